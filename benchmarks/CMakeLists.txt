@@ -1,0 +1,37 @@
+# The tests check against the same reference.
+add_library(rowpool_reference STATIC reference/reference.cpp)
+target_link_libraries(rowpool_reference PUBLIC rowpool::core)
+rowpool_own_target(rowpool_reference)
+
+if(NOT ROWPOOL_BUILD_BENCHMARKS)
+  return()
+endif()
+
+rowpool_require_cli11()
+rowpool_require_fmt()
+rowpool_require_json()
+
+add_library(rowpool_logs STATIC cli/delimited_text.cpp cli/header_detection.cpp cli/log_columns.cpp
+                                cli/log_reader.cpp)
+target_link_libraries(rowpool_logs PUBLIC rowpool::io fmt::fmt)
+rowpool_own_target(rowpool_logs)
+
+add_executable(rowpool-bench cli/main.cpp cli/generate.cpp cli/machine.cpp cli/table_set.cpp
+                             cli/workload.cpp cli/replay.cpp cli/report.cpp cli/lookup_command.cpp
+                             cli/quantize_command.cpp cli/info_command.cpp)
+target_link_libraries(rowpool-bench PRIVATE rowpool::cpu rowpool_logs rowpool_reference CLI11::CLI11
+                                            nlohmann_json::nlohmann_json)
+rowpool_own_target(rowpool-bench)
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(rowpool-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set_property(TARGET rowpool-bench APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}")
+# Parsing the command line is slow to optimize and gains nothing from it.
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+if(ROWPOOL_INSTALL)
+  install(TARGETS rowpool-bench)
+endif()
+
+# The comparison scripts load it beside the C ABI.
+add_library(rowpool_floor MODULE compare/floor.cpp)
+target_link_libraries(rowpool_floor PRIVATE rowpool::core)
+rowpool_own_target(rowpool_floor)

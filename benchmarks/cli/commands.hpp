@@ -1,0 +1,14 @@
+#pragma once
+
+// Each command returns its exit code, or throws `error`.
+
+#include "benchmarks/cli/errors.hpp"
+#include "benchmarks/cli/options.hpp"
+
+namespace rowpool::bench {
+
+exit_code lookup_command(const options& given);
+exit_code quantize_command(const options& given);
+exit_code info_command(const options& given);
+
+}  // namespace rowpool::bench

@@ -1,0 +1,66 @@
+#include <fstream>
+
+#include <fmt/ranges.h>
+
+#include <rowpool/version.hpp>
+
+#include "benchmarks/cli/commands.hpp"
+#include "benchmarks/cli/machine.hpp"
+#include "benchmarks/cli/report.hpp"
+#include "benchmarks/cli/table_set.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+bool has_huge_pages() {
+  std::string modes;
+  std::getline(std::ifstream("/sys/kernel/mm/transparent_hugepage/enabled"), modes);
+  return !modes.empty() && modes.find("[never]") == std::string::npos;
+}
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (int number = static_cast<int>(cpu::isa::avx512); number >= 0; --number) {
+    if (const auto set = static_cast<cpu::isa>(number); cpu::is_supported(set)) {
+      names.emplace_back(cpu::to_string(set));
+    }
+  }
+  return names;
+}
+
+void describe_tables(const table_flags& flags, report& out) {
+  const table_set tables = table_set::open(flags);
+  std::vector<std::string> descriptions;
+  for (const auto& [name, view] : tables.named()) {
+    descriptions.push_back(fmt::format("{}: {} x {} {}{}", name, view.rows, view.width, to_string(view.layout.format),
+                                       view.remap.kind == remap_kind::none ? "" : fmt::format(", pruned from {}", view.ids())));
+    out.line("table", descriptions.back());
+  }
+  out.field("tables", descriptions);
+}
+
+}  // namespace
+
+exit_code info_command(const options& given) {
+  const machine host(given);
+  const std::int64_t cores = cpu::thread_pool().concurrency();
+  report out;
+  out.line("version", std::string(version));
+  out.line("backend", fmt::format("{} (this machine runs {})", host.backend(), fmt::join(instruction_sets(), ", ")));
+  out.line("cores", std::to_string(cores));
+  out.line("huge pages", has_huge_pages() ? "available" : "not available");
+  out.line("cuda", "not in this build");
+  out.field("version", std::string(version));
+  out.field("backend", host.backend());
+  out.field("instruction_sets", instruction_sets());
+  out.field("cores", cores);
+  out.field("huge_pages", has_huge_pages());
+  out.field("cuda", false);
+  if (!given.tables.file.empty()) {
+    describe_tables(given.tables, out);
+  }
+  out.print(given.json);
+  return passed;
+}
+
+}  // namespace rowpool::bench

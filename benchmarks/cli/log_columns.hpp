@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "benchmarks/cli/delimited_text.hpp"
+#include "benchmarks/cli/log_reader.hpp"
+
+namespace rowpool::bench {
+
+/// What each field of a log's records is for. Positions count from 0.
+class log_columns {
+ public:
+  /// Takes the header off `reader`, if there is one. Throws `error` for a column that is not there.
+  log_columns(delimited_reader& reader, const log_options& options);
+
+  /// Whether a record repeats the header, as where files were joined.
+  [[nodiscard]] bool is_header(const record& line) const { return has_header_ && line.fields == first_.fields; }
+
+  /// Throws `error` if a record does not have the fields that the first has.
+  void check(const record& line) const;
+
+  /// The chosen fields that a record of `fields` has, in the order chosen.
+  [[nodiscard]] std::vector<std::size_t> chosen(std::size_t fields) const;
+
+  [[nodiscard]] std::size_t features() const { return line_bags_ ? 1 : chosen(first_.fields.size()).size(); }
+  [[nodiscard]] std::optional<std::size_t> group() const { return group_; }
+  [[nodiscard]] std::optional<std::size_t> weight() const { return weight_; }
+
+ private:
+  struct range {
+    std::size_t first;
+    std::size_t end;
+  };
+
+  [[nodiscard]] range find(std::string_view item) const;
+  [[nodiscard]] std::size_t find_name(std::string_view name) const;
+  [[nodiscard]] std::optional<std::size_t> find_one(std::string_view item, std::string_view flag) const;
+
+  record first_;
+  bool has_header_ = false;
+  bool line_bags_;
+  std::vector<range> ranges_;  ///< Empty for all.
+  std::optional<std::size_t> group_;
+  std::optional<std::size_t> weight_;
+};
+
+}  // namespace rowpool::bench

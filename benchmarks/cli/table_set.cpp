@@ -1,0 +1,100 @@
+#include "benchmarks/cli/table_set.hpp"
+
+#include <numeric>
+#include <set>
+
+#include <fmt/ranges.h>
+
+#include <rowpool/quantize.hpp>
+
+#include "benchmarks/cli/errors.hpp"
+#include "benchmarks/cli/generate.hpp"
+#include "benchmarks/cli/machine.hpp"
+#include "benchmarks/cli/report.hpp"
+
+namespace rowpool::bench {
+
+row_layout requested_layout(const table_flags& flags, const row_layout& stored) {
+  row_layout layout = flags.format && *flags.format != stored.format ? row_layout{*flags.format} : stored;
+  layout.scales = flags.scales.value_or(layout.scales);
+  layout.scale_type = flags.scale_type.value_or(layout.scale_type);
+  return layout;
+}
+
+table_set table_set::open(const table_flags& flags) {
+  table_set set;
+  const io::safetensors_file& file = set.file_.emplace(io::safetensors_file::open(flags.file).value());
+  for (const std::string& name : flags.names.empty() ? io::table_names(file) : flags.names) {
+    set.named_.push_back({name, io::view_table(file, name).value()});
+  }
+  if (set.named_.empty()) {
+    refuse("{}: it has no 2-D tensor that could be a table", flags.file);
+  }
+  return set;
+}
+
+table_set table_set::generate(const cpu::executor& exec, std::span<const std::int64_t> rows, std::int64_t width,
+                              const row_layout& layout, std::uint64_t seed) {
+  require_memory(std::accumulate(rows.begin(), rows.end(), 0.0) * static_cast<double>(row_bytes(layout, width)), "the tables");
+  table_set set;
+  const std::size_t digits = std::to_string(rows.size() - 1).size();
+  for (std::size_t t = 0; t < rows.size(); ++t) {
+    set.owned_.push_back(random_table(exec, rows[t], width, layout, seed, t));
+    set.named_.push_back({fmt::format("table{:0{}}", t, digits), set.owned_.back().view()});
+  }
+  return set;
+}
+
+table_set table_set::converted(const cpu::executor& exec, const table_flags& flags, bool always) const {
+  table_set set;
+  set.file_ = file_;
+  set.named_ = named_;
+  for (auto& [name, view] : set.named_) {
+    const row_layout layout = requested_layout(flags, view.layout);
+    const bool moves_scales = has_scales(layout.format) && layout.scales != view.layout.scales;
+    if (always || moves_scales || !detail::same_encoding(layout, view.layout)) {
+      result<table> made = quantize(exec, view, layout);
+      detail::about(made.status(), flags.file, flags.file.empty() ? "" : ": ", "table '", name, "'").throw_if_error();
+      view = set.owned_.emplace_back(std::move(*made)).view().with_remap(view.remap);
+    }
+  }
+  return set;
+}
+
+std::vector<table_view> table_set::views() const {
+  std::vector<table_view> all;
+  for (const io::named_table& each : named_) {
+    all.push_back(each.table);
+  }
+  return all;
+}
+
+std::int64_t table_set::rows() const {
+  std::int64_t total = 0;
+  for (const io::named_table& each : named_) {
+    total += each.table.rows;
+  }
+  return total;
+}
+
+std::int64_t table_set::bytes() const {
+  std::int64_t total = 0;
+  for (const auto& [name, view] : named_) {
+    total += table_bytes(view.rows, view.width, view.layout).value();
+  }
+  return total;
+}
+
+std::string table_set::summary() const {
+  std::set<std::string_view> formats;
+  std::set<std::int64_t> widths;
+  for (const auto& [name, view] : named_) {
+    formats.insert(to_string(view.layout.format));
+    widths.insert(view.width);
+  }
+  const std::string width = widths.size() == 1 ? std::to_string(*widths.begin()) : fmt::format("{} to {}", *widths.begin(), *widths.rbegin());
+  return fmt::format("{} of {}, {} wide, {} rows in all, {:.1f} MB", named_.size(), fmt::join(formats, " and "), width,
+                     grouped(rows()), static_cast<double>(bytes()) / 1e6);
+}
+
+}  // namespace rowpool::bench

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <rowpool/cpu.hpp>
+#include <rowpool/io/tables.hpp>
+#include <rowpool/table.hpp>
+
+#include "benchmarks/cli/options.hpp"
+
+namespace rowpool::bench {
+
+/// Named tables, with the file or the memory that holds them. Failures throw `error`.
+class table_set {
+ public:
+  table_set() = default;
+
+  /// Maps the tables that the flags pick, as they are stored.
+  static table_set open(const table_flags& flags);
+
+  /// Seeded random tables with these numbers of rows.
+  static table_set generate(const cpu::executor& exec, std::span<const std::int64_t> rows, std::int64_t width,
+                            const row_layout& layout, std::uint64_t seed);
+
+  /// The same tables in the layout that the flags ask for, which may borrow from this set. Those
+  /// that are already in it are copied only if `always`.
+  [[nodiscard]] table_set converted(const cpu::executor& exec, const table_flags& flags, bool always) const;
+
+  [[nodiscard]] std::span<const io::named_table> named() const { return named_; }
+  [[nodiscard]] std::vector<table_view> views() const;
+  [[nodiscard]] std::int64_t rows() const;
+  [[nodiscard]] std::int64_t bytes() const;
+
+  /// Such as "8 of int4, 64 wide, 800,000 rows, 28.8 MB".
+  [[nodiscard]] std::string summary() const;
+
+ private:
+  std::optional<io::safetensors_file> file_;
+  std::vector<table> owned_;
+  std::vector<io::named_table> named_;
+};
+
+/// `stored`, with whatever the flags change.
+row_layout requested_layout(const table_flags& flags, const row_layout& stored = {});
+
+}  // namespace rowpool::bench

@@ -1,0 +1,78 @@
+// The floor: the least that any lookup must do. It reads one byte of each cache line of each row,
+// and computes and writes nothing.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include <rowpool/detail/host/kernel_set.hpp>
+
+/// One table and the rows to touch in it.
+struct rowpool_floor_table {
+  const std::byte* data;
+  std::size_t row_bytes;
+  const std::int32_t* indices;
+  std::int64_t count;
+};
+
+namespace {
+
+namespace host = rowpool::detail::host;
+
+/// Compiled for each row size, since every instruction saved lets one more miss overlap.
+template <std::size_t Lines>
+std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std::int64_t burst) {
+  const rowpool_floor_table table = given;
+  const std::size_t last = table.row_bytes - 1;
+  const auto row = [&](std::int64_t i) {
+    return host::address_of(table.data) + static_cast<std::size_t>(table.indices[i]) * table.row_bytes;
+  };
+  const auto each_line = [&](host::address start, const auto& visit) {
+    for (std::size_t line = 0; line < Lines; ++line) {
+      visit(start + line * host::cache_line);
+    }
+    visit(start + last);
+  };
+  std::uint64_t sum = 0;
+  const auto fetch = [](host::address line) { host::prefetch(line); };
+  const auto read = [&](host::address line) { sum += std::to_integer<std::uint64_t>(*host::bytes_at(line)); };
+
+  const std::int64_t step = burst > 0 ? burst : table.count;
+  for (std::int64_t first = 0; first < table.count; first += step) {
+    for (std::int64_t i = first == 0 ? 0 : first + burst; i < std::min(first + 2 * burst, table.count); ++i) {
+      fetch(row(i));
+      fetch(row(i) + last);
+    }
+    const std::int64_t end = std::min(first + step, table.count);
+    std::int64_t i = first;
+    for (; i < std::min(end, table.count - distance); ++i) {
+      each_line(row(i + distance), fetch);
+      each_line(row(i), read);
+    }
+    for (; i < end; ++i) {
+      each_line(row(i), read);
+    }
+  }
+  return sum;
+}
+
+template <std::size_t... Extra>
+constexpr auto by_lines(std::index_sequence<Extra...> /*counts*/) {
+  return std::array{touch<Extra + 1>...};
+}
+
+}  // namespace
+
+/// Touches rows of up to 1 KiB, prefetching `distance` rows ahead. If `burst` is above 0, it also
+/// prefetches the ends of that many rows at a time, which overlaps their TLB misses.
+extern "C" ROWPOOL_API std::uint64_t rowpool_floor(const rowpool_floor_table* tables, std::size_t count,
+                                                   std::int64_t distance, std::int64_t burst) {
+  constexpr auto kernels = by_lines(std::make_index_sequence<16>{});
+  std::uint64_t sum = 0;
+  for (const rowpool_floor_table& table : std::span(tables, count)) {
+    sum += kernels.at((table.row_bytes - 1) / host::cache_line)(table, distance, burst);
+  }
+  return sum;
+}

@@ -1,0 +1,43 @@
+#pragma once
+
+// A plain lookup in double precision. It shares no arithmetic with the library, whose results it judges.
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <rowpool/faults.hpp>
+#include <rowpool/plan.hpp>
+#include <rowpool/table_view.hpp>
+
+namespace rowpool::reference {
+
+/// A right value, and how far FP32 arithmetic may stray from it.
+struct bounded {
+  double value = 0;
+  double tolerance = 0;
+};
+
+using row = std::vector<bounded>;
+
+/// A stored row's values.
+row decode(const table_view& table, std::int64_t stored_row);
+
+/// One pooled bag. `weights` has one entry for each index, or none.
+row pool(const table_view& table, const feature& how, index_span indices, std::span<const float> weights,
+         bounds_policy policy);
+
+/// One row of a sequence lookup.
+row select(const table_view& table, const feature& how, std::int64_t index, bounds_policy policy);
+
+struct verdict {
+  double max_error = 0;
+  std::int64_t wrong = 0;  ///< Values out of tolerance.
+
+  void include(const verdict& other);
+};
+
+/// Compares a row of `stored` with `expected`, allowing also for the rounding of its format.
+verdict compare(const row& expected, const table_view& stored, std::int64_t stored_row);
+
+}  // namespace rowpool::reference

@@ -1,0 +1,47 @@
+# How Rowpool's targets are compiled, named and exported.
+
+set(rowpool_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/rowpool)
+
+# Settings for anything compiled here: libraries, programs and tests.
+function(rowpool_own_target target)
+  target_include_directories(${target} PRIVATE ${rowpool_SOURCE_DIR})
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+    # Contraction would let results differ from one compiler or optimization level to the next.
+    target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra -Wconversion -Wshadow
+                                             $<$<BOOL:${ROWPOOL_WERROR}>:-Werror>)
+  endif()
+endfunction()
+
+# Makes the target rowpool_NAME available as rowpool::NAME, and as a find_package component.
+function(rowpool_add_component name)
+  set(target rowpool_${name})
+  add_library(rowpool::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${rowpool_SOURCE_DIR}/include>
+                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  get_target_property(type ${target} TYPE)
+  if(NOT type STREQUAL "INTERFACE_LIBRARY")
+    rowpool_own_target(${target})
+    set_target_properties(${target} PROPERTIES
+      VERSION ${rowpool_VERSION}
+      SOVERSION ${rowpool_VERSION_MAJOR}
+      POSITION_INDEPENDENT_CODE ON
+      CXX_VISIBILITY_PRESET hidden
+      VISIBILITY_INLINES_HIDDEN ON)
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+  endif()
+  if(ROWPOOL_INSTALL)
+    install(TARGETS ${target} EXPORT rowpool-${name})
+    install(EXPORT rowpool-${name} NAMESPACE rowpool:: DESTINATION ${rowpool_package_dir})
+  endif()
+  set_property(GLOBAL APPEND PROPERTY rowpool_components ${name})
+  message(STATUS "Rowpool: building ${name}")
+endfunction()
+
+# Says why a component is missing, now and to whoever asks find_package for it.
+function(rowpool_omit_component name reason)
+  set_property(GLOBAL APPEND_STRING PROPERTY rowpool_omissions
+               "set(_rowpool_${name}_omitted \"${reason}\")\n")
+  message(STATUS "Rowpool: not building ${name}: ${reason}")
+endfunction()

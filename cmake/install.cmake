@@ -1,0 +1,18 @@
+include(CMakePackageConfigHelpers)
+
+install(DIRECTORY include/rowpool TYPE INCLUDE)
+install(DIRECTORY kernels DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rowpool)
+
+get_property(rowpool_components GLOBAL PROPERTY rowpool_components)
+get_property(rowpool_omissions GLOBAL PROPERTY rowpool_omissions)
+
+if(NOT BUILD_SHARED_LIBS)
+  set(rowpool_cpu_packages Threads hwy)
+endif()
+configure_file(cmake/rowpool-config.cmake.in rowpool-config.cmake @ONLY)
+
+# Every release keeps the programs of all earlier ones working.
+write_basic_package_version_file(rowpool-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/rowpool-config.cmake
+              ${PROJECT_BINARY_DIR}/rowpool-config-version.cmake
+        DESTINATION ${rowpool_package_dir})

@@ -1,0 +1,25 @@
+#pragma once
+
+#if defined(__CUDACC__)
+#define ROWPOOL_HOST_DEVICE __host__ __device__
+#else
+#define ROWPOOL_HOST_DEVICE
+#endif
+
+#if defined(__GNUC__)
+#define ROWPOOL_API __attribute__((visibility("default")))
+#define ROWPOOL_COLD __attribute__((cold, noinline))
+#define ROWPOOL_ALWAYS_INLINE inline __attribute__((always_inline))
+#else
+#define ROWPOOL_API
+#define ROWPOOL_COLD
+#define ROWPOOL_ALWAYS_INLINE inline
+#endif
+
+/// Returns from the enclosing function if `expression`, a status, is an error.
+#define ROWPOOL_TRY(expression)                                                  \
+  do {                                                                           \
+    if (::rowpool::status rowpool_tried = (expression); !rowpool_tried.ok()) {   \
+      return rowpool_tried;                                                      \
+    }                                                                            \
+  } while (false)

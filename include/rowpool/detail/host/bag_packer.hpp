@@ -1,0 +1,143 @@
+#pragma once
+
+// Packs a feature's bags into tiles: short ones in groups, long ones in chunks, wide ones in panels.
+
+#include <algorithm>
+#include <cstdint>
+
+#include <rowpool/detail/host/pipeline.hpp>
+#include <rowpool/detail/host/resolve.hpp>
+
+namespace rowpool::detail::host {
+
+class bag_packer {
+ public:
+  bag_packer(const task_context& context, pipeline& tiles, const prepared_feature& feature,
+             const bag_source& source)
+      : context_(context), tiles_(tiles), feature_(feature), source_(source) {}
+
+  /// Adds the bags of `block`, given where the first starts. Returns where the last ends.
+  std::int64_t add(const output_block& block, std::int64_t position) {
+    out_ = block;
+    position_ = position;
+    const bool wide = feature_.table.width > panel_columns && !context_.copies_rows(feature_);
+    while (out_.bags > 0) {
+      const bag_range first = source_.bag(out_.first_bag, position_);
+      if (first.clamped) {
+        context_.faults.add_bad_bag(feature_.number);
+      }
+      if (wide || first.size() > chunk_rows) {
+        add_in_pieces(first);
+      } else {
+        add_group(first);
+      }
+    }
+    return position_;
+  }
+
+ private:
+  /// Adds `first`, and the ordinary bags that follow straight on from it while the tile has room.
+  void add_group(const bag_range& first) {
+    tile& into = tiles_.open_tile();
+    const auto most = static_cast<std::int32_t>(std::min<std::int64_t>(out_.bags, tile_bags - into.bag_count));
+    const std::int64_t full_at = first.begin + tile_rows - into.row_count;
+    std::int32_t* const ends = into.ends.data() + into.bag_count;
+    const bag_source source = source_;
+    const std::int64_t first_bag = out_.first_bag;
+    std::int64_t end = first.end;
+    std::int32_t bags = 1;
+    const bool one_each = source.form == bag_form::fixed && source.length == 1;
+    if (one_each) {
+      bags = std::min(most, tile_rows - into.row_count);
+      end = first.begin + bags;
+    } else {
+      ends[0] = static_cast<std::int32_t>(first.size());
+      for (; bags < most && end < full_at; ++bags) {
+        const bag_range next = source.bag(first_bag + bags, end);
+        if (next.clamped || next.begin != end || next.size() > chunk_rows) {
+          break;
+        }
+        end = next.end;
+        ends[bags] = static_cast<std::int32_t>(end - first.begin);
+      }
+    }
+    const std::int32_t* own_ends = one_each ? one_row_each.data() : ends;
+    float* factors = into.factors.data() + into.bag_count;
+    for (std::int32_t bag = 0; is_mean() && bag < bags; ++bag) {
+      factors[bag] = mean_factor(first.begin + (bag == 0 ? 0 : own_ends[bag - 1]),
+                                 first.begin + own_ends[bag]);
+    }
+    append(into, first.begin, own_ends, bags, whole_result);
+    move_on(bags, end);
+  }
+
+  void add_in_pieces(const bag_range& bag) {
+    const float factor = is_mean() ? mean_factor(bag.begin, bag.end) : 1;
+    for (int sweep = context_.sweeps_twice(feature_) ? 0 : 1; sweep < 2; ++sweep) {
+      for (std::int64_t column = 0; column < feature_.table.width; column += panel_columns) {
+        std::int64_t begin = bag.begin;
+        do {
+          const std::int64_t end = std::min(bag.end, begin + chunk_rows);
+          tile& into = tiles_.open_tile();
+          std::int32_t* ends = into.ends.data() + into.bag_count;
+          ends[0] = static_cast<std::int32_t>(end - begin);
+          into.factors.data()[into.bag_count] = factor;
+          append(into, begin, ends, 1, {column, begin == bag.begin, end == bag.end, sweep == 0});
+          begin = end;
+        } while (begin < bag.end);
+      }
+    }
+    move_on(1, bag.end);
+  }
+
+  /// Adds a group whose ends, and factors if it is a mean, are already written.
+  void append(tile& into, std::int64_t begin, const std::int32_t* ends, std::int32_t bags,
+              const piece& part) {
+    bag_group& group = into.groups.data()[into.group_count++];
+    group = {&feature_,
+             source_.weights != nullptr ? source_.weights + begin : ones.data(),
+             ends,
+             is_mean() ? into.factors.data() + into.bag_count : ones.data(),
+             out_.data,
+             out_.stride,
+             out_.first_bag,
+             into.row_count,
+             bags,
+             part};
+    into.row_count += resolve_rows(context_, source_.indices.subspan(begin, ends[bags - 1]), group, into);
+    into.bag_count += bags;
+  }
+
+  void move_on(std::int32_t bags, std::int64_t position) {
+    out_.first_bag += bags;
+    out_.bags -= bags;
+    out_.data += out_.bags > 0 ? bags * out_.stride : 0;
+    position_ = position;
+  }
+
+  [[nodiscard]] bool is_mean() const {
+    return feature_.pooling == pooling::mean && !context_.sequence();
+  }
+
+  [[nodiscard]] float mean_factor(std::int64_t begin, std::int64_t end) const {
+    auto divisor = static_cast<double>(end - begin);
+    const bool by_weight = feature_.normalized && source_.weights != nullptr;
+    if (by_weight || feature_.has_padding) {
+      divisor = 0;
+      for (std::int64_t i = begin; i < end; ++i) {
+        const double share = by_weight ? source_.weights[i] : 1;
+        divisor += feature_.is_padding(source_.indices[i]) ? 0 : share;
+      }
+    }
+    return divisor == 0 ? 0 : 1 / static_cast<float>(divisor);
+  }
+
+  const task_context& context_;
+  pipeline& tiles_;
+  const prepared_feature& feature_;
+  const bag_source& source_;
+  output_block out_{};  ///< What is left to add.
+  std::int64_t position_ = 0;
+};
+
+}  // namespace rowpool::detail::host

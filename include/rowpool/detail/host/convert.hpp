@@ -1,0 +1,173 @@
+#pragma once
+
+// A change of row format on the host: the lookup's kernels decode, and its encoders encode.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include <rowpool/detail/convert_job.hpp>
+#include <rowpool/detail/host/encode.hpp>
+#include <rowpool/detail/host/panel.hpp>
+#include <rowpool/detail/host/tasks.hpp>
+#include <rowpool/detail/host/tile.hpp>
+
+namespace rowpool::detail::host {
+
+/// Converts one task's rows.
+class converter {
+ public:
+  converter(const kernel_set& kernels, const table_view& from, const mutable_table_view& to,
+            encode_mode mode)
+      : kernels_(kernels), from_(from), to_(to), mode_(mode) {}
+
+  /// Returns the first row that the destination's format refuses, or the number of rows.
+  std::int64_t run() {
+    if (same_encoding(from_.layout, to_.layout)) {
+      copy();
+      return from_.rows;
+    }
+    if (is_float_matrix(from_)) {
+      const float_rows rows{reinterpret_cast<const float*>(from_.data), from_.row_stride / float_bytes,
+                            from_.rows, from_.width};
+      return encode_rows(kernels_, rows, to_, 0, mode_);
+    }
+    return from_.width > panel_columns ? convert_wide_rows() : convert_rows();
+  }
+
+  /// An encoder that has seen the whole of a row.
+  wide_row_encoder measure(std::int64_t row) {
+    wide_row_encoder encoder;
+    for (std::int64_t column = 0; column < from_.width; column += panel_columns) {
+      encoder.measure(kernels_, decode_panel(row, column), column);
+    }
+    return encoder;
+  }
+
+ private:
+  static constexpr std::int64_t float_bytes = sizeof(float);
+  static constexpr std::int32_t batch_rows = 128;
+
+  static bool is_float_matrix(const table_view& table) {
+    return table.layout.format == row_format::fp32 && is_aligned(table.data, float_bytes) &&
+           table.row_stride % float_bytes == 0;
+  }
+
+  void copy() const {
+    const auto codes = static_cast<std::size_t>(code_bytes(from_.layout.format, from_.width));
+    const auto scale = static_cast<std::size_t>(scale_bytes(from_.layout));
+    for (std::int64_t r = 0; r < from_.rows; ++r) {
+      std::memcpy(to_.codes(r), from_.codes(r), codes);
+      if (has_scales(from_.layout.format)) {
+        std::memcpy(to_.scale(r), from_.scale(r), scale);
+        std::memcpy(to_.bias(r), from_.bias(r), scale);
+      }
+    }
+  }
+
+  void decode(const panel& columns, std::int64_t first, std::int32_t count, float* out,
+              std::int64_t out_stride) {
+    for (std::int32_t i = 0; i < count + columns.decoding().lookahead; ++i) {
+      rows_.data()[i] = address_of(from_.row(std::min(first + i, from_.rows - 1)));
+    }
+    const bool separate = columns.decoding().separate_scales;
+    for (std::int32_t i = 0; separate && i < count; ++i) {
+      scales_.data()[i] = address_of(from_.scale(first + i));
+    }
+    columns.run({rows_.data(), separate ? scales_.data() : rows_.data(), ones.data(), one_row_each.data(), ones.data(), 0,
+                 count, out, out_stride});
+  }
+
+  std::int64_t convert_rows() {
+    const panel columns(kernels_, from_, reduction::single, 0);
+    const bool direct = is_float_matrix(to_);
+    const std::int32_t batch = direct ? batch_rows : std::min(batch_rows, staging_floats / columns.width());
+    for (std::int64_t first = 0; first < from_.rows; first += batch) {
+      const auto count = static_cast<std::int32_t>(std::min<std::int64_t>(batch, from_.rows - first));
+      if (direct) {
+        decode(columns, first, count, reinterpret_cast<float*>(to_.row(first)), to_.row_stride / float_bytes);
+        continue;
+      }
+      decode(columns, first, count, staging_.data(), from_.width);
+      const float_rows rows{staging_.data(), from_.width, count, from_.width};
+      if (const std::int64_t accepted = encode_rows(kernels_, rows, to_, first, mode_); accepted < count) {
+        return first + accepted;
+      }
+    }
+    return from_.rows;
+  }
+
+  float_rows decode_panel(std::int64_t row, std::int64_t first_column) {
+    const panel columns(kernels_, from_, reduction::single, first_column);
+    decode(columns, row, 1, staging_.data(), 0);
+    return {staging_.data(), 0, 1, columns.width()};
+  }
+
+  std::int64_t convert_wide_rows() {
+    const bool measures = wide_row_encoder::needs_range(to_.layout);
+    for (std::int64_t r = 0; r < from_.rows; ++r) {
+      const wide_row_encoder encoder = measures ? measure(r) : wide_row_encoder{};
+      for (std::int64_t column = 0; column < from_.width; column += panel_columns) {
+        if (!encoder.encode(kernels_, decode_panel(r, column), to_, r, column, mode_)) {
+          return r;
+        }
+      }
+    }
+    return from_.rows;
+  }
+
+  const kernel_set& kernels_;
+  table_view from_;
+  mutable_table_view to_;
+  encode_mode mode_;
+  std::array<address, batch_rows + max_lookahead> rows_;
+  std::array<address, batch_rows> scales_;
+  alignas(cache_line) std::array<float, staging_floats> staging_;
+};
+
+/// Returns the first refused row, or the number of rows.
+inline std::int64_t convert_in_tasks(const convert_job& job, const kernel_set& kernels,
+                                     cpu::scheduler* threads, encode_mode mode) {
+  const std::int64_t rows = job.from.rows;
+  const std::int64_t row_work = row_bytes(job.from.layout, job.from.width) +
+                                row_bytes(job.to.layout, job.to.width) + item_overhead;
+  const int tasks = task_count(static_cast<double>(rows) * static_cast<double>(row_work), concurrency_of(threads));
+  const std::int64_t share = ceil_div(rows, tasks);
+  std::array<std::int64_t, max_tasks> refused;
+  run_tasks(threads, tasks, [&](int task) {
+    const std::int64_t first = std::min(rows, task * share);
+    const std::int64_t count = std::min(share, rows - first);
+    const std::int64_t accepted =
+        converter(kernels, job.from.slice(first, count), job.to.slice(first, count), mode).run();
+    refused.data()[task] = accepted < count ? first + accepted : rows;
+  });
+  return *std::min_element(refused.begin(), refused.begin() + tasks);
+}
+
+ROWPOOL_COLD inline status refusal(const convert_job& job, const kernel_set& kernels, std::int64_t row) {
+  const bool finite = converter(kernels, job.from, job.to, encode_mode::check).measure(row).range().finite;
+  const std::string_view format = to_string(job.to.layout.format);
+  if (!finite) {
+    return fail(errc::not_representable, "row ", row, " holds NaN or infinity, which ", format,
+                " cannot encode");
+  }
+  return fail(errc::not_representable, "row ", row, " needs a scale or bias beyond the range of ",
+              name_of(job.to.layout.scale_type, scale_type_names), ", so ", format, " cannot encode it");
+}
+
+inline status convert(const convert_job& job, const kernel_set& kernels, cpu::scheduler* threads) {
+  const std::int64_t rows = job.from.rows;
+  const bool may_refuse =
+      !takes_any_value(job.to.layout.format) && !same_encoding(job.from.layout, job.to.layout);
+  std::int64_t refused = rows;
+  if (job.all_or_nothing && may_refuse) {
+    refused = convert_in_tasks(job, kernels, threads, encode_mode::check);
+  }
+  if (refused == rows) {
+    refused = convert_in_tasks(job, kernels, threads, encode_mode::write);
+  }
+  return refused == rows ? status{} : refusal(job, kernels, refused);
+}
+
+}  // namespace rowpool::detail::host

@@ -1,0 +1,87 @@
+#pragma once
+
+// Plain searches for the first fault of a request.
+
+#include <cstdint>
+
+#include <rowpool/detail/host/task_context.hpp>
+#include <rowpool/detail/row_source.hpp>
+
+namespace rowpool::detail::host {
+
+/// Calls `inspect(feature, source, bag number, range)` for each bag until it returns a fault.
+template <class Inspect>
+fault_record search_bags(const task_context& context, const Inspect& inspect) {
+  for (const prepared_feature& feature : context.plan.features) {
+    const bag_source source = context.job.source(feature.number);
+    std::int64_t position = 0;
+    for (std::int64_t bag = 0; bag < source.bags; ++bag) {
+      const bag_range range = source.bag(bag, position);
+      if (const fault_record found = inspect(feature, source, bag, range); found.kind != fault_kind::none) {
+        return found;
+      }
+      position = range.end;
+    }
+  }
+  return {};
+}
+
+inline fault_record first_bad_index(const prepared_feature& feature, const bag_source& source,
+                                    std::int64_t bag, const bag_range& range) {
+  for (std::int64_t i = range.begin; i < range.end; ++i) {
+    const std::int64_t index = feature.is_padding(source.indices[i]) ? pruned : source.indices[i];
+    const resolved_index found = resolve_index(feature.table, index, bounds_policy::fatal);
+    if (found.fault != fault_kind::none) {
+      const bool stored = found.fault == fault_kind::bad_remap;
+      return {found.fault, feature.number, bag, i, found.bad_value,
+              stored ? feature.table.rows : feature.table.ids()};
+    }
+  }
+  return {};
+}
+
+/// The first bad bag or, if `indices_too`, bad index.
+ROWPOOL_COLD inline fault_record first_input_fault(const task_context& context, bool indices_too) {
+  return search_bags(context, [&](const prepared_feature& feature, const bag_source& source,
+                                  std::int64_t bag, const bag_range& range) {
+    if (range.clamped) {
+      return source.fault(feature.number, bag, range.begin);
+    }
+    return indices_too ? first_bad_index(feature, source, bag, range) : fault_record{};
+  });
+}
+
+ROWPOOL_COLD inline fault_record refused_output_fault(const task_context& context,
+                                                      fault_tally::place where) {
+  return search_bags(context, [&](const prepared_feature& feature, const bag_source& /*source*/,
+                                  std::int64_t bag, const bag_range& range) {
+    const bool here = feature.number == where.first &&
+                      (context.sequence() ? where.second < range.end : where.second == bag);
+    const std::int64_t position = context.sequence() ? where.second : range.begin;
+    return here ? fault_record{fault_kind::not_representable, feature.number, bag, position}
+                : fault_record{};
+  });
+}
+
+/// A sequence lookup's offsets decide where it writes, so they are all checked before it starts.
+inline fault_record first_sequence_bounds_fault(const task_context& context) {
+  const lookup_job& job = context.job;
+  int passed = 0;
+  std::int64_t first_row = 0;
+  return search_bags(context, [&](const prepared_feature& feature, const bag_source& source,
+                                  std::int64_t bag, const bag_range& range) {
+    for (; passed < feature.number; ++passed) {
+      first_row += job.sequence_rows(passed);
+    }
+    if (range.clamped) {
+      return source.fault(feature.number, bag, range.begin);
+    }
+    if (range.size() > 0 && first_row + range.end > job.out.rows) {
+      return fault_record{fault_kind::output_too_small, feature.number,        bag,
+                          range.begin,                  first_row + range.end, job.out.rows};
+    }
+    return fault_record{};
+  });
+}
+
+}  // namespace rowpool::detail::host

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <rowpool/detail/host/encode.hpp>
+#include <rowpool/detail/host/fault_tally.hpp>
+#include <rowpool/detail/host/plan.hpp>
+#include <rowpool/detail/lookup_job.hpp>
+
+namespace rowpool::detail::host {
+
+/// What all the tasks of one lookup share.
+struct task_context {
+  const lookup_job& job;
+  const prepared_plan& plan;
+  fault_tally& faults;
+  bool streams;  ///< Whether the output is large enough to be written past the cache.
+
+  [[nodiscard]] const kernel_set& kernels() const { return *plan.kernels; }
+  [[nodiscard]] bool sequence() const { return job.kind == lookup_kind::sequence; }
+
+  /// Whether a feature's results are computed once for their range and again to be quantized.
+  [[nodiscard]] bool sweeps_twice(const prepared_feature& feature) const {
+    return feature.table.width > panel_columns && wide_row_encoder::needs_range(job.out.layout) &&
+           !copies_rows(feature);
+  }
+
+  /// Whether a feature's rows are already what the output holds.
+  [[nodiscard]] bool copies_rows(const prepared_feature& feature) const {
+    const row_layout& stored = feature.table.layout;
+    return sequence() && same_encoding(stored, job.out.layout) &&
+           (!has_scales(stored.format) || stored.scales == job.out.layout.scales);
+  }
+
+  /// The features in the order in which they are looked up.
+  [[nodiscard]] const prepared_feature& feature_at(int step) const {
+    const auto at = static_cast<std::size_t>(step);
+    return plan.features[sequence() ? at : plan.pooled_order[at]];
+  }
+};
+
+}  // namespace rowpool::detail::host

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <type_traits>
+
+#include <rowpool/detail/config.hpp>
+
+namespace rowpool {
+
+/// A signed integer of 32 or 64 bits.
+template <class T>
+concept index_type = std::signed_integral<T> &&(sizeof(T) == 4 || sizeof(T) == 8);
+
+/// Consecutive int32 or int64 values: indices, offsets or lengths. Owns nothing.
+///
+/// The width is a run-time fact, so that one compiled call serves both.
+class index_span {
+ public:
+  index_span() = default;
+
+  template <index_type T>
+  ROWPOOL_HOST_DEVICE constexpr index_span(const T* data, std::int64_t size)
+      : data_(data), size_(size), wide_(sizeof(T) == 8) {}
+
+  /// Views a vector, array or span.
+  template <class Range>
+  requires requires(const Range& range) { index_span(std::data(range), std::ssize(range)); }
+  constexpr index_span(const Range& range) : index_span(std::data(range), std::ssize(range)) {}
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr const void* data() const { return data_; }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr std::int64_t size() const { return size_; }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr bool empty() const { return size_ == 0; }
+
+  /// 4 or 8.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr int element_bytes() const { return wide_ ? 8 : 4; }
+
+  /// The value at a position, unchecked.
+  ROWPOOL_HOST_DEVICE std::int64_t operator[](std::int64_t position) const {
+    return wide_ ? static_cast<const std::int64_t*>(data_)[position]
+                 : static_cast<const std::int32_t*>(data_)[position];
+  }
+
+  /// The `count` values from `first` on, unchecked.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE index_span subspan(std::int64_t first,
+                                                       std::int64_t count) const {
+    index_span part = *this;
+    part.data_ = static_cast<const std::byte*>(data_) + first * element_bytes();
+    part.size_ = count;
+    return part;
+  }
+
+ private:
+  const void* data_ = nullptr;
+  std::int64_t size_ = 0;
+  bool wide_ = false;
+};
+
+}  // namespace rowpool

@@ -1,0 +1,7 @@
+#pragma once
+
+// Tables and requests as safetensors files. Needs the CMake target rowpool::io.
+
+#include <rowpool/io/requests.hpp>
+#include <rowpool/io/safetensors.hpp>
+#include <rowpool/io/tables.hpp>

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <rowpool/detail/config.hpp>
+#include <rowpool/status.hpp>
+
+namespace rowpool::io {
+
+/// A dense, little-endian tensor whose bytes someone else owns.
+struct tensor {
+  std::string name;
+  std::string dtype;  ///< As safetensors spells it, such as "F32" or "I64".
+  std::vector<std::int64_t> shape;
+  std::span<const std::byte> bytes;  ///< A file need not align them.
+};
+
+using metadata = std::map<std::string, std::string, std::less<>>;
+
+/// A safetensors file, checked and mapped read-only. Copies share the mapping, which lasts as long
+/// as any of them. The file may be replaced meanwhile, but must not be changed in place.
+class ROWPOOL_API safetensors_file {
+ public:
+  /// Fails with `io_error` if it cannot be read, and `bad_file` if it is truncated or inconsistent.
+  static result<safetensors_file> open(const std::filesystem::path& path);
+
+  [[nodiscard]] const std::filesystem::path& path() const;
+  [[nodiscard]] const io::metadata& metadata() const;
+
+  /// In name order.
+  [[nodiscard]] std::span<const tensor> tensors() const;
+
+  /// Null if there is none of that name.
+  [[nodiscard]] const tensor* find(std::string_view name) const;
+
+ private:
+  struct contents;
+  explicit safetensors_file(std::shared_ptr<const contents> opened);
+
+  std::shared_ptr<const contents> contents_;
+};
+
+/// Writes a file atomically: after an error or a crash, `path` holds what it held before.
+ROWPOOL_API status save_tensors(const std::filesystem::path& path, std::span<const tensor> tensors,
+                                const metadata& notes = {});
+
+}  // namespace rowpool::io

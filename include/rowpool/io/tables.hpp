@@ -1,0 +1,32 @@
+#pragma once
+
+// docs/files.md describes how tables are stored.
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <rowpool/io/safetensors.hpp>
+#include <rowpool/table_view.hpp>
+
+namespace rowpool::io {
+
+struct named_table {
+  std::string name;
+  table_view table;  ///< In host memory.
+};
+
+/// Writes tables with their layouts and remappings, atomically and in bounded memory.
+ROWPOOL_API status save_tables(const std::filesystem::path& path, std::span<const named_table> tables);
+
+/// The file's 2-D tensors in name order, but for those of I32, I64 and BOOL, which hold ids or masks.
+ROWPOOL_API std::vector<std::string> table_names(const safetensors_file& file);
+
+/// Views a table in place, for as long as `file` or a copy of it lives. The table is one that
+/// `save_tables` wrote, or any 2-D tensor of F32, F16, BF16 or F8_E4M3.
+ROWPOOL_API result<table_view> view_table(const safetensors_file& file, std::string_view name);
+result<table_view> view_table(const safetensors_file&& file, std::string_view name) = delete;
+
+}  // namespace rowpool::io

@@ -1,0 +1,219 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <rowpool/detail/backend.hpp>
+#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/status.hpp>
+#include <rowpool/table_view.hpp>
+
+namespace rowpool {
+
+/// How a bag's rows become one. An empty bag gives zeros.
+enum class pooling : std::uint8_t { sum, mean, max };
+
+/// What a feature does with a request's per-sample weights, if it has any.
+enum class weighting : std::uint8_t {
+  scale,      ///< Each row is multiplied by its weight. A mean divides by the bag's length.
+  normalize,  ///< The same, but a mean divides by the sum of the weights; zeros if that is zero.
+  ignore,     ///< The feature is unweighted.
+};
+
+/// One input of a model: a table, and how its bags are pooled.
+struct feature {
+  int table = 0;
+  rowpool::pooling pooling = rowpool::pooling::sum;
+  rowpool::weighting weighting = rowpool::weighting::scale;
+  /// An index that adds nothing and does not count in a mean. Compared before any remapping.
+  std::optional<std::int64_t> padding_index{};
+  /// The first output column of a pooled lookup. By default the feature follows the one before.
+  std::optional<std::int64_t> column{};
+};
+
+namespace detail {
+
+inline constexpr std::array<std::string_view, 3> pooling_names = {"sum", "mean", "max"};
+inline constexpr std::array<std::string_view, 3> weighting_names = {"scale", "normalize", "ignore"};
+
+/// The scale and bias behind each row of INT8 output.
+inline constexpr std::int64_t int8_output_extra = 8;
+
+/// What a plan says, whatever its back end.
+struct plan_shape {
+  std::vector<table_view> tables;
+  std::vector<feature> features;  ///< With every `column` filled in.
+  std::vector<std::int64_t> widths;
+  std::vector<std::int64_t> int8_widths;
+  std::vector<std::int64_t> int8_columns;
+  std::int64_t width = 0;
+  std::int64_t widest = 0;
+
+  [[nodiscard]] int feature_count() const { return static_cast<int>(features.size()); }
+};
+
+enum class device_kind : std::uint8_t { host };
+
+/// Each back end derives its prepared kernels from this.
+struct plan_state {
+  plan_state(plan_shape checked, device_kind where) : shape(std::move(checked)), device(where) {}
+  plan_state(const plan_state&) = delete;
+  plan_state& operator=(const plan_state&) = delete;
+  virtual ~plan_state() = default;
+
+  /// Names the kernels chosen for a feature.
+  [[nodiscard]] virtual std::string describe(std::size_t feature) const = 0;
+
+  plan_shape shape;
+  device_kind device;
+};
+
+inline status check_feature(const feature& given, std::size_t tables) {
+  if (given.table < 0 || static_cast<std::size_t>(given.table) >= tables) {
+    return invalid("it reads table ", given.table, ", but there are ", tables, " tables");
+  }
+  if (!is_named(given.pooling, pooling_names) || !is_named(given.weighting, weighting_names)) {
+    return invalid("it has pooling ", static_cast<int>(given.pooling), " and weighting ",
+                   static_cast<int>(given.weighting), "; expected enumerators");
+  }
+  if (given.weighting == weighting::normalize && given.pooling != pooling::mean) {
+    return invalid("weighting::normalize with ", name_of(given.pooling, pooling_names),
+                   " pooling; expected mean");
+  }
+  constexpr std::int64_t last_column = std::int64_t{1} << 48;
+  if (given.column && (*given.column < 0 || *given.column > last_column)) {
+    return invalid("its column is ", *given.column, "; expected from 0 to ", last_column);
+  }
+  return {};
+}
+
+/// Refuses features that overlap, and finds where each lies in a row of INT8 output.
+inline status arrange_columns(plan_shape& shape) {
+  std::vector<std::size_t> order(shape.features.size());
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return *shape.features[a].column < *shape.features[b].column;
+  });
+  shape.int8_columns.resize(order.size());
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    const std::size_t f = order[rank];
+    const std::int64_t column = *shape.features[f].column;
+    if (column < shape.width) {
+      return invalid("feature ", f, " starts at column ", column, ", inside feature ",
+                     order[rank - 1], ", which ends at ", shape.width);
+    }
+    shape.int8_columns[f] = column + int8_output_extra * static_cast<std::int64_t>(rank);
+    shape.width = column + shape.widths[f];
+  }
+  return {};
+}
+
+inline result<plan_shape> make_plan_shape(std::vector<table_view> tables,
+                                          std::vector<feature> features) {
+  plan_shape shape;
+  shape.tables = std::move(tables);
+  shape.features = std::move(features);
+  for (std::size_t t = 0; t < shape.tables.size(); ++t) {
+    ROWPOOL_TRY(about(check_table(shape.tables[t]), "table ", t));
+  }
+  std::int64_t next_column = 0;
+  for (feature& each : shape.features) {
+    ROWPOOL_TRY(about(check_feature(each, shape.tables.size()), "feature ", shape.widths.size()));
+    const std::int64_t width = shape.tables[static_cast<std::size_t>(each.table)].width;
+    each.column = each.column.value_or(next_column);
+    next_column = *each.column + width;
+    shape.widths.push_back(width);
+    shape.int8_widths.push_back(width + int8_output_extra);
+    shape.widest = std::max(shape.widest, width);
+  }
+  ROWPOOL_TRY(arrange_columns(shape));
+  return shape;
+}
+
+}  // namespace detail
+
+/// Tables and features with their kernels chosen, made by `make_plan`.
+///
+/// A plan never changes. Copies share it, and any number of threads may run it at once. It borrows
+/// its tables' memory, and belongs to a device rather than to a thread or stream.
+class plan {
+ public:
+  /// A placeholder, which lookups refuse.
+  plan() = default;
+  explicit plan(std::shared_ptr<const detail::plan_state> prepared) : state_(std::move(prepared)) {}
+
+  [[nodiscard]] std::span<const table_view> tables() const { return shape().tables; }
+
+  /// The features, with every `column` filled in.
+  [[nodiscard]] std::span<const feature> features() const { return shape().features; }
+
+  /// The columns of pooled output, and the bytes of a row of pooled INT8 output.
+  [[nodiscard]] std::int64_t width() const { return shape().width; }
+  [[nodiscard]] std::int64_t int8_width() const {
+    return width() + detail::int8_output_extra * shape().feature_count();
+  }
+
+  /// The columns of sequence output: the width of the widest feature.
+  [[nodiscard]] std::int64_t sequence_width() const { return shape().widest; }
+
+  /// The output elements of one bag of each feature, as floats and as INT8, for a `vbe_lookup`.
+  [[nodiscard]] std::span<const std::int64_t> feature_widths() const { return shape().widths; }
+  [[nodiscard]] std::span<const std::int64_t> int8_feature_widths() const {
+    return shape().int8_widths;
+  }
+
+  /// A line for each feature that names its table and kernels. For people: the wording may change.
+  [[nodiscard]] std::string describe() const {
+    std::string text;
+    for (std::size_t f = 0; f < features().size(); ++f) {
+      const feature& each = features()[f];
+      const table_view& rows = tables()[static_cast<std::size_t>(each.table)];
+      text += detail::concat("feature ", f, ": table ", each.table, " (", rows.rows, " x ",
+                             rows.width, " ", to_string(rows.layout.format), "), ",
+                             detail::name_of(each.pooling, detail::pooling_names), ", ",
+                             state_->describe(f), "\n");
+    }
+    return text;
+  }
+
+  /// For back ends; not part of the API.
+  [[nodiscard]] const detail::plan_state* state() const { return state_.get(); }
+
+ private:
+  [[nodiscard]] const detail::plan_shape& shape() const {
+    static const detail::plan_shape nothing;
+    return state_ ? state_->shape : nothing;
+  }
+
+  std::shared_ptr<const detail::plan_state> state_;
+};
+
+/// Checks tables and features, and chooses their kernels for the executor's device. Features may
+/// share tables, in any order. The tables' memory must outlive the plan; it is not read here.
+template <executor Executor>
+result<plan> make_plan(const Executor& exec, std::vector<table_view> tables,
+                       std::vector<feature> features) {
+  auto shape = detail::make_plan_shape(std::move(tables), std::move(features));
+  ROWPOOL_TRY(shape.status());
+  return detail::backend<Executor>::prepare(exec, std::move(*shape));
+}
+
+/// A plan with one summed feature for each table.
+template <executor Executor>
+result<plan> make_plan(const Executor& exec, std::vector<table_view> tables) {
+  std::vector<feature> features(tables.size());
+  for (std::size_t f = 0; f < features.size(); ++f) {
+    features[f].table = static_cast<int>(f);
+  }
+  return make_plan(exec, std::move(tables), std::move(features));
+}
+
+}  // namespace rowpool

@@ -1,0 +1,205 @@
+/* Rowpool's C ABI, in C99: tables, plans and lookup on the CPU. Link rowpool::c.
+ *
+ * Each call mirrors the C++ call of the same name, whose header says more. A function that returns
+ * a rowpool_status throws nothing, and rowpool_last_error() explains its failure.
+ *
+ * A struct with a `struct_size` may gain fields at its end: zero it, then set struct_size to its
+ * sizeof. Zero is every field's default. In an array, the first struct's size is the stride.
+ */
+
+#ifndef ROWPOOL_ROWPOOL_H
+#define ROWPOOL_ROWPOOL_H
+
+/* NOLINTBEGIN(modernize-*): this is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define ROWPOOL_C_API __attribute__((visibility("default")))
+#else
+#define ROWPOOL_C_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t rowpool_status;
+enum {
+  ROWPOOL_OK,
+  ROWPOOL_INVALID_ARGUMENT,
+  ROWPOOL_INDEX_OUT_OF_RANGE,
+  ROWPOOL_BAD_OFFSETS,
+  ROWPOOL_NOT_REPRESENTABLE,
+  ROWPOOL_UNSUPPORTED,
+  ROWPOOL_OUT_OF_MEMORY,
+  ROWPOOL_IO_ERROR,
+  ROWPOOL_BAD_FILE
+};
+
+/* The message of the calling thread's last failure, valid until its next one. */
+ROWPOOL_C_API const char* rowpool_last_error(void);
+
+/* Such as "0.1.0". */
+ROWPOOL_C_API const char* rowpool_version(void);
+
+/* ---- Executors. A null executor is the calling thread. ---- */
+
+typedef struct rowpool_executor rowpool_executor;
+
+/* A pool that callers may share. `threads` includes the caller; 0 is one for each core. */
+ROWPOOL_C_API rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** executor);
+ROWPOOL_C_API void rowpool_executor_destroy(rowpool_executor* executor);
+
+/* ---- Tables ---- */
+
+enum { ROWPOOL_FP32, ROWPOOL_FP16, ROWPOOL_BF16, ROWPOOL_FP8, ROWPOOL_FP8_E4M3, ROWPOOL_INT8, ROWPOOL_INT4, ROWPOOL_INT2 };
+enum { ROWPOOL_SCALES_FRONT, ROWPOOL_SCALES_BACK, ROWPOOL_SCALES_SEPARATE };
+enum { ROWPOOL_SCALE_FP16, ROWPOOL_SCALE_FP32 };
+enum { ROWPOOL_REMAP_NONE, ROWPOOL_REMAP_ARRAY, ROWPOOL_REMAP_HASH };
+
+/* Consecutive int32_t or int64_t values. */
+typedef struct rowpool_ints {
+  const void* data;
+  int64_t size;
+  int64_t element_bytes; /* 4 or 8, unless size is 0. */
+} rowpool_ints;
+
+/* Rows that someone else owns. */
+typedef struct rowpool_table_view {
+  size_t struct_size;
+  const void* data;
+  int64_t rows;
+  int64_t width;
+  int64_t row_stride; /* In bytes; 0 for rows without padding. */
+  int32_t format;
+  int32_t scale_placement;
+  int32_t scale_type;
+  int32_t exponent_bits; /* For ROWPOOL_FP8; 0 for 4 bits with a bias of 7. */
+  int32_t exponent_bias;
+  int32_t remap_kind;
+  const void* scales; /* With ROWPOOL_SCALES_SEPARATE. */
+  const void* biases;
+  int64_t scale_stride; /* In bytes; 0 for dense arrays. */
+  rowpool_ints remap;
+  int64_t remap_ids; /* Valid ids are below this; 0 for the size of a remap array. */
+} rowpool_table_view;
+
+/* Rows that Rowpool owns. */
+typedef struct rowpool_table rowpool_table;
+
+/* Encodes `from` into a new table, aligned and on huge pages where the system has them. Of `like`,
+ * only the format, the scale placement and type, and the exponent fields are read. */
+ROWPOOL_C_API rowpool_status rowpool_quantize(const rowpool_executor* executor, const rowpool_table_view* from,
+                                              const rowpool_table_view* like, rowpool_table** table);
+
+/* Encodes or decodes `from` into the writable memory that `to` views. An error changes nothing. */
+ROWPOOL_C_API rowpool_status rowpool_quantize_into(const rowpool_executor* executor, const rowpool_table_view* from,
+                                                   const rowpool_table_view* to);
+
+/* Maps the table called `name` in a safetensors file. Its rows are read-only. */
+ROWPOOL_C_API rowpool_status rowpool_table_open(const char* path, const char* name, rowpool_table** table);
+
+/* Writes `count` tables to a safetensors file, atomically. */
+ROWPOOL_C_API rowpool_status rowpool_save_tables(const char* path, const char* const* names,
+                                                 const rowpool_table_view* tables, size_t count);
+
+/* Fills `view`, whose struct_size must be set. It is valid until the table is destroyed. */
+ROWPOOL_C_API rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_view* view);
+ROWPOOL_C_API void rowpool_table_destroy(rowpool_table* table);
+
+/* Fills the writable `slots` so that id i reads row rows[i]. Size them with rowpool_remap_hash_size. */
+ROWPOOL_C_API rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool_ints rows);
+ROWPOOL_C_API int64_t rowpool_remap_hash_size(int64_t kept_rows);
+
+/* ---- Plans ---- */
+
+enum { ROWPOOL_SUM, ROWPOOL_MEAN, ROWPOOL_MAX };
+enum { ROWPOOL_WEIGHTS_SCALE, ROWPOOL_WEIGHTS_NORMALIZE, ROWPOOL_WEIGHTS_IGNORE };
+
+typedef struct rowpool_feature {
+  size_t struct_size;
+  int32_t table;
+  int32_t pooling;
+  int32_t weighting;
+  int16_t has_padding_index;
+  int16_t has_column;
+  int64_t padding_index;
+  int64_t column;
+} rowpool_feature;
+
+typedef struct rowpool_plan rowpool_plan;
+
+/* Copies both arrays, and borrows the tables' memory. Null `features` sums each table once. */
+ROWPOOL_C_API rowpool_status rowpool_plan_create(const rowpool_executor* executor, const rowpool_table_view* tables,
+                                                 size_t table_count, const rowpool_feature* features,
+                                                 size_t feature_count, rowpool_plan** plan);
+ROWPOOL_C_API void rowpool_plan_destroy(rowpool_plan* plan);
+
+/* The columns of pooled output. INT8 output has 8 more for each feature. 0 for a null plan. */
+ROWPOOL_C_API int64_t rowpool_plan_width(const rowpool_plan* plan);
+
+/* Names the kernels chosen, for as long as the plan lives. */
+ROWPOOL_C_API const char* rowpool_plan_describe(const rowpool_plan* plan);
+
+/* ---- Variable batches ---- */
+
+/* Where the lookups of one or more plans go in one buffer. */
+typedef struct rowpool_vbe_layout rowpool_vbe_layout;
+
+/* Makes room for `count` plans that write `output_format`. Every batch size starts at 0. */
+ROWPOOL_C_API rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_t count, int64_t ranks,
+                                                       int32_t output_format, rowpool_vbe_layout** layout);
+ROWPOOL_C_API void rowpool_vbe_layout_destroy(rowpool_vbe_layout* layout);
+
+/* Takes new sizes without allocating, while no lookup uses the layout. An error changes nothing.
+ * `batch_sizes` is [features, ranks] and `output_offsets` is [ranks, features], over the features of
+ * all plans in order. Null `output_offsets` packs the blocks in the order rank, plan, feature. */
+ROWPOOL_C_API rowpool_status rowpool_vbe_layout_assign(rowpool_vbe_layout* layout, const int64_t* batch_sizes,
+                                                       const int64_t* output_offsets);
+
+/* The elements that the buffer needs. */
+ROWPOOL_C_API int64_t rowpool_vbe_layout_output_size(const rowpool_vbe_layout* layout);
+
+/* ---- Lookup ---- */
+
+enum { ROWPOOL_BOUNDS_FATAL, ROWPOOL_BOUNDS_SKIP, ROWPOOL_BOUNDS_WARN, ROWPOOL_BOUNDS_IGNORE, ROWPOOL_BOUNDS_NONE };
+
+/* The bags of all features, with `offsets`; or of one, with `offsets`, `lengths` or `length`. */
+typedef struct rowpool_bags {
+  size_t struct_size;
+  rowpool_ints indices;
+  rowpool_ints offsets;
+  rowpool_ints lengths;
+  int64_t has_length;
+  int64_t length;
+  const float* weights; /* One for each index, or null. */
+} rowpool_bags;
+
+typedef struct rowpool_lookup_args {
+  size_t struct_size;
+  const rowpool_bags* bags;         /* The concatenated form; or null, */
+  const rowpool_bags* feature_bags; /* and one of these for each feature of the plan. */
+  void* out;
+  int64_t out_rows;    /* Not read by a pooled VBE lookup. */
+  int64_t out_columns; /* For a pooled VBE lookup, the elements of the whole buffer. */
+  int64_t out_stride;  /* In elements; 0 for out_columns. */
+  int32_t out_format;  /* ROWPOOL_FP32, ROWPOOL_FP16, ROWPOOL_BF16, or ROWPOOL_INT8 in bytes. */
+  int32_t bounds;
+  int64_t* fault_counts;         /* One for each feature, or null. */
+  const rowpool_vbe_layout* vbe; /* Null for a fixed batch. */
+  int64_t vbe_lookup;            /* The plan's position in the layout. */
+} rowpool_lookup_args;
+
+/* Both allocate nothing, and may run on many threads with one plan. */
+ROWPOOL_C_API rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
+                                                   const rowpool_lookup_args* args);
+ROWPOOL_C_API rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
+                                                     const rowpool_lookup_args* args);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*) */
+#endif

@@ -1,0 +1,11 @@
+#pragma once
+
+// Tables, plans and lookups, with `default_executor`. Files are in <rowpool/io.hpp>.
+
+#include <rowpool/default_executor.hpp>
+#include <rowpool/lookup.hpp>
+#include <rowpool/plan.hpp>
+#include <rowpool/quantize.hpp>
+#include <rowpool/table.hpp>
+#include <rowpool/vbe.hpp>
+#include <rowpool/version.hpp>

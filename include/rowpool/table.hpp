@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <span>
+#include <utility>
+
+#include <rowpool/detail/pages.hpp>
+#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/status.hpp>
+#include <rowpool/table_view.hpp>
+
+namespace rowpool {
+
+/// How a table is laid out in memory.
+struct table_options {
+  /// Rows are padded to a multiple of this many bytes: a power of two up to 4096. Padding trades
+  /// memory for fewer cache lines a row.
+  std::int64_t row_alignment = 1;
+  /// Whether an owning table asks for huge pages.
+  bool huge_pages = true;
+};
+
+namespace detail {
+
+struct table_extents {
+  std::int64_t row_stride;
+  std::int64_t scales_start;
+  std::int64_t bytes;
+};
+
+inline result<table_extents> measure_table(std::int64_t rows, std::int64_t width,
+                                           const row_layout& layout, const table_options& options) {
+  ROWPOOL_TRY(check_layout(layout));
+  ROWPOOL_TRY(check_shape(rows, width));
+  const std::int64_t alignment = options.row_alignment;
+  if (alignment < 1 || alignment > 4096 || (alignment & (alignment - 1)) != 0) {
+    return invalid("row_alignment is ", alignment, "; expected a power of two up to 4096");
+  }
+  const std::int64_t stride = round_up(row_bytes(layout, width), alignment);
+  // Twice the size must fit, which leaves room for scales and for rounding.
+  if (!product_fits(rows, 2 * (stride + 8))) {
+    return invalid(rows, " rows of ", stride, " bytes exceed the address space");
+  }
+  if (!keeps_scales(layout, scale_placement::separate)) {
+    return table_extents{stride, 0, rows * stride};
+  }
+  const std::int64_t scales_start = round_up(rows * stride, table_alignment);
+  return table_extents{stride, scales_start, scales_start + rows * 2 * scale_bytes(layout)};
+}
+
+}  // namespace detail
+
+/// The bytes that `place_table` needs.
+inline result<std::int64_t> table_bytes(std::int64_t rows, std::int64_t width,
+                                        const row_layout& layout,
+                                        const table_options& options = {}) {
+  const auto extents = detail::measure_table(rows, width, layout, options);
+  ROWPOOL_TRY(extents.status());
+  return extents->bytes;
+}
+
+/// Lays a table out in the caller's memory just as `table` would in its own, and writes nothing.
+/// Lookups are fastest if `memory` starts on a 128-byte boundary and lies on huge pages.
+inline result<mutable_table_view> place_table(std::span<std::byte> memory, std::int64_t rows,
+                                              std::int64_t width, const row_layout& layout,
+                                              const table_options& options = {}) {
+  const auto extents = detail::measure_table(rows, width, layout, options);
+  ROWPOOL_TRY(extents.status());
+  if (std::ssize(memory) < extents->bytes) {
+    return detail::invalid("memory has ", memory.size(), " bytes; the table needs ", extents->bytes);
+  }
+  mutable_table_view placed(memory.data(), rows, width, layout);
+  placed.row_stride = extents->row_stride;
+  if (detail::keeps_scales(layout, scale_placement::separate) && rows > 0) {
+    // A row's scale and bias sit side by side, so that they share a cache line.
+    placed.scales = memory.data() + extents->scales_start;
+    placed.biases = placed.scales + detail::scale_bytes(layout);
+    placed.scale_stride = 2 * detail::scale_bytes(layout);
+  }
+  return placed;
+}
+
+/// A table that owns its rows: aligned, and on huge pages where the system has them.
+/// Moving it keeps its views valid.
+class table {
+ public:
+  table() = default;
+  table(table&& other) noexcept
+      : memory_(std::move(other.memory_)), view_(std::exchange(other.view_, {})) {}
+  table& operator=(table&& other) noexcept {
+    std::swap(memory_, other.memory_);
+    std::swap(view_, other.view_);
+    return *this;
+  }
+  table(const table&) = delete;
+  table& operator=(const table&) = delete;
+  ~table() = default;
+
+  /// A table of zeros in host memory.
+  static result<table> zeros(std::int64_t rows, std::int64_t width, const row_layout& layout,
+                             const table_options& options = {}) {
+    const auto bytes = table_bytes(rows, width, layout, options);
+    ROWPOOL_TRY(bytes.status());
+    const auto size = static_cast<std::size_t>(*bytes);
+    table made;
+    made.memory_ = detail::allocate_pages(size, options.huge_pages);
+    if (made.memory_ == nullptr) {
+      return detail::fail(errc::out_of_memory, "cannot allocate ", size, " bytes for a table of ",
+                          rows, " x ", width, " ", to_string(layout.format));
+    }
+    made.view_ = *place_table({made.memory_.get(), size}, rows, width, layout, options);
+    return made;
+  }
+
+  /// Views last as long as the table's rows, so a temporary table gives none.
+  [[nodiscard]] table_view view() const& { return view_; }
+  [[nodiscard]] table_view view() const&& = delete;
+  [[nodiscard]] mutable_table_view mutable_view() & { return view_; }
+
+ private:
+  detail::shared_bytes memory_;
+  mutable_table_view view_;
+};
+
+}  // namespace rowpool

@@ -1,0 +1,90 @@
+// Quantization's inner loops: the range of a row, and its codes.
+
+#if defined(ROWPOOL_KERNELS_CPU_ENCODE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ROWPOOL_KERNELS_CPU_ENCODE_INL
+#undef ROWPOOL_KERNELS_CPU_ENCODE_INL
+#else
+#define ROWPOOL_KERNELS_CPU_ENCODE_INL
+#endif
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <hwy/highway.h>
+
+#include <rowpool/detail/host/portable_kernels.hpp>
+
+#include "codecs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace rowpool::detail::simd::HWY_NAMESPACE {
+
+template <std::size_t Lanes>
+void find_ranges(const host::float_rows& rows, value_range* ranges) {
+  constexpr auto step = static_cast<std::int64_t>(Lanes);
+  if (rows.width < step) {
+    if constexpr (Lanes > 4) {
+      find_ranges<Lanes / 2>(rows, ranges);
+    } else {
+      host::portable_range(rows, ranges);
+    }
+    return;
+  }
+  const typename lanes<Lanes>::floats tag;
+  const auto zero = hn::Zero(tag);
+  const std::int64_t last = rows.width - step;
+  for (std::int64_t r = 0; r < rows.count; ++r) {
+    const float* values = rows.row(r);
+    // Starting from the last vector covers a width that is no multiple of the lanes.
+    auto low = hn::LoadU(tag, values + last);
+    auto high = low;
+    // Zero times infinity or NaN is NaN.
+    auto poison = hn::Mul(low, zero);
+    for (std::int64_t column = 0; column < last; column += step) {
+      const auto next = hn::LoadU(tag, values + column);
+      low = hn::Min(low, next);
+      high = hn::Max(high, next);
+      poison = hn::Or(poison, hn::Mul(next, zero));
+    }
+    ranges[r] = {hn::GetLane(hn::MinOfLanes(tag, low)), hn::GetLane(hn::MaxOfLanes(tag, high)),
+                 hn::AllTrue(tag, hn::Eq(poison, zero))};
+  }
+}
+
+/// Encodes from `column` on, in ever narrower vectors and then one value at a time.
+template <row_format Format, std::size_t Lanes>
+HWY_INLINE void encode_row(const float* values, std::int64_t column, std::int64_t width,
+                           const row_scaling& scaling, const fp8_format& fp8, std::byte* codes) {
+  using unit = codec<Format, Lanes>;
+  constexpr auto step = static_cast<std::int64_t>(unit::unit_columns);
+  for (std::byte* to = codes + code_bytes(Format, column); column + step <= width; column += step) {
+    unit::encode(values + column, scaling, fp8, to);
+    to += unit::unit_bytes;
+  }
+  if (column == width) {
+    return;
+  }
+  if constexpr (Lanes > 4) {
+    encode_row<Format, Lanes / 2>(values, column, width, scaling, fp8, codes);
+  } else {
+    encode_values<Format>(values, column, width, scaling, fp8, codes);
+  }
+}
+
+template <row_format Format, std::size_t Lanes>
+void encode_rows(const host::float_rows& given_rows, const row_scaling* scalings,
+                 const fp8_format& given_fp8, std::byte* codes, std::int64_t code_stride) {
+  // Copies, which the compiler knows that stores to the codes cannot change.
+  const host::float_rows rows = given_rows;
+  const fp8_format fp8 = given_fp8;
+  for (std::int64_t r = 0; r < rows.count; ++r) {
+    const row_scaling scaling = has_scales(Format) ? scalings[r] : row_scaling{};
+    encode_row<Format, Lanes>(rows.row(r), 0, rows.width, scaling, fp8, codes + r * code_stride);
+  }
+}
+
+}  // namespace rowpool::detail::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

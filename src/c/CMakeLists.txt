@@ -1,0 +1,6 @@
+add_library(rowpool_c SHARED errors.cpp tables.cpp plans.cpp vbe.cpp lookup.cpp)
+target_link_libraries(rowpool_c PRIVATE $<BUILD_INTERFACE:rowpool::cpu> $<BUILD_INTERFACE:rowpool::io>)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(rowpool_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
+rowpool_add_component(c)

@@ -1,0 +1,103 @@
+#pragma once
+
+// What crossing the C ABI takes: handles, errors, and structs of any version.
+
+#include <rowpool/rowpool.h>
+
+#include <algorithm>
+#include <exception>
+#include <memory>
+#include <new>
+#include <string>
+#include <vector>
+
+#include <rowpool/rowpool.hpp>
+
+struct rowpool_executor {
+  explicit rowpool_executor(int threads) : pool(threads) {}
+  mutable rowpool::cpu::thread_pool pool;
+};
+
+struct rowpool_plan {
+  rowpool::plan plan;
+  std::string description;
+};
+
+namespace rowpool::c {
+
+using detail::about;
+using detail::invalid;
+
+/// Keeps the message for `rowpool_last_error`, and returns the code.
+rowpool_status report(errc code, const char* message) noexcept;
+
+/// Runs the body of a C function.
+template <class Body>
+rowpool_status guarded(const Body& body) noexcept {
+  try {
+    const status outcome = body();
+    return outcome ? ROWPOOL_OK : report(outcome.code(), outcome.message().c_str());
+  } catch (const std::bad_alloc&) {
+    return report(errc::out_of_memory, "out of memory");
+  } catch (const std::exception& failure) {
+    return report(errc::invalid_argument, failure.what());
+  }
+}
+
+inline cpu::executor executor_of(const rowpool_executor* handle) {
+  return handle != nullptr ? cpu::executor(handle->pool) : cpu::executor();
+}
+
+inline status require(const void* pointer, std::string_view name) {
+  return pointer != nullptr ? status{} : invalid(name, " is null");
+}
+
+/// Element `position` of an array of structs, which may be from a newer header and so larger.
+template <class Struct>
+const Struct& element(const Struct* array, std::size_t position) {
+  return *reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(array) + position * array->struct_size);
+}
+
+/// Accepts structs from a newer header if they leave its new fields at their defaults.
+template <class Struct>
+status check_structs(const Struct* array, std::size_t count, std::string_view name) {
+  if (count == 0) {
+    return {};
+  }
+  ROWPOOL_TRY(require(array, name));
+  const std::size_t size = array->struct_size;
+  constexpr std::size_t largest = 4096;
+  if (size < sizeof(Struct) || size > largest || size % alignof(Struct) != 0) {
+    return invalid(name, " has struct_size ", size, "; expected its sizeof, ", sizeof(Struct));
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto* bytes = reinterpret_cast<const char*>(&element(array, i));
+    if (std::any_of(bytes + sizeof(Struct), bytes + size, [](char byte) { return byte != 0; })) {
+      return detail::fail(errc::unsupported, name, " sets fields that Rowpool ", version, " does not have");
+    }
+  }
+  return {};
+}
+
+/// A number out of range becomes one that the C++ checks refuse, instead of wrapping round.
+template <class Enum>
+Enum enum_of(std::int32_t number) {
+  return static_cast<Enum>(number >= 0 && number < 255 ? number : 255);
+}
+
+inline status check_ints(const rowpool_ints& given, std::string_view name) {
+  if (given.size != 0 && given.element_bytes != 4 && given.element_bytes != 8) {
+    return invalid(name, " has element_bytes ", given.element_bytes, "; expected 4 or 8");
+  }
+  return {};
+}
+
+inline index_span span_of(const rowpool_ints& given) {
+  return given.element_bytes == 8 ? index_span(static_cast<const std::int64_t*>(given.data), given.size)
+                                  : index_span(static_cast<const std::int32_t*>(given.data), given.size);
+}
+
+/// The C++ views of an array of tables.
+result<std::vector<table_view>> tables_of(const rowpool_table_view* array, std::size_t count, std::string_view name);
+
+}  // namespace rowpool::c

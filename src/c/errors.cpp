@@ -1,0 +1,23 @@
+#include <array>
+#include <string_view>
+
+#include "src/c/boundary.hpp"
+
+namespace {
+
+static_assert(ROWPOOL_BAD_FILE == static_cast<int>(rowpool::errc::bad_file));
+
+// Of fixed size, so that reporting cannot itself fail.
+thread_local std::array<char, 1024> last_error{};
+
+}  // namespace
+
+rowpool_status rowpool::c::report(errc code, const char* message) noexcept {
+  const std::size_t length = std::string_view(message).copy(last_error.data(), last_error.size() - 1);
+  last_error[length] = '\0';
+  return static_cast<rowpool_status>(code);
+}
+
+const char* rowpool_last_error() { return last_error.data(); }
+
+const char* rowpool_version() { return rowpool::version.data(); }

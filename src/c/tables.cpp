@@ -1,0 +1,163 @@
+#include <variant>
+
+#include <rowpool/io.hpp>
+
+#include "src/c/boundary.hpp"
+
+namespace rp = rowpool;
+using rp::c::guarded;
+using rp::c::require;
+
+struct rowpool_table {
+  std::variant<rp::table, rp::io::safetensors_file> owner;
+  rp::table_view view;
+};
+
+namespace {
+
+static_assert(ROWPOOL_INT2 == static_cast<int>(rp::row_format::int2));
+static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::separate));
+static_assert(ROWPOOL_SCALE_FP32 == static_cast<int>(rp::scale_type::fp32));
+static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));
+
+rp::row_layout layout_of(const rowpool_table_view& given) {
+  rp::row_layout layout{rp::c::enum_of<rp::row_format>(given.format),
+                        rp::c::enum_of<rp::scale_placement>(given.scale_placement),
+                        rp::c::enum_of<rp::scale_type>(given.scale_type)};
+  if (given.exponent_bits != 0 || given.exponent_bias != 0) {
+    layout.exponent_bits = given.exponent_bits;
+    layout.exponent_bias = given.exponent_bias;
+  }
+  return layout;
+}
+
+/// Mutable, since C has one struct for sources and destinations. Only a destination is written.
+rp::result<rp::mutable_table_view> view_of(const rowpool_table_view* given, std::string_view name) {
+  ROWPOOL_TRY(rp::c::check_structs(given, 1, name));
+  ROWPOOL_TRY(rp::c::about(rp::c::check_ints(given->remap, "remap"), name));
+  const auto writable = [](const void* memory) { return static_cast<std::byte*>(const_cast<void*>(memory)); };
+  rp::mutable_table_view view(writable(given->data), given->rows, given->width, layout_of(*given));
+  view.row_stride = given->row_stride != 0 ? given->row_stride : view.row_stride;
+  view.scales = writable(given->scales);
+  view.biases = writable(given->biases);
+  view.scale_stride = given->scale_stride != 0 ? given->scale_stride : rp::detail::scale_bytes(view.layout);
+  const bool whole_array = given->remap_kind == ROWPOOL_REMAP_ARRAY && given->remap_ids == 0;
+  view.remap = {rp::c::enum_of<rp::remap_kind>(given->remap_kind), rp::c::span_of(given->remap),
+                whole_array ? given->remap.size : given->remap_ids};
+  return view;
+}
+
+}  // namespace
+
+rp::result<std::vector<rp::table_view>> rp::c::tables_of(const rowpool_table_view* array, std::size_t count,
+                                                         std::string_view name) {
+  ROWPOOL_TRY(check_structs(array, count, name));
+  std::vector<table_view> tables;
+  for (std::size_t t = 0; t < count; ++t) {
+    const auto view = view_of(&element(array, t), detail::concat(name, "[", t, "]"));
+    ROWPOOL_TRY(view.status());
+    tables.emplace_back(*view);
+  }
+  return tables;
+}
+
+rowpool_status rowpool_quantize(const rowpool_executor* executor, const rowpool_table_view* from,
+                                const rowpool_table_view* like, rowpool_table** table) {
+  return guarded([&]() -> rp::status {
+    ROWPOOL_TRY(require(table, "table"));
+    ROWPOOL_TRY(rp::c::check_structs(like, 1, "like"));
+    const auto source = view_of(from, "from");
+    ROWPOOL_TRY(source.status());
+    auto made = rp::quantize(rp::c::executor_of(executor), *source, layout_of(*like));
+    ROWPOOL_TRY(made.status());
+    const rp::table_view view = made->view();
+    *table = new rowpool_table{std::move(*made), view};
+    return {};
+  });
+}
+
+rowpool_status rowpool_quantize_into(const rowpool_executor* executor, const rowpool_table_view* from,
+                                     const rowpool_table_view* to) {
+  return guarded([&]() -> rp::status {
+    const auto source = view_of(from, "from");
+    ROWPOOL_TRY(source.status());
+    const auto destination = view_of(to, "to");
+    ROWPOOL_TRY(destination.status());
+    return rp::quantize_into(rp::c::executor_of(executor), *source, *destination);
+  });
+}
+
+rowpool_status rowpool_table_open(const char* path, const char* name, rowpool_table** table) {
+  return guarded([&]() -> rp::status {
+    ROWPOOL_TRY(require(path, "path"));
+    ROWPOOL_TRY(require(name, "name"));
+    ROWPOOL_TRY(require(table, "table"));
+    const auto file = rp::io::safetensors_file::open(path);
+    ROWPOOL_TRY(file.status());
+    const auto view = rp::io::view_table(*file, name);
+    ROWPOOL_TRY(view.status());
+    *table = new rowpool_table{*file, *view};
+    return {};
+  });
+}
+
+rowpool_status rowpool_save_tables(const char* path, const char* const* names, const rowpool_table_view* tables,
+                                   size_t count) {
+  return guarded([&]() -> rp::status {
+    ROWPOOL_TRY(require(path, "path"));
+    const auto views = rp::c::tables_of(tables, count, "tables");
+    ROWPOOL_TRY(views.status());
+    std::vector<rp::io::named_table> named;
+    for (std::size_t t = 0; t < count; ++t) {
+      if (names == nullptr || names[t] == nullptr) {
+        return rp::c::invalid("names[", t, "] is null");
+      }
+      named.push_back({names[t], (*views)[t]});
+    }
+    return rp::io::save_tables(path, named);
+  });
+}
+
+rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_view* view) {
+  return guarded([&]() -> rp::status {
+    ROWPOOL_TRY(require(table, "table"));
+    ROWPOOL_TRY(rp::c::check_structs(view, 1, "view"));
+    const rp::table_view& own = table->view;
+    const rp::index_span& remap = own.remap.entries;
+    *view = {.struct_size = view->struct_size,
+             .data = own.data,
+             .rows = own.rows,
+             .width = own.width,
+             .row_stride = own.row_stride,
+             .format = static_cast<std::int32_t>(own.layout.format),
+             .scale_placement = static_cast<std::int32_t>(own.layout.scales),
+             .scale_type = static_cast<std::int32_t>(own.layout.scale_type),
+             .exponent_bits = own.layout.exponent_bits,
+             .exponent_bias = own.layout.exponent_bias,
+             .remap_kind = static_cast<std::int32_t>(own.remap.kind),
+             .scales = own.scales,
+             .biases = own.biases,
+             .scale_stride = own.scale_stride,
+             .remap = {remap.data(), remap.size(), remap.element_bytes()},
+             .remap_ids = own.remap.ids};
+    return {};
+  });
+}
+
+void rowpool_table_destroy(rowpool_table* table) { delete table; }
+
+rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool_ints rows) {
+  return guarded([&]() -> rp::status {
+    ROWPOOL_TRY(rp::c::check_ints(slots, "slots"));
+    ROWPOOL_TRY(rp::c::check_ints(rows, "rows"));
+    ROWPOOL_TRY(rp::detail::check_array("slots", rp::c::span_of(slots)));
+    ROWPOOL_TRY(rp::detail::check_array("rows", rp::c::span_of(rows)));
+    void* memory = const_cast<void*>(slots.data);
+    const auto size = static_cast<std::size_t>(slots.size);
+    return slots.element_bytes == 8
+               ? rp::fill_remap_hash(std::span(static_cast<std::int64_t*>(memory), size), rp::c::span_of(rows))
+               : rp::fill_remap_hash(std::span(static_cast<std::int32_t*>(memory), size), rp::c::span_of(rows));
+  });
+}
+
+int64_t rowpool_remap_hash_size(int64_t kept_rows) { return rp::remap_hash_size(kept_rows); }

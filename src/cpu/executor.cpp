@@ -1,0 +1,96 @@
+// Chooses an instruction set, and hands its kernels to the host's drivers.
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <cstdlib>
+#include <string>
+
+#include <rowpool/cpu.hpp>
+#include <rowpool/detail/host/convert.hpp>
+#include <rowpool/detail/host/lookup.hpp>
+#include <rowpool/detail/host/portable_kernels.hpp>
+
+#include "src/cpu/simd_kernels.hpp"
+
+namespace rowpool {
+namespace {
+
+using cpu::isa;
+
+constexpr std::array<std::string_view, 5> isa_names = {"portable", "sse4", "neon", "avx2", "avx512"};
+
+const detail::host::kernel_set* kernels_for(isa set) {
+  return set == isa::portable ? &detail::host::portable_kernels() : detail::simd::kernels_for(set);
+}
+
+result<isa> environment_cap() {
+  const char* given = std::getenv("ROWPOOL_ISA");  // NOLINT(concurrency-mt-unsafe): read once.
+  if (given == nullptr || *given == '\0') {
+    return isa::avx512;
+  }
+  std::string name = given;
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  std::erase(name, '-');
+  auto cap = detail::parse_name<isa>(name == "scalar" ? "portable" : name, "instruction set", isa_names);
+  if (!cap) {
+    return detail::about(cap.status(), "ROWPOOL_ISA");
+  }
+  return cap;
+}
+
+result<isa> best_allowed() {
+  const result<isa> cap = environment_cap();
+  ROWPOOL_TRY(cap.status());
+  isa set = *cap;
+  while (!cpu::is_supported(set)) {
+    set = static_cast<isa>(static_cast<int>(set) - 1);
+  }
+  return set;
+}
+
+std::string supported_names() {
+  std::string names;
+  for (std::size_t i = 0; i < isa_names.size(); ++i) {
+    if (cpu::is_supported(static_cast<isa>(i))) {
+      names += detail::concat(names.empty() ? "" : ", ", isa_names[i]);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string_view cpu::to_string(isa set) { return detail::name_of(set, isa_names); }
+
+bool cpu::is_supported(isa set) { return kernels_for(set) != nullptr; }
+
+result<isa> cpu::executor::instruction_set() const {
+  if (!isa_) {
+    static const result<isa> best = best_allowed();
+    return best;
+  }
+  if (!is_supported(*isa_)) {
+    return detail::fail(errc::unsupported, "this processor or build cannot run ", to_string(*isa_),
+                        "; it supports ", supported_names());
+  }
+  return *isa_;
+}
+
+result<plan> detail::backend<cpu::executor>::prepare(const cpu::executor& exec, plan_shape shape) {
+  const result<isa> set = exec.instruction_set();
+  ROWPOOL_TRY(set.status());
+  return host::make_plan(std::move(shape), *kernels_for(*set));
+}
+
+status detail::backend<cpu::executor>::lookup(const cpu::executor& exec, const lookup_job& job) {
+  return host::lookup(job, exec.tasks());
+}
+
+status detail::backend<cpu::executor>::convert(const cpu::executor& exec, const convert_job& job) {
+  const result<isa> set = exec.instruction_set();
+  ROWPOOL_TRY(set.status());
+  return host::convert(job, *kernels_for(*set), exec.tasks());
+}
+
+}  // namespace rowpool

@@ -1,0 +1,61 @@
+// Compiles the Highway kernels once for each instruction set.
+
+#include "src/cpu/simd_kernels.hpp"
+
+// Shared code must be seen before the first target's attributes are switched on.
+#include <rowpool/detail/host/portable_kernels.hpp>
+
+// Scalable vectors cannot form arrays, and the portable kernels serve older processors. Highway
+// needs one of the last two as its baseline, which it visits last and which gets no kernels.
+#ifndef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#endif
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "src/cpu/simd_kernels.cpp"
+#include <hwy/foreach_target.h>
+// foreach_target.h must come first.
+#include <hwy/highway.h>
+
+#undef ROWPOOL_TARGET_NAME
+#if HWY_TARGET == HWY_AVX3
+#define ROWPOOL_TARGET_NAME "avx512"
+#elif HWY_TARGET == HWY_AVX2
+#define ROWPOOL_TARGET_NAME "avx2"
+#elif HWY_TARGET == HWY_SSE4
+#define ROWPOOL_TARGET_NAME "sse4"
+#elif HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64
+#define ROWPOOL_TARGET_NAME "neon"
+#endif
+
+#ifdef ROWPOOL_TARGET_NAME
+#include "kernels/cpu/kernel_set-inl.hpp"
+
+namespace rowpool::detail::simd::HWY_NAMESPACE {
+constexpr host::kernel_set kernels = make_kernel_set(ROWPOOL_TARGET_NAME);
+}
+#endif
+
+#if HWY_ONCE
+namespace rowpool::detail::simd {
+
+const host::kernel_set* kernels_for(cpu::isa set) {
+  // Asking the processor is slow, above all in a virtual machine.
+  static const std::int64_t supported = hwy::SupportedTargets();
+  const auto if_runs = [](std::int64_t target, const host::kernel_set* kernels) {
+    return (supported & target) != 0 ? kernels : nullptr;
+  };
+  switch (set) {
+#if HWY_ARCH_X86
+    case cpu::isa::avx512: return if_runs(HWY_AVX3, HWY_CHOOSE_AVX3(kernels));
+    case cpu::isa::avx2: return if_runs(HWY_AVX2, HWY_CHOOSE_AVX2(kernels));
+    case cpu::isa::sse4: return if_runs(HWY_SSE4, HWY_CHOOSE_SSE4(kernels));
+#elif HWY_ARCH_ARM_A64
+    case cpu::isa::neon: return if_runs(HWY_NEON, HWY_CHOOSE_NEON(kernels));
+#endif
+    default: return nullptr;
+  }
+}
+
+}  // namespace rowpool::detail::simd
+#endif

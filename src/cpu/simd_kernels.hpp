@@ -1,0 +1,11 @@
+#pragma once
+
+#include <rowpool/cpu.hpp>
+#include <rowpool/detail/host/kernel_set.hpp>
+
+namespace rowpool::detail::simd {
+
+/// Null unless the build has kernels for `set` and this processor runs them.
+const host::kernel_set* kernels_for(cpu::isa set);
+
+}  // namespace rowpool::detail::simd

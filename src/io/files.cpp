@@ -1,0 +1,113 @@
+#include "src/io/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <string>
+#include <system_error>
+
+namespace rowpool::io::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using rowpool::detail::concat;
+
+status cannot(std::string_view action, const fs::path& path, std::string_view reason) {
+  return {errc::io_error, concat(path.string(), ": cannot ", action, " it: ", reason)};
+}
+
+status cannot(std::string_view action, const fs::path& path, int error_number = errno) {
+  return cannot(action, path, std::generic_category().message(error_number));
+}
+
+class descriptor {
+ public:
+  descriptor(const fs::path& path, int flags) : number_(::open(path.c_str(), flags | O_CLOEXEC)) {}
+  descriptor(const descriptor&) = delete;
+  descriptor& operator=(const descriptor&) = delete;
+  ~descriptor() {
+    if (number_ >= 0) {
+      ::close(number_);
+    }
+  }
+
+  [[nodiscard]] int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// Creates a file beside `target`, so that renaming it is atomic.
+std::FILE* create_draft(const fs::path& target, fs::path& draft) {
+  static std::atomic<unsigned> drafts{0};
+  std::FILE* stream = nullptr;
+  do {
+    draft = target.parent_path() / concat(".rowpool-", ::getpid(), "-", drafts++, ".tmp");
+    stream = std::fopen(draft.c_str(), "wbxe");
+  } while (stream == nullptr && errno == EEXIST);
+  return stream;
+}
+
+}  // namespace
+
+result<mapped_file> map_file(const fs::path& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const descriptor file(path, O_RDONLY | O_NONBLOCK);
+  struct stat facts {};
+  if (file.number() < 0 || ::fstat(file.number(), &facts) != 0) {
+    return cannot("open", path);
+  }
+  if (!S_ISREG(facts.st_mode)) {
+    return cannot("map", path, "it is not a regular file");
+  }
+  const auto size = static_cast<std::size_t>(facts.st_size);
+  if (size == 0) {
+    return mapped_file{};
+  }
+  void* start = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.number(), 0);
+  if (start == MAP_FAILED) {
+    return cannot("map", path);
+  }
+  return mapped_file{{start, [size](void* mapping) { ::munmap(mapping, size); }},
+                     {static_cast<const std::byte*>(start), size}};
+}
+
+status replace_file(const fs::path& path, const std::function<bool(std::FILE*)>& write) {
+  struct stat old {};
+  const bool exists = ::stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) {
+    return cannot("replace", path, "it is not a regular file");
+  }
+  // Through a symbolic link, the file is replaced and the link kept.
+  std::error_code problem;
+  const fs::path target = exists ? fs::canonical(path, problem) : fs::absolute(path, problem);
+  if (problem) {
+    return cannot("create", path, problem.message());
+  }
+  fs::path draft;
+  std::FILE* stream = create_draft(target, draft);
+  if (stream == nullptr) {
+    return cannot("create", path);
+  }
+  if (exists) {
+    ::fchmod(::fileno(stream), old.st_mode & 0777);
+  }
+  const bool written = write(stream) && std::fflush(stream) == 0 && ::fsync(::fileno(stream)) == 0;
+  const int write_error = errno;
+  if (std::fclose(stream) != 0 || !written || std::rename(draft.c_str(), target.c_str()) != 0) {
+    status failure = cannot("write", path, written ? errno : write_error);
+    ::unlink(draft.c_str());
+    return failure;
+  }
+  // The new file is in place, so a folder that cannot be synced is no reason to report failure.
+  if (const descriptor folder(target.parent_path(), O_RDONLY); folder.number() >= 0) {
+    ::fsync(folder.number());
+  }
+  return {};
+}
+
+}  // namespace rowpool::io::detail

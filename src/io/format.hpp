@@ -1,0 +1,97 @@
+#pragma once
+
+// What the readers and writers of safetensors files share.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <rowpool/detail/bits.hpp>
+#include <rowpool/io/safetensors.hpp>
+
+namespace rowpool::io::detail {
+
+static_assert(std::endian::native == std::endian::little, "files are mapped as they are");
+
+using rowpool::detail::about;
+using rowpool::detail::concat;
+using rowpool::detail::invalid;
+
+inline constexpr std::string_view metadata_key = "__metadata__";
+
+/// The format's own limit, which keeps a corrupt length from being parsed.
+inline constexpr std::uint64_t max_header_bytes = 100'000'000;
+
+/// The version of Rowpool's conventions for tables and requests.
+inline constexpr std::string_view version_key = "rowpool.version";
+inline constexpr std::string_view format_version = "1";
+
+template <class... Parts>
+status malformed(const Parts&... parts) {
+  return {errc::bad_file, concat(parts...)};
+}
+
+/// The bits of one element, or 0 if safetensors has no such type.
+inline int dtype_bits(std::string_view dtype) {
+  static constexpr std::array<std::pair<std::string_view, int>, 22> known = {{
+      {"F4", 4}, {"F6_E2M3", 6}, {"F6_E3M2", 6}, {"BOOL", 8}, {"U8", 8}, {"I8", 8}, {"F8_E4M3", 8},
+      {"F8_E5M2", 8}, {"F8_E8M0", 8}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}, {"U16", 16}, {"I16", 16},
+      {"F16", 16}, {"BF16", 16}, {"U32", 32}, {"I32", 32}, {"F32", 32}, {"U64", 64}, {"I64", 64},
+      {"F64", 64}, {"C64", 64}}};
+  const auto* found = std::ranges::find(known, dtype, &std::pair<std::string_view, int>::first);
+  return found != known.end() ? found->second : 0;
+}
+
+/// Such as "F32 [5, 4]".
+inline std::string describe(const tensor& each) {
+  std::string extents;
+  for (const std::int64_t extent : each.shape) {
+    extents += concat(extents.empty() ? "" : ", ", extent);
+  }
+  return concat(each.dtype, " [", extents, "]");
+}
+
+/// Why a tensor's type and shape do not make up `bytes`, if they do not.
+inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t bytes) {
+  std::int64_t bits = dtype_bits(each.dtype);
+  if (bits == 0) {
+    return concat("its dtype '", each.dtype, "' is unknown");
+  }
+  for (const std::int64_t extent : each.shape) {
+    if (extent < 0 || !rowpool::detail::product_fits(bits, extent)) {
+      return concat(describe(each), " is not a possible shape");
+    }
+    bits *= extent;
+  }
+  if (bits % 8 != 0 || bits / 8 != bytes) {
+    return concat(describe(each), " needs ", rowpool::detail::ceil_div(bits, 8), " bytes but has ", bytes);
+  }
+  return std::nullopt;
+}
+
+/// Files from elsewhere have no version, and are welcome.
+inline status check_version(const safetensors_file& file) {
+  const auto found = file.metadata().find(version_key);
+  if (found != file.metadata().end() && found->second != format_version) {
+    return malformed("its format version is '", found->second, "'; this Rowpool reads version ", format_version);
+  }
+  return {};
+}
+
+/// A tensor to write, whose bytes lie in `pieces` of `header.bytes.size()`, `stride` apart.
+struct strided_tensor {
+  tensor header;
+  std::int64_t pieces = 1;
+  std::int64_t stride = 0;
+};
+
+status save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
+                    const metadata& notes);
+
+}  // namespace rowpool::io::detail

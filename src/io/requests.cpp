@@ -1,0 +1,136 @@
+#include <cstring>
+
+#include <rowpool/io/requests.hpp>
+
+#include "src/io/format.hpp"
+
+namespace rowpool::io {
+namespace {
+
+using detail::malformed;
+
+/// A copy, since a file need not align its tensors.
+template <class T>
+std::vector<T> copy_of(const tensor& stored) {
+  std::vector<T> values(stored.bytes.size() / sizeof(T));
+  if (!values.empty()) {
+    std::memcpy(values.data(), stored.bytes.data(), stored.bytes.size());
+  }
+  return values;
+}
+
+result<index_vector> read_integers(const safetensors_file& file, std::string_view name, std::size_t dimensions) {
+  const tensor* stored = file.find(name);
+  if (stored == nullptr) {
+    return malformed("it has no tensor '", name, "', which a request needs");
+  }
+  if ((stored->dtype != "I32" && stored->dtype != "I64") || stored->shape.size() != dimensions) {
+    return malformed("tensor '", name, "' is ", detail::describe(*stored), "; expected ", dimensions, "-D I32 or I64");
+  }
+  return stored->dtype == "I32" ? index_vector(copy_of<std::int32_t>(*stored)) : index_vector(copy_of<std::int64_t>(*stored));
+}
+
+status read_optional(const safetensors_file& file, std::string_view name, std::size_t dimensions,
+                     std::vector<std::int64_t>& values) {
+  if (file.find(name) != nullptr) {
+    const auto stored = read_integers(file, name, dimensions);
+    ROWPOOL_TRY(stored.status());
+    std::visit([&](const auto& any) { values.assign(any.begin(), any.end()); }, *stored);
+  }
+  return {};
+}
+
+/// Why the arrays do not fit each other, if they do not.
+std::optional<std::string> inconsistency(const stored_request& request) {
+  using detail::concat;
+  const bags all = request.view();
+  const std::int64_t bag_count = std::max<std::int64_t>(all.offsets.size() - 1, 0);
+  const std::int64_t mapped = std::ssize(request.feature_table_map);
+  if (!request.weights.empty() && std::ssize(request.weights) != all.indices.size()) {
+    return concat("it has ", request.weights.size(), " weights for ", all.indices.size(), " indices");
+  }
+  if (request.ranks == 0 && request.batch_sizes.empty()) {
+    if (mapped > 0 && bag_count % mapped != 0) {
+      return concat("its offsets describe ", bag_count, " bags; expected a multiple of the ", mapped, " features in feature_table_map");
+    }
+    return std::nullopt;
+  }
+  const std::int64_t sizes = std::ssize(request.batch_sizes);
+  if (request.ranks < 1 || sizes % request.ranks != 0 || (mapped > 0 && sizes / request.ranks != mapped)) {
+    return concat("its ", sizes, " batch_sizes are not one for each feature and each of ", request.ranks, " ranks");
+  }
+  std::int64_t total = 0;
+  for (const std::int64_t size : request.batch_sizes) {
+    if (size < 0 || size > bag_count) {
+      return concat("batch_sizes holds ", size, "; expected from 0 to the ", bag_count, " bags that its offsets describe");
+    }
+    total += size;
+  }
+  if (total != bag_count) {
+    return concat("its batch_sizes add up to ", total, " bags, but its offsets describe ", bag_count);
+  }
+  return std::nullopt;
+}
+
+status read_request(const safetensors_file& file, stored_request& request) {
+  ROWPOOL_TRY(detail::check_version(file));
+  for (const auto& [name, values] : {std::pair("indices", &request.indices), std::pair("offsets", &request.offsets)}) {
+    auto stored = read_integers(file, name, 1);
+    ROWPOOL_TRY(stored.status());
+    *values = std::move(*stored);
+  }
+  if (const tensor* weights = file.find("weights")) {
+    if (weights->dtype != "F32" || weights->shape != std::vector{request.view().indices.size()}) {
+      return malformed("tensor 'weights' is ", detail::describe(*weights), "; expected F32 [", request.view().indices.size(), "], one for each index");
+    }
+    request.weights = copy_of<float>(*weights);
+  }
+  ROWPOOL_TRY(read_optional(file, "feature_table_map", 1, request.feature_table_map));
+  ROWPOOL_TRY(read_optional(file, "batch_sizes", 2, request.batch_sizes));
+  if (const tensor* sizes = file.find("batch_sizes")) {
+    request.ranks = sizes->shape[1];
+    if (request.batch_sizes.empty()) {
+      return malformed("tensor 'batch_sizes' is ", detail::describe(*sizes), "; expected at least one feature and one rank");
+    }
+  }
+  const auto problem = inconsistency(request);
+  return problem ? malformed(*problem) : status{};
+}
+
+template <class T>
+tensor tensor_of(std::string name, const std::vector<T>& values) {
+  const char* dtype = std::is_same_v<T, float> ? "F32" : (sizeof(T) == 4 ? "I32" : "I64");
+  return {std::move(name), dtype, {std::ssize(values)}, std::as_bytes(std::span(values))};
+}
+
+}  // namespace
+
+result<stored_request> load_request(const std::filesystem::path& path) {
+  const auto file = safetensors_file::open(path);
+  ROWPOOL_TRY(file.status());
+  stored_request request;
+  ROWPOOL_TRY(detail::about(read_request(*file, request), path.string()));
+  return request;
+}
+
+status save_request(const std::filesystem::path& path, const stored_request& request) {
+  if (const auto problem = inconsistency(request)) {
+    return detail::invalid(path.string(), ": the request is inconsistent: ", *problem);
+  }
+  std::vector<tensor> tensors = {
+      std::visit([](const auto& values) { return tensor_of("indices", values); }, request.indices),
+      std::visit([](const auto& values) { return tensor_of("offsets", values); }, request.offsets)};
+  if (!request.weights.empty()) {
+    tensors.push_back(tensor_of("weights", request.weights));
+  }
+  if (!request.feature_table_map.empty()) {
+    tensors.push_back(tensor_of("feature_table_map", request.feature_table_map));
+  }
+  if (!request.batch_sizes.empty()) {
+    tensors.push_back(tensor_of("batch_sizes", request.batch_sizes));
+    tensors.back().shape = {std::ssize(request.batch_sizes) / request.ranks, request.ranks};
+  }
+  return save_tensors(path, tensors, {{std::string(detail::version_key), std::string(detail::format_version)}});
+}
+
+}  // namespace rowpool::io

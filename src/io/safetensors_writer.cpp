@@ -1,0 +1,93 @@
+#include <algorithm>
+#include <cstdio>
+
+#include <nlohmann/json.hpp>
+
+#include "src/io/files.hpp"
+#include "src/io/format.hpp"
+
+namespace rowpool::io {
+namespace {
+
+using detail::invalid;
+using detail::strided_tensor;
+using nlohmann::json;
+
+std::int64_t size_of(const strided_tensor& each) { return each.pieces * std::ssize(each.header.bytes); }
+
+/// The format allows no padding between tensors, so they are aligned by their order alone: those
+/// whose size keeps the next one better aligned come first.
+int alignment_rank(const strided_tensor& each) {
+  return std::countr_zero(static_cast<std::uint64_t>(size_of(each)) | 128U);
+}
+
+result<std::string> make_header(std::span<const strided_tensor> tensors, const metadata& notes) {
+  json header = json::object();
+  header[detail::metadata_key] = notes;
+  std::int64_t offset = 0;
+  for (const strided_tensor& each : tensors) {
+    const tensor& about = each.header;
+    if (const auto mismatch = detail::size_mismatch(about, size_of(each))) {
+      return invalid("tensor '", about.name, "': ", *mismatch);
+    }
+    if (header.contains(about.name)) {
+      return invalid("the name '", about.name, "' is used twice");
+    }
+    header[about.name] = {{"dtype", about.dtype}, {"shape", about.shape}, {"data_offsets", {offset, offset + size_of(each)}}};
+    offset += size_of(each);
+  }
+  std::string text;
+  try {
+    text = header.dump();
+  } catch (const json::type_error&) {
+    return invalid("a name or a piece of metadata is not UTF-8");
+  }
+  // Trailing spaces put the data on a cache line when the file is mapped.
+  constexpr std::int64_t length_bytes = sizeof(std::uint64_t);
+  text.resize(static_cast<std::size_t>(rowpool::detail::round_up(std::ssize(text) + length_bytes, 128) - length_bytes), ' ');
+  if (text.size() > detail::max_header_bytes) {
+    return invalid("the header has ", text.size(), " bytes; safetensors allows ", detail::max_header_bytes);
+  }
+  return text;
+}
+
+bool put(std::FILE* stream, const void* data, std::size_t size) {
+  return size == 0 || std::fwrite(data, 1, size, stream) == size;
+}
+
+bool put(std::FILE* stream, const strided_tensor& each) {
+  const std::span<const std::byte> first = each.header.bytes;
+  if (each.stride == std::ssize(first)) {
+    return put(stream, first.data(), static_cast<std::size_t>(size_of(each)));
+  }
+  for (std::int64_t piece = 0; piece < each.pieces; ++piece) {
+    if (!put(stream, first.data() + piece * each.stride, first.size())) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+status detail::save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
+                            const metadata& notes) {
+  std::ranges::stable_sort(tensors, std::greater{}, alignment_rank);
+  const auto header = make_header(tensors, notes);
+  ROWPOOL_TRY(about(header.status(), path.string()));
+  return replace_file(path, [&](std::FILE* stream) {
+    const std::uint64_t length = header->size();
+    return put(stream, &length, sizeof length) && put(stream, header->data(), length) &&
+           std::ranges::all_of(tensors, [&](const strided_tensor& each) { return put(stream, each); });
+  });
+}
+
+status save_tensors(const std::filesystem::path& path, std::span<const tensor> tensors, const metadata& notes) {
+  std::vector<strided_tensor> whole;
+  for (const tensor& each : tensors) {
+    whole.push_back({each});
+  }
+  return detail::save_strided(path, std::move(whole), notes);
+}
+
+}  // namespace rowpool::io

@@ -1,0 +1,222 @@
+#include <nlohmann/json.hpp>
+
+#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/io/tables.hpp>
+
+#include "src/io/format.hpp"
+
+namespace rowpool::io {
+namespace {
+
+namespace core = rowpool::detail;
+using detail::concat;
+using detail::malformed;
+using detail::strided_tensor;
+using nlohmann::json;
+
+constexpr std::string_view table_key = "rowpool.table.";
+constexpr std::array<std::string_view, 3> remap_names = {"none", "array", "hash"};
+
+/// Formats that safetensors has a type for are stored as that type, for any tool to read.
+std::string_view dtype_of(row_format format) {
+  switch (format) {
+    case row_format::fp32: return "F32";
+    case row_format::fp16: return "F16";
+    case row_format::bf16: return "BF16";
+    case row_format::fp8_e4m3: return "F8_E4M3";
+    default: return "U8";
+  }
+}
+
+std::string_view dtype_of(scale_type type) { return type == scale_type::fp16 ? "F16" : "F32"; }
+
+std::int64_t stored_columns(const row_layout& layout, std::int64_t width) {
+  return dtype_of(layout.format) == "U8" ? row_bytes(layout, width) : width;
+}
+
+std::string description_of(const table_view& table) {
+  const row_layout& layout = table.layout;
+  json description = {{"format", to_string(layout.format)}, {"width", table.width}};
+  if (has_scales(layout.format)) {
+    description["scales"] = core::name_of(layout.scales, core::placement_names);
+    description["scale_type"] = core::name_of(layout.scale_type, core::scale_type_names);
+  }
+  if (layout.format == row_format::fp8) {
+    description["exponent_bits"] = layout.exponent_bits;
+    description["exponent_bias"] = layout.exponent_bias;
+  }
+  if (table.remap.kind != remap_kind::none) {
+    description["remap"] = core::name_of(table.remap.kind, remap_names);
+    description["ids"] = table.remap.ids;
+  }
+  return description.dump();
+}
+
+void add_tensors(const named_table& given, std::vector<strided_tensor>& tensors) {
+  const table_view& table = given.table;
+  const auto add = [&](std::string_view suffix, std::string_view dtype, std::vector<std::int64_t> shape,
+                       const void* first, std::int64_t piece_bytes, std::int64_t stride) {
+    const std::int64_t pieces = shape[0];
+    const std::span piece(static_cast<const std::byte*>(first), pieces > 0 ? static_cast<std::size_t>(piece_bytes) : 0);
+    tensors.push_back({{concat(given.name, suffix), std::string(dtype), std::move(shape), piece}, pieces, stride});
+  };
+  add("", dtype_of(table.layout.format), {table.rows, stored_columns(table.layout, table.width)},
+      table.data, row_bytes(table.layout, table.width), table.row_stride);
+  if (core::keeps_scales(table.layout, scale_placement::separate)) {
+    const std::string_view dtype = dtype_of(table.layout.scale_type);
+    add(".scales", dtype, {table.rows}, table.scales, core::scale_bytes(table.layout), table.scale_stride);
+    add(".biases", dtype, {table.rows}, table.biases, core::scale_bytes(table.layout), table.scale_stride);
+  }
+  if (const index_span& entries = table.remap.entries; table.remap.kind != remap_kind::none) {
+    add(".remap", entries.element_bytes() == 4 ? "I32" : "I64", {entries.size()}, entries.data(),
+        entries.element_bytes(), entries.element_bytes());
+  }
+}
+
+status read_number(const json& description, const char* key, std::int64_t most, std::int64_t& number) {
+  const auto found = description.find(key);
+  if (found == description.end() || !found->is_number_unsigned() ||
+      found->get<std::uint64_t>() > static_cast<std::uint64_t>(most)) {
+    return malformed("its description has no '", key, "' from 0 to ", most);
+  }
+  number = found->get<std::int64_t>();
+  return {};
+}
+
+template <class Enum, std::size_t Count>
+status read_name(const json& description, const char* key, const std::array<std::string_view, Count>& names, Enum& value) {
+  const auto found = description.find(key);
+  if (found == description.end() || !found->is_string()) {
+    return malformed("its description has no '", key, "'");
+  }
+  const auto parsed = core::parse_name<Enum>(found->template get<std::string>(), key, names);
+  ROWPOOL_TRY(parsed.status());
+  value = *parsed;
+  return {};
+}
+
+result<row_layout> read_layout(const json& description) {
+  row_layout layout;
+  ROWPOOL_TRY(read_name(description, "format", core::format_names, layout.format));
+  if (has_scales(layout.format)) {
+    ROWPOOL_TRY(read_name(description, "scales", core::placement_names, layout.scales));
+    ROWPOOL_TRY(read_name(description, "scale_type", core::scale_type_names, layout.scale_type));
+  }
+  if (layout.format == row_format::fp8) {
+    std::int64_t bits = 0;
+    std::int64_t bias = 0;
+    ROWPOOL_TRY(read_number(description, "exponent_bits", 255, bits));
+    ROWPOOL_TRY(read_number(description, "exponent_bias", 255, bias));
+    layout.exponent_bits = static_cast<int>(bits);
+    layout.exponent_bias = static_cast<int>(bias);
+  }
+  return layout;
+}
+
+status expect(const tensor* found, const tensor& wanted) {
+  if (found == nullptr) {
+    return malformed("tensor '", wanted.name, "' is missing");
+  }
+  if (found->dtype != wanted.dtype || found->shape != wanted.shape) {
+    return malformed("tensor '", wanted.name, "' is ", detail::describe(*found),
+                     "; its description needs ", detail::describe(wanted));
+  }
+  return {};
+}
+
+status attach_scales(const safetensors_file& file, const std::string& name, table_view& table) {
+  for (const auto& [suffix, array] : {std::pair(".scales", &table.scales), std::pair(".biases", &table.biases)}) {
+    const tensor* found = file.find(name + suffix);
+    ROWPOOL_TRY(expect(found, {name + suffix, std::string(dtype_of(table.layout.scale_type)), {table.rows}, {}}));
+    *array = found->bytes.data();
+  }
+  table.scale_stride = core::scale_bytes(table.layout);
+  return {};
+}
+
+status attach_remap(const safetensors_file& file, const std::string& name, const json& description, row_remap& remap) {
+  ROWPOOL_TRY(read_name(description, "remap", remap_names, remap.kind));
+  ROWPOOL_TRY(read_number(description, "ids", core::int64_max, remap.ids));
+  const tensor* found = file.find(name + ".remap");
+  if (found == nullptr || found->shape.size() != 1 || (found->dtype != "I32" && found->dtype != "I64")) {
+    return malformed("tensor '", name, ".remap' is missing, or is not a list of I32 or I64");
+  }
+  const void* entries = found->bytes.data();
+  remap.entries = found->dtype == "I32" ? index_span(static_cast<const std::int32_t*>(entries), found->shape[0])
+                                        : index_span(static_cast<const std::int64_t*>(entries), found->shape[0]);
+  return {};
+}
+
+result<table_view> view_described(const safetensors_file& file, const tensor& rows, const std::string& text) {
+  const json description = json::parse(text, nullptr, false);
+  if (!description.is_object()) {
+    return malformed("its description is not a JSON object");
+  }
+  const auto layout = read_layout(description);
+  ROWPOOL_TRY(layout.status());
+  std::int64_t width = 0;
+  ROWPOOL_TRY(read_number(description, "width", table_view::max_width, width));
+  ROWPOOL_TRY(expect(&rows, {rows.name, std::string(dtype_of(layout->format)), {rows.shape[0], stored_columns(*layout, width)}, {}}));
+  table_view table(rows.bytes.data(), rows.shape[0], width, *layout);
+  if (core::keeps_scales(*layout, scale_placement::separate)) {
+    ROWPOOL_TRY(attach_scales(file, rows.name, table));
+  }
+  if (description.contains("remap")) {
+    ROWPOOL_TRY(attach_remap(file, rows.name, description, table.remap));
+  }
+  return table;
+}
+
+result<table_view> view_tensor(const safetensors_file& file, const tensor& rows) {
+  if (rows.shape.size() != 2) {
+    return malformed("it is ", detail::describe(rows), "; expected two dimensions");
+  }
+  if (const auto found = file.metadata().find(concat(table_key, rows.name)); found != file.metadata().end()) {
+    return view_described(file, rows, found->second);
+  }
+  for (const row_format format : {row_format::fp32, row_format::fp16, row_format::bf16, row_format::fp8_e4m3}) {
+    if (rows.dtype == dtype_of(format)) {
+      return table_view(rows.bytes.data(), rows.shape[0], rows.shape[1], {format});
+    }
+  }
+  return malformed("it is ", detail::describe(rows),
+                   "; expected F32, F16, BF16 or F8_E4M3, or metadata that gives its row format");
+}
+
+}  // namespace
+
+status save_tables(const std::filesystem::path& path, std::span<const named_table> tables) {
+  std::vector<strided_tensor> tensors;
+  metadata notes{{std::string(detail::version_key), std::string(detail::format_version)}};
+  for (const named_table& each : tables) {
+    ROWPOOL_TRY(detail::about(core::check_table(each.table), path.string(), ": table '", each.name, "'"));
+    notes[concat(table_key, each.name)] = description_of(each.table);
+    add_tensors(each, tensors);
+  }
+  return detail::save_strided(path, std::move(tensors), notes);
+}
+
+std::vector<std::string> table_names(const safetensors_file& file) {
+  std::vector<std::string> names;
+  for (const tensor& each : file.tensors()) {
+    if (each.shape.size() == 2 && each.dtype != "I32" && each.dtype != "I64" && each.dtype != "BOOL") {
+      names.push_back(each.name);
+    }
+  }
+  return names;
+}
+
+result<table_view> view_table(const safetensors_file& file, std::string_view name) {
+  ROWPOOL_TRY(detail::about(detail::check_version(file), file.path().string()));
+  const tensor* rows = file.find(name);
+  if (rows == nullptr) {
+    return detail::invalid(file.path().string(), ": there is no tensor '", name, "'");
+  }
+  auto table = view_tensor(file, *rows);
+  if (const status problem = table ? core::check_table(*table) : table.status(); !problem) {
+    return malformed(file.path().string(), ": table '", name, "': ", problem.message());
+  }
+  return table;
+}
+
+}  // namespace rowpool::io
