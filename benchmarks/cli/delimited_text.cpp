@@ -33,7 +33,8 @@ std::vector<std::int64_t> count_by_line(std::string_view text, char separator) {
       continue;
     }
     // Only a quote that starts a field opens one; a doubled quote closes and reopens it.
-    const bool opens = blank || std::string_view("\t;,| \"").find(text[i - 1]) != std::string_view::npos;
+    const bool opens =
+        blank || std::string_view("\t;,| \"").find(text[i - 1]) != std::string_view::npos;
     quoted = c == '"' ? !quoted && opens : quoted;
     count += !quoted && c == separator ? 1 : 0;
     blank = blank && (c == ' ' || (c == '\t' && separator != '\t'));
@@ -43,7 +44,8 @@ std::vector<std::int64_t> count_by_line(std::string_view text, char separator) {
 
 }  // namespace
 
-delimited_reader::delimited_reader(std::string_view text, std::optional<char> separator) : rest_(text) {
+delimited_reader::delimited_reader(std::string_view text, std::optional<char> separator)
+    : rest_(text) {
   check_encoding();
   take_separator_line();
   if (separator) {
@@ -87,12 +89,14 @@ char delimited_reader::detect_separator() const {
   double best_score = 0.49;
   for (const char candidate : separators) {
     const std::vector<std::int64_t> counts = count_by_line(rest_, candidate);
-    const auto present = std::ranges::count_if(counts, [](std::int64_t count) { return count > 0; });
+    const auto present =
+        std::ranges::count_if(counts, [](std::int64_t count) { return count > 0; });
     if (present == 0) {
       continue;
     }
     const bool regular = std::ranges::count(counts, counts[0]) == std::ssize(counts);
-    double score = static_cast<double>(present) / static_cast<double>(counts.size()) + (regular ? 1 : 0);
+    double score =
+        static_cast<double>(present) / static_cast<double>(counts.size()) + (regular ? 1 : 0);
     // Where bags are lines, most may have one id and so no separator at all.
     if (std::ranges::max(count_by_line(rest_, ' ')) == 0) {
       score = std::max(score, 0.5);
@@ -215,7 +219,8 @@ std::optional<double> parse_number(std::string_view field) {
 std::string excerpt(std::string_view field) {
   constexpr std::size_t longest = 40;
   std::string shown(field.substr(0, longest));
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, ' ');
+  std::ranges::replace_if(
+      shown, [](unsigned char c) { return c < ' '; }, ' ');
   return fmt::format("'{}{}'", shown, field.size() > longest ? "..." : "");
 }
 

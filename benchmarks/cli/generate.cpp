@@ -16,7 +16,10 @@ namespace {
 /// SplitMix64. The standard's distributions differ between libraries, and its engines are slow.
 class random_stream {
  public:
-  random_stream(std::uint64_t seed, std::uint64_t stream) : state_(seed) { state_ = next() ^ stream; state_ = next(); }
+  random_stream(std::uint64_t seed, std::uint64_t stream) : state_(seed) {
+    state_ = next() ^ stream;
+    state_ = next();
+  }
 
   std::uint64_t next() {
     std::uint64_t mixed = state_ += 0x9E37'79B9'7F4A'7C15U;
@@ -29,17 +32,22 @@ class random_stream {
   double unit() { return static_cast<double>(static_cast<std::int64_t>(next() >> 11)) * 0x1p-53; }
 
   /// In [-1, 1).
-  float centred() { return static_cast<float>(static_cast<std::int32_t>(next() >> 40)) * 0x1p-23F - 1; }
+  float centred() {
+    return static_cast<float>(static_cast<std::int32_t>(next() >> 40)) * 0x1p-23F - 1;
+  }
 
  private:
   std::uint64_t state_;
 };
 
-/// Draws rank k, from 1, with a probability close to k^-exponent, by inverting that curve's integral.
+/// Draws rank k, from 1, with a probability close to k^-exponent, by inverting that curve's
+/// integral.
 class id_sampler {
  public:
   id_sampler(std::int64_t ids, double exponent)
-      : ids_(ids), power_(exponent == 1 ? 1e-6 : 1 - exponent), low_(std::pow(0.5, power_)),
+      : ids_(ids),
+        power_(exponent == 1 ? 1e-6 : 1 - exponent),
+        low_(std::pow(0.5, power_)),
         high_(std::pow(static_cast<double>(ids) + 0.5, power_)),
         // Steps of about the golden ratio visit every id once, and put hot ones far apart.
         step_(std::max<std::int64_t>(1, std::llround(static_cast<double>(ids) * 0.618))) {
@@ -51,7 +59,8 @@ class id_sampler {
   std::int64_t operator()(random_stream& random) const {
     const double point = low_ + random.unit() * (high_ - low_);
     const double rank = (power_ == 1 ? point : std::pow(point, 1 / power_)) - 0.5;
-    const auto place = std::clamp<std::int64_t>(static_cast<std::int64_t>(std::min(rank, 0x1p62)), 0, ids_ - 1);
+    const auto place =
+        std::clamp<std::int64_t>(static_cast<std::int64_t>(std::min(rank, 0x1p62)), 0, ids_ - 1);
     return static_cast<std::int64_t>(static_cast<__int128_t>(place) * step_ % ids_);
   }
 
@@ -64,7 +73,8 @@ class id_sampler {
 };
 
 template <class Index>
-io::stored_request draw_request(const request_flags& shape, std::span<const std::int64_t> ids, random_stream& random) {
+io::stored_request draw_request(const request_flags& shape, std::span<const std::int64_t> ids,
+                                random_stream& random) {
   const std::int64_t per_feature = shape.batch * shape.bag_size;
   std::vector<Index> indices;
   indices.reserve(ids.size() * static_cast<std::size_t>(per_feature));
@@ -73,7 +83,8 @@ io::stored_request draw_request(const request_flags& shape, std::span<const std:
       refuse("cannot draw ids from a table with no rows");
     }
     const id_sampler sample(std::max<std::int64_t>(count, 1), shape.zipf);
-    std::generate_n(std::back_inserter(indices), per_feature, [&] { return static_cast<Index>(sample(random)); });
+    std::generate_n(std::back_inserter(indices), per_feature,
+                    [&] { return static_cast<Index>(sample(random)); });
   }
   std::vector<Index> offsets(ids.size() * static_cast<std::size_t>(shape.batch) + 1);
   for (std::size_t bag = 0; bag < offsets.size(); ++bag) {
@@ -86,8 +97,8 @@ io::stored_request draw_request(const request_flags& shape, std::span<const std:
 
 }  // namespace
 
-table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t width, const row_layout& layout,
-                   std::uint64_t seed, std::size_t number) {
+table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t width,
+                   const row_layout& layout, std::uint64_t seed, std::size_t number) {
   table made = table::zeros(rows, width, layout).value();
   random_stream random(seed, 2 * number);
   // A slice at a time, so that a quantized table needs no FP32 copy.
@@ -96,7 +107,8 @@ table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t wi
   for (std::int64_t first = 0; first < rows; first += slice_rows) {
     const std::int64_t count = std::min(slice_rows, rows - first);
     std::ranges::generate(values, [&] { return random.centred(); });
-    quantize_into(exec, view(values.data(), count, width), made.mutable_view().slice(first, count)).throw_if_error();
+    quantize_into(exec, view(values.data(), count, width), made.mutable_view().slice(first, count))
+        .throw_if_error();
   }
   return made;
 }
@@ -105,9 +117,12 @@ io::stored_request random_request(const request_flags& shape, std::span<const st
                                   std::uint64_t seed, std::size_t number) {
   random_stream random(seed, 2 * number + 1);
   const std::int64_t indices = std::ssize(ids) * shape.batch * shape.bag_size;
-  const bool narrow = std::in_range<std::int32_t>(indices) &&
-                      std::ranges::all_of(ids, [](std::int64_t count) { return std::in_range<std::int32_t>(count); });
-  return narrow ? draw_request<std::int32_t>(shape, ids, random) : draw_request<std::int64_t>(shape, ids, random);
+  const bool narrow =
+      std::in_range<std::int32_t>(indices) && std::ranges::all_of(ids, [](std::int64_t count) {
+        return std::in_range<std::int32_t>(count);
+      });
+  return narrow ? draw_request<std::int32_t>(shape, ids, random)
+                : draw_request<std::int64_t>(shape, ids, random);
 }
 
 }  // namespace rowpool::bench

@@ -13,9 +13,10 @@
 
 namespace rowpool::bench {
 
-/// Values uniform in [-1, 1), which depend on the seed and the table's number but not on its layout.
-table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t width, const row_layout& layout,
-                   std::uint64_t seed, std::size_t number);
+/// Values uniform in [-1, 1), which depend on the seed and the table's number but not on its
+/// layout.
+table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t width,
+                   const row_layout& layout, std::uint64_t seed, std::size_t number);
 
 /// Bags of one size for features with `ids` valid ids each. Hot ids are scattered, and are the same
 /// in every request.

@@ -9,9 +9,13 @@ namespace {
 
 enum class evidence { none, resembles_data, is_data, is_name };
 
-bool has_digit(std::string_view field) { return field.find_first_of("0123456789") != std::string_view::npos; }
+bool has_digit(std::string_view field) {
+  return field.find_first_of("0123456789") != std::string_view::npos;
+}
 
-bool is_hex(std::string_view field) { return field.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos; }
+bool is_hex(std::string_view field) {
+  return field.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos;
+}
 
 bool is_number(std::string_view field) { return parse_number(field).has_value(); }
 
@@ -26,11 +30,13 @@ evidence judge(std::string_view first, const std::vector<std::string_view>& belo
     return evidence::none;
   }
   const auto all = [&](auto holds) { return std::ranges::all_of(below, holds); };
-  const bool one_length = all([&](std::string_view value) { return value.size() == below[0].size(); });
+  const bool one_length =
+      all([&](std::string_view value) { return value.size() == below[0].size(); });
   const bool same_length = one_length && first.size() == below[0].size();
   // Hashed ids may happen to have no digit, or no letter.
   constexpr std::size_t shortest_hash = 6;
-  if (is_hex(first) && all(is_hex) && (first.size() >= shortest_hash || (same_length && has_digit(first)))) {
+  if (is_hex(first) && all(is_hex) &&
+      (first.size() >= shortest_hash || (same_length && has_digit(first)))) {
     return evidence::resembles_data;
   }
   const bool hashes = all(is_hex) && one_length && below[0].size() >= shortest_hash;
@@ -67,7 +73,8 @@ bool starts_with_header(std::span<const record> sample) {
   if (!any(evidence::is_name) && (any(evidence::resembles_data) || !plain_words)) {
     return false;
   }
-  refuse("line {}: cannot tell whether it is a header; pass --header yes or --header no", first.line);
+  refuse("line {}: cannot tell whether it is a header; pass --header yes or --header no",
+         first.line);
 }
 
 }  // namespace rowpool::bench

@@ -32,8 +32,9 @@ void describe_tables(const table_flags& flags, report& out) {
   const table_set tables = table_set::open(flags);
   std::vector<std::string> descriptions;
   for (const auto& [name, view] : tables.named()) {
-    descriptions.push_back(fmt::format("{}: {} x {} {}{}", name, view.rows, view.width, to_string(view.layout.format),
-                                       view.remap.kind == remap_kind::none ? "" : fmt::format(", pruned from {}", view.ids())));
+    descriptions.push_back(fmt::format(
+        "{}: {} x {} {}{}", name, view.rows, view.width, to_string(view.layout.format),
+        view.remap.kind == remap_kind::none ? "" : fmt::format(", pruned from {}", view.ids())));
     out.line("table", descriptions.back());
   }
   out.field("tables", descriptions);
@@ -46,7 +47,8 @@ exit_code info_command(const options& given) {
   const std::int64_t cores = cpu::thread_pool().concurrency();
   report out;
   out.line("version", std::string(version));
-  out.line("backend", fmt::format("{} (this machine runs {})", host.backend(), fmt::join(instruction_sets(), ", ")));
+  out.line("backend", fmt::format("{} (this machine runs {})", host.backend(),
+                                  fmt::join(instruction_sets(), ", ")));
   out.line("cores", std::to_string(cores));
   out.line("huge pages", has_huge_pages() ? "available" : "not available");
   out.line("cuda", "not in this build");

@@ -16,7 +16,9 @@ class log_columns {
   log_columns(delimited_reader& reader, const log_options& options);
 
   /// Whether a record repeats the header, as where files were joined.
-  [[nodiscard]] bool is_header(const record& line) const { return has_header_ && line.fields == first_.fields; }
+  [[nodiscard]] bool is_header(const record& line) const {
+    return has_header_ && line.fields == first_.fields;
+  }
 
   /// Throws `error` if a record does not have the fields that the first has.
   void check(const record& line) const;
@@ -24,7 +26,9 @@ class log_columns {
   /// The chosen fields that a record of `fields` has, in the order chosen.
   [[nodiscard]] std::vector<std::size_t> chosen(std::size_t fields) const;
 
-  [[nodiscard]] std::size_t features() const { return line_bags_ ? 1 : chosen(first_.fields.size()).size(); }
+  [[nodiscard]] std::size_t features() const {
+    return line_bags_ ? 1 : chosen(first_.fields.size()).size();
+  }
   [[nodiscard]] std::optional<std::size_t> group() const { return group_; }
   [[nodiscard]] std::optional<std::size_t> weight() const { return weight_; }
 
@@ -36,7 +40,8 @@ class log_columns {
 
   [[nodiscard]] range find(std::string_view item) const;
   [[nodiscard]] std::size_t find_name(std::string_view name) const;
-  [[nodiscard]] std::optional<std::size_t> find_one(std::string_view item, std::string_view flag) const;
+  [[nodiscard]] std::optional<std::size_t> find_one(std::string_view item,
+                                                    std::string_view flag) const;
 
   record first_;
   bool has_header_ = false;

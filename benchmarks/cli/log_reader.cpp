@@ -22,7 +22,9 @@ namespace {
 /// Numbers tokens in order of first appearance.
 class vocabulary {
  public:
-  std::int64_t number(const std::string& token) { return numbers_.try_emplace(token, size()).first->second; }
+  std::int64_t number(const std::string& token) {
+    return numbers_.try_emplace(token, size()).first->second;
+  }
   [[nodiscard]] std::int64_t size() const { return std::ssize(numbers_); }
 
  private:
@@ -45,7 +47,8 @@ std::int64_t row_number(const record& line, std::size_t column) {
   std::int64_t row = 0;
   const auto [end, problem] = std::from_chars(token.data(), token.data() + token.size(), row);
   if (problem != std::errc{} || end != token.data() + token.size()) {
-    refuse("line {}: column {} holds {}; with --tables, expected a row number", line.line, column + 1, excerpt(token));
+    refuse("line {}: column {} holds {}; with --tables, expected a row number", line.line,
+           column + 1, excerpt(token));
   }
   return row;
 }
@@ -53,19 +56,22 @@ std::int64_t row_number(const record& line, std::size_t column) {
 float weight_of(const record& line, std::size_t column) {
   std::string text = line.fields[column];
   // A decimal comma, unless it could be grouping thousands.
-  if (const std::size_t comma = text.find(','); comma != std::string::npos && text.size() - comma != 4) {
+  if (const std::size_t comma = text.find(',');
+      comma != std::string::npos && text.size() - comma != 4) {
     text[comma] = '.';
   }
   const std::optional<double> weight = parse_number(text);
   if (!weight || std::abs(*weight) > std::numeric_limits<float>::max()) {
-    refuse("line {}: the weight in column {} is {}; expected a number such as 1.5", line.line, column + 1, excerpt(line.fields[column]));
+    refuse("line {}: the weight in column {} is {}; expected a number such as 1.5", line.line,
+           column + 1, excerpt(line.fields[column]));
   }
   return static_cast<float>(*weight);
 }
 
 /// Half the memory traffic, where the values allow it.
 io::index_vector narrowed(std::vector<std::int64_t> values) {
-  if (std::ranges::all_of(values, [](std::int64_t value) { return std::in_range<std::int32_t>(value); })) {
+  if (std::ranges::all_of(values,
+                          [](std::int64_t value) { return std::in_range<std::int32_t>(value); })) {
     return std::vector<std::int32_t>(values.begin(), values.end());
   }
   return values;
@@ -104,7 +110,8 @@ std::string read_file(const std::filesystem::path& path) {
     text.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file.get()));
   }
   if (!file || std::ferror(file.get()) != 0) {
-    throw error(errc::io_error, fmt::format("cannot read it: {}", std::generic_category().message(errno)));
+    throw error(errc::io_error,
+                fmt::format("cannot read it: {}", std::generic_category().message(errno)));
   }
   return text;
 }
@@ -135,8 +142,9 @@ parsed_log parse_log(std::string_view text, const log_options& options) {
     for (const std::size_t column : columns.chosen(line.fields.size())) {
       feature_log& feature = features[options.line_bags ? 0 : position++];
       if (const std::string& token = line.fields[column]; !token.empty()) {
-        feature.occurrences.push_back({bag, options.tokens_are_rows ? row_number(line, column) : feature.tokens.number(token),
-                                       weights ? weight_of(line, *weights) : 1});
+        feature.occurrences.push_back(
+            {bag, options.tokens_are_rows ? row_number(line, column) : feature.tokens.number(token),
+             weights ? weight_of(line, *weights) : 1});
       }
     }
   }

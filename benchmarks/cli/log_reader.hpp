@@ -15,7 +15,8 @@ enum class header_mode { automatic, yes, no };
 
 /// Columns are given by name, or by number from 1.
 struct log_options {
-  std::string columns{};  ///< With commas between, and ranges. By default, all that have no other use.
+  std::string
+      columns{};  ///< With commas between, and ranges. By default, all that have no other use.
   header_mode header = header_mode::automatic;
   std::optional<char> separator{};
   bool line_bags = false;  ///< One feature, whose bag is all the chosen fields.

@@ -9,9 +9,10 @@ namespace rowpool::bench {
 namespace {
 
 std::string describe_lookup(const options& given, const io::stored_request& request) {
-  return fmt::format("{}{}{}, {} output", given.pooling && !request.weights.empty() ? "weighted " : "",
-                     given.pooling ? detail::name_of(*given.pooling, detail::pooling_names) : "sequence",
-                     request.ranks > 0 ? ", variable batch" : "", to_string(given.output_format));
+  return fmt::format(
+      "{}{}{}, {} output", given.pooling && !request.weights.empty() ? "weighted " : "",
+      given.pooling ? detail::name_of(*given.pooling, detail::pooling_names) : "sequence",
+      request.ranks > 0 ? ", variable batch" : "", to_string(given.output_format));
 }
 
 void save_request(const std::string& path, const workload& load) {
@@ -40,19 +41,25 @@ exit_code lookup_command(const options& given) {
   if (once) {
     lookup.save_output(given.output_file);
   } else {
-    seconds = median_seconds(iterations, [&](std::size_t call) { lookup.run(load.requests[(call + 1) % load.requests.size()]); });
+    seconds = median_seconds(iterations, [&](std::size_t call) {
+      lookup.run(load.requests[(call + 1) % load.requests.size()]);
+    });
   }
   if (!given.saved_request_file.empty()) {
     save_request(given.saved_request_file, load);
   }
 
   const std::vector<std::int64_t> bags = load.bags_by_feature();
-  const measurement result{std::ssize(bags), std::reduce(bags.begin(), bags.end()), found.indices, found.bytes, seconds, iterations, found.check};
+  const measurement result{std::ssize(bags), std::reduce(bags.begin(), bags.end()),
+                           found.indices,    found.bytes,
+                           seconds,          iterations,
+                           found.check};
   const std::int64_t faults = std::reduce(fault_counts.begin(), fault_counts.end());
   report out;
   out.line("tables", load.tables.summary());
   out.line("request", fmt::format("{}, {}, {}", counted(result.features, "feature", "features"),
-                                  counted(result.bags, "bag", "bags"), counted(result.indices, "index", "indices")));
+                                  counted(result.bags, "bag", "bags"),
+                                  counted(result.indices, "index", "indices")));
   out.line("lookup", describe_lookup(given, first));
   if (faults > 0) {
     out.line("faults", counted(faults, "bad index or bag", "bad indices or bags"));

@@ -15,19 +15,27 @@ namespace {
 
 /// An option whose value is one of `names`. `set` receives its position there.
 template <class Names, class Set>
-CLI::Option* add_choice(CLI::App& app, const std::string& flag, const Names& names, const Set& set, const std::string& help) {
+CLI::Option* add_choice(CLI::App& app, const std::string& flag, const Names& names, const Set& set,
+                        const std::string& help) {
   const std::vector<std::string> choices(std::begin(names), std::end(names));
-  const auto choose = [=](const std::string& text) { set(static_cast<int>(std::ranges::find(choices, text) - choices.begin())); };
-  return app.add_option_function<std::string>(flag, choose, help)->check(CLI::IsMember(choices))->type_name("");
+  const auto choose = [=](const std::string& text) {
+    set(static_cast<int>(std::ranges::find(choices, text) - choices.begin()));
+  };
+  return app.add_option_function<std::string>(flag, choose, help)
+      ->check(CLI::IsMember(choices))
+      ->type_name("");
 }
 
 template <class Enum, class Target, class Names>
-CLI::Option* add_enum(CLI::App& app, const std::string& flag, const Names& names, Target& target, const std::string& help) {
-  return add_choice(app, flag, names, [&target](int position) { target = static_cast<Enum>(position); }, help);
+CLI::Option* add_enum(CLI::App& app, const std::string& flag, const Names& names, Target& target,
+                      const std::string& help) {
+  return add_choice(
+      app, flag, names, [&target](int position) { target = static_cast<Enum>(position); }, help);
 }
 
 template <class Number, class Target>
-CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Number least, Number most, const std::string& help) {
+CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Number least,
+                        Number most, const std::string& help) {
   const auto set = [=, &target](const Number& number) {
     if (!(number >= least && number <= most)) {
       refuse("{} is {}; expected from {} to {}", flag, number, least, most);
@@ -38,8 +46,11 @@ CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, 
 }
 
 /// An empty name, as from an unset shell variable, must not pass for no file at all.
-CLI::Option* add_file(CLI::App& app, const std::string& flag, std::string& target, const std::string& help) {
-  const auto named = [](const std::string& name) { return std::string(name.empty() ? "the file's name is empty" : ""); };
+CLI::Option* add_file(CLI::App& app, const std::string& flag, std::string& target,
+                      const std::string& help) {
+  const auto named = [](const std::string& name) {
+    return std::string(name.empty() ? "the file's name is empty" : "");
+  };
   return app.add_option(flag, target, help)->check(named)->type_name("FILE");
 }
 
@@ -47,52 +58,85 @@ constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 
 CLI::Option* add_table_file_flags(CLI::App& app, table_flags& flags) {
   app.option_defaults()->group("Tables");
-  CLI::Option* file = add_file(app, "--tables", flags.file, "The 2-D tensors of a safetensors file, in name order");
-  app.add_option("--table", flags.names, "Only this tensor; repeat it for more")->type_name("NAME")->needs(file);
+  CLI::Option* file =
+      add_file(app, "--tables", flags.file, "The 2-D tensors of a safetensors file, in name order");
+  app.add_option("--table", flags.names, "Only this tensor; repeat it for more")
+      ->type_name("NAME")
+      ->needs(file);
   return file;
 }
 
 void add_table_flags(CLI::App& app, options& given) {
   table_flags& flags = given.tables;
   CLI::Option* file = add_table_file_flags(app, flags);
-  add_enum<row_format>(app, "--format", detail::format_names, flags.format, "Convert the tables to this row format");
-  add_enum<scale_placement>(app, "--scales", detail::placement_names, flags.scales, "Where integer rows keep scale and bias [front]");
-  add_enum<scale_type>(app, "--scale-type", detail::scale_type_names, flags.scale_type, "Their type [fp16]");
-  add_number(app, "--features", flags.count, 1, 1 << 20, "Generated tables and features [8; 1 for quantize]");
-  add_number<std::int64_t>(app, "--rows", flags.rows, 0, largest_count, "Rows of a generated table [100000, or as the request needs]")->excludes(file);
-  add_number<std::int64_t>(app, "--width", flags.width, 1, table_view::max_width, "Its columns [64]")->excludes(file);
+  add_enum<row_format>(app, "--format", detail::format_names, flags.format,
+                       "Convert the tables to this row format");
+  add_enum<scale_placement>(app, "--scales", detail::placement_names, flags.scales,
+                            "Where integer rows keep scale and bias [front]");
+  add_enum<scale_type>(app, "--scale-type", detail::scale_type_names, flags.scale_type,
+                       "Their type [fp16]");
+  add_number(app, "--features", flags.count, 1, 1 << 20,
+             "Generated tables and features [8; 1 for quantize]");
+  add_number<std::int64_t>(app, "--rows", flags.rows, 0, largest_count,
+                           "Rows of a generated table [100000, or as the request needs]")
+      ->excludes(file);
+  add_number<std::int64_t>(app, "--width", flags.width, 1, table_view::max_width,
+                           "Its columns [64]")
+      ->excludes(file);
   app.add_option("--seed", given.seed, "For all that is generated [1]");
 }
 
 void add_log_flags(CLI::App& app, log_options& log, CLI::Option* input) {
-  app.add_option("--columns", log.columns, "A feature for each: names, or numbers from 1 such as 3,15-40 or 2- [all]")->type_name("LIST")->needs(input);
-  add_enum<header_mode>(app, "--header", std::array{"auto", "yes", "no"}, log.header, "Whether line 1 names the columns [auto]")->needs(input);
-  add_choice(app, "--separator", std::array{"tab", "comma", "semicolon", "pipe", "space"},
-             [&log](int position) { log.separator = "\t,;| "[position]; }, "Between fields [detected]")->needs(input);
-  app.add_flag("--line-bags", log.line_bags, "The chosen fields of a line are one bag")->needs(input);
-  app.add_option("--group-by", log.group_by, "A bag for each value of this column")->type_name("COLUMN")->needs(input);
-  app.add_option("--weights", log.weights, "Per-sample weights from this column")->type_name("COLUMN")->needs(input);
+  app.add_option("--columns", log.columns,
+                 "A feature for each: names, or numbers from 1 such as 3,15-40 or 2- [all]")
+      ->type_name("LIST")
+      ->needs(input);
+  add_enum<header_mode>(app, "--header", std::array{"auto", "yes", "no"}, log.header,
+                        "Whether line 1 names the columns [auto]")
+      ->needs(input);
+  add_choice(
+      app, "--separator", std::array{"tab", "comma", "semicolon", "pipe", "space"},
+      [&log](int position) { log.separator = "\t,;| "[position]; }, "Between fields [detected]")
+      ->needs(input);
+  app.add_flag("--line-bags", log.line_bags, "The chosen fields of a line are one bag")
+      ->needs(input);
+  app.add_option("--group-by", log.group_by, "A bag for each value of this column")
+      ->type_name("COLUMN")
+      ->needs(input);
+  app.add_option("--weights", log.weights, "Per-sample weights from this column")
+      ->type_name("COLUMN")
+      ->needs(input);
 }
 
 void add_request_flags(CLI::App& app, request_flags& flags) {
   app.option_defaults()->group("Request, from a file");
-  CLI::Option* capture = add_file(app, "--requests", flags.request_file, "A request in safetensors");
-  CLI::Option* input = add_file(app, "--input", flags.log_file, "A log: delimited text, a sample a line")->excludes(capture)->excludes("--features");
+  CLI::Option* capture =
+      add_file(app, "--requests", flags.request_file, "A request in safetensors");
+  CLI::Option* input =
+      add_file(app, "--input", flags.log_file, "A log: delimited text, a sample a line")
+          ->excludes(capture)
+          ->excludes("--features");
   add_log_flags(app, flags.log, input);
   app.option_defaults()->group("Request, generated");
-  for (CLI::Option* shape : {add_number<std::int64_t>(app, "--batch", flags.batch, 0, largest_count, "Samples [512]"),
-                             add_number<std::int64_t>(app, "--bag-size", flags.bag_size, 0, largest_count, "Ids in a bag [20]"),
-                             add_number(app, "--zipf", flags.zipf, 0.0, 10.0, "The exponent of the ids' skew [0: uniform]"),
-                             app.add_flag("--weighted", flags.weighted, "With per-sample weights")}) {
+  for (CLI::Option* shape :
+       {add_number<std::int64_t>(app, "--batch", flags.batch, 0, largest_count, "Samples [512]"),
+        add_number<std::int64_t>(app, "--bag-size", flags.bag_size, 0, largest_count,
+                                 "Ids in a bag [20]"),
+        add_number(app, "--zipf", flags.zipf, 0.0, 10.0,
+                   "The exponent of the ids' skew [0: uniform]"),
+        app.add_flag("--weighted", flags.weighted, "With per-sample weights")}) {
     shape->excludes(input)->excludes(capture);
   }
 }
 
 void add_running_flags(CLI::App& app, options& given, const std::string& output_help) {
   app.option_defaults()->group("Running");
-  app.add_option("--device", given.device, "[cpu]")->check(CLI::IsMember({"cpu", "cuda"}))->type_name("");
+  app.add_option("--device", given.device, "[cpu]")
+      ->check(CLI::IsMember({"cpu", "cuda"}))
+      ->type_name("");
   add_number(app, "--threads", given.threads, 0, 4096, "0 for all cores [1]");
-  add_number(app, "--iterations", given.iterations, 1, 100'000'000, "Timed calls [50; 10 for quantize]");
+  add_number(app, "--iterations", given.iterations, 1, 100'000'000,
+             "Timed calls [50; 10 for quantize]");
   add_file(app, "--output", given.output_file, output_help);
   app.add_flag("--json", given.json, "Print one JSON object");
 }
@@ -102,31 +146,42 @@ void add_lookup_flags(CLI::App& app, options& given) {
   add_request_flags(app, given.requests);
   add_running_flags(app, given, "Run once, and write the FP32 tensor 'output' as safetensors");
   const auto set_pooling = [&given](int position) {
-    given.pooling = position < std::ssize(detail::pooling_names) ? std::optional(static_cast<pooling>(position)) : std::nullopt;
+    given.pooling = position < std::ssize(detail::pooling_names)
+                        ? std::optional(static_cast<pooling>(position))
+                        : std::nullopt;
   };
-  add_choice(app, "--pooling", std::array{"sum", "mean", "max", "none"}, set_pooling, "none is a sequence lookup [sum]");
-  add_enum<bounds_policy>(app, "--bounds", detail::bounds_names, given.bounds, "What a bad index does [fatal]");
-  add_enum<row_format>(app, "--output-type", std::array{"fp32", "fp16", "bf16"}, given.output_format, "What the lookup writes [fp32]");
+  add_choice(app, "--pooling", std::array{"sum", "mean", "max", "none"}, set_pooling,
+             "none is a sequence lookup [sum]");
+  add_enum<bounds_policy>(app, "--bounds", detail::bounds_names, given.bounds,
+                          "What a bad index does [fatal]");
+  add_enum<row_format>(app, "--output-type", std::array{"fp32", "fp16", "bf16"},
+                       given.output_format, "What the lookup writes [fp32]");
   add_file(app, "--save-request", given.saved_request_file, "Write the request, for --requests");
 }
 
 exit_code run(int argc, char** argv) {
   options given;
   CLI::App app("Runs, checks and times Rowpool's kernels.", "rowpool-bench");
-  app.footer("Exit codes: 0, the check passed; 1, it failed; 2, bad input; 3, a device or file failed.");
+  app.footer(
+      "Exit codes: 0, the check passed; 1, it failed; 2, bad input; 3, a device or file failed.");
   app.set_version_flag("--version", std::string(version));
   app.require_subcommand(0, 1);
 
-  CLI::App* lookup = app.add_subcommand("lookup", "Table-batched lookup of a generated, logged or captured request");
+  CLI::App* lookup = app.add_subcommand(
+      "lookup", "Table-batched lookup of a generated, logged or captured request");
   lookup->footer("Example: rowpool-bench lookup --input clicks.tsv --columns 15-40 --format int4");
   add_lookup_flags(*lookup, given);
 
-  CLI::App* quantize = app.add_subcommand("quantize", "Convert tables to another row format [int8]");
-  quantize->footer("Example: rowpool-bench quantize --tables model.safetensors --format int4 --output small.safetensors");
+  CLI::App* quantize =
+      app.add_subcommand("quantize", "Convert tables to another row format [int8]");
+  quantize->footer(
+      "Example: rowpool-bench quantize --tables model.safetensors --format int4 --output "
+      "small.safetensors");
   add_table_flags(*quantize, given);
   add_running_flags(*quantize, given, "Run once, and write the converted tables as safetensors");
 
-  CLI::App* info = app.add_subcommand("info", "What this build and this machine can do, and what a file holds");
+  CLI::App* info =
+      app.add_subcommand("info", "What this build and this machine can do, and what a file holds");
   info->footer("Example: rowpool-bench info --tables model.safetensors");
   info->add_flag("--json", given.json, "Print one JSON object");
   add_table_file_flags(*info, given.tables);
@@ -142,17 +197,22 @@ exit_code run(int argc, char** argv) {
   if (app.get_subcommands().empty()) {
     refuse("expected a command: lookup, quantize or info (see --help)");
   }
-  return lookup->parsed() ? lookup_command(given) : quantize->parsed() ? quantize_command(given) : info_command(given);
+  return lookup->parsed()     ? lookup_command(given)
+         : quantize->parsed() ? quantize_command(given)
+                              : info_command(given);
 }
 
 exit_code complain(exit_code code, std::string message) {
-  std::ranges::replace_if(message, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  std::ranges::replace_if(
+      message, [](char c) { return c == '\n' || c == '\r'; }, ' ');
   static_cast<void>(std::fprintf(stderr, "rowpool-bench: %s\n", message.c_str()));
   return code;
 }
 
 exit_code exit_code_for(errc code) {
-  return code == errc::io_error || code == errc::unsupported || code == errc::out_of_memory ? system_failed : bad_input;
+  return code == errc::io_error || code == errc::unsupported || code == errc::out_of_memory
+             ? system_failed
+             : bad_input;
 }
 
 }  // namespace
@@ -162,7 +222,8 @@ int main(int argc, char** argv) {
   using namespace rowpool::bench;
   try {
     const exit_code code = run(argc, argv);
-    return std::fflush(stdout) == 0 ? code : complain(system_failed, "cannot write to standard output");
+    return std::fflush(stdout) == 0 ? code
+                                    : complain(system_failed, "cannot write to standard output");
   } catch (const rowpool::error& failure) {
     return complain(exit_code_for(failure.code()), failure.what());
   } catch (const std::bad_alloc&) {

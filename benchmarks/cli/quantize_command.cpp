@@ -13,7 +13,8 @@ table_set source_tables(const cpu::executor& exec, const options& given) {
   if (!flags.file.empty()) {
     return table_set::open(flags);
   }
-  const std::vector rows(static_cast<std::size_t>(flags.count.value_or(1)), flags.rows.value_or(table_flags::default_rows));
+  const std::vector rows(static_cast<std::size_t>(flags.count.value_or(1)),
+                         flags.rows.value_or(table_flags::default_rows));
   return table_set::generate(exec, rows, flags.width, {row_format::fp32}, given.seed);
 }
 
@@ -22,7 +23,8 @@ reference::verdict check(const table_set& source, const table_set& encoded) {
   for (std::size_t t = 0; t < source.named().size(); ++t) {
     const table_view& original = source.named()[t].table;
     for (std::int64_t r = 0; r < original.rows; ++r) {
-      found.include(reference::compare(reference::decode(original, r), encoded.named()[t].table, r));
+      found.include(
+          reference::compare(reference::decode(original, r), encoded.named()[t].table, r));
     }
   }
   return found;
@@ -41,9 +43,16 @@ exit_code quantize_command(const options& given) {
   }
 
   table_set encoded;
-  const double seconds = median_seconds(iterations, [&](std::size_t /*call*/) { encoded = source.converted(host.executor(), target, true); });
-  const measurement result{std::ssize(source.named()), 0, source.rows(), static_cast<double>(source.bytes() + encoded.bytes()),
-                           seconds, iterations, check(source, encoded)};
+  const double seconds = median_seconds(iterations, [&](std::size_t /*call*/) {
+    encoded = source.converted(host.executor(), target, true);
+  });
+  const measurement result{std::ssize(source.named()),
+                           0,
+                           source.rows(),
+                           static_cast<double>(source.bytes() + encoded.bytes()),
+                           seconds,
+                           iterations,
+                           check(source, encoded)};
   if (once && result.check.wrong == 0) {
     io::save_tables(given.output_file, encoded.named()).throw_if_error();
   }

@@ -23,13 +23,17 @@ std::int64_t elements_of(const std::vector<std::int64_t>& shape) {
 }  // namespace
 
 replay::replay(const cpu::executor& exec, const workload& load, const options& given)
-    : exec_(exec), load_(load), given_(given), plan_(make_plan(exec, load.tables.views(), load.features).value()),
+    : exec_(exec),
+      load_(load),
+      given_(given),
+      plan_(make_plan(exec, load.tables.views(), load.features).value()),
       fault_counts_(load.features.size()) {
   const io::stored_request& request = load.requests[0];
   const std::int64_t features = std::ssize(load.features);
   if (request.ranks > 0) {
     vbe_storage_.resize(static_cast<std::size_t>(vbe_storage_size(features, request.ranks)));
-    const vbe_lookup sizes{plan_.feature_widths(), view(request.batch_sizes.data(), features, request.ranks)};
+    const vbe_lookup sizes{plan_.feature_widths(),
+                           view(request.batch_sizes.data(), features, request.ranks)};
     vbe_ = make_vbe_layout({sizes}, vbe_storage_).value().part();
   }
   const bags input = request.view();
@@ -40,7 +44,8 @@ replay::replay(const cpu::executor& exec, const workload& load, const options& g
   } else {
     shape_ = {load.bags_by_feature()[0], plan_.width()};
   }
-  require_memory(std::accumulate(shape_.begin(), shape_.end(), 4.0, std::multiplies{}), "the output");
+  require_memory(std::accumulate(shape_.begin(), shape_.end(), 4.0, std::multiplies{}),
+                 "the output");
   out_ = table::zeros(elements_of(shape_), 1, {given.output_format}).value();
 }
 
@@ -55,7 +60,8 @@ status replay::run_into(const bags& input) {
   if (given_.pooling) {
     return pooled_lookup(exec_, plan_, input, matrix, how);
   }
-  return vbe_ ? sequence_lookup(exec_, plan_, input, *vbe_, matrix, how) : sequence_lookup(exec_, plan_, input, matrix, how);
+  return vbe_ ? sequence_lookup(exec_, plan_, input, *vbe_, matrix, how)
+              : sequence_lookup(exec_, plan_, input, matrix, how);
 }
 
 void replay::run(const io::stored_request& request) {
@@ -63,7 +69,8 @@ void replay::run(const io::stored_request& request) {
   const status done = given_.output_format == row_format::fp32   ? run_into<float>(input)
                       : given_.output_format == row_format::fp16 ? run_into<float16>(input)
                                                                  : run_into<bfloat16>(input);
-  const std::string& source = given_.requests.log_file.empty() ? given_.requests.request_file : given_.requests.log_file;
+  const std::string& source =
+      given_.requests.log_file.empty() ? given_.requests.request_file : given_.requests.log_file;
   (source.empty() ? done : detail::about(done, source)).throw_if_error();
 }
 
@@ -83,21 +90,27 @@ std::int64_t replay::pooled_start(std::size_t feature, std::int64_t bag) const {
   return vbe_->output_offset(rank, f) + bag * vbe_->width(f);
 }
 
-void replay::check_bag(std::size_t feature, std::int64_t bag, std::int64_t begin, std::int64_t end, const bags& input, audit& found) const {
+void replay::check_bag(std::size_t feature, std::int64_t bag, std::int64_t begin, std::int64_t end,
+                       const bags& input, audit& found) const {
   const rowpool::feature& how = plan_.features()[feature];
   const table_view& rows = plan_.tables()[static_cast<std::size_t>(how.table)];
   const auto count = static_cast<std::size_t>(end - begin);
   if (given_.pooling) {
-    const auto weights = input.weights.empty() ? input.weights : input.weights.subspan(static_cast<std::size_t>(begin), count);
-    const reference::row expected = reference::pool(rows, how, input.indices.subspan(begin, end - begin), weights, given_.bounds);
-    found.check.include(reference::compare(expected, result_at(pooled_start(feature, bag), rows.width), 0));
+    const auto weights = input.weights.empty()
+                             ? input.weights
+                             : input.weights.subspan(static_cast<std::size_t>(begin), count);
+    const reference::row expected = reference::pool(
+        rows, how, input.indices.subspan(begin, end - begin), weights, given_.bounds);
+    found.check.include(
+        reference::compare(expected, result_at(pooled_start(feature, bag), rows.width), 0));
   }
   for (std::int64_t i = begin; !given_.pooling && i < end; ++i) {
     const reference::row expected = reference::select(rows, how, input.indices[i], given_.bounds);
     found.check.include(reference::compare(expected, result_at(i * shape_[1], rows.width), 0));
   }
-  const std::int64_t bits = (end - begin) * bits_per_value(rows.layout.format) +
-                            (given_.pooling ? 1 : end - begin) * bits_per_value(given_.output_format);
+  const std::int64_t bits =
+      (end - begin) * bits_per_value(rows.layout.format) +
+      (given_.pooling ? 1 : end - begin) * bits_per_value(given_.output_format);
   found.indices += end - begin;
   found.bytes += static_cast<double>(bits * rows.width) / 8;
 }

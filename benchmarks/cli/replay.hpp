@@ -16,7 +16,7 @@ namespace rowpool::bench {
 struct audit {
   reference::verdict check;
   std::int64_t indices = 0;  ///< Inside bags.
-  double bytes = 0;          ///< By FBGEMM's formula: rows read without their scales, and results written.
+  double bytes = 0;  ///< By FBGEMM's formula: rows read without their scales, and results written.
 };
 
 /// A workload's plan and output, ready to run. Failures throw `error`.
@@ -41,7 +41,8 @@ class replay {
   /// The result that starts at an element of the output.
   [[nodiscard]] table_view result_at(std::int64_t element, std::int64_t width) const;
   [[nodiscard]] std::int64_t pooled_start(std::size_t feature, std::int64_t bag) const;
-  void check_bag(std::size_t feature, std::int64_t bag, std::int64_t begin, std::int64_t end, const bags& input, audit& found) const;
+  void check_bag(std::size_t feature, std::int64_t bag, std::int64_t begin, std::int64_t end,
+                 const bags& input, audit& found) const;
 
   const cpu::executor& exec_;
   const workload& load_;

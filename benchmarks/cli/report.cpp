@@ -15,14 +15,20 @@ std::string duration(double seconds) {
 }  // namespace
 
 void report::add(const machine& host, const measurement& found, std::string_view judge) {
-  const double ns_per_row = found.indices > 0 ? found.seconds * 1e9 / static_cast<double>(found.indices) : 0;
+  const double ns_per_row =
+      found.indices > 0 ? found.seconds * 1e9 / static_cast<double>(found.indices) : 0;
   const double gb_per_s = found.seconds > 0 ? found.bytes / found.seconds / 1e9 : 0;
   const bool right = found.check.wrong == 0;
-  line("backend", fmt::format("{}, {}", host.backend(), counted(host.threads(), "thread", "threads")));
+  line("backend",
+       fmt::format("{}, {}", host.backend(), counted(host.threads(), "thread", "threads")));
   line("time", fmt::format("{} a call ({}): {:.1f} ns a row, {:.1f} GB/s", duration(found.seconds),
-                           found.iterations == 1 ? "run once" : fmt::format("median of {}", found.iterations), ns_per_row, gb_per_s));
+                           found.iterations == 1 ? "run once"
+                                                 : fmt::format("median of {}", found.iterations),
+                           ns_per_row, gb_per_s));
   line("check", fmt::format("{}: largest error {:.2g} against {}",
-                            right ? "passed" : fmt::format("FAILED for {}", counted(found.check.wrong, "value", "values")),
+                            right ? "passed"
+                                  : fmt::format("FAILED for {}",
+                                                counted(found.check.wrong, "value", "values")),
                             found.check.max_error, judge));
   field("features", found.features);
   field("bags", found.bags);
@@ -43,7 +49,8 @@ void report::print(bool json) const {
     for (const auto& entry : fields_) {
       std::visit([&](const auto& held) { object[entry.first] = held; }, entry.second);
     }
-    fmt::print("{}\n", object.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
+    fmt::print("{}\n",
+               object.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace));
     return;
   }
   for (const auto& [label, text] : lines_) {

@@ -27,12 +27,17 @@ struct measurement {
 /// A result, as labelled lines for people and as one JSON object for programs.
 class report {
  public:
-  using value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>, std::vector<std::int64_t>>;
+  using value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>,
+                             std::vector<std::int64_t>>;
 
-  void line(std::string label, std::string text) { lines_.emplace_back(std::move(label), std::move(text)); }
+  void line(std::string label, std::string text) {
+    lines_.emplace_back(std::move(label), std::move(text));
+  }
 
   template <class T>
-  void field(std::string key, T held) { fields_.emplace_back(std::move(key), std::move(held)); }
+  void field(std::string key, T held) {
+    fields_.emplace_back(std::move(key), std::move(held));
+  }
 
   /// Adds the back end, the time and the check, which is against `judge`.
   void add(const machine& host, const measurement& found, std::string_view judge);

@@ -15,7 +15,8 @@
 namespace rowpool::bench {
 
 row_layout requested_layout(const table_flags& flags, const row_layout& stored) {
-  row_layout layout = flags.format && *flags.format != stored.format ? row_layout{*flags.format} : stored;
+  row_layout layout =
+      flags.format && *flags.format != stored.format ? row_layout{*flags.format} : stored;
   layout.scales = flags.scales.value_or(layout.scales);
   layout.scale_type = flags.scale_type.value_or(layout.scale_type);
   return layout;
@@ -23,7 +24,8 @@ row_layout requested_layout(const table_flags& flags, const row_layout& stored) 
 
 table_set table_set::open(const table_flags& flags) {
   table_set set;
-  const io::safetensors_file& file = set.file_.emplace(io::safetensors_file::open(flags.file).value());
+  const io::safetensors_file& file =
+      set.file_.emplace(io::safetensors_file::open(flags.file).value());
   for (const std::string& name : flags.names.empty() ? io::table_names(file) : flags.names) {
     set.named_.push_back({name, io::view_table(file, name).value()});
   }
@@ -33,9 +35,11 @@ table_set table_set::open(const table_flags& flags) {
   return set;
 }
 
-table_set table_set::generate(const cpu::executor& exec, std::span<const std::int64_t> rows, std::int64_t width,
-                              const row_layout& layout, std::uint64_t seed) {
-  require_memory(std::accumulate(rows.begin(), rows.end(), 0.0) * static_cast<double>(row_bytes(layout, width)), "the tables");
+table_set table_set::generate(const cpu::executor& exec, std::span<const std::int64_t> rows,
+                              std::int64_t width, const row_layout& layout, std::uint64_t seed) {
+  require_memory(std::accumulate(rows.begin(), rows.end(), 0.0) *
+                     static_cast<double>(row_bytes(layout, width)),
+                 "the tables");
   table_set set;
   const std::size_t digits = std::to_string(rows.size() - 1).size();
   for (std::size_t t = 0; t < rows.size(); ++t) {
@@ -45,7 +49,8 @@ table_set table_set::generate(const cpu::executor& exec, std::span<const std::in
   return set;
 }
 
-table_set table_set::converted(const cpu::executor& exec, const table_flags& flags, bool always) const {
+table_set table_set::converted(const cpu::executor& exec, const table_flags& flags,
+                               bool always) const {
   table_set set;
   set.file_ = file_;
   set.named_ = named_;
@@ -54,7 +59,8 @@ table_set table_set::converted(const cpu::executor& exec, const table_flags& fla
     const bool moves_scales = has_scales(layout.format) && layout.scales != view.layout.scales;
     if (always || moves_scales || !detail::same_encoding(layout, view.layout)) {
       result<table> made = quantize(exec, view, layout);
-      detail::about(made.status(), flags.file, flags.file.empty() ? "" : ": ", "table '", name, "'").throw_if_error();
+      detail::about(made.status(), flags.file, flags.file.empty() ? "" : ": ", "table '", name, "'")
+          .throw_if_error();
       view = set.owned_.emplace_back(std::move(*made)).view().with_remap(view.remap);
     }
   }
@@ -92,9 +98,12 @@ std::string table_set::summary() const {
     formats.insert(to_string(view.layout.format));
     widths.insert(view.width);
   }
-  const std::string width = widths.size() == 1 ? std::to_string(*widths.begin()) : fmt::format("{} to {}", *widths.begin(), *widths.rbegin());
-  return fmt::format("{} of {}, {} wide, {} rows in all, {:.1f} MB", named_.size(), fmt::join(formats, " and "), width,
-                     grouped(rows()), static_cast<double>(bytes()) / 1e6);
+  const std::string width = widths.size() == 1
+                                ? std::to_string(*widths.begin())
+                                : fmt::format("{} to {}", *widths.begin(), *widths.rbegin());
+  return fmt::format("{} of {}, {} wide, {} rows in all, {:.1f} MB", named_.size(),
+                     fmt::join(formats, " and "), width, grouped(rows()),
+                     static_cast<double>(bytes()) / 1e6);
 }
 
 }  // namespace rowpool::bench

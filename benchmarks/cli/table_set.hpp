@@ -22,12 +22,13 @@ class table_set {
   static table_set open(const table_flags& flags);
 
   /// Seeded random tables with these numbers of rows.
-  static table_set generate(const cpu::executor& exec, std::span<const std::int64_t> rows, std::int64_t width,
-                            const row_layout& layout, std::uint64_t seed);
+  static table_set generate(const cpu::executor& exec, std::span<const std::int64_t> rows,
+                            std::int64_t width, const row_layout& layout, std::uint64_t seed);
 
   /// The same tables in the layout that the flags ask for, which may borrow from this set. Those
   /// that are already in it are copied only if `always`.
-  [[nodiscard]] table_set converted(const cpu::executor& exec, const table_flags& flags, bool always) const;
+  [[nodiscard]] table_set converted(const cpu::executor& exec, const table_flags& flags,
+                                    bool always) const;
 
   [[nodiscard]] std::span<const io::named_table> named() const { return named_; }
   [[nodiscard]] std::vector<table_view> views() const;

@@ -10,13 +10,17 @@
 namespace rowpool::bench {
 namespace {
 
-std::int64_t bags_in(const io::stored_request& request) { return std::max<std::int64_t>(request.view().offsets.size() - 1, 0); }
+std::int64_t bags_in(const io::stored_request& request) {
+  return std::max<std::int64_t>(request.view().offsets.size() - 1, 0);
+}
 
 /// Feature f reads table f, unless there is only one.
-std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t tables, const options& given) {
+std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t tables,
+                                            const options& given) {
   if (tables != features && tables != 1) {
-    refuse("{} has {} tables for {} features; expected as many, or one for all to share (see --table)",
-           given.tables.file, tables, features);
+    refuse(
+        "{} has {} tables for {} features; expected as many, or one for all to share (see --table)",
+        given.tables.file, tables, features);
   }
   std::vector<std::int64_t> map(static_cast<std::size_t>(features));
   if (tables > 1) {
@@ -28,7 +32,9 @@ std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t 
 /// Enough rows for every id that a captured request reads from each table.
 std::vector<std::int64_t> rows_to_cover(const workload& load, std::size_t tables) {
   const bags all = load.requests[0].view();
-  const auto position = [&](std::int64_t bag) { return std::clamp<std::int64_t>(all.offsets[bag], 0, all.indices.size()); };
+  const auto position = [&](std::int64_t bag) {
+    return std::clamp<std::int64_t>(all.offsets[bag], 0, all.indices.size());
+  };
   std::vector<std::int64_t> rows(tables);
   std::int64_t first_bag = 0;
   const std::vector<std::int64_t> counts = load.bags_by_feature();
@@ -73,22 +79,28 @@ class loader {
       map_features(given_.tables.count.value_or(from_file() ? static_cast<int>(file_tables()) : 1));
     }
     if (request.ranks == 0 && bags_in(request) % std::ssize(load_.features) != 0) {
-      refuse("{}: its offsets describe {} bags; expected a multiple of the {} features", path, bags_in(request), load_.features.size());
+      refuse("{}: its offsets describe {} bags; expected a multiple of the {} features", path,
+             bags_in(request), load_.features.size());
     }
     if (!from_file()) {
-      const auto tables = static_cast<std::size_t>(std::ranges::max(load_.features, {}, &feature::table).table) + 1;
-      generate_tables(given_.tables.rows ? std::vector(tables, *given_.tables.rows) : rows_to_cover(load_, tables));
+      const auto tables =
+          static_cast<std::size_t>(std::ranges::max(load_.features, {}, &feature::table).table) + 1;
+      generate_tables(given_.tables.rows ? std::vector(tables, *given_.tables.rows)
+                                         : rows_to_cover(load_, tables));
     }
     return std::move(load_);
   }
 
   workload generated(int calls) && {
     const request_flags& shape = given_.requests;
-    const int features = given_.tables.count.value_or(from_file() ? static_cast<int>(file_tables()) : table_flags::default_count);
-    const double bytes = 12.0 * features * static_cast<double>(shape.batch) * (static_cast<double>(shape.bag_size) + 1);
+    const int features = given_.tables.count.value_or(from_file() ? static_cast<int>(file_tables())
+                                                                  : table_flags::default_count);
+    const double bytes = 12.0 * features * static_cast<double>(shape.batch) *
+                         (static_cast<double>(shape.bag_size) + 1);
     require_memory(bytes, "the request");
     map_features(features);
-    generate_tables(std::vector(load_.features.size(), given_.tables.rows.value_or(table_flags::default_rows)));
+    generate_tables(
+        std::vector(load_.features.size(), given_.tables.rows.value_or(table_flags::default_rows)));
     std::vector<std::int64_t> ids;
     for (const feature& each : load_.features) {
       ids.push_back(load_.tables.named()[static_cast<std::size_t>(each.table)].table.ids());
@@ -96,7 +108,8 @@ class loader {
     constexpr double request_budget = 256e6;
     do {
       load_.requests.push_back(random_request(shape, ids, given_.seed, load_.requests.size()));
-    } while (std::ssize(load_.requests) < calls && static_cast<double>(load_.requests.size()) * (bytes + 1000) < request_budget);
+    } while (std::ssize(load_.requests) < calls &&
+             static_cast<double>(load_.requests.size()) * (bytes + 1000) < request_budget);
     return std::move(load_);
   }
 
@@ -109,11 +122,12 @@ class loader {
   }
 
   void set_features(const std::vector<std::int64_t>& table_map) {
-    const std::int64_t tables = from_file() ? file_tables() : std::max<std::int64_t>(std::ssize(table_map), 1 << 16);
+    const std::int64_t tables =
+        from_file() ? file_tables() : std::max<std::int64_t>(std::ssize(table_map), 1 << 16);
     for (const std::int64_t table : table_map) {
       if (table < 0 || table >= tables) {
-        refuse("{}: feature_table_map gives feature {} table {}; expected from 0 to {}", given_.requests.request_file,
-               load_.features.size(), table, tables - 1);
+        refuse("{}: feature_table_map gives feature {} table {}; expected from 0 to {}",
+               given_.requests.request_file, load_.features.size(), table, tables - 1);
       }
       load_.features.push_back({static_cast<int>(table), given_.pooling.value_or(pooling::sum)});
     }
@@ -121,7 +135,8 @@ class loader {
 
   void generate_tables(const std::vector<std::int64_t>& rows) {
     if (!from_file()) {
-      load_.tables = table_set::generate(exec_, rows, given_.tables.width, requested_layout(given_.tables), given_.seed);
+      load_.tables = table_set::generate(exec_, rows, given_.tables.width,
+                                         requested_layout(given_.tables), given_.seed);
     }
   }
 
@@ -134,7 +149,8 @@ class loader {
 
 std::vector<std::int64_t> workload::bags_by_feature() const {
   const io::stored_request& request = requests[0];
-  std::vector<std::int64_t> counts(features.size(), request.ranks > 0 ? 0 : bags_in(request) / std::ssize(features));
+  std::vector<std::int64_t> counts(features.size(),
+                                   request.ranks > 0 ? 0 : bags_in(request) / std::ssize(features));
   for (std::size_t i = 0; i < request.batch_sizes.size(); ++i) {
     counts[i / static_cast<std::size_t>(request.ranks)] += request.batch_sizes[i];
   }
@@ -145,7 +161,8 @@ workload load_workload(const cpu::executor& exec, const options& given, int call
   if (!given.requests.log_file.empty()) {
     return loader(exec, given).from_log();
   }
-  return given.requests.request_file.empty() ? loader(exec, given).generated(calls) : loader(exec, given).from_capture();
+  return given.requests.request_file.empty() ? loader(exec, given).generated(calls)
+                                             : loader(exec, given).from_capture();
 }
 
 }  // namespace rowpool::bench

@@ -27,7 +27,8 @@ std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std
   const rowpool_floor_table table = given;
   const std::size_t last = table.row_bytes - 1;
   const auto row = [&](std::int64_t i) {
-    return host::address_of(table.data) + static_cast<std::size_t>(table.indices[i]) * table.row_bytes;
+    return host::address_of(table.data) +
+           static_cast<std::size_t>(table.indices[i]) * table.row_bytes;
   };
   const auto each_line = [&](host::address start, const auto& visit) {
     for (std::size_t line = 0; line < Lines; ++line) {
@@ -37,11 +38,14 @@ std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std
   };
   std::uint64_t sum = 0;
   const auto fetch = [](host::address line) { host::prefetch(line); };
-  const auto read = [&](host::address line) { sum += std::to_integer<std::uint64_t>(*host::bytes_at(line)); };
+  const auto read = [&](host::address line) {
+    sum += std::to_integer<std::uint64_t>(*host::bytes_at(line));
+  };
 
   const std::int64_t step = burst > 0 ? burst : table.count;
   for (std::int64_t first = 0; first < table.count; first += step) {
-    for (std::int64_t i = first == 0 ? 0 : first + burst; i < std::min(first + 2 * burst, table.count); ++i) {
+    for (std::int64_t i = first == 0 ? 0 : first + burst;
+         i < std::min(first + 2 * burst, table.count); ++i) {
       fetch(row(i));
       fetch(row(i) + last);
     }
@@ -67,8 +71,9 @@ constexpr auto by_lines(std::index_sequence<Extra...> /*counts*/) {
 
 /// Touches rows of up to 1 KiB, prefetching `distance` rows ahead. If `burst` is above 0, it also
 /// prefetches the ends of that many rows at a time, which overlaps their TLB misses.
-extern "C" ROWPOOL_API std::uint64_t rowpool_floor(const rowpool_floor_table* tables, std::size_t count,
-                                                   std::int64_t distance, std::int64_t burst) {
+extern "C" ROWPOOL_API std::uint64_t rowpool_floor(const rowpool_floor_table* tables,
+                                                   std::size_t count, std::int64_t distance,
+                                                   std::int64_t burst) {
   constexpr auto kernels = by_lines(std::make_index_sequence<16>{});
   std::uint64_t sum = 0;
   for (const rowpool_floor_table& table : std::span(tables, count)) {

@@ -36,7 +36,8 @@ struct float_format {
       }
     }
     const std::uint32_t significand = exponent == 0 ? mantissa : mantissa + (1U << mantissa_bits);
-    return sign * std::ldexp(significand, std::max<int>(static_cast<int>(exponent), 1) - bias - mantissa_bits);
+    return sign * std::ldexp(significand,
+                             std::max<int>(static_cast<int>(exponent), 1) - bias - mantissa_bits);
   }
 
   /// The largest value that encoding gives.
@@ -59,7 +60,9 @@ float_format float_format_of(const row_layout& layout) {
     case row_format::fp16: return fp16;
     case row_format::bf16: return {8, 7, 127, float_format::ieee};
     case row_format::fp8_e4m3: return {4, 3, 7, float_format::one_nan};
-    case row_format::fp8: return {layout.exponent_bits, 7 - layout.exponent_bits, layout.exponent_bias, float_format::finite};
+    case row_format::fp8:
+      return {layout.exponent_bits, 7 - layout.exponent_bits, layout.exponent_bias,
+              float_format::finite};
     default: return fp32;
   }
 }
@@ -89,7 +92,9 @@ row_parts parts_of(const table_view& table, std::int64_t stored_row) {
     return {start};
   }
   const float_format& type = scale_format_of(table.layout);
-  const auto read = [&](const std::byte* from, int position) { return type.decode(field(from, position, type.bits())); };
+  const auto read = [&](const std::byte* from, int position) {
+    return type.decode(field(from, position, type.bits()));
+  };
   if (table.layout.scales == scale_placement::separate) {
     const std::int64_t offset = stored_row * table.scale_stride;
     return {start, read(table.scales + offset, 0), read(table.biases + offset, 0)};
@@ -101,7 +106,8 @@ row_parts parts_of(const table_view& table, std::int64_t stored_row) {
   return {start, read(behind, 0), read(behind, 1)};
 }
 
-std::optional<std::int64_t> stored_row_of(const table_view& table, std::int64_t index, bounds_policy policy) {
+std::optional<std::int64_t> stored_row_of(const table_view& table, std::int64_t index,
+                                          bounds_policy policy) {
   const bool repairs = policy == bounds_policy::warn || policy == bounds_policy::ignore;
   const auto checked = [&](std::int64_t value, std::int64_t limit) -> std::optional<std::int64_t> {
     if (value >= 0 && value < limit) {
@@ -129,7 +135,8 @@ double format_error(const row& expected, const row_layout& layout) {
   const float_format& type = scale_format_of(layout);
   const double bias_error = type.rounding(std::abs(low) + slack);
   // Half a step; the rounding of the bias and of the scale; FP32 arithmetic; and INT8's epsilon.
-  return (range + bias_error) / top / 2 + bias_error + 1.5 * top * type.rounding((range + bias_error) / top) +
+  return (range + bias_error) / top / 2 + bias_error +
+         1.5 * top * type.rounding((range + bias_error) / top) +
          8 * roundoff * (range + std::abs(low)) + 1e-8;
 }
 
@@ -144,7 +151,8 @@ row decode(const table_view& table, std::int64_t stored_row) {
     const std::uint32_t code = field(parts.codes, column, bits);
     bounded& out = values[static_cast<std::size_t>(column)];
     if (has_scales(table.layout.format)) {
-      out = {parts.scale * code + parts.bias, 2 * roundoff * (std::abs(parts.scale) * code + std::abs(parts.bias))};
+      out = {parts.scale * code + parts.bias,
+             2 * roundoff * (std::abs(parts.scale) * code + std::abs(parts.bias))};
     } else {
       out = {type.decode(code), 0};
     }
@@ -152,11 +160,12 @@ row decode(const table_view& table, std::int64_t stored_row) {
   return values;
 }
 
-row pool(const table_view& table, const feature& how, index_span indices, std::span<const float> weights,
-         bounds_policy policy) {
+row pool(const table_view& table, const feature& how, index_span indices,
+         std::span<const float> weights, bounds_policy policy) {
   const bool weighted = !weights.empty() && how.weighting != weighting::ignore;
   // The additions that one term can pass through, and a few more for its weight and for a mean.
-  const auto steps = static_cast<double>(std::min<std::int64_t>(indices.size(), 256) + indices.size() / 256 + 4);
+  const auto steps =
+      static_cast<double>(std::min<std::int64_t>(indices.size(), 256) + indices.size() / 256 + 4);
   row result(static_cast<std::size_t>(table.width));
   double divisor = 0;
   bool empty = true;
@@ -174,12 +183,15 @@ row pool(const table_view& table, const feature& how, index_span indices, std::s
     for (std::size_t c = 0; c < result.size(); ++c) {
       const double term = weight * values[c].value;
       // An integer row's scale and bias are summed apart, so each counts in full.
-      const double magnitude = std::abs(weight) * std::max(std::abs(values[c].value), values[c].tolerance / (2 * roundoff));
+      const double magnitude = std::abs(weight) * std::max(std::abs(values[c].value),
+                                                           values[c].tolerance / (2 * roundoff));
       if (how.pooling == pooling::max) {
         const bool wins = empty || term > result[c].value || std::isnan(term);
-        result[c] = {wins ? term : result[c].value, std::max(result[c].tolerance, 4 * roundoff * magnitude + underflow)};
+        result[c] = {wins ? term : result[c].value,
+                     std::max(result[c].tolerance, 4 * roundoff * magnitude + underflow)};
       } else {
-        result[c] = {result[c].value + term, result[c].tolerance + steps * (roundoff * magnitude + underflow)};
+        result[c] = {result[c].value + term,
+                     result[c].tolerance + steps * (roundoff * magnitude + underflow)};
       }
     }
     empty = false;
@@ -194,7 +206,8 @@ row pool(const table_view& table, const feature& how, index_span indices, std::s
 }
 
 row select(const table_view& table, const feature& how, std::int64_t index, bounds_policy policy) {
-  const auto stored = index == how.padding_index ? std::nullopt : stored_row_of(table, index, policy);
+  const auto stored =
+      index == how.padding_index ? std::nullopt : stored_row_of(table, index, policy);
   return stored ? decode(table, *stored) : row(static_cast<std::size_t>(table.width));
 }
 
@@ -221,7 +234,9 @@ verdict compare(const row& expected, const table_view& stored, std::int64_t stor
       continue;
     }
     const double error = std::isfinite(got - want) ? std::abs(got - want) : infinity;
-    const double allowed = expected[c].tolerance + (scaled ? row_error : exact ? 0 : type.rounding(most));
+    const double allowed = expected[c].tolerance + (scaled  ? row_error
+                                                    : exact ? 0
+                                                            : type.rounding(most));
     found.include({error, (std::isfinite(error) && (error <= allowed || overflows)) ? 0 : 1});
   }
   return found;

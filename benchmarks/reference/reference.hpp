@@ -1,6 +1,7 @@
 #pragma once
 
-// A plain lookup in double precision. It shares no arithmetic with the library, whose results it judges.
+// A plain lookup in double precision. It shares no arithmetic with the library, whose results it
+// judges.
 
 #include <cstdint>
 #include <span>
@@ -24,8 +25,8 @@ using row = std::vector<bounded>;
 row decode(const table_view& table, std::int64_t stored_row);
 
 /// One pooled bag. `weights` has one entry for each index, or none.
-row pool(const table_view& table, const feature& how, index_span indices, std::span<const float> weights,
-         bounds_policy policy);
+row pool(const table_view& table, const feature& how, index_span indices,
+         std::span<const float> weights, bounds_policy policy);
 
 /// One row of a sequence lookup.
 row select(const table_view& table, const feature& how, std::int64_t index, bounds_policy policy);

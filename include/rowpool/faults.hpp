@@ -11,8 +11,8 @@ namespace rowpool {
 
 /// What a lookup does with an index that names no row.
 ///
-/// `skip`, `warn` and `ignore` are lenient: a pooled lookup also clamps each bad bag to the indices.
-/// Anywhere else, bad offsets or lengths are an error.
+/// `skip`, `warn` and `ignore` are lenient: a pooled lookup also clamps each bad bag to the
+/// indices. Anywhere else, bad offsets or lengths are an error.
 enum class bounds_policy : std::uint8_t {
   fatal,   ///< Fail, naming the first fault. The output is unspecified.
   skip,    ///< Treat the index as pruned, and count the fault.
@@ -23,10 +23,10 @@ enum class bounds_policy : std::uint8_t {
 
 enum class fault_kind : std::int32_t {
   none,
-  bad_index,       ///< `value` is an index that is not below `limit`.
-  bad_remap,       ///< The remapping gave row `value`, which is not below `limit`.
-  bad_offsets,     ///< The bag runs from `position` to `value`, with `limit` indices.
-  bad_length,      ///< The bag starts at `position` and has length `value`, with `limit` indices.
+  bad_index,         ///< `value` is an index that is not below `limit`.
+  bad_remap,         ///< The remapping gave row `value`, which is not below `limit`.
+  bad_offsets,       ///< The bag runs from `position` to `value`, with `limit` indices.
+  bad_length,        ///< The bag starts at `position` and has length `value`, with `limit` indices.
   output_too_small,  ///< A sequence lookup needs `value` output rows and has `limit`.
   not_representable,  ///< The output row cannot be quantized.
 };

@@ -30,8 +30,13 @@ lookup_output output_of(const tensor_view<T, 2>& out) {
   if constexpr (float_type<T>) {
     layout = {format_of<T>};
   }
-  return {reinterpret_cast<std::byte*>(out.data), out.shape[0], out.shape[1], sizeof(T),
-          out.strides[0], out.strides[1], layout};
+  return {reinterpret_cast<std::byte*>(out.data),
+          out.shape[0],
+          out.shape[1],
+          sizeof(T),
+          out.strides[0],
+          out.strides[1],
+          layout};
 }
 
 /// Sequence output in any row format, seen as rows of bytes.
@@ -42,11 +47,12 @@ inline result<lookup_output> output_of(const mutable_table_view& out, const plan
   }
   for (const std::int64_t width : run.feature_widths()) {
     if (width != out.width) {
-      return invalid("out has width ", out.width, " and a feature has ", width, "; expected the same");
+      return invalid("out has width ", out.width, " and a feature has ", width,
+                     "; expected the same");
     }
   }
-  return lookup_output{out.data, out.rows, row_bytes(out.layout, out.width), 1, out.row_stride, 1,
-                       out.layout};
+  return lookup_output{out.data, out.rows,  row_bytes(out.layout, out.width), 1, out.row_stride,
+                       1,        out.layout};
 }
 
 template <class Executor>

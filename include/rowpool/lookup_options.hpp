@@ -13,8 +13,8 @@ struct lookup_options {
   /// If given, receives the first fault, or `fault_kind::none`. `ignore` and `none` record only
   /// faults that fail the call.
   fault_record* first_fault = nullptr;
-  /// If given, one entry a feature. Receives the bad indices and bags found under `skip` and `warn`,
-  /// and zeros under other policies.
+  /// If given, one entry a feature. Receives the bad indices and bags found under `skip` and
+  /// `warn`, and zeros under other policies.
   std::span<std::int64_t> fault_counts{};
 };
 

@@ -58,7 +58,8 @@ result<table> quantize(const table_view& from, const row_layout& layout,
 
 /// The same, in the layout of FBGEMM's inference tables.
 template <executor Executor = default_executor>
-result<table> quantize(const table_view& from, row_format format, const table_options& options = {}) {
+result<table> quantize(const table_view& from, row_format format,
+                       const table_options& options = {}) {
   return quantize(Executor{}, from, row_layout{format}, options);
 }
 

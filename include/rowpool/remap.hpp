@@ -19,7 +19,7 @@ enum class remap_kind : std::uint8_t { none, array, hash };
 /// Maps the ids of a table as it was trained to the rows that pruning kept. Owns nothing.
 struct row_remap {
   remap_kind kind = remap_kind::none;
-  index_span entries{};   ///< An array's rows, or a hash map's (id, row) pairs, flattened.
+  index_span entries{};  ///< An array's rows, or a hash map's (id, row) pairs, flattened.
   std::int64_t ids = 0;  ///< Valid ids are below this.
 };
 

@@ -24,10 +24,10 @@ struct bags {
 /// The bags of one feature. Give exactly one of `offsets`, `lengths` and `length`. Owns nothing.
 struct feature_bags {
   index_span indices{};
-  index_span offsets{};                   ///< One entry a bag and one more.
-  index_span lengths{};                   ///< One entry a bag.
+  index_span offsets{};                  ///< One entry a bag and one more.
+  index_span lengths{};                  ///< One entry a bag.
   std::optional<std::int64_t> length{};  ///< The length of every bag.
-  std::span<const float> weights{};       ///< One per index, or none.
+  std::span<const float> weights{};      ///< One per index, or none.
 };
 
 namespace detail {
@@ -48,7 +48,8 @@ class request {
   request(const bags& all) : all_(all) {}
 
   template <class Range>
-  requires std::convertible_to<const Range&, std::span<const feature_bags>> request(const Range& each)
+  requires std::convertible_to<const Range&, std::span<const feature_bags>> request(
+      const Range& each)
       : features_{std::data(each), std::size(each), nullptr}, per_feature_(true) {}
 
   explicit request(const detail::foreign_features& each) : features_(each), per_feature_(true) {}

@@ -34,10 +34,10 @@ enum class scale_type : std::uint8_t { fp16, fp32 };
 /// A row format with its details. The defaults are those of FBGEMM's inference tables.
 struct row_layout {
   row_format format = row_format::fp32;
-  scale_placement scales = scale_placement::front;               ///< Integer formats only.
+  scale_placement scales = scale_placement::front;             ///< Integer formats only.
   rowpool::scale_type scale_type = rowpool::scale_type::fp16;  ///< Integer formats only.
-  int exponent_bits = 4;                                         ///< `fp8` only: 1 to 6.
-  int exponent_bias = 7;                                         ///< `fp8` only: 0 to 120.
+  int exponent_bits = 4;                                       ///< `fp8` only: 1 to 6.
+  int exponent_bias = 7;                                       ///< `fp8` only: 0 to 120.
 };
 
 /// The layout of PyTorch's quantized embedding bags and of FBGEMM's fused row-wise operators.

@@ -53,7 +53,16 @@ ROWPOOL_C_API void rowpool_executor_destroy(rowpool_executor* executor);
 
 /* ---- Tables ---- */
 
-enum { ROWPOOL_FP32, ROWPOOL_FP16, ROWPOOL_BF16, ROWPOOL_FP8, ROWPOOL_FP8_E4M3, ROWPOOL_INT8, ROWPOOL_INT4, ROWPOOL_INT2 };
+enum {
+  ROWPOOL_FP32,
+  ROWPOOL_FP16,
+  ROWPOOL_BF16,
+  ROWPOOL_FP8,
+  ROWPOOL_FP8_E4M3,
+  ROWPOOL_INT8,
+  ROWPOOL_INT4,
+  ROWPOOL_INT2
+};
 enum { ROWPOOL_SCALES_FRONT, ROWPOOL_SCALES_BACK, ROWPOOL_SCALES_SEPARATE };
 enum { ROWPOOL_SCALE_FP16, ROWPOOL_SCALE_FP32 };
 enum { ROWPOOL_REMAP_NONE, ROWPOOL_REMAP_ARRAY, ROWPOOL_REMAP_HASH };
@@ -90,25 +99,31 @@ typedef struct rowpool_table rowpool_table;
 
 /* Encodes `from` into a new table, aligned and on huge pages where the system has them. Of `like`,
  * only the format, the scale placement and type, and the exponent fields are read. */
-ROWPOOL_C_API rowpool_status rowpool_quantize(const rowpool_executor* executor, const rowpool_table_view* from,
-                                              const rowpool_table_view* like, rowpool_table** table);
+ROWPOOL_C_API rowpool_status rowpool_quantize(const rowpool_executor* executor,
+                                              const rowpool_table_view* from,
+                                              const rowpool_table_view* like,
+                                              rowpool_table** table);
 
 /* Encodes or decodes `from` into the writable memory that `to` views. An error changes nothing. */
-ROWPOOL_C_API rowpool_status rowpool_quantize_into(const rowpool_executor* executor, const rowpool_table_view* from,
+ROWPOOL_C_API rowpool_status rowpool_quantize_into(const rowpool_executor* executor,
+                                                   const rowpool_table_view* from,
                                                    const rowpool_table_view* to);
 
 /* Maps the table called `name` in a safetensors file. Its rows are read-only. */
-ROWPOOL_C_API rowpool_status rowpool_table_open(const char* path, const char* name, rowpool_table** table);
+ROWPOOL_C_API rowpool_status rowpool_table_open(const char* path, const char* name,
+                                                rowpool_table** table);
 
 /* Writes `count` tables to a safetensors file, atomically. */
 ROWPOOL_C_API rowpool_status rowpool_save_tables(const char* path, const char* const* names,
                                                  const rowpool_table_view* tables, size_t count);
 
 /* Fills `view`, whose struct_size must be set. It is valid until the table is destroyed. */
-ROWPOOL_C_API rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_view* view);
+ROWPOOL_C_API rowpool_status rowpool_table_get_view(const rowpool_table* table,
+                                                    rowpool_table_view* view);
 ROWPOOL_C_API void rowpool_table_destroy(rowpool_table* table);
 
-/* Fills the writable `slots` so that id i reads row rows[i]. Size them with rowpool_remap_hash_size. */
+/* Fills the writable `slots` so that id i reads row rows[i]. Size them with
+ * rowpool_remap_hash_size. */
 ROWPOOL_C_API rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool_ints rows);
 ROWPOOL_C_API int64_t rowpool_remap_hash_size(int64_t kept_rows);
 
@@ -131,8 +146,10 @@ typedef struct rowpool_feature {
 typedef struct rowpool_plan rowpool_plan;
 
 /* Copies both arrays, and borrows the tables' memory. Null `features` sums each table once. */
-ROWPOOL_C_API rowpool_status rowpool_plan_create(const rowpool_executor* executor, const rowpool_table_view* tables,
-                                                 size_t table_count, const rowpool_feature* features,
+ROWPOOL_C_API rowpool_status rowpool_plan_create(const rowpool_executor* executor,
+                                                 const rowpool_table_view* tables,
+                                                 size_t table_count,
+                                                 const rowpool_feature* features,
                                                  size_t feature_count, rowpool_plan** plan);
 ROWPOOL_C_API void rowpool_plan_destroy(rowpool_plan* plan);
 
@@ -148,14 +165,18 @@ ROWPOOL_C_API const char* rowpool_plan_describe(const rowpool_plan* plan);
 typedef struct rowpool_vbe_layout rowpool_vbe_layout;
 
 /* Makes room for `count` plans that write `output_format`. Every batch size starts at 0. */
-ROWPOOL_C_API rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_t count, int64_t ranks,
-                                                       int32_t output_format, rowpool_vbe_layout** layout);
+ROWPOOL_C_API rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans,
+                                                       size_t count, int64_t ranks,
+                                                       int32_t output_format,
+                                                       rowpool_vbe_layout** layout);
 ROWPOOL_C_API void rowpool_vbe_layout_destroy(rowpool_vbe_layout* layout);
 
 /* Takes new sizes without allocating, while no lookup uses the layout. An error changes nothing.
- * `batch_sizes` is [features, ranks] and `output_offsets` is [ranks, features], over the features of
- * all plans in order. Null `output_offsets` packs the blocks in the order rank, plan, feature. */
-ROWPOOL_C_API rowpool_status rowpool_vbe_layout_assign(rowpool_vbe_layout* layout, const int64_t* batch_sizes,
+ * `batch_sizes` is [features, ranks] and `output_offsets` is [ranks, features], over the features
+ * of all plans in order. Null `output_offsets` packs the blocks in the order rank, plan, feature.
+ */
+ROWPOOL_C_API rowpool_status rowpool_vbe_layout_assign(rowpool_vbe_layout* layout,
+                                                       const int64_t* batch_sizes,
                                                        const int64_t* output_offsets);
 
 /* The elements that the buffer needs. */
@@ -163,7 +184,13 @@ ROWPOOL_C_API int64_t rowpool_vbe_layout_output_size(const rowpool_vbe_layout* l
 
 /* ---- Lookup ---- */
 
-enum { ROWPOOL_BOUNDS_FATAL, ROWPOOL_BOUNDS_SKIP, ROWPOOL_BOUNDS_WARN, ROWPOOL_BOUNDS_IGNORE, ROWPOOL_BOUNDS_NONE };
+enum {
+  ROWPOOL_BOUNDS_FATAL,
+  ROWPOOL_BOUNDS_SKIP,
+  ROWPOOL_BOUNDS_WARN,
+  ROWPOOL_BOUNDS_IGNORE,
+  ROWPOOL_BOUNDS_NONE
+};
 
 /* The bags of all features, with `offsets`; or of one, with `offsets`, `lengths` or `length`. */
 typedef struct rowpool_bags {
@@ -192,9 +219,11 @@ typedef struct rowpool_lookup_args {
 } rowpool_lookup_args;
 
 /* Both allocate nothing, and may run on many threads with one plan. */
-ROWPOOL_C_API rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
+ROWPOOL_C_API rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor,
+                                                   const rowpool_plan* plan,
                                                    const rowpool_lookup_args* args);
-ROWPOOL_C_API rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
+ROWPOOL_C_API rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor,
+                                                     const rowpool_plan* plan,
                                                      const rowpool_lookup_args* args);
 
 #ifdef __cplusplus

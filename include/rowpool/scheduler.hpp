@@ -11,9 +11,8 @@ class task_ref {
  public:
   template <std::invocable<int> Work>
   explicit task_ref(const Work* work)
-      : work_(work), call_([](const void* erased, int task) {
-          (*static_cast<const Work*>(erased))(task);
-        }) {}
+      : work_(work),
+        call_([](const void* erased, int task) { (*static_cast<const Work*>(erased))(task); }) {}
 
   void operator()(int task) const { call_(work_, task); }
 

@@ -130,7 +130,8 @@ ROWPOOL_COLD status invalid(Parts... parts) {
 /// Puts the name of the argument or file at fault in front of an error's message.
 template <class... Parts>
 status about(const status& outcome, const Parts&... subject) {
-  return outcome.ok() ? status{} : fail(outcome.code(), concat(subject...), ": ", outcome.message());
+  return outcome.ok() ? status{}
+                      : fail(outcome.code(), concat(subject...), ": ", outcome.message());
 }
 
 }  // namespace detail

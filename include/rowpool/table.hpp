@@ -69,7 +69,8 @@ inline result<mutable_table_view> place_table(std::span<std::byte> memory, std::
   const auto extents = detail::measure_table(rows, width, layout, options);
   ROWPOOL_TRY(extents.status());
   if (std::ssize(memory) < extents->bytes) {
-    return detail::invalid("memory has ", memory.size(), " bytes; the table needs ", extents->bytes);
+    return detail::invalid("memory has ", memory.size(), " bytes; the table needs ",
+                           extents->bytes);
   }
   mutable_table_view placed(memory.data(), rows, width, layout);
   placed.row_stride = extents->row_stride;

@@ -119,13 +119,16 @@ struct basic_table_view {
   }
 
   /// Where a stored row, its codes, its scale and its bias start. Unchecked.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* row(std::int64_t r) const { return data + r * row_stride; }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* row(std::int64_t r) const {
+    return data + r * row_stride;
+  }
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* codes(std::int64_t r) const {
     return row(r) + detail::code_offset(layout);
   }
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* scale(std::int64_t r) const {
-    return layout.scales == scale_placement::separate ? scales + r * scale_stride
-                                                      : row(r) + detail::scale_offset(layout, width);
+    return layout.scales == scale_placement::separate
+               ? scales + r * scale_stride
+               : row(r) + detail::scale_offset(layout, width);
   }
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* bias(std::int64_t r) const {
     return layout.scales == scale_placement::separate ? biases + r * scale_stride

@@ -23,8 +23,8 @@ struct vbe_lookup {
   std::span<const std::int64_t> widths{};
   /// [features, ranks]: the samples that each feature has from each rank.
   tensor_view<const std::int64_t, 2> batch_sizes{};
-  /// [ranks, features]: the element at which each block starts. Give it for all lookups or for none.
-  /// Without it, blocks are packed in the order rank, lookup, feature.
+  /// [ranks, features]: the element at which each block starts. Give it for all lookups or for
+  /// none. Without it, blocks are packed in the order rank, lookup, feature.
   std::optional<tensor_view<const std::int64_t, 2>> output_offsets{};
 };
 
@@ -40,7 +40,9 @@ namespace detail {
 
 inline status check_ranks(std::int64_t ranks) {
   constexpr std::int64_t most = std::int64_t{1} << 24;
-  return ranks >= 1 && ranks <= most ? status{} : invalid("there are ", ranks, " ranks; expected from 1 to ", most);
+  return ranks >= 1 && ranks <= most
+             ? status{}
+             : invalid("there are ", ranks, " ranks; expected from 1 to ", most);
 }
 
 /// Checks everything before it writes, so that a refusal leaves an earlier layout as it was.
@@ -96,15 +98,16 @@ class vbe_builder {
   static status check_matrix(std::string_view name, const tensor_view<const std::int64_t, 2>& given,
                              std::int64_t rows, std::int64_t columns) {
     if (given.shape[0] != rows || given.shape[1] != columns) {
-      return invalid(name, " is ", given.shape[0], " x ", given.shape[1], "; expected ", rows, " x ",
-                     columns);
+      return invalid(name, " is ", given.shape[0], " x ", given.shape[1], "; expected ", rows,
+                     " x ", columns);
     }
     return check_array(name, given.data, given.size(), sizeof(std::int64_t));
   }
 
   [[nodiscard]] status check_shape(const vbe_lookup& lookup) const {
     const std::int64_t features = std::ssize(lookup.widths);
-    ROWPOOL_TRY(check_matrix("batch_sizes [features, ranks]", lookup.batch_sizes, features, ranks_));
+    ROWPOOL_TRY(
+        check_matrix("batch_sizes [features, ranks]", lookup.batch_sizes, features, ranks_));
     if (lookup.output_offsets.has_value() != placed_by_caller()) {
       return invalid("output_offsets must be given for all lookups or for none");
     }

@@ -56,7 +56,8 @@ class vbe_part {
   }
 
   /// The bags of one block, of one feature, and of the lookup.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t bags(std::int64_t feature, std::int64_t rank) const {
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t bags(std::int64_t feature,
+                                                      std::int64_t rank) const {
     return first_bag(feature, rank + 1) - first_bag(feature, rank);
   }
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t bags(std::int64_t feature) const {
@@ -115,7 +116,8 @@ class vbe_layout {
     if (lookup >= 0 && lookup < lookups_) {
       const std::int64_t* first_feature = storage_ + 1 + lookup;
       share.at_ = {ranks_};
-      share.words_ = storage_ + detail::vbe_header_size(lookups_) + share.at_.width(first_feature[0]);
+      share.words_ =
+          storage_ + detail::vbe_header_size(lookups_) + share.at_.width(first_feature[0]);
       share.output_size_ = storage_;
       share.features_ = first_feature[1] - first_feature[0];
     }

@@ -83,10 +83,12 @@ struct lanes {
   /// `minifloat::encode`.
   static HWY_INLINE ints encode(const minifloat& format, ints magnitude) {
     const ints rounder = bits(format.subnormal_rounder());
-    const ints subnormal = hn::Sub(as_ints(hn::Add(as_floats(magnitude), as_floats(rounder))), rounder);
+    const ints subnormal =
+        hn::Sub(as_ints(hn::Add(as_floats(magnitude), as_floats(rounder))), rounder);
     const ints odd = hn::And(hn::ShiftRightSame(magnitude, format.shift()), bits(1));
     const ints below_half = bits((1U << (format.shift() - 1)) - 1 - format.rebias());
-    const ints normal = hn::ShiftRightSame(hn::Add(hn::Add(magnitude, below_half), odd), format.shift());
+    const ints normal =
+        hn::ShiftRightSame(hn::Add(hn::Add(magnitude, below_half), odd), format.shift());
     return hn::IfThenElse(hn::Lt(magnitude, bits(format.smallest_normal())), subnormal, normal);
   }
 
@@ -96,8 +98,9 @@ struct lanes {
     const ints word = hn::PromoteTo(words{}, value);
     const ints code = hn::And(word, bits(0x7FFF));
     const ints shifted = hn::ShiftLeft<13>(code);
-    const ints magnitude = hn::IfThenElse(hn::Gt(code, bits(0x7BFF)), hn::Or(shifted, bits(float_infinity)),
-                                          as_ints(decode({10, 15}, shifted)));
+    const ints magnitude =
+        hn::IfThenElse(hn::Gt(code, bits(0x7BFF)), hn::Or(shifted, bits(float_infinity)),
+                       as_ints(decode({10, 15}, shifted)));
     return as_floats(hn::Or(magnitude, hn::ShiftLeft<16>(hn::Xor(word, code))));
   }
   static HWY_INLINE hn::Vec<halves> to_fp16(vec value) {
@@ -200,8 +203,10 @@ struct codec : lanes<Lanes> {
     ints packed = base::bits(0);
     ROWPOOL_UNROLL
     for (std::size_t v = vectors; v-- > 0;) {
-      const vec steps = hn::Mul(hn::Sub(values[v], base::splat(scaling.bias)), base::splat(scaling.inverse));
-      const vec clamped = hn::Min(hn::Max(steps, base::splat(0)), base::splat(static_cast<float>(top_code(Format))));
+      const vec steps =
+          hn::Mul(hn::Sub(values[v], base::splat(scaling.bias)), base::splat(scaling.inverse));
+      const vec clamped = hn::Min(hn::Max(steps, base::splat(0)),
+                                  base::splat(static_cast<float>(top_code(Format))));
       packed = hn::Or(hn::ShiftLeft<code_bits>(packed), hn::NearestInt(clamped));
     }
     return packed;
@@ -209,10 +214,12 @@ struct codec : lanes<Lanes> {
 
   static HWY_INLINE vec decode_fp8(ints byte, const fp8_format& fp8) {
     const ints code = hn::And(byte, base::bits(0x7F));
-    const vec magnitude = base::decode(fp8.magnitudes, hn::ShiftLeftSame(code, fp8.magnitudes.shift()));
+    const vec magnitude =
+        base::decode(fp8.magnitudes, hn::ShiftLeftSame(code, fp8.magnitudes.shift()));
     ints value = hn::Or(base::as_ints(magnitude), hn::ShiftLeft<24>(hn::Xor(byte, code)));
     if constexpr (Format == row_format::fp8_e4m3) {
-      value = hn::Or(value, hn::IfThenElseZero(hn::Eq(code, base::bits(fp8.nan_code)), base::bits(float_quiet_nan)));
+      value = hn::Or(value, hn::IfThenElseZero(hn::Eq(code, base::bits(fp8.nan_code)),
+                                               base::bits(float_quiet_nan)));
     }
     return base::as_floats(value);
   }
@@ -227,7 +234,8 @@ struct codec : lanes<Lanes> {
   static HWY_INLINE ints encode_bf16(vec value) {
     const ints wide = base::as_ints(value);
     const ints odd = hn::And(hn::ShiftRight<16>(wide), base::bits(1));
-    const auto is_nan = hn::Gt(hn::AndNot(base::bits(float_sign), wide), base::bits(float_infinity));
+    const auto is_nan =
+        hn::Gt(hn::AndNot(base::bits(float_sign), wide), base::bits(float_infinity));
     const ints rounded = hn::IfThenElse(is_nan, hn::Or(wide, base::bits(float_quiet_nan)),
                                         hn::Add(hn::Add(wide, base::bits(0x7FFF)), odd));
     return hn::And(hn::ShiftRight<16>(rounded), base::bits(0xFFFF));

@@ -32,7 +32,8 @@ inline constexpr std::size_t full_lanes = HWY_LANES(float);
 inline constexpr std::size_t accumulators = HWY_ARCH_ARM_A64 || full_lanes == 16 ? 16 : 8;
 
 template <row_format Format>
-inline constexpr std::size_t widest_span = full_lanes * accumulators / codec<Format, full_lanes>::vectors;
+inline constexpr std::size_t widest_span =
+    full_lanes* accumulators / codec<Format, full_lanes>::vectors;
 
 /// The block of `Span` lanes for each vector of a unit: several units, or one of narrow vectors.
 template <row_format Format, std::size_t Span>
@@ -67,8 +68,8 @@ bool locate(const Index* indices, std::int32_t count, std::int64_t limit, std::i
 constexpr host::kernel_set make_kernel_set(std::string_view name) {
   using enum row_format;
   return {name,
-          {kernels_of<fp32>, kernels_of<fp16>, kernels_of<bf16>, kernels_of<fp8>, kernels_of<fp8_e4m3>,
-           kernels_of<int8>, kernels_of<int4>, kernels_of<int2>},
+          {kernels_of<fp32>, kernels_of<fp16>, kernels_of<bf16>, kernels_of<fp8>,
+           kernels_of<fp8_e4m3>, kernels_of<int8>, kernels_of<int4>, kernels_of<int2>},
           find_ranges<full_lanes>,
           copy_rows,
           hwy::FlushStream,

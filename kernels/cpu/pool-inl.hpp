@@ -40,9 +40,10 @@ class block {
     const std::size_t code_offset = pass.code_offset;
     const std::size_t blocks = Repeats ? static_cast<std::size_t>(pass.columns / columns) : 1;
     float* const first_out = bags.out + pass.column;
-    const bool streams = bags.bypass_cache && columns * sizeof(float) % host::cache_line == 0 &&
-                         is_aligned(first_out, host::cache_line) &&
-                         static_cast<std::size_t>(bags.out_stride) * sizeof(float) % host::cache_line == 0;
+    const bool streams =
+        bags.bypass_cache && columns * sizeof(float) % host::cache_line == 0 &&
+        is_aligned(first_out, host::cache_line) &&
+        static_cast<std::size_t>(bags.out_stride) * sizeof(float) % host::cache_line == 0;
     bag_rows bag{bags, decoding, code_offset, 0, bags.begin};
     for (std::int64_t number = 0; number < bags.count; ++number) {
       bag.begin = bag.end;
@@ -89,13 +90,15 @@ class block {
         host::prefetch(ahead + (code_offset - decoding.header_bytes));
       }
       ROWPOOL_UNROLL
-      for (std::size_t last = (bytes - 1) % host::cache_line; last < bytes; last += host::cache_line) {
+      for (std::size_t last = (bytes - 1) % host::cache_line; last < bytes;
+           last += host::cache_line) {
         host::prefetch(ahead + (code_offset + decoding.trailer_bytes) + last);
       }
     }
 
     HWY_INLINE void decode(std::int64_t row, std::size_t u, vec* values) const {
-      unit::decode(host::bytes_at(bags.rows[row] + code_offset) + u * unit::unit_bytes, decoding.fp8, values);
+      unit::decode(host::bytes_at(bags.rows[row] + code_offset) + u * unit::unit_bytes,
+                   decoding.fp8, values);
     }
 
     /// The scale in even lanes and the bias in odd ones, so that one conversion serves both.
@@ -108,7 +111,8 @@ class block {
       if (decoding.scale_type == scale_type::fp32) {
         return hn::OddEven(unit::splat(load<float>(bias)), unit::splat(load<float>(scale)));
       }
-      return from_fp16_pair(from_bits(load<std::uint16_t>(scale) | (std::uint32_t{load<std::uint16_t>(bias)} << 16)));
+      return from_fp16_pair(
+          from_bits(load<std::uint16_t>(scale) | (std::uint32_t{load<std::uint16_t>(bias)} << 16)));
     }
   };
 
@@ -131,7 +135,8 @@ class block {
     fill(unit::splat(0), result);
     for (std::int64_t row = bag.begin; row < bag.end; ++row) {
       bag.template prefetch_ahead<First>(row);
-      vec scale = unit::splat(has_scales(Format) && !First ? scales[row - bag.begin] : bag.bags.weights[row]);
+      vec scale = unit::splat(has_scales(Format) && !First ? scales[row - bag.begin]
+                                                           : bag.bags.weights[row]);
       if constexpr (has_scales(Format) && First) {
         const vec weighted = hn::Mul(bag.scale_and_bias(row), scale);
         bias = hn::Add(bias, weighted);
@@ -167,7 +172,9 @@ class block {
   template <host::reduction Reduction>
   static HWY_INLINE void select(const bag_rows& bag, vec* result) {
     constexpr bool is_max = Reduction == host::reduction::max;
-    fill(unit::as_floats(unit::bits(is_max && bag.begin < bag.end ? float_sign | float_infinity : 0)), result);
+    fill(unit::as_floats(
+             unit::bits(is_max && bag.begin < bag.end ? float_sign | float_infinity : 0)),
+         result);
     for (std::int64_t row = bag.begin; row < bag.end; ++row) {
       bag.template prefetch_ahead<true>(row);
       [[maybe_unused]] vec scaling = unit::splat(0);
@@ -185,7 +192,8 @@ class block {
             value = hn::MulAdd(value, hn::DupEven(scaling), hn::DupOdd(scaling));
           }
           vec& best = result[u * unit::vectors + v];
-          best = is_max ? max_or_nan(best, hn::Mul(value, unit::splat(bag.bags.weights[row]))) : value;
+          best =
+              is_max ? max_or_nan(best, hn::Mul(value, unit::splat(bag.bags.weights[row]))) : value;
         }
       }
       if constexpr (!is_max) {

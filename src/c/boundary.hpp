@@ -55,7 +55,8 @@ inline status require(const void* pointer, std::string_view name) {
 /// Element `position` of an array of structs, which may be from a newer header and so larger.
 template <class Struct>
 const Struct& element(const Struct* array, std::size_t position) {
-  return *reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(array) + position * array->struct_size);
+  return *reinterpret_cast<const Struct*>(reinterpret_cast<const char*>(array) +
+                                          position * array->struct_size);
 }
 
 /// Accepts structs from a newer header if they leave its new fields at their defaults.
@@ -73,7 +74,8 @@ status check_structs(const Struct* array, std::size_t count, std::string_view na
   for (std::size_t i = 0; i < count; ++i) {
     const auto* bytes = reinterpret_cast<const char*>(&element(array, i));
     if (std::any_of(bytes + sizeof(Struct), bytes + size, [](char byte) { return byte != 0; })) {
-      return detail::fail(errc::unsupported, name, " sets fields that Rowpool ", version, " does not have");
+      return detail::fail(errc::unsupported, name, " sets fields that Rowpool ", version,
+                          " does not have");
     }
   }
   return {};
@@ -93,11 +95,13 @@ inline status check_ints(const rowpool_ints& given, std::string_view name) {
 }
 
 inline index_span span_of(const rowpool_ints& given) {
-  return given.element_bytes == 8 ? index_span(static_cast<const std::int64_t*>(given.data), given.size)
-                                  : index_span(static_cast<const std::int32_t*>(given.data), given.size);
+  return given.element_bytes == 8
+             ? index_span(static_cast<const std::int64_t*>(given.data), given.size)
+             : index_span(static_cast<const std::int32_t*>(given.data), given.size);
 }
 
 /// The C++ views of an array of tables.
-result<std::vector<table_view>> tables_of(const rowpool_table_view* array, std::size_t count, std::string_view name);
+result<std::vector<table_view>> tables_of(const rowpool_table_view* array, std::size_t count,
+                                          std::string_view name);
 
 }  // namespace rowpool::c

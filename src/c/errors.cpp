@@ -13,7 +13,8 @@ thread_local std::array<char, 1024> last_error{};
 }  // namespace
 
 rowpool_status rowpool::c::report(errc code, const char* message) noexcept {
-  const std::size_t length = std::string_view(message).copy(last_error.data(), last_error.size() - 1);
+  const std::size_t length =
+      std::string_view(message).copy(last_error.data(), last_error.size() - 1);
   last_error[length] = '\0';
   return static_cast<rowpool_status>(code);
 }

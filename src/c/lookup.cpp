@@ -13,7 +13,9 @@ static_assert(ROWPOOL_BOUNDS_NONE == static_cast<int>(rp::bounds_policy::none));
 rp::feature_bags read_bags(const void* array, std::size_t position) {
   const rowpool_bags& given = rp::c::element(static_cast<const rowpool_bags*>(array), position);
   const bool weighted = given.weights != nullptr && given.indices.size > 0;
-  return {span_of(given.indices), span_of(given.offsets), span_of(given.lengths),
+  return {span_of(given.indices),
+          span_of(given.offsets),
+          span_of(given.lengths),
           given.has_length != 0 ? std::optional(given.length) : std::nullopt,
           {given.weights, weighted ? static_cast<std::size_t>(given.indices.size) : 0}};
 }
@@ -46,23 +48,27 @@ rp::result<rp::request> request_of(const rowpool_lookup_args& args, std::size_t 
 }
 
 template <class T>
-rp::status run(lookup_kind kind, const rp::cpu::executor& exec, const rp::plan& plan, const rp::request& input,
-               const rowpool_lookup_args& args) {
+rp::status run(lookup_kind kind, const rp::cpu::executor& exec, const rp::plan& plan,
+               const rp::request& input, const rowpool_lookup_args& args) {
   const rp::lookup_options options{
       .bounds = rp::c::enum_of<rp::bounds_policy>(args.bounds),
-      .fault_counts = {args.fault_counts, args.fault_counts != nullptr ? plan.features().size() : 0}};
+      .fault_counts = {args.fault_counts,
+                       args.fault_counts != nullptr ? plan.features().size() : 0}};
   T* out = static_cast<T*>(args.out);
-  const auto matrix = rp::view(out, args.out_rows, args.out_columns, args.out_stride != 0 ? args.out_stride : args.out_columns);
+  const auto matrix = rp::view(out, args.out_rows, args.out_columns,
+                               args.out_stride != 0 ? args.out_stride : args.out_columns);
   if (args.vbe == nullptr) {
     return kind == lookup_kind::pooled ? rp::pooled_lookup(exec, plan, input, matrix, options)
                                        : rp::sequence_lookup(exec, plan, input, matrix, options);
   }
   const rp::vbe_part part = args.vbe->current->part(args.vbe_lookup);
-  return kind == lookup_kind::pooled ? rp::pooled_lookup(exec, plan, input, part, rp::view(out, args.out_columns), options)
-                                     : rp::sequence_lookup(exec, plan, input, part, matrix, options);
+  return kind == lookup_kind::pooled
+             ? rp::pooled_lookup(exec, plan, input, part, rp::view(out, args.out_columns), options)
+             : rp::sequence_lookup(exec, plan, input, part, matrix, options);
 }
 
-rp::status lookup(lookup_kind kind, const rowpool_executor* executor, const rowpool_plan* plan, const rowpool_lookup_args* args) {
+rp::status lookup(lookup_kind kind, const rowpool_executor* executor, const rowpool_plan* plan,
+                  const rowpool_lookup_args* args) {
   ROWPOOL_TRY(require(plan, "plan"));
   ROWPOOL_TRY(rp::c::check_structs(args, 1, "args"));
   const auto input = request_of(*args, plan->plan.features().size());
@@ -73,16 +79,20 @@ rp::status lookup(lookup_kind kind, const rowpool_executor* executor, const rowp
     case ROWPOOL_FP16: return run<rp::float16>(kind, exec, plan->plan, *input, *args);
     case ROWPOOL_BF16: return run<rp::bfloat16>(kind, exec, plan->plan, *input, *args);
     case ROWPOOL_INT8: return run<std::uint8_t>(kind, exec, plan->plan, *input, *args);
-    default: return rp::c::invalid("out_format is ", args->out_format, "; expected FP32, FP16, BF16 or INT8");
+    default:
+      return rp::c::invalid("out_format is ", args->out_format,
+                            "; expected FP32, FP16, BF16 or INT8");
   }
 }
 
 }  // namespace
 
-rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor, const rowpool_plan* plan, const rowpool_lookup_args* args) {
+rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
+                                     const rowpool_lookup_args* args) {
   return rp::c::guarded([&] { return lookup(lookup_kind::pooled, executor, plan, args); });
 }
 
-rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor, const rowpool_plan* plan, const rowpool_lookup_args* args) {
+rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
+                                       const rowpool_lookup_args* args) {
   return rp::c::guarded([&] { return lookup(lookup_kind::sequence, executor, plan, args); });
 }

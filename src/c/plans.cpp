@@ -10,7 +10,8 @@ static_assert(ROWPOOL_MAX == static_cast<int>(rp::pooling::max));
 static_assert(ROWPOOL_WEIGHTS_IGNORE == static_cast<int>(rp::weighting::ignore));
 
 rp::feature feature_of(const rowpool_feature& given) {
-  rp::feature made{given.table, rp::c::enum_of<rp::pooling>(given.pooling), rp::c::enum_of<rp::weighting>(given.weighting)};
+  rp::feature made{given.table, rp::c::enum_of<rp::pooling>(given.pooling),
+                   rp::c::enum_of<rp::weighting>(given.weighting)};
   if (given.has_padding_index != 0) {
     made.padding_index = given.padding_index;
   }
@@ -35,8 +36,9 @@ rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** execu
 
 void rowpool_executor_destroy(rowpool_executor* executor) { delete executor; }
 
-rowpool_status rowpool_plan_create(const rowpool_executor* executor, const rowpool_table_view* tables,
-                                   size_t table_count, const rowpool_feature* features, size_t feature_count,
+rowpool_status rowpool_plan_create(const rowpool_executor* executor,
+                                   const rowpool_table_view* tables, size_t table_count,
+                                   const rowpool_feature* features, size_t feature_count,
                                    rowpool_plan** plan) {
   return guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(plan, "plan"));
@@ -48,7 +50,8 @@ rowpool_status rowpool_plan_create(const rowpool_executor* executor, const rowpo
       converted.push_back(feature_of(rp::c::element(features, f)));
     }
     const rp::cpu::executor exec = rp::c::executor_of(executor);
-    const auto made = features != nullptr ? rp::make_plan(exec, *views, converted) : rp::make_plan(exec, *views);
+    const auto made =
+        features != nullptr ? rp::make_plan(exec, *views, converted) : rp::make_plan(exec, *views);
     ROWPOOL_TRY(made.status());
     *plan = new rowpool_plan{*made, made->describe()};
     return {};
@@ -57,6 +60,10 @@ rowpool_status rowpool_plan_create(const rowpool_executor* executor, const rowpo
 
 void rowpool_plan_destroy(rowpool_plan* plan) { delete plan; }
 
-int64_t rowpool_plan_width(const rowpool_plan* plan) { return plan != nullptr ? plan->plan.width() : 0; }
+int64_t rowpool_plan_width(const rowpool_plan* plan) {
+  return plan != nullptr ? plan->plan.width() : 0;
+}
 
-const char* rowpool_plan_describe(const rowpool_plan* plan) { return plan != nullptr ? plan->description.c_str() : ""; }
+const char* rowpool_plan_describe(const rowpool_plan* plan) {
+  return plan != nullptr ? plan->description.c_str() : "";
+}

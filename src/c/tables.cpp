@@ -35,12 +35,15 @@ rp::row_layout layout_of(const rowpool_table_view& given) {
 rp::result<rp::mutable_table_view> view_of(const rowpool_table_view* given, std::string_view name) {
   ROWPOOL_TRY(rp::c::check_structs(given, 1, name));
   ROWPOOL_TRY(rp::c::about(rp::c::check_ints(given->remap, "remap"), name));
-  const auto writable = [](const void* memory) { return static_cast<std::byte*>(const_cast<void*>(memory)); };
+  const auto writable = [](const void* memory) {
+    return static_cast<std::byte*>(const_cast<void*>(memory));
+  };
   rp::mutable_table_view view(writable(given->data), given->rows, given->width, layout_of(*given));
   view.row_stride = given->row_stride != 0 ? given->row_stride : view.row_stride;
   view.scales = writable(given->scales);
   view.biases = writable(given->biases);
-  view.scale_stride = given->scale_stride != 0 ? given->scale_stride : rp::detail::scale_bytes(view.layout);
+  view.scale_stride =
+      given->scale_stride != 0 ? given->scale_stride : rp::detail::scale_bytes(view.layout);
   const bool whole_array = given->remap_kind == ROWPOOL_REMAP_ARRAY && given->remap_ids == 0;
   view.remap = {rp::c::enum_of<rp::remap_kind>(given->remap_kind), rp::c::span_of(given->remap),
                 whole_array ? given->remap.size : given->remap_ids};
@@ -49,8 +52,8 @@ rp::result<rp::mutable_table_view> view_of(const rowpool_table_view* given, std:
 
 }  // namespace
 
-rp::result<std::vector<rp::table_view>> rp::c::tables_of(const rowpool_table_view* array, std::size_t count,
-                                                         std::string_view name) {
+rp::result<std::vector<rp::table_view>> rp::c::tables_of(const rowpool_table_view* array,
+                                                         std::size_t count, std::string_view name) {
   ROWPOOL_TRY(check_structs(array, count, name));
   std::vector<table_view> tables;
   for (std::size_t t = 0; t < count; ++t) {
@@ -76,8 +79,8 @@ rowpool_status rowpool_quantize(const rowpool_executor* executor, const rowpool_
   });
 }
 
-rowpool_status rowpool_quantize_into(const rowpool_executor* executor, const rowpool_table_view* from,
-                                     const rowpool_table_view* to) {
+rowpool_status rowpool_quantize_into(const rowpool_executor* executor,
+                                     const rowpool_table_view* from, const rowpool_table_view* to) {
   return guarded([&]() -> rp::status {
     const auto source = view_of(from, "from");
     ROWPOOL_TRY(source.status());
@@ -101,8 +104,8 @@ rowpool_status rowpool_table_open(const char* path, const char* name, rowpool_ta
   });
 }
 
-rowpool_status rowpool_save_tables(const char* path, const char* const* names, const rowpool_table_view* tables,
-                                   size_t count) {
+rowpool_status rowpool_save_tables(const char* path, const char* const* names,
+                                   const rowpool_table_view* tables, size_t count) {
   return guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(path, "path"));
     const auto views = rp::c::tables_of(tables, count, "tables");
@@ -155,8 +158,10 @@ rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool_ints rows) {
     void* memory = const_cast<void*>(slots.data);
     const auto size = static_cast<std::size_t>(slots.size);
     return slots.element_bytes == 8
-               ? rp::fill_remap_hash(std::span(static_cast<std::int64_t*>(memory), size), rp::c::span_of(rows))
-               : rp::fill_remap_hash(std::span(static_cast<std::int32_t*>(memory), size), rp::c::span_of(rows));
+               ? rp::fill_remap_hash(std::span(static_cast<std::int64_t*>(memory), size),
+                                     rp::c::span_of(rows))
+               : rp::fill_remap_hash(std::span(static_cast<std::int32_t*>(memory), size),
+                                     rp::c::span_of(rows));
   });
 }
 

@@ -6,14 +6,16 @@ using rp::c::require;
 
 namespace {
 
-rp::status assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes, const std::int64_t* output_offsets) {
+rp::status assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes,
+                  const std::int64_t* output_offsets) {
   const auto sizes = rp::view(batch_sizes, layout.features, layout.ranks);
   const auto offsets = rp::view(output_offsets, layout.ranks, layout.features);
   std::int64_t first = 0;
   for (rp::vbe_lookup& lookup : layout.lookups) {
     const std::int64_t count = std::ssize(lookup.widths);
     lookup.batch_sizes = sizes.slice(0, first, count);
-    lookup.output_offsets = output_offsets != nullptr ? std::optional(offsets.slice(1, first, count)) : std::nullopt;
+    lookup.output_offsets =
+        output_offsets != nullptr ? std::optional(offsets.slice(1, first, count)) : std::nullopt;
     first += count;
   }
   const auto made = rp::make_vbe_layout(layout.lookups, layout.storage);
@@ -24,8 +26,9 @@ rp::status assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes, c
 
 }  // namespace
 
-rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_t count, int64_t ranks,
-                                         int32_t output_format, rowpool_vbe_layout** layout) {
+rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_t count,
+                                         int64_t ranks, int32_t output_format,
+                                         rowpool_vbe_layout** layout) {
   return guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(plans, "plans"));
     ROWPOOL_TRY(require(layout, "layout"));
@@ -35,10 +38,12 @@ rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_
     for (const rowpool_plan* each : std::span(plans, count)) {
       ROWPOOL_TRY(require(each, "one of the plans"));
       const rp::plan& plan = made->plans.emplace_back(each->plan);
-      made->lookups.push_back({output_format == ROWPOOL_INT8 ? plan.int8_feature_widths() : plan.feature_widths()});
+      made->lookups.push_back(
+          {output_format == ROWPOOL_INT8 ? plan.int8_feature_widths() : plan.feature_widths()});
       made->features += std::ssize(plan.features());
     }
-    made->storage.resize(static_cast<std::size_t>(rp::vbe_storage_size(made->features, ranks, std::ssize(made->lookups))));
+    made->storage.resize(static_cast<std::size_t>(
+        rp::vbe_storage_size(made->features, ranks, std::ssize(made->lookups))));
     const std::vector<std::int64_t> empty_batch(static_cast<std::size_t>(made->features * ranks));
     ROWPOOL_TRY(assign(*made, empty_batch.data(), nullptr));
     *layout = made.release();

@@ -18,7 +18,8 @@ namespace {
 
 using cpu::isa;
 
-constexpr std::array<std::string_view, 5> isa_names = {"portable", "sse4", "neon", "avx2", "avx512"};
+constexpr std::array<std::string_view, 5> isa_names = {"portable", "sse4", "neon", "avx2",
+                                                       "avx512"};
 
 const detail::host::kernel_set* kernels_for(isa set) {
   return set == isa::portable ? &detail::host::portable_kernels() : detail::simd::kernels_for(set);
@@ -30,9 +31,11 @@ result<isa> environment_cap() {
     return isa::avx512;
   }
   std::string name = given;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   std::erase(name, '-');
-  auto cap = detail::parse_name<isa>(name == "scalar" ? "portable" : name, "instruction set", isa_names);
+  auto cap =
+      detail::parse_name<isa>(name == "scalar" ? "portable" : name, "instruction set", isa_names);
   if (!cap) {
     return detail::about(cap.status(), "ROWPOOL_ISA");
   }

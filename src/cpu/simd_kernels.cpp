@@ -8,7 +8,8 @@
 // Scalable vectors cannot form arrays, and the portable kernels serve older processors. Highway
 // needs one of the last two as its baseline, which it visits last and which gets no kernels.
 #ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS \
+  (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE4 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
 #endif
 
 #undef HWY_TARGET_INCLUDE

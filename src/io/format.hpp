@@ -39,11 +39,12 @@ status malformed(const Parts&... parts) {
 
 /// The bits of one element, or 0 if safetensors has no such type.
 inline int dtype_bits(std::string_view dtype) {
-  static constexpr std::array<std::pair<std::string_view, int>, 22> known = {{
-      {"F4", 4}, {"F6_E2M3", 6}, {"F6_E3M2", 6}, {"BOOL", 8}, {"U8", 8}, {"I8", 8}, {"F8_E4M3", 8},
-      {"F8_E5M2", 8}, {"F8_E8M0", 8}, {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8}, {"U16", 16}, {"I16", 16},
-      {"F16", 16}, {"BF16", 16}, {"U32", 32}, {"I32", 32}, {"F32", 32}, {"U64", 64}, {"I64", 64},
-      {"F64", 64}, {"C64", 64}}};
+  static constexpr std::array<std::pair<std::string_view, int>, 22> known = {
+      {{"F4", 4},          {"F6_E2M3", 6}, {"F6_E3M2", 6}, {"BOOL", 8},    {"U8", 8},
+       {"I8", 8},          {"F8_E4M3", 8}, {"F8_E5M2", 8}, {"F8_E8M0", 8}, {"F8_E4M3FNUZ", 8},
+       {"F8_E5M2FNUZ", 8}, {"U16", 16},    {"I16", 16},    {"F16", 16},    {"BF16", 16},
+       {"U32", 32},        {"I32", 32},    {"F32", 32},    {"U64", 64},    {"I64", 64},
+       {"F64", 64},        {"C64", 64}}};
   const auto* found = std::ranges::find(known, dtype, &std::pair<std::string_view, int>::first);
   return found != known.end() ? found->second : 0;
 }
@@ -70,7 +71,8 @@ inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t
     bits *= extent;
   }
   if (bits % 8 != 0 || bits / 8 != bytes) {
-    return concat(describe(each), " needs ", rowpool::detail::ceil_div(bits, 8), " bytes but has ", bytes);
+    return concat(describe(each), " needs ", rowpool::detail::ceil_div(bits, 8), " bytes but has ",
+                  bytes);
   }
   return std::nullopt;
 }
@@ -79,7 +81,8 @@ inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t
 inline status check_version(const safetensors_file& file) {
   const auto found = file.metadata().find(version_key);
   if (found != file.metadata().end() && found->second != format_version) {
-    return malformed("its format version is '", found->second, "'; this Rowpool reads version ", format_version);
+    return malformed("its format version is '", found->second, "'; this Rowpool reads version ",
+                     format_version);
   }
   return {};
 }

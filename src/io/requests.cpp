@@ -19,15 +19,18 @@ std::vector<T> copy_of(const tensor& stored) {
   return values;
 }
 
-result<index_vector> read_integers(const safetensors_file& file, std::string_view name, std::size_t dimensions) {
+result<index_vector> read_integers(const safetensors_file& file, std::string_view name,
+                                   std::size_t dimensions) {
   const tensor* stored = file.find(name);
   if (stored == nullptr) {
     return malformed("it has no tensor '", name, "', which a request needs");
   }
   if ((stored->dtype != "I32" && stored->dtype != "I64") || stored->shape.size() != dimensions) {
-    return malformed("tensor '", name, "' is ", detail::describe(*stored), "; expected ", dimensions, "-D I32 or I64");
+    return malformed("tensor '", name, "' is ", detail::describe(*stored), "; expected ",
+                     dimensions, "-D I32 or I64");
   }
-  return stored->dtype == "I32" ? index_vector(copy_of<std::int32_t>(*stored)) : index_vector(copy_of<std::int64_t>(*stored));
+  return stored->dtype == "I32" ? index_vector(copy_of<std::int32_t>(*stored))
+                                : index_vector(copy_of<std::int64_t>(*stored));
 }
 
 status read_optional(const safetensors_file& file, std::string_view name, std::size_t dimensions,
@@ -47,41 +50,49 @@ std::optional<std::string> inconsistency(const stored_request& request) {
   const std::int64_t bag_count = std::max<std::int64_t>(all.offsets.size() - 1, 0);
   const std::int64_t mapped = std::ssize(request.feature_table_map);
   if (!request.weights.empty() && std::ssize(request.weights) != all.indices.size()) {
-    return concat("it has ", request.weights.size(), " weights for ", all.indices.size(), " indices");
+    return concat("it has ", request.weights.size(), " weights for ", all.indices.size(),
+                  " indices");
   }
   if (request.ranks == 0 && request.batch_sizes.empty()) {
     if (mapped > 0 && bag_count % mapped != 0) {
-      return concat("its offsets describe ", bag_count, " bags; expected a multiple of the ", mapped, " features in feature_table_map");
+      return concat("its offsets describe ", bag_count, " bags; expected a multiple of the ",
+                    mapped, " features in feature_table_map");
     }
     return std::nullopt;
   }
   const std::int64_t sizes = std::ssize(request.batch_sizes);
-  if (request.ranks < 1 || sizes % request.ranks != 0 || (mapped > 0 && sizes / request.ranks != mapped)) {
-    return concat("its ", sizes, " batch_sizes are not one for each feature and each of ", request.ranks, " ranks");
+  if (request.ranks < 1 || sizes % request.ranks != 0 ||
+      (mapped > 0 && sizes / request.ranks != mapped)) {
+    return concat("its ", sizes, " batch_sizes are not one for each feature and each of ",
+                  request.ranks, " ranks");
   }
   std::int64_t total = 0;
   for (const std::int64_t size : request.batch_sizes) {
     if (size < 0 || size > bag_count) {
-      return concat("batch_sizes holds ", size, "; expected from 0 to the ", bag_count, " bags that its offsets describe");
+      return concat("batch_sizes holds ", size, "; expected from 0 to the ", bag_count,
+                    " bags that its offsets describe");
     }
     total += size;
   }
   if (total != bag_count) {
-    return concat("its batch_sizes add up to ", total, " bags, but its offsets describe ", bag_count);
+    return concat("its batch_sizes add up to ", total, " bags, but its offsets describe ",
+                  bag_count);
   }
   return std::nullopt;
 }
 
 status read_request(const safetensors_file& file, stored_request& request) {
   ROWPOOL_TRY(detail::check_version(file));
-  for (const auto& [name, values] : {std::pair("indices", &request.indices), std::pair("offsets", &request.offsets)}) {
+  for (const auto& [name, values] :
+       {std::pair("indices", &request.indices), std::pair("offsets", &request.offsets)}) {
     auto stored = read_integers(file, name, 1);
     ROWPOOL_TRY(stored.status());
     *values = std::move(*stored);
   }
   if (const tensor* weights = file.find("weights")) {
     if (weights->dtype != "F32" || weights->shape != std::vector{request.view().indices.size()}) {
-      return malformed("tensor 'weights' is ", detail::describe(*weights), "; expected F32 [", request.view().indices.size(), "], one for each index");
+      return malformed("tensor 'weights' is ", detail::describe(*weights), "; expected F32 [",
+                       request.view().indices.size(), "], one for each index");
     }
     request.weights = copy_of<float>(*weights);
   }
@@ -90,7 +101,8 @@ status read_request(const safetensors_file& file, stored_request& request) {
   if (const tensor* sizes = file.find("batch_sizes")) {
     request.ranks = sizes->shape[1];
     if (request.batch_sizes.empty()) {
-      return malformed("tensor 'batch_sizes' is ", detail::describe(*sizes), "; expected at least one feature and one rank");
+      return malformed("tensor 'batch_sizes' is ", detail::describe(*sizes),
+                       "; expected at least one feature and one rank");
     }
   }
   const auto problem = inconsistency(request);
@@ -130,7 +142,8 @@ status save_request(const std::filesystem::path& path, const stored_request& req
     tensors.push_back(tensor_of("batch_sizes", request.batch_sizes));
     tensors.back().shape = {std::ssize(request.batch_sizes) / request.ranks, request.ranks};
   }
-  return save_tensors(path, tensors, {{std::string(detail::version_key), std::string(detail::format_version)}});
+  return save_tensors(path, tensors,
+                      {{std::string(detail::version_key), std::string(detail::format_version)}});
 }
 
 }  // namespace rowpool::io

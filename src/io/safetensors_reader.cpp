@@ -23,7 +23,8 @@ result<std::vector<std::int64_t>> read_sizes(const json& object, const char* key
     return value.is_number_unsigned() && value.get<std::uint64_t>() <= rowpool::detail::int64_max;
   };
   const auto found = object.find(key);
-  if (found == object.end() || !found->is_array() || !std::all_of(found->begin(), found->end(), is_size)) {
+  if (found == object.end() || !found->is_array() ||
+      !std::all_of(found->begin(), found->end(), is_size)) {
     return malformed("its '", key, "' is not a list of sizes");
   }
   return found->get<std::vector<std::int64_t>>();
@@ -76,7 +77,8 @@ status check_coverage(std::vector<entry> entries, std::int64_t data_bytes) {
     }
     covered = each.end;
   }
-  return covered == data_bytes ? status{} : malformed(data_bytes - covered, " bytes follow its last tensor");
+  return covered == data_bytes ? status{}
+                               : malformed(data_bytes - covered, " bytes follow its last tensor");
 }
 
 result<std::string_view> find_header(std::span<const std::byte> file) {
@@ -89,7 +91,8 @@ result<std::string_view> find_header(std::span<const std::byte> file) {
     return malformed("it is not a safetensors file: its header would be ", length, " bytes long");
   }
   if (length > file.size() - length_bytes) {
-    return malformed("it is truncated: its header needs ", length, " bytes and has ", file.size() - length_bytes);
+    return malformed("it is truncated: its header needs ", length, " bytes and has ",
+                     file.size() - length_bytes);
   }
   return std::string_view(reinterpret_cast<const char*>(file.data()) + length_bytes, length);
 }
@@ -115,7 +118,8 @@ status parse(std::span<const std::byte> file, std::vector<tensor>& tensors, meta
   const std::span<const std::byte> data = file.subspan(sizeof(std::uint64_t) + text->size());
   ROWPOOL_TRY(check_coverage(entries, std::ssize(data)));
   for (entry& each : entries) {
-    each.value.bytes = data.subspan(static_cast<std::size_t>(each.begin), static_cast<std::size_t>(each.end - each.begin));
+    each.value.bytes = data.subspan(static_cast<std::size_t>(each.begin),
+                                    static_cast<std::size_t>(each.end - each.begin));
     tensors.push_back(std::move(each.value));
   }
   return {};
@@ -130,7 +134,8 @@ struct safetensors_file::contents {
   io::metadata notes;
 };
 
-safetensors_file::safetensors_file(std::shared_ptr<const contents> opened) : contents_(std::move(opened)) {}
+safetensors_file::safetensors_file(std::shared_ptr<const contents> opened)
+    : contents_(std::move(opened)) {}
 
 result<safetensors_file> safetensors_file::open(const std::filesystem::path& path) {
   const auto file = detail::map_file(path);

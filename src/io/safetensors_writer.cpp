@@ -13,7 +13,9 @@ using detail::invalid;
 using detail::strided_tensor;
 using nlohmann::json;
 
-std::int64_t size_of(const strided_tensor& each) { return each.pieces * std::ssize(each.header.bytes); }
+std::int64_t size_of(const strided_tensor& each) {
+  return each.pieces * std::ssize(each.header.bytes);
+}
 
 /// The format allows no padding between tensors, so they are aligned by their order alone: those
 /// whose size keeps the next one better aligned come first.
@@ -33,7 +35,9 @@ result<std::string> make_header(std::span<const strided_tensor> tensors, const m
     if (header.contains(about.name)) {
       return invalid("the name '", about.name, "' is used twice");
     }
-    header[about.name] = {{"dtype", about.dtype}, {"shape", about.shape}, {"data_offsets", {offset, offset + size_of(each)}}};
+    header[about.name] = {{"dtype", about.dtype},
+                          {"shape", about.shape},
+                          {"data_offsets", {offset, offset + size_of(each)}}};
     offset += size_of(each);
   }
   std::string text;
@@ -44,9 +48,12 @@ result<std::string> make_header(std::span<const strided_tensor> tensors, const m
   }
   // Trailing spaces put the data on a cache line when the file is mapped.
   constexpr std::int64_t length_bytes = sizeof(std::uint64_t);
-  text.resize(static_cast<std::size_t>(rowpool::detail::round_up(std::ssize(text) + length_bytes, 128) - length_bytes), ' ');
+  text.resize(static_cast<std::size_t>(
+                  rowpool::detail::round_up(std::ssize(text) + length_bytes, 128) - length_bytes),
+              ' ');
   if (text.size() > detail::max_header_bytes) {
-    return invalid("the header has ", text.size(), " bytes; safetensors allows ", detail::max_header_bytes);
+    return invalid("the header has ", text.size(), " bytes; safetensors allows ",
+                   detail::max_header_bytes);
   }
   return text;
 }
@@ -78,11 +85,13 @@ status detail::save_strided(const std::filesystem::path& path, std::vector<strid
   return replace_file(path, [&](std::FILE* stream) {
     const std::uint64_t length = header->size();
     return put(stream, &length, sizeof length) && put(stream, header->data(), length) &&
-           std::ranges::all_of(tensors, [&](const strided_tensor& each) { return put(stream, each); });
+           std::ranges::all_of(tensors,
+                               [&](const strided_tensor& each) { return put(stream, each); });
   });
 }
 
-status save_tensors(const std::filesystem::path& path, std::span<const tensor> tensors, const metadata& notes) {
+status save_tensors(const std::filesystem::path& path, std::span<const tensor> tensors,
+                    const metadata& notes) {
   std::vector<strided_tensor> whole;
   for (const tensor& each : tensors) {
     whole.push_back({each});

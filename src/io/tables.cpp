@@ -54,18 +54,24 @@ std::string description_of(const table_view& table) {
 
 void add_tensors(const named_table& given, std::vector<strided_tensor>& tensors) {
   const table_view& table = given.table;
-  const auto add = [&](std::string_view suffix, std::string_view dtype, std::vector<std::int64_t> shape,
-                       const void* first, std::int64_t piece_bytes, std::int64_t stride) {
+  const auto add = [&](std::string_view suffix, std::string_view dtype,
+                       std::vector<std::int64_t> shape, const void* first, std::int64_t piece_bytes,
+                       std::int64_t stride) {
     const std::int64_t pieces = shape[0];
-    const std::span piece(static_cast<const std::byte*>(first), pieces > 0 ? static_cast<std::size_t>(piece_bytes) : 0);
-    tensors.push_back({{concat(given.name, suffix), std::string(dtype), std::move(shape), piece}, pieces, stride});
+    const std::span piece(static_cast<const std::byte*>(first),
+                          pieces > 0 ? static_cast<std::size_t>(piece_bytes) : 0);
+    tensors.push_back({{concat(given.name, suffix), std::string(dtype), std::move(shape), piece},
+                       pieces,
+                       stride});
   };
   add("", dtype_of(table.layout.format), {table.rows, stored_columns(table.layout, table.width)},
       table.data, row_bytes(table.layout, table.width), table.row_stride);
   if (core::keeps_scales(table.layout, scale_placement::separate)) {
     const std::string_view dtype = dtype_of(table.layout.scale_type);
-    add(".scales", dtype, {table.rows}, table.scales, core::scale_bytes(table.layout), table.scale_stride);
-    add(".biases", dtype, {table.rows}, table.biases, core::scale_bytes(table.layout), table.scale_stride);
+    add(".scales", dtype, {table.rows}, table.scales, core::scale_bytes(table.layout),
+        table.scale_stride);
+    add(".biases", dtype, {table.rows}, table.biases, core::scale_bytes(table.layout),
+        table.scale_stride);
   }
   if (const index_span& entries = table.remap.entries; table.remap.kind != remap_kind::none) {
     add(".remap", entries.element_bytes() == 4 ? "I32" : "I64", {entries.size()}, entries.data(),
@@ -73,7 +79,8 @@ void add_tensors(const named_table& given, std::vector<strided_tensor>& tensors)
   }
 }
 
-status read_number(const json& description, const char* key, std::int64_t most, std::int64_t& number) {
+status read_number(const json& description, const char* key, std::int64_t most,
+                   std::int64_t& number) {
   const auto found = description.find(key);
   if (found == description.end() || !found->is_number_unsigned() ||
       found->get<std::uint64_t>() > static_cast<std::uint64_t>(most)) {
@@ -84,7 +91,8 @@ status read_number(const json& description, const char* key, std::int64_t most, 
 }
 
 template <class Enum, std::size_t Count>
-status read_name(const json& description, const char* key, const std::array<std::string_view, Count>& names, Enum& value) {
+status read_name(const json& description, const char* key,
+                 const std::array<std::string_view, Count>& names, Enum& value) {
   const auto found = description.find(key);
   if (found == description.end() || !found->is_string()) {
     return malformed("its description has no '", key, "'");
@@ -125,29 +133,35 @@ status expect(const tensor* found, const tensor& wanted) {
 }
 
 status attach_scales(const safetensors_file& file, const std::string& name, table_view& table) {
-  for (const auto& [suffix, array] : {std::pair(".scales", &table.scales), std::pair(".biases", &table.biases)}) {
+  for (const auto& [suffix, array] :
+       {std::pair(".scales", &table.scales), std::pair(".biases", &table.biases)}) {
     const tensor* found = file.find(name + suffix);
-    ROWPOOL_TRY(expect(found, {name + suffix, std::string(dtype_of(table.layout.scale_type)), {table.rows}, {}}));
+    ROWPOOL_TRY(expect(
+        found, {name + suffix, std::string(dtype_of(table.layout.scale_type)), {table.rows}, {}}));
     *array = found->bytes.data();
   }
   table.scale_stride = core::scale_bytes(table.layout);
   return {};
 }
 
-status attach_remap(const safetensors_file& file, const std::string& name, const json& description, row_remap& remap) {
+status attach_remap(const safetensors_file& file, const std::string& name, const json& description,
+                    row_remap& remap) {
   ROWPOOL_TRY(read_name(description, "remap", remap_names, remap.kind));
   ROWPOOL_TRY(read_number(description, "ids", core::int64_max, remap.ids));
   const tensor* found = file.find(name + ".remap");
-  if (found == nullptr || found->shape.size() != 1 || (found->dtype != "I32" && found->dtype != "I64")) {
+  if (found == nullptr || found->shape.size() != 1 ||
+      (found->dtype != "I32" && found->dtype != "I64")) {
     return malformed("tensor '", name, ".remap' is missing, or is not a list of I32 or I64");
   }
   const void* entries = found->bytes.data();
-  remap.entries = found->dtype == "I32" ? index_span(static_cast<const std::int32_t*>(entries), found->shape[0])
-                                        : index_span(static_cast<const std::int64_t*>(entries), found->shape[0]);
+  remap.entries = found->dtype == "I32"
+                      ? index_span(static_cast<const std::int32_t*>(entries), found->shape[0])
+                      : index_span(static_cast<const std::int64_t*>(entries), found->shape[0]);
   return {};
 }
 
-result<table_view> view_described(const safetensors_file& file, const tensor& rows, const std::string& text) {
+result<table_view> view_described(const safetensors_file& file, const tensor& rows,
+                                  const std::string& text) {
   const json description = json::parse(text, nullptr, false);
   if (!description.is_object()) {
     return malformed("its description is not a JSON object");
@@ -156,7 +170,10 @@ result<table_view> view_described(const safetensors_file& file, const tensor& ro
   ROWPOOL_TRY(layout.status());
   std::int64_t width = 0;
   ROWPOOL_TRY(read_number(description, "width", table_view::max_width, width));
-  ROWPOOL_TRY(expect(&rows, {rows.name, std::string(dtype_of(layout->format)), {rows.shape[0], stored_columns(*layout, width)}, {}}));
+  ROWPOOL_TRY(expect(&rows, {rows.name,
+                             std::string(dtype_of(layout->format)),
+                             {rows.shape[0], stored_columns(*layout, width)},
+                             {}}));
   table_view table(rows.bytes.data(), rows.shape[0], width, *layout);
   if (core::keeps_scales(*layout, scale_placement::separate)) {
     ROWPOOL_TRY(attach_scales(file, rows.name, table));
@@ -171,10 +188,12 @@ result<table_view> view_tensor(const safetensors_file& file, const tensor& rows)
   if (rows.shape.size() != 2) {
     return malformed("it is ", detail::describe(rows), "; expected two dimensions");
   }
-  if (const auto found = file.metadata().find(concat(table_key, rows.name)); found != file.metadata().end()) {
+  if (const auto found = file.metadata().find(concat(table_key, rows.name));
+      found != file.metadata().end()) {
     return view_described(file, rows, found->second);
   }
-  for (const row_format format : {row_format::fp32, row_format::fp16, row_format::bf16, row_format::fp8_e4m3}) {
+  for (const row_format format :
+       {row_format::fp32, row_format::fp16, row_format::bf16, row_format::fp8_e4m3}) {
     if (rows.dtype == dtype_of(format)) {
       return table_view(rows.bytes.data(), rows.shape[0], rows.shape[1], {format});
     }
@@ -189,7 +208,8 @@ status save_tables(const std::filesystem::path& path, std::span<const named_tabl
   std::vector<strided_tensor> tensors;
   metadata notes{{std::string(detail::version_key), std::string(detail::format_version)}};
   for (const named_table& each : tables) {
-    ROWPOOL_TRY(detail::about(core::check_table(each.table), path.string(), ": table '", each.name, "'"));
+    ROWPOOL_TRY(
+        detail::about(core::check_table(each.table), path.string(), ": table '", each.name, "'"));
     notes[concat(table_key, each.name)] = description_of(each.table);
     add_tensors(each, tensors);
   }
@@ -199,7 +219,8 @@ status save_tables(const std::filesystem::path& path, std::span<const named_tabl
 std::vector<std::string> table_names(const safetensors_file& file) {
   std::vector<std::string> names;
   for (const tensor& each : file.tensors()) {
-    if (each.shape.size() == 2 && each.dtype != "I32" && each.dtype != "I64" && each.dtype != "BOOL") {
+    if (each.shape.size() == 2 && each.dtype != "I32" && each.dtype != "I64" &&
+        each.dtype != "BOOL") {
       names.push_back(each.name);
     }
   }

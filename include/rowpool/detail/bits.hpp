@@ -24,7 +24,9 @@ ROWPOOL_HOST_DEVICE inline void store(void* to, T value) {
   std::memcpy(to, &value, sizeof value);
 }
 
-ROWPOOL_HOST_DEVICE inline std::uint32_t to_bits(float value) { return load<std::uint32_t>(&value); }
+ROWPOOL_HOST_DEVICE inline std::uint32_t to_bits(float value) {
+  return load<std::uint32_t>(&value);
+}
 ROWPOOL_HOST_DEVICE inline float from_bits(std::uint32_t bits) { return load<float>(&bits); }
 
 inline constexpr std::uint32_t float_sign = 0x8000'0000;

@@ -17,9 +17,9 @@
 #endif
 
 /// Returns from the enclosing function if `expression`, a status, is an error.
-#define ROWPOOL_TRY(expression)                                                  \
-  do {                                                                           \
-    if (::rowpool::status rowpool_tried = (expression); !rowpool_tried.ok()) {   \
-      return rowpool_tried;                                                      \
-    }                                                                            \
+#define ROWPOOL_TRY(expression)                                                \
+  do {                                                                         \
+    if (::rowpool::status rowpool_tried = (expression); !rowpool_tried.ok()) { \
+      return rowpool_tried;                                                    \
+    }                                                                          \
   } while (false)

@@ -47,7 +47,8 @@ inline status check_vbe(const lookup_job& job) {
 inline std::int64_t needed_columns(const lookup_job& job) {
   const plan_shape& shape = job.shape();
   if (job.kind == lookup_kind::sequence) {
-    return shape.features.empty() ? 0 : row_bytes(job.out.layout, shape.widest) / job.out.element_bytes;
+    return shape.features.empty() ? 0
+                                  : row_bytes(job.out.layout, shape.widest) / job.out.element_bytes;
   }
   if (job.vbe != nullptr) {
     return job.vbe->output_size();
@@ -62,8 +63,8 @@ inline status check_output(const lookup_job& job) {
   if (out.rows < 0 || out.columns < needed) {
     return job.kind == lookup_kind::pooled && job.vbe != nullptr
                ? invalid("out has ", out.columns, " elements; the VBE layout needs ", needed)
-               : invalid("out is ", out.rows, " x ", out.columns, "; expected 0 or more rows of at least ",
-                         needed, " columns");
+               : invalid("out is ", out.rows, " x ", out.columns,
+                         "; expected 0 or more rows of at least ", needed, " columns");
   }
   if (out.column_stride != 1 && needed > 1) {
     return invalid("out has a column stride of ", out.column_stride, "; expected 1 (row-major)");
@@ -73,7 +74,8 @@ inline status check_output(const lookup_job& job) {
   }
   ROWPOOL_TRY(check_stride("output row", out.row_stride_bytes(), needed * out.element_bytes,
                            out.rows, access::write));
-  return check_array("out", out.data, out.rows > 0 ? needed : 0, static_cast<int>(out.element_bytes));
+  return check_array("out", out.data, out.rows > 0 ? needed : 0,
+                     static_cast<int>(out.element_bytes));
 }
 
 inline status check_indices(const index_span& indices, std::span<const float> weights) {
@@ -95,8 +97,8 @@ inline status check_offsets(const index_span& offsets, std::int64_t bags) {
 
 inline status check_feature_bags(const feature_bags& given, std::int64_t bags) {
   ROWPOOL_TRY(check_indices(given.indices, given.weights));
-  const int forms = (given.offsets.empty() ? 0 : 1) + (given.lengths.empty() ? 0 : 1) +
-                    (given.length ? 1 : 0);
+  const int forms =
+      (given.offsets.empty() ? 0 : 1) + (given.lengths.empty() ? 0 : 1) + (given.length ? 1 : 0);
   if (forms > 1 || (forms == 0 && bags > 0)) {
     return invalid("it has ", forms, " of offsets, lengths and length; expected exactly one");
   }
@@ -121,7 +123,8 @@ inline status check_feature_bags(const feature_bags& given, std::int64_t bags) {
 inline status check_per_feature_request(const lookup_job& job) {
   const int features = job.shape().feature_count();
   if (job.request->features() != static_cast<std::size_t>(features)) {
-    return invalid("the request has ", job.request->features(), " features; the plan has ", features);
+    return invalid("the request has ", job.request->features(), " features; the plan has ",
+                   features);
   }
   for (int f = 0; f < features; ++f) {
     const feature_bags own = job.request->feature(f);

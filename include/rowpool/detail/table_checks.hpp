@@ -34,8 +34,9 @@ inline status check_layout(const row_layout& layout) {
                    static_cast<int>(layout.scales), " and scale type ",
                    static_cast<int>(layout.scale_type), "; expected enumerators");
   }
-  if (layout.format == row_format::fp8 && (layout.exponent_bits < 1 || layout.exponent_bits > 6 ||
-                                           layout.exponent_bias < 0 || layout.exponent_bias > 120)) {
+  if (layout.format == row_format::fp8 &&
+      (layout.exponent_bits < 1 || layout.exponent_bits > 6 || layout.exponent_bias < 0 ||
+       layout.exponent_bias > 120)) {
     return invalid("fp8 has ", layout.exponent_bits, " exponent bits and bias ",
                    layout.exponent_bias, "; expected 1 to 6 bits and a bias from 0 to 120");
   }
@@ -72,8 +73,9 @@ inline status check_scale_arrays(const table_view& table, access use) {
   if (!keeps_scales(table.layout, scale_placement::separate)) {
     return table.scales == nullptr && table.biases == nullptr
                ? status{}
-               : invalid("it has arrays of scales and biases; expected an integer format with "
-                         "scale_placement::separate");
+               : invalid(
+                     "it has arrays of scales and biases; expected an integer format with "
+                     "scale_placement::separate");
   }
   if (table.rows > 0 && (table.scales == nullptr || table.biases == nullptr)) {
     return invalid("its layout keeps scales separately, but scales or biases is null");

@@ -32,7 +32,8 @@ struct stored_request {
   [[nodiscard]] bags view() const&& = delete;
 };
 
-/// Reads a request and checks that its tensors fit each other. Their values are for a lookup to check.
+/// Reads a request and checks that its tensors fit each other. Their values are for a lookup to
+/// check.
 ROWPOOL_API result<stored_request> load_request(const std::filesystem::path& path);
 
 /// Writes a request atomically.

@@ -19,9 +19,11 @@ struct named_table {
 };
 
 /// Writes tables with their layouts and remappings, atomically and in bounded memory.
-ROWPOOL_API status save_tables(const std::filesystem::path& path, std::span<const named_table> tables);
+ROWPOOL_API status save_tables(const std::filesystem::path& path,
+                               std::span<const named_table> tables);
 
-/// The file's 2-D tensors in name order, but for those of I32, I64 and BOOL, which hold ids or masks.
+/// The file's 2-D tensors in name order, but for those of I32, I64 and BOOL, which hold ids or
+/// masks.
 ROWPOOL_API std::vector<std::string> table_names(const safetensors_file& file);
 
 /// Views a table in place, for as long as `file` or a copy of it lives. The table is one that

@@ -1,6 +1,7 @@
 #pragma once
 
-// Packs a feature's bags into tiles: short ones in groups, long ones in chunks, wide ones in panels.
+// Packs a feature's bags into tiles: short ones in groups, long ones in chunks, wide ones in
+// panels.
 
 #include <algorithm>
 #include <cstdint>
@@ -39,7 +40,8 @@ class bag_packer {
   /// Adds `first`, and the ordinary bags that follow straight on from it while the tile has room.
   void add_group(const bag_range& first) {
     tile& into = tiles_.open_tile();
-    const auto most = static_cast<std::int32_t>(std::min<std::int64_t>(out_.bags, tile_bags - into.bag_count));
+    const auto most =
+        static_cast<std::int32_t>(std::min<std::int64_t>(out_.bags, tile_bags - into.bag_count));
     const std::int64_t full_at = first.begin + tile_rows - into.row_count;
     std::int32_t* const ends = into.ends.data() + into.bag_count;
     const bag_source source = source_;
@@ -94,17 +96,13 @@ class bag_packer {
   void append(tile& into, std::int64_t begin, const std::int32_t* ends, std::int32_t bags,
               const piece& part) {
     bag_group& group = into.groups.data()[into.group_count++];
-    group = {&feature_,
-             source_.weights != nullptr ? source_.weights + begin : ones.data(),
-             ends,
-             is_mean() ? into.factors.data() + into.bag_count : ones.data(),
-             out_.data,
-             out_.stride,
-             out_.first_bag,
-             into.row_count,
-             bags,
-             part};
-    into.row_count += resolve_rows(context_, source_.indices.subspan(begin, ends[bags - 1]), group, into);
+    group = {&feature_,      source_.weights != nullptr ? source_.weights + begin : ones.data(),
+             ends,           is_mean() ? into.factors.data() + into.bag_count : ones.data(),
+             out_.data,      out_.stride,
+             out_.first_bag, into.row_count,
+             bags,           part};
+    into.row_count +=
+        resolve_rows(context_, source_.indices.subspan(begin, ends[bags - 1]), group, into);
     into.bag_count += bags;
   }
 

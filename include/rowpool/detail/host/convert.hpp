@@ -29,8 +29,8 @@ class converter {
       return from_.rows;
     }
     if (is_float_matrix(from_)) {
-      const float_rows rows{reinterpret_cast<const float*>(from_.data), from_.row_stride / float_bytes,
-                            from_.rows, from_.width};
+      const float_rows rows{reinterpret_cast<const float*>(from_.data),
+                            from_.row_stride / float_bytes, from_.rows, from_.width};
       return encode_rows(kernels_, rows, to_, 0, mode_);
     }
     return from_.width > panel_columns ? convert_wide_rows() : convert_rows();
@@ -75,23 +75,27 @@ class converter {
     for (std::int32_t i = 0; separate && i < count; ++i) {
       scales_.data()[i] = address_of(from_.scale(first + i));
     }
-    columns.run({rows_.data(), separate ? scales_.data() : rows_.data(), ones.data(), one_row_each.data(), ones.data(), 0,
-                 count, out, out_stride});
+    columns.run({rows_.data(), separate ? scales_.data() : rows_.data(), ones.data(),
+                 one_row_each.data(), ones.data(), 0, count, out, out_stride});
   }
 
   std::int64_t convert_rows() {
     const panel columns(kernels_, from_, reduction::single, 0);
     const bool direct = is_float_matrix(to_);
-    const std::int32_t batch = direct ? batch_rows : std::min(batch_rows, staging_floats / columns.width());
+    const std::int32_t batch =
+        direct ? batch_rows : std::min(batch_rows, staging_floats / columns.width());
     for (std::int64_t first = 0; first < from_.rows; first += batch) {
-      const auto count = static_cast<std::int32_t>(std::min<std::int64_t>(batch, from_.rows - first));
+      const auto count =
+          static_cast<std::int32_t>(std::min<std::int64_t>(batch, from_.rows - first));
       if (direct) {
-        decode(columns, first, count, reinterpret_cast<float*>(to_.row(first)), to_.row_stride / float_bytes);
+        decode(columns, first, count, reinterpret_cast<float*>(to_.row(first)),
+               to_.row_stride / float_bytes);
         continue;
       }
       decode(columns, first, count, staging_.data(), from_.width);
       const float_rows rows{staging_.data(), from_.width, count, from_.width};
-      if (const std::int64_t accepted = encode_rows(kernels_, rows, to_, first, mode_); accepted < count) {
+      if (const std::int64_t accepted = encode_rows(kernels_, rows, to_, first, mode_);
+          accepted < count) {
         return first + accepted;
       }
     }
@@ -132,7 +136,8 @@ inline std::int64_t convert_in_tasks(const convert_job& job, const kernel_set& k
   const std::int64_t rows = job.from.rows;
   const std::int64_t row_work = row_bytes(job.from.layout, job.from.width) +
                                 row_bytes(job.to.layout, job.to.width) + item_overhead;
-  const int tasks = task_count(static_cast<double>(rows) * static_cast<double>(row_work), concurrency_of(threads));
+  const int tasks = task_count(static_cast<double>(rows) * static_cast<double>(row_work),
+                               concurrency_of(threads));
   const std::int64_t share = ceil_div(rows, tasks);
   std::array<std::int64_t, max_tasks> refused;
   run_tasks(threads, tasks, [&](int task) {
@@ -145,15 +150,18 @@ inline std::int64_t convert_in_tasks(const convert_job& job, const kernel_set& k
   return *std::min_element(refused.begin(), refused.begin() + tasks);
 }
 
-ROWPOOL_COLD inline status refusal(const convert_job& job, const kernel_set& kernels, std::int64_t row) {
-  const bool finite = converter(kernels, job.from, job.to, encode_mode::check).measure(row).range().finite;
+ROWPOOL_COLD inline status refusal(const convert_job& job, const kernel_set& kernels,
+                                   std::int64_t row) {
+  const bool finite =
+      converter(kernels, job.from, job.to, encode_mode::check).measure(row).range().finite;
   const std::string_view format = to_string(job.to.layout.format);
   if (!finite) {
     return fail(errc::not_representable, "row ", row, " holds NaN or infinity, which ", format,
                 " cannot encode");
   }
   return fail(errc::not_representable, "row ", row, " needs a scale or bias beyond the range of ",
-              name_of(job.to.layout.scale_type, scale_type_names), ", so ", format, " cannot encode it");
+              name_of(job.to.layout.scale_type, scale_type_names), ", so ", format,
+              " cannot encode it");
 }
 
 inline status convert(const convert_job& job, const kernel_set& kernels, cpu::scheduler* threads) {

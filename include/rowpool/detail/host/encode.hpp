@@ -12,7 +12,8 @@
 namespace rowpool::detail::host {
 
 /// Whether a row with this range can be encoded; if it has scales, `scaling` says how.
-inline bool choose_scaling(const row_layout& layout, const value_range& range, row_scaling& scaling) {
+inline bool choose_scaling(const row_layout& layout, const value_range& range,
+                           row_scaling& scaling) {
   if (!range.finite || !has_scales(layout.format)) {
     return range.finite;
   }
@@ -21,9 +22,9 @@ inline bool choose_scaling(const row_layout& layout, const value_range& range, r
 }
 
 /// Writes `rows` as the columns from `first_column` on of `to`'s rows from `first_row` on.
-inline void write_rows(const kernel_set& kernels, const float_rows& rows, const row_scaling* scalings,
-                       const mutable_table_view& to, std::int64_t first_row,
-                       std::int64_t first_column) {
+inline void write_rows(const kernel_set& kernels, const float_rows& rows,
+                       const row_scaling* scalings, const mutable_table_view& to,
+                       std::int64_t first_row, std::int64_t first_column) {
   const row_format format = to.layout.format;
   kernels.of(format).encode(rows, scalings, fp8_format_of(to.layout),
                             to.codes(first_row) + code_bytes(format, first_column), to.row_stride);
@@ -50,7 +51,8 @@ inline std::int64_t encode_rows(const kernel_set& kernels, const float_rows& row
   std::array<value_range, batch> ranges;
   std::array<row_scaling, batch> scalings;
   for (std::int64_t first = 0; first < rows.count; first += batch) {
-    const float_rows some{rows.row(first), rows.stride, std::min(batch, rows.count - first), rows.width};
+    const float_rows some{rows.row(first), rows.stride, std::min(batch, rows.count - first),
+                          rows.width};
     kernels.range(some, ranges.data());
     for (std::int64_t r = 0; r < some.count; ++r) {
       if (!choose_scaling(to.layout, ranges.data()[r], scalings.data()[r])) {
@@ -84,7 +86,8 @@ class wide_row_encoder {
   /// Returns false, and writes nothing, if the format refuses the row.
   [[nodiscard]] bool encode(const kernel_set& kernels, const float_rows& values,
                             const mutable_table_view& to, std::int64_t row,
-                            std::int64_t first_column, encode_mode mode = encode_mode::write) const {
+                            std::int64_t first_column,
+                            encode_mode mode = encode_mode::write) const {
     row_scaling scaling{};
     if (needs_range(to.layout) && !choose_scaling(to.layout, range_, scaling)) {
       return false;

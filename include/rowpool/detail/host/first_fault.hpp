@@ -17,7 +17,8 @@ fault_record search_bags(const task_context& context, const Inspect& inspect) {
     std::int64_t position = 0;
     for (std::int64_t bag = 0; bag < source.bags; ++bag) {
       const bag_range range = source.bag(bag, position);
-      if (const fault_record found = inspect(feature, source, bag, range); found.kind != fault_kind::none) {
+      if (const fault_record found = inspect(feature, source, bag, range);
+          found.kind != fault_kind::none) {
         return found;
       }
       position = range.end;
@@ -33,8 +34,8 @@ inline fault_record first_bad_index(const prepared_feature& feature, const bag_s
     const resolved_index found = resolve_index(feature.table, index, bounds_policy::fatal);
     if (found.fault != fault_kind::none) {
       const bool stored = found.fault == fault_kind::bad_remap;
-      return {found.fault, feature.number, bag, i, found.bad_value,
-              stored ? feature.table.rows : feature.table.ids()};
+      return {found.fault, feature.number,  bag,
+              i,           found.bad_value, stored ? feature.table.rows : feature.table.ids()};
     }
   }
   return {};
@@ -77,8 +78,8 @@ inline fault_record first_sequence_bounds_fault(const task_context& context) {
       return source.fault(feature.number, bag, range.begin);
     }
     if (range.size() > 0 && first_row + range.end > job.out.rows) {
-      return fault_record{fault_kind::output_too_small, feature.number,        bag,
-                          range.begin,                  first_row + range.end, job.out.rows};
+      return fault_record{fault_kind::output_too_small, feature.number, bag, range.begin,
+                          first_row + range.end,        job.out.rows};
     }
     return fault_record{};
   });

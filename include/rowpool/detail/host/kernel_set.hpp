@@ -47,9 +47,9 @@ enum class reduction : std::uint8_t {
 
 /// Bags whose rows are known.
 struct resolved_bags {
-  const address* rows;  ///< Goes on for `row_decoding::lookahead` entries past the last bag's.
-  const address* scales;  ///< By row. Equal to `rows` where a row holds its own.
-  const float* weights;   ///< By row.
+  const address* rows;       ///< Goes on for `row_decoding::lookahead` entries past the last bag's.
+  const address* scales;     ///< By row. Equal to `rows` where a row holds its own.
+  const float* weights;      ///< By row.
   const std::int32_t* ends;  ///< By bag: one past its last row.
   const float* factors;      ///< By bag: what a sum is multiplied by.
   std::int32_t begin;        ///< The first bag's first row.
@@ -68,7 +68,7 @@ struct row_decoding {
   address trailer_bytes;  ///< and after them.
   rowpool::scale_type scale_type;
   bool separate_scales;
-  bool fp16_pairs;  ///< Each FP16 scale has its bias right behind it.
+  bool fp16_pairs;         ///< Each FP16 scale has its bias right behind it.
   std::int32_t lookahead;  ///< How many rows ahead to prefetch.
   fp8_format fp8;
 };

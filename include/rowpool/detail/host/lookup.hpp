@@ -15,8 +15,8 @@
 namespace rowpool::detail::host {
 
 /// Adds a feature's bags from `first` up to `last`, which may be past its end.
-inline void add_pooled(const task_context& context, pipeline& tiles, const prepared_feature& feature,
-                       std::int64_t first, std::int64_t last) {
+inline void add_pooled(const task_context& context, pipeline& tiles,
+                       const prepared_feature& feature, std::int64_t first, std::int64_t last) {
   const bag_source source = context.job.source(feature.number);
   if (first >= std::min(last, source.bags)) {
     return;
@@ -95,7 +95,8 @@ inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
   const lookup_options& options = job.options;
   std::ranges::fill(options.fault_counts, 0);
   fault_tally faults(options);
-  const task_context context{job, static_cast<const prepared_plan&>(*job.plan), faults, is_large(job)};
+  const task_context context{job, static_cast<const prepared_plan&>(*job.plan), faults,
+                             is_large(job)};
 
   fault_record fatal = context.sequence() ? first_sequence_bounds_fault(context) : fault_record{};
   if (fatal.kind == fault_kind::none) {

@@ -18,9 +18,9 @@ inline std::int32_t panel_width(std::int64_t width, std::int64_t first_column) {
 
 class panel {
  public:
-  panel(const kernel_set& kernels, const table_view& table, reduction kind, std::int64_t first_column)
-      : width_(panel_width(table.width, first_column)),
-        decoding_(decoding_of(table, width_)) {
+  panel(const kernel_set& kernels, const table_view& table, reduction kind,
+        std::int64_t first_column)
+      : width_(panel_width(table.width, first_column)), decoding_(decoding_of(table, width_)) {
     const format_kernels& format = kernels.of(table.layout.format);
     const auto which = static_cast<std::size_t>(kind);
     // Blocks read whole bytes, so the columns in a row's last, partly filled byte are left over.

@@ -27,7 +27,8 @@ class feature_work {
         first_(source_.start(0)),
         indices_(std::max<std::int64_t>(source_.start(source_.bags) - first_, 0)),
         per_index_(static_cast<double>(feature.row_bytes + item_overhead)),
-        per_result_(static_cast<double>(row_bytes(context.job.out.layout, feature.table.width) + item_overhead)) {}
+        per_result_(static_cast<double>(row_bytes(context.job.out.layout, feature.table.width) +
+                                        item_overhead)) {}
 
   [[nodiscard]] double total() const { return work(sequence_ ? indices_ : source_.bags, indices_); }
 

@@ -56,7 +56,8 @@ class pipeline {
   static void announce(const tile& next, const bag_group& group, bool first_tile) {
     const prepared_feature& feature = *group.feature;
     const row_decoding& decoding = feature.pooled.decoding();
-    const std::size_t bytes = std::min(static_cast<std::size_t>(feature.row_bytes), max_prefetch_bytes);
+    const std::size_t bytes =
+        std::min(static_cast<std::size_t>(feature.row_bytes), max_prefetch_bytes);
     const std::int32_t end = group.first_row + group.ends[group.bags - 1];
     // No kernel runs early enough to prefetch the very first rows.
     const std::int32_t whole = first_tile ? std::min(end, decoding.lookahead) : 0;

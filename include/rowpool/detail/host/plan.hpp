@@ -35,7 +35,9 @@ struct prepared_feature {
   }
 
   [[nodiscard]] bool separate_scales() const { return pooled.decoding().separate_scales; }
-  [[nodiscard]] bool is_padding(std::int64_t index) const { return has_padding && index == padding; }
+  [[nodiscard]] bool is_padding(std::int64_t index) const {
+    return has_padding && index == padding;
+  }
 
   int number;
   rowpool::pooling pooling;
@@ -66,9 +68,9 @@ struct prepared_plan final : plan_state {
 
   [[nodiscard]] std::string describe(std::size_t feature) const override {
     const panel& first = features[feature].pooled;
-    return concat(first.block_columns() == 0
-                      ? "portable kernel"
-                      : concat(kernels->name, " kernel, ", first.block_columns(), " columns at a time"),
+    return concat(first.block_columns() == 0 ? "portable kernel"
+                                             : concat(kernels->name, " kernel, ",
+                                                      first.block_columns(), " columns at a time"),
                   ", prefetching ", first.decoding().lookahead, " rows ahead");
   }
 

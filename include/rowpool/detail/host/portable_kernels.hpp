@@ -42,7 +42,8 @@ void fold_row(const resolved_bags& bags, const column_pass& pass, const row_deco
 }
 
 template <row_format Format, reduction Reduction>
-void portable_pass(const resolved_bags& bags, const column_pass& pass, const row_decoding& decoding) {
+void portable_pass(const resolved_bags& bags, const column_pass& pass,
+                   const row_decoding& decoding) {
   const auto bytes = static_cast<std::size_t>(code_bytes(Format, pass.columns));
   std::int32_t begin = bags.begin;
   for (std::int32_t bag = 0; bag < bags.count; ++bag) {
@@ -69,8 +70,9 @@ template <row_format Format>
 void portable_encode(const float_rows& rows, const row_scaling* scalings, const fp8_format& fp8,
                      std::byte* codes, std::int64_t code_stride) {
   for (std::int64_t r = 0; r < rows.count; ++r) {
-    encode_values<Format>(rows.row(r), 0, rows.width, has_scales(Format) ? scalings[r] : row_scaling{},
-                          fp8, codes + r * code_stride);
+    encode_values<Format>(rows.row(r), 0, rows.width,
+                          has_scales(Format) ? scalings[r] : row_scaling{}, fp8,
+                          codes + r * code_stride);
   }
 }
 
@@ -127,7 +129,8 @@ bool portable_locate(const Index* indices, std::int32_t count, std::int64_t limi
 }
 
 template <row_format Format>
-inline constexpr format_kernels portable_format = {{}, portable_passes<Format>, portable_encode<Format>};
+inline constexpr format_kernels portable_format = {
+    {}, portable_passes<Format>, portable_encode<Format>};
 
 inline const kernel_set& portable_kernels() {
   using enum row_format;

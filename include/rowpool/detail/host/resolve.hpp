@@ -69,8 +69,8 @@ inline std::int32_t resolve_each(const task_context& context, const index_span& 
   group.ends = ends;
   group.weights = weights;
   // Later panels and sweeps of a wide row meet the same indices again.
-  const bool first_visit = group.part.first_column == 0 &&
-                           (group.part.measure_only || !context.sweeps_twice(feature));
+  const bool first_visit =
+      group.part.first_column == 0 && (group.part.measure_only || !context.sweeps_twice(feature));
   if (faults > 0 && first_visit) {
     context.faults.add_bad_indices(feature.number, faults);
   }

@@ -111,7 +111,8 @@ class tile_runner {
 
   void encode(const bag_group& group, std::int32_t first, const float_rows& results) {
     const kernel_set& kernels = context_.kernels();
-    mutable_table_view to(group.out, group.bags, group.feature->table.width, context_.job.out.layout);
+    mutable_table_view to(group.out, group.bags, group.feature->table.width,
+                          context_.job.out.layout);
     to.row_stride = group.out_stride;
     std::int64_t accepted = results.count;
     if (results.width == to.width) {
@@ -122,14 +123,16 @@ class tile_runner {
       accepted = 0;
     }
     if (accepted < results.count) {
-      context_.faults.add_refused_output({group.feature->number, group.first_bag + first + accepted});
+      context_.faults.add_refused_output(
+          {group.feature->number, group.first_bag + first + accepted});
     }
   }
 
   void copy(const bag_group& group, resolved_bags bags) const {
     bags.bypass_cache = context_.streams;
     context_.kernels().copy(bags, static_cast<std::size_t>(group.feature->row_bytes),
-                            group.feature->sequence.decoding().lookahead, group.out, group.out_stride);
+                            group.feature->sequence.decoding().lookahead, group.out,
+                            group.out_stride);
   }
 
   void zero_past_width(const bag_group& group) const {

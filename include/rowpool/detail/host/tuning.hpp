@@ -27,8 +27,8 @@ inline constexpr std::int32_t max_lookahead = 64;
 /// Past this much of a row, the hardware's own prefetcher has taken over.
 inline constexpr std::size_t max_prefetch_bytes = 4096;
 
-/// An output this large will not stay in the cache anyway. Writing past the cache saves reading each
-/// line first, and leaves hot rows where they are.
+/// An output this large will not stay in the cache anyway. Writing past the cache saves reading
+/// each line first, and leaves hot rows where they are.
 inline constexpr std::int64_t least_streamed_bytes = std::int64_t{8} << 20;
 
 /// How many rows ahead to prefetch: enough to cover memory's latency, but few enough to stay in L1.
@@ -47,7 +47,8 @@ inline constexpr int tasks_per_thread = 4;
 inline constexpr int max_tasks = 256;
 
 constexpr int task_count(double work, int threads) {
-  const int most = threads > 1 ? std::min(threads, max_tasks / tasks_per_thread) * tasks_per_thread : 1;
+  const int most =
+      threads > 1 ? std::min(threads, max_tasks / tasks_per_thread) * tasks_per_thread : 1;
   return static_cast<int>(std::clamp<double>(work / least_task_work, 1, most));
 }
 

@@ -1,0 +1,6 @@
+add_executable(quickstart find_package/quickstart.cpp)
+add_executable(merged_vbe merged_vbe.cpp)
+foreach(example quickstart merged_vbe)
+  target_link_libraries(${example} PRIVATE rowpool::cpu)
+  rowpool_own_target(${example})
+endforeach()

@@ -1,0 +1,110 @@
+// A program of its own, since it replaces the global allocator.
+
+#include <rowpool/rowpool.h>
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "tests/support/tables.hpp"
+#include "tests/support/test.hpp"
+
+namespace {
+
+std::atomic<std::int64_t> allocations{0};
+
+}  // namespace
+
+// Not inlined, or GCC takes the malloc and free inside for a mismatch with new and delete.
+[[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  ++allocations;
+  return std::malloc(size);
+}
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  void* memory = operator new(size, std::nothrow);
+  return memory != nullptr ? memory : throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}
+
+namespace rowpool::test {
+namespace {
+
+template <class Call>
+std::int64_t allocations_in(const Call& call) {
+  const std::int64_t before = allocations;
+  const status outcome = call();
+  const std::int64_t made = allocations - before;
+  require_ok(outcome);
+  return made;
+}
+
+TEST_CASE("a run allocates nothing") {
+  cpu::thread_pool pool(2);
+  const cpu::executor exec = GENERATE(0, 1) == 0 ? cpu::executor() : cpu::executor(pool);
+  const std::int64_t width = GENERATE(64, 1500);
+  const floats values = dice(1).reals(10 * width);
+  table stored = quantize(view(values.data(), 10, width), row_format::int4).value();
+  plan run;
+  CHECK(allocations_in([&] {
+          run = make_plan(exec, {stored.view()}, {{0, pooling::mean}}).value();
+          return status{};
+        }) > 0);
+
+  ints indices(6000, 3);
+  indices[17] = 99;
+  const ints offsets{0, 10, 10, 3000, 6000};
+  const bags input{indices, offsets};
+  const longs sizes{1, 3};
+  longs storage(static_cast<std::size_t>(vbe_storage_size(1, 2)));
+  longs counts(1);
+  fault_record first;
+  const lookup_options options{bounds_policy::warn, &first, counts};
+  floats out(static_cast<std::size_t>(6000 * width));
+  auto* bytes = reinterpret_cast<std::uint8_t*>(out.data());
+
+  CHECK(allocations_in([&] {
+          return pooled_lookup(exec, run, input, view(out.data(), 4, width), options);
+        }) == 0);
+  CHECK(allocations_in([&] {
+          return pooled_lookup(exec, run, input, view(bytes, 4, width + 8), options);
+        }) == 0);
+  CHECK(allocations_in([&] {
+          return sequence_lookup(exec, run, input, view(out.data(), 6000, width), options);
+        }) == 0);
+  CHECK(allocations_in([&] {
+          return quantize_into(exec, view(values.data(), 10, width), stored.mutable_view());
+        }) == 0);
+  CHECK(allocations_in([&] {
+          const auto layout =
+              make_vbe_layout({{run.feature_widths(), view(sizes.data(), 1, 2)}}, storage);
+          return pooled_lookup(exec, run, input, layout->part(), view(out.data(), 4 * width),
+                               options);
+        }) == 0);
+}
+
+TEST_CASE("a run through the C ABI allocates nothing") {
+  rowpool_table_view table{};
+  table.struct_size = sizeof table;
+  table.data = tens().data;
+  table.rows = 5;
+  table.width = 4;
+  rowpool_plan* plan = nullptr;
+  REQUIRE(rowpool_plan_create(nullptr, &table, 1, nullptr, 0, &plan) == ROWPOOL_OK);
+  const ints indices{1, 3};
+  const rowpool_bags feature{sizeof feature, {indices.data(), 2, 4}, {}, {}, 1, 2, nullptr};
+  floats out(4);
+  const rowpool_lookup_args args{sizeof args, nullptr, &feature, out.data(), 1,       4,
+                                 0,           0,       0,        nullptr,    nullptr, 0};
+  CHECK(allocations_in([&] {
+          return status(static_cast<errc>(rowpool_pooled_lookup(nullptr, plan, &args)), {});
+        }) == 0);
+  CHECK(out == floats{40, 42, 44, 46});
+  rowpool_plan_destroy(plan);
+}
+
+}  // namespace
+}  // namespace rowpool::test

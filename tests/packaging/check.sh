@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Uses Rowpool from outside, in each way that it can be had. Usage: check.sh BUILD_DIR
+# BUILD_DIR is a finished static build; a shared one is made here.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+static_build=$1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# Shows a command's output only if it fails.
+quietly() { "$@" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }; }
+
+expect() {
+  local what=$1
+  shift
+  "$@" || { echo "packaging: FAILED: $what" && exit 1; }
+  echo "packaging: $what"
+}
+
+build() {
+  local source=$1 folder=$2
+  shift 2
+  quietly cmake -S "$source" -B "$folder" -G Ninja "$@"
+  quietly cmake --build "$folder" --parallel "$(nproc)"
+}
+
+looks_up() { [[ $("$1/quickstart") == $'40 42 44 46 20 21 22 23 \n0 0 0 0 30 31 32 33 ' ]]; }
+
+# consume NAME COMPONENTS [-DOPTION...]
+consume() {
+  build "$root/tests/packaging/consumer" "$work/$1" -DCOMPONENTS="$2" "${@:3}"
+  expect "$1 runs a lookup" looks_up "$work/$1"
+  [[ $2 != *";c" ]] || expect "$1 passes the C tests" env -C "$work" "$work/$1/c_abi"
+}
+
+# refuses COMPONENT WORDS [-DOPTION...]
+refuses() {
+  local log
+  ! log=$(cmake -S "$root/tests/packaging/consumer" -B "$work/without-$1" -DCOMPONENTS="$1" \
+    -DCMAKE_PREFIX_PATH="$work/static" "${@:3}" 2>&1) && [[ $(tr -s ' \n' ' ' <<<"$log") == *"$2"* ]]
+}
+
+install_and_move() {
+  quietly cmake --install "$1" --strip --prefix "$work/first-place"
+  mv "$work/first-place" "$2"
+}
+
+exports_only_c() { ! nm -D --defined-only "$1" | grep -v ' rowpool_'; }
+under_10_mb() { (($(stat -L -c %s "$1") < 10000000)); }
+
+install_and_move "$static_build" "$work/static"
+build "$root" "$work/shared-build" -DBUILD_SHARED_LIBS=ON -DROWPOOL_BUILD_TESTS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF
+install_and_move "$work/shared-build" "$work/shared"
+rm -r "$work/shared-build"
+
+for kind in static shared; do
+  build "$root/examples/find_package" "$work/$kind-example" -DCMAKE_PREFIX_PATH="$work/$kind"
+  expect "the example runs against a moved $kind install" looks_up "$work/$kind-example"
+  consume "$kind-components" "cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
+  expect "the $kind rowpool-bench runs" quietly "$work/$kind/bin/rowpool-bench" lookup --rows 99
+  expect "the $kind C library exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c.so
+done
+expect "the CPU library is under 10 MB" under_10_mb "$work"/shared/lib*/librowpool_cpu.so
+
+no_highway=-DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON
+consume core-without-highway core -DCMAKE_PREFIX_PATH="$work/static" $no_highway
+expect "a missing dependency is named" refuses cpu "'cpu' needs the package hwy" $no_highway
+expect "a component that was not built is named" refuses cuda "'cuda' was not built"
+expect "an unknown component is named" refuses gpu "'gpu' does not exist"
+
+consume add_subdirectory "cpu;io;c" -DHOW=subdirectory -DSOURCE="$root"
+
+# A repository of the working tree, so that uncommitted changes are tested too.
+mkdir "$work/repository"
+cp -r "$root"/{CMakeLists.txt,cmake,include,kernels,src} "$work/repository"
+git -C "$work/repository" init --quiet --initial-branch main
+git -C "$work/repository" add .
+git -C "$work/repository" -c user.name=test -c user.email=test@example.com commit --quiet -m Test
+consume FetchContent cpu -DHOW=fetch -DSOURCE="$work/repository"
+consume FetchContent-core-only core -DHOW=fetch -DSOURCE="$work/repository" -DROWPOOL_CORE_ONLY=ON $no_highway

@@ -1,0 +1,84 @@
+#pragma once
+
+// Catch2, in version 2 or 3, and what all tests share.
+
+#if __has_include(<catch2/catch_all.hpp>)
+#include <catch2/catch_all.hpp>
+#else
+#include <catch2/catch.hpp>
+#endif
+
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <rowpool/rowpool.hpp>
+
+namespace rowpool::test {
+
+using floats = std::vector<float>;
+using ints = std::vector<std::int32_t>;
+using longs = std::vector<std::int64_t>;
+
+inline constexpr float nan = std::numeric_limits<float>::quiet_NaN();
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// Runs the rest of a test case once for each instruction set that this machine has.
+inline cpu::executor each_executor() {
+  std::vector<cpu::isa> supported;
+  for (int number = 0; number <= static_cast<int>(cpu::isa::avx512); ++number) {
+    if (cpu::is_supported(static_cast<cpu::isa>(number))) {
+      supported.push_back(static_cast<cpu::isa>(number));
+    }
+  }
+  const cpu::isa set = GENERATE_COPY(from_range(supported));
+  UNSCOPED_INFO("instruction set " << cpu::to_string(set));
+  return cpu::executor().with_isa(set);
+}
+
+inline void require_ok(const status& outcome) {
+  INFO(outcome.message());
+  REQUIRE(outcome.ok());
+}
+
+inline void check_mentions(std::string_view message,
+                           std::initializer_list<std::string_view> words) {
+  for (const std::string_view word : words) {
+    INFO("'" << message << "' should mention '" << word << "'");
+    CHECK(message.find(word) != std::string_view::npos);
+  }
+}
+
+/// Checks that a call failed with `code`, and that its message has each of `words`.
+inline void check_error(const status& outcome, errc code,
+                        std::initializer_list<std::string_view> words) {
+  INFO(outcome.message());
+  CHECK(outcome.code() == code);
+  check_mentions(outcome.message(), words);
+}
+
+inline void check_invalid(const status& outcome, std::initializer_list<std::string_view> words) {
+  check_error(outcome, errc::invalid_argument, words);
+}
+
+/// A pooled lookup that must succeed, into an output that starts as NaN.
+template <class T = float>
+std::vector<T> pooled(const cpu::executor& exec, const plan& run, const request& input,
+                      std::int64_t batch, const lookup_options& options = {}) {
+  std::vector<T> out(static_cast<std::size_t>(batch * run.width()), T(nan));
+  require_ok(pooled_lookup(exec, run, input, view(out.data(), batch, run.width()), options));
+  return out;
+}
+
+inline longs values_of(const index_span& given) {
+  longs values;
+  for (std::int64_t i = 0; i < given.size(); ++i) {
+    values.push_back(given[i]);
+  }
+  return values;
+}
+
+}  // namespace rowpool::test
