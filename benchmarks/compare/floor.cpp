@@ -46,8 +46,8 @@ std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std
   for (std::int64_t first = 0; first < table.count; first += step) {
     for (std::int64_t i = first == 0 ? 0 : first + burst;
          i < std::min(first + 2 * burst, table.count); ++i) {
-      fetch(row(i));
-      fetch(row(i) + last);
+      host::prefetch<host::cache_level::second>(row(i));
+      host::prefetch<host::cache_level::second>(row(i) + std::min(last, host::cache_line));
     }
     const std::int64_t end = std::min(first + step, table.count);
     std::int64_t i = first;
@@ -70,7 +70,7 @@ constexpr auto by_lines(std::index_sequence<Extra...> /*counts*/) {
 }  // namespace
 
 /// Touches rows of up to 1 KiB, prefetching `distance` rows ahead. If `burst` is above 0, it also
-/// prefetches the ends of that many rows at a time, which overlaps their TLB misses.
+/// prefetches the start of that many rows at a time, which overlaps their TLB misses.
 extern "C" ROWPOOL_API std::uint64_t rowpool_floor(const rowpool_floor_table* tables,
                                                    std::size_t count, std::int64_t distance,
                                                    std::int64_t burst) {

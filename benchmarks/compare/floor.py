@@ -16,7 +16,12 @@ SETTINGS = tuple(itertools.product((12, 32, 64), (0, 256)))
 
 
 class _Table(c.Structure):
-    _fields_ = (("data", c.c_void_p), ("row_bytes", c.c_size_t), ("indices", c.c_void_p), ("count", c.c_int64))
+    _fields_ = (
+        ("data", c.c_void_p),
+        ("row_bytes", c.c_size_t),
+        ("indices", c.c_void_p),
+        ("count", c.c_int64),
+    )
 
 
 class Floor:
@@ -25,7 +30,9 @@ class Floor:
         self._touch.argtypes = (c.c_void_p, c.c_size_t, c.c_int64, c.c_int64)
         self._threads = threads
 
-    def best_calls(self, tables: Sequence[TableView], requests: Sequence[Request], bags: Sequence[int]) -> list[Call]:
+    def best_calls(
+        self, tables: Sequence[TableView], requests: Sequence[Request], bags: Sequence[int]
+    ) -> list[Call]:
         """A call for each request, at the fastest setting. `bags` has each table's count."""
         first_bags = [0, *itertools.accumulate(bags)]
 
@@ -37,7 +44,12 @@ class Floor:
                 for view, (begin, end) in zip(tables, spans, strict=True)
             ]
             shares = [work[share] for share in split(len(work), self._threads)]
-            return together([functools.partial(self._touch, (_Table * len(own))(*own), len(own), *setting) for own in shares])
+            return together(
+                [
+                    functools.partial(self._touch, (_Table * len(own))(*own), len(own), *setting)
+                    for own in shares
+                ]
+            )
 
         fresh = itertools.cycle(requests)
         trials = [[seconds(bind(next(fresh), setting)) for setting in SETTINGS] for _ in range(3)]

@@ -42,7 +42,9 @@ def _filled_module(shape: Shape) -> Any:
         module = peer.inference_module(shape.tables, shape.output, pooling_mode=pooling)
     # A prime number of distinct rows, repeated, so that a wrong address shows as a wrong answer.
     period = 8191
-    for (rows, width, row_format), stored in zip(shape.tables, peer.table_bytes(module), strict=True):
+    for (rows, width, row_format), stored in zip(
+        shape.tables, peer.table_bytes(module), strict=True
+    ):
         block = peer.encode(torch.rand(period, width) * 2 - 1, row_format)
         for first in range(0, rows, period):
             stored[first : first + period] = block[: rows - first]
@@ -66,7 +68,13 @@ def _peer_call(shape: Shape, module: Any, request: Request) -> Callable[[], torc
         return functools.partial(module.forward, *request)
     # FBGEMM's variable batches corrupt the heap when they are given int32.
     indices, offsets, weights = request
-    return functools.partial(module.forward, indices.long(), offsets.long(), weights, batch_size_per_feature_per_rank=shape.batch_sizes)
+    return functools.partial(
+        module.forward,
+        indices.long(),
+        offsets.long(),
+        weights,
+        batch_size_per_feature_per_rank=shape.batch_sizes,
+    )
 
 
 def _split_peer_calls(shape: Shape, requests: Sequence[Request], threads: int) -> list[Call]:
@@ -81,7 +89,12 @@ def _split_peer_calls(shape: Shape, requests: Sequence[Request], threads: int) -
         return indices[own[0] : own[-1]], own - own[0], None
 
     return [
-        together([_peer_call(shape, module, share_of(request, share)) for module, share in zip(modules, shares, strict=True)])
+        together(
+            [
+                _peer_call(shape, module, share_of(request, share))
+                for module, share in zip(modules, shares, strict=True)
+            ]
+        )
         for request in requests
     ]
 
@@ -95,7 +108,12 @@ class Racetrack:
         self._random = np.random.default_rng(1)
 
     def run(self, shape: Shape, groups: Sequence[str]) -> Iterator[Case]:
-        cases = [(g, d) for g in groups for d in shape.draws if re.search(self._only, f"{g} {shape.name}-{d}")]
+        cases = [
+            (g, d)
+            for g in groups
+            for d in shape.draws
+            if re.search(self._only, f"{g} {shape.name}-{d}")
+        ]
         if not cases:
             return
         module = _filled_module(shape)
@@ -108,26 +126,38 @@ class Racetrack:
                 views: Sequence[TableView] = _views(shape, module)
             else:
                 module.weights_host = own_weights
-                tables, views = zip(*map(self._rowpool.own_copy, _views(shape, module)), strict=True)
+                tables, views = zip(
+                    *map(self._rowpool.own_copy, _views(shape, module)), strict=True
+                )
             case = self._race(shape, group, draw, module, views)
             print(f"  {case.group} {case.name}: {case.ratio:.2f}x", file=sys.stderr)
             yield case
             del tables
 
-    def _race(self, shape: Shape, group: str, draw: str, module: Any, views: Sequence[TableView]) -> Case:
+    def _race(
+        self, shape: Shape, group: str, draw: str, module: Any, views: Sequence[TableView]
+    ) -> Case:
         name = f"{shape.name}-{draw}"
         # Each contestant has requests of its own, so that none finds another's rows in the cache.
-        ours, theirs, floors = ([shape.draws[draw](self._random) for _ in range(shape.rounds)] for _ in range(3))
+        ours, theirs, floors = (
+            [shape.draws[draw](self._random) for _ in range(shape.rounds)] for _ in range(3)
+        )
         plan = self._rowpool.plan(views)
         vbe = None
         bags = [(len(ours[0][1]) - 1) // len(views)] * len(views)
         if shape.batch_sizes:
-            vbe = self._rowpool.vbe_layout(plan, len(shape.batch_sizes[0])), torch.tensor(shape.batch_sizes)
+            vbe = (
+                self._rowpool.vbe_layout(plan, len(shape.batch_sizes[0])),
+                torch.tensor(shape.batch_sizes),
+            )
             bags = [sum(sizes) for sizes in shape.batch_sizes]
 
         expected = _peer_call(shape, module, ours[-1])()
         out = torch.full_like(expected, float("nan"))
-        our_calls = [self._rowpool.bind(plan, request, out, sequence=shape.sequence, vbe=vbe) for request in ours]
+        our_calls = [
+            self._rowpool.bind(plan, request, out, sequence=shape.sequence, vbe=vbe)
+            for request in ours
+        ]
         _check_same(name, our_calls[-1](), expected)
         peer_calls: Sequence[Call] = [_peer_call(shape, module, request) for request in theirs]
         if group == "threads-split":
@@ -137,7 +167,9 @@ class Racetrack:
         return Case(name, group, rowpool_s, peer_s, floor_s, len(ours[0][0]))
 
 
-def run(flags: argparse.Namespace, groups: Sequence[str], threads: int, peer_threads: int) -> list[Case]:
+def run(
+    flags: argparse.Namespace, groups: Sequence[str], threads: int, peer_threads: int
+) -> list[Case]:
     """The grid in each of `groups`; and with the group 'owned', the cases outside the grid."""
     peer.require_jit()
     torch.set_num_threads(peer_threads)

@@ -12,13 +12,17 @@ from pathlib import Path
 from results import TARGETS, Case, report
 
 
-def _in_this_process(flags: argparse.Namespace, groups: list[str], threads: int, peer_threads: int) -> list[Case]:
+def _in_this_process(
+    flags: argparse.Namespace, groups: list[str], threads: int, peer_threads: int
+) -> list[Case]:
     import lookup  # noqa: PLC0415 (FBGEMM reads its settings as it loads)
 
     return lookup.run(flags, groups, threads, peer_threads)
 
 
-def _run(flags: argparse.Namespace, groups: list[str], threads: int, peer_threads: int) -> list[Case]:
+def _run(
+    flags: argparse.Namespace, groups: list[str], threads: int, peer_threads: int
+) -> list[Case]:
     """Each thread setting of FBGEMM needs a process of its own."""
     os.environ.update(
         FBGEMM_TBE_MAX_NUM_THREADS=str(peer_threads),
@@ -47,7 +51,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./build.sh compare", description="Races FBGEMM.")
     parser.add_argument("suite", choices=["lookup"])
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the cases here")
-    parser.add_argument("--only", default="", metavar="REGEX", help="cases whose 'group name' matches")
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="cases whose 'group name' matches"
+    )
     parser.add_argument("--data", type=Path, metavar="DIR", help="the folder with the real logs")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     flags = parser.parse_args()
@@ -60,7 +66,9 @@ def main() -> None:
         parser.error(f"no case matches '{flags.only}'")
     print("\n".join(report(cases)))
     if flags.json:
-        flags.json.write_text(json.dumps({"cases": [dataclasses.asdict(c) for c in cases]}, indent=1))
+        flags.json.write_text(
+            json.dumps({"cases": [dataclasses.asdict(c) for c in cases]}, indent=1)
+        )
 
 
 if __name__ == "__main__":

@@ -34,14 +34,18 @@ def require_jit() -> None:
         raise RuntimeError("FBGEMM does not see this processor's AVX2, so it would be slow")
 
 
-def encode(values: torch.Tensor, row_format: str, exponent: tuple[int, int] = (4, 7)) -> torch.Tensor:
+def encode(
+    values: torch.Tensor, row_format: str, exponent: tuple[int, int] = (4, 7)
+) -> torch.Tensor:
     """Rows of bytes as FBGEMM's inference tables hold them. `exponent` is FP8's bits and bias."""
     fp8 = configs.FP8QuantizationConfig(*exponent)
     codes, scales = utilities.quantize_embs(values, configs.SparseType(row_format), fp8)
     return codes if scales is None else torch.cat([scales, codes], dim=1)
 
 
-def inference_module(tables: Sequence[tuple[int, int, str]], output: str = "fp32", **options: Any) -> Any:
+def inference_module(
+    tables: Sequence[tuple[int, int, str]], output: str = "fp32", **options: Any
+) -> Any:
     """Inference TBE over (rows, width, format) tables, with its default bounds checks."""
     host = inference.EmbeddingLocation.HOST
     specs = [("", rows, width, configs.SparseType(name), host) for rows, width, name in tables]

@@ -41,7 +41,7 @@ def report(cases: Sequence[Case]) -> Iterator[str]:
     """A table for each group, then a line for each. `cases` are in group order."""
     groups = [(group, list(own)) for group, own in itertools.groupby(cases, lambda c: c.group)]
     for group, own in groups:
-        yield f"\n{group:<32}{'Rowpool us':>12}{'FBGEMM us':>12}{'floor us':>12}{'ratio':>8}{'of floor':>10}"
+        yield f"\n{group:<32}  Rowpool us   FBGEMM us    floor us   ratio  of floor"
         for case in own:
             times = "".join(f"{1e6 * s:12.1f}" for s in (case.rowpool_s, case.peer_s, case.floor_s))
             yield f"  {case.name:<30}{times}{case.ratio:8.2f}{case.floor_s / case.rowpool_s:10.0%}"

@@ -61,7 +61,9 @@ def _ids(random: np.random.Generator, rows: int, count: int, zipf: float) -> npt
     return ranks * step % rows
 
 
-def _draw(tables: Sequence[Table], batch: int | Sequence[int], bag: int | Sequence[int], zipf: float = 0) -> Draw:
+def _draw(
+    tables: Sequence[Table], batch: int | Sequence[int], bag: int | Sequence[int], zipf: float = 0
+) -> Draw:
     batches, bags = np.broadcast_to(batch, len(tables)), np.broadcast_to(bag, len(tables))
     offsets = torch.from_numpy(np.append(0, np.repeat(bags, batches).cumsum())).int()
 
@@ -93,7 +95,12 @@ def extras() -> Iterator[Shape]:
         tables = _gibibyte(width, row_format)
         yield Shape("other-formats", f"{row_format}-{width}", tables, _both_skews(tables, 2048))
 
-    for row_format, width, output in (("fp32", 128, "fp32"), ("fp16", 32, "fp16"), ("fp16", 128, "fp32"), ("int8", 128, "fp16")):
+    for row_format, width, output in (
+        ("fp32", 128, "fp32"),
+        ("fp16", 32, "fp16"),
+        ("fp16", 128, "fp32"),
+        ("int8", 128, "fp16"),
+    ):
         tables = _gibibyte(width, row_format)
         name = f"{row_format}-{width}-to-{output}"
         yield Shape("sequence", name, tables, _both_skews(tables, 512), output, sequence=True)
@@ -128,7 +135,15 @@ def logs(folder: Path, bench: Path) -> Iterator[Shape]:
     for name, (file, flags) in LOGS.items():
         with tempfile.TemporaryDirectory() as scratch:
             saved = Path(scratch, "request.safetensors")
-            command = [bench, "lookup", "--input", folder / file, *flags.split(), "--save-request", saved]
+            command: list[str | Path] = [
+                bench,
+                "lookup",
+                "--input",
+                folder / file,
+                *flags.split(),
+                "--save-request",
+                saved,
+            ]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             tensors = {key: value.clone() for key, value in load_file(saved).items()}
         indices, offsets = tensors["indices"], tensors["offsets"]

@@ -200,6 +200,8 @@ struct codec : lanes<Lanes> {
     } else {
       hn::LoadInterleaved4(floats{}, columns, values[0], values[1], values[2], values[3]);
     }
+    // Adding 2^23 rounds to nearest even, and leaves the integer in the low bits.
+    const vec rounder = base::splat(0x1p23F);
     ints packed = base::bits(0);
     ROWPOOL_UNROLL
     for (std::size_t v = vectors; v-- > 0;) {
@@ -207,7 +209,8 @@ struct codec : lanes<Lanes> {
           hn::Mul(hn::Sub(values[v], base::splat(scaling.bias)), base::splat(scaling.inverse));
       const vec clamped = hn::Min(hn::Max(steps, base::splat(0)),
                                   base::splat(static_cast<float>(top_code(Format))));
-      packed = hn::Or(hn::ShiftLeft<code_bits>(packed), hn::NearestInt(clamped));
+      packed = hn::Or(hn::ShiftLeft<code_bits>(packed),
+                      hn::Sub(base::as_ints(hn::Add(clamped, rounder)), base::as_ints(rounder)));
     }
     return packed;
   }

@@ -78,7 +78,14 @@ void encode_rows(const host::float_rows& given_rows, const row_scaling* scalings
   // Copies, which the compiler knows that stores to the codes cannot change.
   const host::float_rows rows = given_rows;
   const fp8_format fp8 = given_fp8;
+  const std::size_t source_bytes = static_cast<std::size_t>(rows.width) * sizeof(float);
+  const auto next_batch = static_cast<host::address>(rows.count * rows.stride) * sizeof(float);
   for (std::int64_t r = 0; r < rows.count; ++r) {
+    if constexpr (!takes_any_value(Format)) {
+      // These rows were fetched to find their ranges; the next batch's are fetched meanwhile.
+      host::prefetch_lines(host::address_of(rows.row(r)) + next_batch,
+                           std::min(source_bytes, host::max_prefetch_bytes));
+    }
     const row_scaling scaling = has_scales(Format) ? scalings[r] : row_scaling{};
     encode_row<Format, Lanes>(rows.row(r), 0, rows.width, scaling, fp8, codes + r * code_stride);
   }

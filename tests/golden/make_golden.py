@@ -14,7 +14,17 @@ from safetensors.torch import save_file
 import peer
 
 ROWS, BATCH = 10, 3
-TABLES = [(ROWS, width, name) for name, width in {"fp32": 8, "fp16": 12, "fp8": 16, "int8": 20, "int4": 24, "int2": 32}.items()]
+TABLES = [
+    (ROWS, width, name)
+    for name, width in {
+        "fp32": 8,
+        "fp16": 12,
+        "fp8": 16,
+        "int8": 20,
+        "int4": 24,
+        "int2": 32,
+    }.items()
+]
 FEATURE_TABLES = [4, 0, 1, 2, 3, 4, 5]
 ops = torch.ops.fbgemm
 golden = {}
@@ -40,7 +50,9 @@ def encodings():
         fused = ops.FloatToFusedNBitRowwiseQuantizedSBHalf(values, bits)
         golden[f"fused.int{bits}"] = fused
         golden[f"fused.int{bits}.decoded"] = ops.FusedNBitRowwiseQuantizedSBHalfToFloat(fused, bits)
-        golden[f"torch.int{bits}"] = getattr(torch.ops.quantized, f"embedding_bag_{bits}bit_prepack")(values)
+        golden[f"torch.int{bits}"] = getattr(
+            torch.ops.quantized, f"embedding_bag_{bits}bit_prepack"
+        )(values)
     golden["torch.bf16"] = values.bfloat16().view(torch.uint8)
     golden["torch.fp8_e4m3"] = values.clamp(-448, 448).to(torch.float8_e4m3fn).view(torch.uint8)
 
@@ -69,7 +81,9 @@ def lookups():
         golden[f"mixed.{name}"] = module(indices, offsets)
         golden[f"mixed.weighted_{name}"] = module(indices, offsets, weights)
 
-    bad = golden["mixed.bad_indices"] = torch.where(torch.arange(len(indices)) % 5 == 0, 99, indices)
+    bad = golden["mixed.bad_indices"] = torch.where(
+        torch.arange(len(indices)) % 5 == 0, 99, indices
+    )
     module = module_over(TABLES, feature_table_map=FEATURE_TABLES)
     golden["mixed.warn"] = module(bad.clone(), offsets)
     golden["mixed.warn_count"] = module.bounds_check_warning
@@ -105,7 +119,9 @@ def variable_batches():
         golden[f"vbe.table{number}"] = table.normal_()
     indices, offsets = (values.long() for values in request("vbe", 12, ROWS))
     golden["vbe.sum"] = module(indices, offsets, batch_size_per_feature_per_rank=sizes)
-    common = importlib.import_module("fbgemm_gpu.split_table_batched_embeddings_ops_training_common")
+    common = importlib.import_module(
+        "fbgemm_gpu.split_table_batched_embeddings_ops_training_common"
+    )
     widths = torch.tensor([4, 8])
     metadata = common.generate_vbe_metadata(offsets, sizes, peer.PoolingMode.SUM, widths, "cpu")
     golden["vbe.output_offsets"] = metadata.output_offsets_feature_rank

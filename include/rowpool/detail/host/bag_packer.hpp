@@ -42,35 +42,60 @@ class bag_packer {
     tile& into = tiles_.open_tile();
     const auto most =
         static_cast<std::int32_t>(std::min<std::int64_t>(out_.bags, tile_bags - into.bag_count));
-    const std::int64_t full_at = first.begin + tile_rows - into.row_count;
-    std::int32_t* const ends = into.ends.data() + into.bag_count;
-    const bag_source source = source_;
-    const std::int64_t first_bag = out_.first_bag;
-    std::int64_t end = first.end;
-    std::int32_t bags = 1;
-    const bool one_each = source.form == bag_form::fixed && source.length == 1;
-    if (one_each) {
-      bags = std::min(most, tile_rows - into.row_count);
-      end = first.begin + bags;
-    } else {
-      ends[0] = static_cast<std::int32_t>(first.size());
-      for (; bags < most && end < full_at; ++bags) {
-        const bag_range next = source.bag(first_bag + bags, end);
-        if (next.clamped || next.begin != end || next.size() > chunk_rows) {
-          break;
-        }
-        end = next.end;
-        ends[bags] = static_cast<std::int32_t>(end - first.begin);
-      }
-    }
-    const std::int32_t* own_ends = one_each ? one_row_each.data() : ends;
+    const std::int32_t room = tile_rows - into.row_count;
+    const bool one_each = source_.form == bag_form::fixed && source_.length == 1;
+    std::int32_t* const written_ends = into.ends.data() + into.bag_count;
+    const std::int32_t bags =
+        one_each ? std::min(most, room) : find_ends(first, most, room, written_ends);
+    const std::int32_t* ends = one_each ? one_row_each.data() : written_ends;
     float* factors = into.factors.data() + into.bag_count;
     for (std::int32_t bag = 0; is_mean() && bag < bags; ++bag) {
-      factors[bag] = mean_factor(first.begin + (bag == 0 ? 0 : own_ends[bag - 1]),
-                                 first.begin + own_ends[bag]);
+      factors[bag] =
+          mean_factor(first.begin + (bag == 0 ? 0 : ends[bag - 1]), first.begin + ends[bag]);
     }
-    append(into, first.begin, own_ends, bags, whole_result);
-    move_on(bags, end);
+    append(into, first.begin, ends, bags, whole_result);
+    move_on(bags, first.begin + ends[bags - 1]);
+  }
+
+  /// Writes the ends of up to `most` bags, counted from `first.begin`, and returns how many. Stops
+  /// once they have `room` rows, and before a bag that is long or that `bag_source` would clamp.
+  std::int32_t find_ends(const bag_range& first, std::int32_t most, std::int32_t room,
+                         std::int32_t* ends) const {
+    const std::int64_t available = source_.indices.size() - first.begin;
+    const auto scan = [&](auto length_of) {
+      std::int64_t end = first.size();
+      ends[0] = static_cast<std::int32_t>(end);
+      std::int32_t bags = 1;
+      for (; bags < most && end < room; ++bags) {
+        const std::uint64_t length = length_of(bags);
+        if (length > chunk_rows || (end += static_cast<std::int64_t>(length)) > available) {
+          break;
+        }
+        ends[bags] = static_cast<std::int32_t>(end);
+      }
+      return bags;
+    };
+    // Unsigned, so that a negative length is a long one. The type is chosen outside the loop.
+    const auto scan_bounds = [&](const auto* bounds) {
+      bounds += out_.first_bag;
+      if (source_.form == bag_form::lengths) {
+        return scan([=](std::int32_t bag) { return static_cast<std::uint64_t>(bounds[bag]); });
+      }
+      return scan([=](std::int32_t bag) {
+        return static_cast<std::uint64_t>(bounds[bag + 1]) -
+               static_cast<std::uint64_t>(bounds[bag]);
+      });
+    };
+    if (source_.form == bag_form::fixed || first.clamped) {
+      // The bag after a clamped one need not start where that ends.
+      const std::uint64_t length =
+          first.clamped ? chunk_rows + 1 : static_cast<std::uint64_t>(source_.length);
+      return scan([=](std::int32_t /*bag*/) { return length; });
+    }
+    const void* bounds = source_.bounds.data();
+    return source_.bounds.element_bytes() == 4
+               ? scan_bounds(static_cast<const std::int32_t*>(bounds))
+               : scan_bounds(static_cast<const std::int64_t*>(bounds));
   }
 
   void add_in_pieces(const bag_range& bag) {

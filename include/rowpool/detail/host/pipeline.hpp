@@ -49,7 +49,7 @@ class pipeline {
     filling_->clear();
   }
 
-  /// Prefetches both ends of a group's rows in one burst; kernels prefetch the rest as they go.
+  /// Prefetches the start of a group's rows in one burst; kernels prefetch the rest as they go.
   ///
   /// A prefetch that misses the TLB holds up the instructions behind it until its page is found.
   /// Between a kernel's instructions such misses come one at a time, but here they overlap.
@@ -64,9 +64,12 @@ class pipeline {
     for (std::int32_t i = group.first_row; i < whole; ++i) {
       prefetch_lines(next.rows.data()[i], bytes);
     }
-    for (std::int32_t i = group.first_row; i < end; ++i) {
-      prefetch(next.rows.data()[i]);
-      prefetch(next.rows.data()[i] + bytes - 1);
+    // The second line costs little, since memory serves neighbours together.
+    const std::size_t second = std::min(bytes - 1, cache_line);
+    const bool bursts = gains_from_bursts(feature.table.layout.format, feature.row_bytes);
+    for (std::int32_t i = group.first_row; bursts && i < end; ++i) {
+      prefetch<cache_level::second>(next.rows.data()[i]);
+      prefetch<cache_level::second>(next.rows.data()[i] + second);
     }
     for (std::int32_t i = group.first_row; decoding.separate_scales && i < end; ++i) {
       prefetch(next.scales.data()[i]);

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rowpool/row_format.hpp>
+
 namespace rowpool::detail::host {
 
 /// A longer bag is reduced in chunks of this many indices, which are then combined in order.
@@ -23,6 +25,12 @@ inline constexpr std::int32_t panel_columns = 1024;
 inline constexpr std::int32_t staging_floats = 2 * panel_columns;
 
 inline constexpr std::int32_t max_lookahead = 64;
+
+/// Wide FP32 rows take so few instructions a line that their misses overlap unaided, and fetching
+/// the start of each early only splits its access to memory in two.
+constexpr bool gains_from_bursts(row_format format, std::int64_t row_bytes) {
+  return format != row_format::fp32 || row_bytes < 256;
+}
 
 /// Past this much of a row, the hardware's own prefetcher has taken over.
 inline constexpr std::size_t max_prefetch_bytes = 4096;
