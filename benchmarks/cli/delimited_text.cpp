@@ -12,8 +12,9 @@ namespace {
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 constexpr std::string_view no_break_space = "\xC2\xA0";
 
-/// Likeliest first, when a file has several. Semicolons go with decimal commas.
-constexpr std::string_view separators = "\t;,|";
+/// Likeliest first, when a file has several. Hive writes \x01, and semicolons go with decimal
+/// commas.
+constexpr std::string_view separators = "\t\x01;,|";
 
 /// The separators outside quotes on each of the first lines that are not blank.
 std::vector<std::int64_t> count_by_line(std::string_view text, char separator) {
@@ -204,6 +205,13 @@ std::vector<record> delimited_reader::peek(std::size_t most) const {
     records.push_back(next);
   }
   return records;
+}
+
+std::string delimited_reader::separator_name() const {
+  return separator_ == '\t'     ? "tabs"
+         : separator_ == ' '    ? "spaces"
+         : separator_ == '\x01' ? "Ctrl-A"
+                                : fmt::format("'{}'", separator_);
 }
 
 std::optional<double> parse_number(std::string_view field) {

@@ -28,7 +28,8 @@ class delimited_reader {
   /// Up to `most` of the records to come.
   [[nodiscard]] std::vector<record> peek(std::size_t most) const;
 
-  [[nodiscard]] char separator() const { return separator_; }
+  /// For messages, such as "tabs".
+  [[nodiscard]] std::string separator_name() const;
 
  private:
   void check_encoding();

@@ -46,6 +46,23 @@ evidence judge(std::string_view first, const std::vector<std::string_view>& belo
   return same_length || has_digit(first) ? evidence::resembles_data : evidence::none;
 }
 
+/// Whether the fields count up from 0 or 1 behind one prefix, as in "C1,C2" or pandas' "0,1,2,...",
+/// and the next record's do not start like that.
+bool numbers_the_columns(std::span<const record> sample) {
+  const std::vector<std::string>& names = sample[0].fields;
+  const std::string prefix = names[0].substr(0, names[0].find_first_of("0123456789"));
+  // A few bare numbers in a row are as likely to be ids.
+  if (sample.size() < 2 || names.size() < (prefix.empty() ? 8 : 2) ||
+      sample[1].fields.size() != names.size()) {
+    return false;
+  }
+  std::size_t number = names[0] == prefix + "0" ? 0 : 1;
+  return std::ranges::all_of(
+             names,
+             [&](const std::string& name) { return name == prefix + std::to_string(number++); }) &&
+         (prefix.empty() || !sample[1].fields[0].starts_with(prefix));
+}
+
 }  // namespace
 
 bool starts_with_header(std::span<const record> sample) {
@@ -65,12 +82,16 @@ bool starts_with_header(std::span<const record> sample) {
     columns.push_back(judge(first.fields[c], below));
   }
   const auto any = [&](evidence kind) { return std::ranges::find(columns, kind) != columns.end(); };
-  if (any(evidence::is_name) != any(evidence::is_data)) {
+  const bool numbered = numbers_the_columns(sample);
+  if (!numbered && any(evidence::is_name) != any(evidence::is_data)) {
     return any(evidence::is_name);
   }
   const bool plain_words = std::ranges::none_of(first.fields, has_digit) &&
                            !std::ranges::all_of(first.fields, &std::string::empty);
-  if (!any(evidence::is_name) && (any(evidence::resembles_data) || !plain_words)) {
+  if (numbered && !is_number(first.fields[0])) {
+    return true;
+  }
+  if (!numbered && !any(evidence::is_name) && (any(evidence::resembles_data) || !plain_words)) {
     return false;
   }
   refuse("line {}: cannot tell whether it is a header; pass --header yes or --header no",

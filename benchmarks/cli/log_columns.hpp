@@ -15,6 +15,9 @@ class log_columns {
   /// Takes the header off `reader`, if there is one. Throws `error` for a column that is not there.
   log_columns(delimited_reader& reader, const log_options& options);
 
+  [[nodiscard]] std::int64_t first_line() const { return first_.line; }
+  [[nodiscard]] bool has_header() const { return has_header_; }
+
   /// Whether a record repeats the header, as where files were joined.
   [[nodiscard]] bool is_header(const record& line) const {
     return has_header_ && line.fields == first_.fields;

@@ -53,6 +53,17 @@ std::int64_t row_number(const record& line, std::size_t column) {
   return row;
 }
 
+/// A line such as "7<tab>1 2 3" mixes separators, and its list must not pass for one id.
+void check_is_one_id(const record& line, std::size_t column, const delimited_reader& reader) {
+  const std::string& token = line.fields[column];
+  if (token.find_first_of(" ,;:|") != std::string::npos &&
+      token.find_first_not_of("0123456789 ,;:|") == std::string::npos) {
+    refuse(
+        "line {}: column {} holds the list {}; expected one id in each field, with {} between all",
+        line.line, column + 1, excerpt(token), reader.separator_name());
+  }
+}
+
 float weight_of(const record& line, std::size_t column) {
   std::string text = line.fields[column];
   // A decimal comma, unless it could be grouping thousands.
@@ -126,6 +137,9 @@ parsed_log parse_log(std::string_view text, const log_options& options) {
   std::vector<feature_log> features(columns.features());
   vocabulary groups;
   std::int64_t bags = 0;
+  std::int64_t samples = 0;
+  bool has_columns = false;
+  std::int64_t bare_samples = 0;
   for (record line; reader.next(line);) {
     // A line of bare separators is a sample with empty bags, except where it could have no group.
     const bool bare = std::ranges::all_of(line.fields, &std::string::empty);
@@ -133,6 +147,8 @@ parsed_log parse_log(std::string_view text, const log_options& options) {
       continue;
     }
     columns.check(line);
+    ++samples;
+    bare_samples += bare ? 1 : 0;
     if (group && line.fields[*group].empty()) {
       refuse("line {}: column {}, which names the group, is empty", line.line, *group + 1);
     }
@@ -140,6 +156,10 @@ parsed_log parse_log(std::string_view text, const log_options& options) {
     bags = std::max(bags, bag + 1);
     std::size_t position = 0;
     for (const std::size_t column : columns.chosen(line.fields.size())) {
+      has_columns = true;
+      if (options.line_bags) {
+        check_is_one_id(line, column, reader);
+      }
       feature_log& feature = features[options.line_bags ? 0 : position++];
       if (const std::string& token = line.fields[column]; !token.empty()) {
         feature.occurrences.push_back(
@@ -151,7 +171,18 @@ parsed_log parse_log(std::string_view text, const log_options& options) {
   if (bags == 0) {
     refuse("it has a header but no samples");
   }
-  return gather(features, bags, weights.has_value());
+  if (!has_columns) {
+    refuse(
+        "line {}: neither it nor any other has the columns {} when split at {} (see --separator)",
+        columns.first_line(), excerpt(options.columns), reader.separator_name());
+  }
+  parsed_log log = gather(features, bags, weights.has_value());
+  log.reading = fmt::format("{} lines split at {}, and {} header", fmt::group_digits(samples),
+                            reader.separator_name(), columns.has_header() ? "a" : "no");
+  if (bare_samples > 0) {
+    log.reading += fmt::format("; {} with only separators, read as empty bags", bare_samples);
+  }
+  return log;
 }
 
 parsed_log read_log(const std::filesystem::path& path, const log_options& options) {

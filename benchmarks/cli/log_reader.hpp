@@ -29,6 +29,8 @@ struct parsed_log {
   io::stored_request request;
   /// By feature: its distinct tokens, or 0 if tokens are rows.
   std::vector<std::int64_t> rows;
+  /// What the reader took the file to be, for its owner to confirm.
+  std::string reading;
 };
 
 /// Throws `error`, naming the line and the cause.

@@ -56,6 +56,9 @@ exit_code lookup_command(const options& given) {
                            found.check};
   const std::int64_t faults = std::reduce(fault_counts.begin(), fault_counts.end());
   report out;
+  if (!load.log_reading.empty()) {
+    out.line("log", load.log_reading);
+  }
   out.line("tables", load.tables.summary());
   out.line("request", fmt::format("{}, {}, {}", counted(result.features, "feature", "features"),
                                   counted(result.bags, "bag", "bags"),

@@ -1,7 +1,9 @@
 // The command line of rowpool-bench.
 
 #include <algorithm>
+#include <charconv>
 #include <cstdio>
+#include <filesystem>
 #include <new>
 
 #include <CLI/CLI.hpp>
@@ -36,22 +38,31 @@ CLI::Option* add_enum(CLI::App& app, const std::string& flag, const Names& names
 template <class Number, class Target>
 CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Number least,
                         Number most, const std::string& help) {
-  const auto set = [=, &target](const Number& number) {
-    if (!(number >= least && number <= most)) {
-      refuse("{} is {}; expected from {} to {}", flag, number, least, most);
+  // CLI11 would read 010 as octal.
+  const auto set = [=, &target](const std::string& text) {
+    Number number{};
+    const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (problem != std::errc{} || end != text.data() + text.size() ||
+        !(number >= least && number <= most)) {
+      refuse("{} is {}; expected a number from {} to {}", flag, text, least, most);
     }
     target = number;
   };
-  return app.add_option_function<Number>(flag, set, help);
+  return app.add_option_function<std::string>(flag, set, help)->type_name("N");
 }
 
-/// An empty name, as from an unset shell variable, must not pass for no file at all.
+/// An empty value, as from an unset shell variable, must not pass for no flag at all.
+CLI::Option* add_text(CLI::App& app, const std::string& flag, const std::string& kind,
+                      std::string& target, const std::string& help) {
+  const auto filled = [](const std::string& text) {
+    return std::string(text.empty() ? "it is empty" : "");
+  };
+  return app.add_option(flag, target, help)->check(filled)->type_name(kind);
+}
+
 CLI::Option* add_file(CLI::App& app, const std::string& flag, std::string& target,
                       const std::string& help) {
-  const auto named = [](const std::string& name) {
-    return std::string(name.empty() ? "the file's name is empty" : "");
-  };
-  return app.add_option(flag, target, help)->check(named)->type_name("FILE");
+  return add_text(app, flag, "FILE", target, help);
 }
 
 constexpr std::int64_t largest_count = std::int64_t{1} << 40;
@@ -83,13 +94,14 @@ void add_table_flags(CLI::App& app, options& given) {
   add_number<std::int64_t>(app, "--width", flags.width, 1, table_view::max_width,
                            "Its columns [64]")
       ->excludes(file);
-  app.add_option("--seed", given.seed, "For all that is generated [1]");
+  add_number<std::uint64_t>(app, "--seed", given.seed, 0, ~std::uint64_t{0},
+                            "For all that is generated [1]");
 }
 
 void add_log_flags(CLI::App& app, log_options& log, CLI::Option* input) {
-  app.add_option("--columns", log.columns,
-                 "A feature for each: names, or numbers from 1 such as 3,15-40 or 2- [all]")
-      ->type_name("LIST")
+  add_text(app, "--columns", "LIST", log.columns,
+           "A feature for each: names, or numbers from 1 such as 3,15-40 or 2- [all]")
+
       ->needs(input);
   add_enum<header_mode>(app, "--header", std::array{"auto", "yes", "no"}, log.header,
                         "Whether line 1 names the columns [auto]")
@@ -100,11 +112,11 @@ void add_log_flags(CLI::App& app, log_options& log, CLI::Option* input) {
       ->needs(input);
   app.add_flag("--line-bags", log.line_bags, "The chosen fields of a line are one bag")
       ->needs(input);
-  app.add_option("--group-by", log.group_by, "A bag for each value of this column")
-      ->type_name("COLUMN")
+  add_text(app, "--group-by", "COLUMN", log.group_by, "A bag for each value of this column")
+
       ->needs(input);
-  app.add_option("--weights", log.weights, "Per-sample weights from this column")
-      ->type_name("COLUMN")
+  add_text(app, "--weights", "COLUMN", log.weights, "Per-sample weights from this column")
+
       ->needs(input);
 }
 
@@ -159,6 +171,20 @@ void add_lookup_flags(CLI::App& app, options& given) {
   add_file(app, "--save-request", given.saved_request_file, "Write the request, for --requests");
 }
 
+void protect_inputs(const options& given) {
+  for (const std::string& written : {given.output_file, given.saved_request_file}) {
+    for (const std::string& read :
+         {given.tables.file, given.requests.log_file, given.requests.request_file}) {
+      if (std::error_code absent; std::filesystem::equivalent(written, read, absent)) {
+        refuse("{} is an input, which writing to it would destroy", written);
+      }
+    }
+  }
+  if (!given.output_file.empty() && given.output_file == given.saved_request_file) {
+    refuse("--output and --save-request are both {}", given.output_file);
+  }
+}
+
 exit_code run(int argc, char** argv) {
   options given;
   CLI::App app("Runs, checks and times Rowpool's kernels.", "rowpool-bench");
@@ -178,6 +204,7 @@ exit_code run(int argc, char** argv) {
       "Example: rowpool-bench quantize --tables model.safetensors --format int4 --output "
       "small.safetensors");
   add_table_flags(*quantize, given);
+  quantize->get_option("--features")->excludes("--tables");
   add_running_flags(*quantize, given, "Run once, and write the converted tables as safetensors");
 
   CLI::App* info =
@@ -197,6 +224,7 @@ exit_code run(int argc, char** argv) {
   if (app.get_subcommands().empty()) {
     refuse("expected a command: lookup, quantize or info (see --help)");
   }
+  protect_inputs(given);
   return lookup->parsed()     ? lookup_command(given)
          : quantize->parsed() ? quantize_command(given)
                               : info_command(given);

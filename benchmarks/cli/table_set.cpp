@@ -17,6 +17,10 @@ namespace rowpool::bench {
 row_layout requested_layout(const table_flags& flags, const row_layout& stored) {
   row_layout layout =
       flags.format && *flags.format != stored.format ? row_layout{*flags.format} : stored;
+  if ((flags.scales || flags.scale_type) && !has_scales(layout.format)) {
+    refuse("--scales and --scale-type need an integer --format; the tables are {}",
+           to_string(layout.format));
+  }
   layout.scales = flags.scales.value_or(layout.scales);
   layout.scale_type = flags.scale_type.value_or(layout.scale_type);
   return layout;

@@ -60,6 +60,7 @@ class loader {
     how.tokens_are_rows = from_file();
     parsed_log log = read_log(given_.requests.log_file, how);
     load_.requests.push_back(std::move(log.request));
+    load_.log_reading = log.reading;
     map_features(std::ssize(log.rows));
     for (std::int64_t& rows : log.rows) {
       rows = given_.tables.rows.value_or(rows);
@@ -77,6 +78,9 @@ class loader {
       map_features(std::ssize(request.batch_sizes) / request.ranks);
     } else {
       map_features(given_.tables.count.value_or(from_file() ? static_cast<int>(file_tables()) : 1));
+    }
+    if (given_.tables.count && *given_.tables.count != std::ssize(load_.features)) {
+      refuse("--features is {}, but {} has {}", *given_.tables.count, path, load_.features.size());
     }
     if (request.ranks == 0 && bags_in(request) % std::ssize(load_.features) != 0) {
       refuse("{}: its offsets describe {} bags; expected a multiple of the {} features", path,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include <rowpool/io/requests.hpp>
@@ -17,6 +18,7 @@ struct workload {
   std::vector<feature> features;
   /// Of one shape. Generated ones differ, so that a timed call does not find its rows in the cache.
   std::vector<io::stored_request> requests;
+  std::string log_reading;  ///< Empty unless the request is from a log.
 
   /// The bags of each feature of a request.
   [[nodiscard]] std::vector<std::int64_t> bags_by_feature() const;

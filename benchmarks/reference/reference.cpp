@@ -164,8 +164,8 @@ row pool(const table_view& table, const feature& how, index_span indices,
          std::span<const float> weights, bounds_policy policy) {
   const bool weighted = !weights.empty() && how.weighting != weighting::ignore;
   // The additions that one term can pass through, and a few more for its weight and for a mean.
-  const auto steps =
-      static_cast<double>(std::min<std::int64_t>(indices.size(), 256) + indices.size() / 256 + 4);
+  const std::int64_t chunks = indices.size() / 256;
+  const auto steps = static_cast<double>(std::min<std::int64_t>(indices.size(), 256) + chunks + 4);
   row result(static_cast<std::size_t>(table.width));
   double divisor = 0;
   bool empty = true;

@@ -7,7 +7,8 @@
 
 namespace rowpool {
 
-/// What belongs to one lookup call rather than to its plan.
+/// What belongs to one lookup call rather than to its plan. A call that refuses its arguments
+/// writes nothing here either.
 struct lookup_options {
   bounds_policy bounds = bounds_policy::fatal;
   /// If given, receives the first fault, or `fault_kind::none`. `ignore` and `none` record only

@@ -60,11 +60,9 @@ struct plan_shape {
   [[nodiscard]] int feature_count() const { return static_cast<int>(features.size()); }
 };
 
-enum class device_kind : std::uint8_t { host };
-
 /// Each back end derives its prepared kernels from this.
 struct plan_state {
-  plan_state(plan_shape checked, device_kind where) : shape(std::move(checked)), device(where) {}
+  explicit plan_state(plan_shape checked) : shape(std::move(checked)) {}
   plan_state(const plan_state&) = delete;
   plan_state& operator=(const plan_state&) = delete;
   virtual ~plan_state() = default;
@@ -73,7 +71,6 @@ struct plan_state {
   [[nodiscard]] virtual std::string describe(std::size_t feature) const = 0;
 
   plan_shape shape;
-  device_kind device;
 };
 
 inline status check_feature(const feature& given, std::size_t tables) {

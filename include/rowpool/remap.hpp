@@ -4,6 +4,7 @@
 #include <iterator>
 #include <limits>
 #include <span>
+#include <vector>
 
 #include <rowpool/detail/bits.hpp>
 #include <rowpool/index_span.hpp>
@@ -33,6 +34,12 @@ constexpr row_remap remap_by_array(index_span rows) {
 constexpr row_remap remap_by_hash(index_span slots, std::int64_t ids) {
   return {slots.empty() ? remap_kind::none : remap_kind::hash, slots, ids};
 }
+
+/// A plan keeps the pointer, which a temporary would leave dangling.
+template <class T>
+void remap_by_array(const std::vector<T>&& rows) = delete;
+template <class T>
+void remap_by_hash(const std::vector<T>&& slots, std::int64_t ids) = delete;
 
 /// The length of a slot array, two entries a slot, that holds `kept_rows` at half load.
 constexpr std::int64_t remap_hash_size(std::int64_t kept_rows) {

@@ -90,8 +90,8 @@ typedef struct rowpool_table_view {
   const void* scales; /* With ROWPOOL_SCALES_SEPARATE. */
   const void* biases;
   int64_t scale_stride; /* In bytes; 0 for dense arrays. */
-  rowpool_ints remap;
-  int64_t remap_ids; /* Valid ids are below this; 0 for the size of a remap array. */
+  rowpool_ints remap;   /* Empty for no remapping, as in FBGEMM. */
+  int64_t remap_ids;    /* Valid ids are below this; 0 for the size of a remap array. */
 } rowpool_table_view;
 
 /* Rows that Rowpool owns. */

@@ -88,10 +88,14 @@ class [[nodiscard]] result {
   T value() && { return std::move(value()); }
 
   /// The value, unchecked: test `ok()` first.
-  T& operator*() { return *value_; }
-  const T& operator*() const { return *value_; }
-  T* operator->() { return &*value_; }
-  const T* operator->() const { return &*value_; }
+  T& operator*() & { return *value_; }
+  const T& operator*() const& { return *value_; }
+  T* operator->() & { return &*value_; }
+  const T* operator->() const& { return &*value_; }
+
+  /// A temporary result cannot have been tested, and a view taken through it would dangle.
+  void operator*() const&& = delete;
+  void operator->() const&& = delete;
 
  private:
   std::optional<T> value_;

@@ -111,7 +111,7 @@ class table {
       return detail::fail(errc::out_of_memory, "cannot allocate ", size, " bytes for a table of ",
                           rows, " x ", width, " ", to_string(layout.format));
     }
-    made.view_ = *place_table({made.memory_.get(), size}, rows, width, layout, options);
+    made.view_ = place_table({made.memory_.get(), size}, rows, width, layout, options).value();
     return made;
   }
 

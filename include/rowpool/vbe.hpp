@@ -221,7 +221,8 @@ class vbe_builder {
 /// Lays out one buffer for all `lookups`, or checks that the caller's blocks do not overlap.
 ///
 /// Allocates nothing: the layout lives in `storage`, which needs `vbe_storage_size` words and must
-/// outlive it. The other arguments are copied. An error leaves an earlier layout there intact.
+/// outlive it. The other arguments are copied. An error leaves intact an earlier layout there that
+/// has as many lookups, features and ranks.
 inline result<vbe_layout> make_vbe_layout(std::span<const vbe_lookup> lookups,
                                           std::span<std::int64_t> storage) {
   return detail::vbe_builder(lookups, storage).build();

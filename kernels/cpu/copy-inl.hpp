@@ -1,10 +1,10 @@
 // A sequence lookup of rows that need no decoding.
 
-#if defined(ROWCOPY_KERNELS_CPU_COPY_INL) == defined(HWY_TARGET_TOGGLE)
-#ifdef ROWCOPY_KERNELS_CPU_COPY_INL
-#undef ROWCOPY_KERNELS_CPU_COPY_INL
+#if defined(ROWPOOL_KERNELS_CPU_COPY_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef ROWPOOL_KERNELS_CPU_COPY_INL
+#undef ROWPOOL_KERNELS_CPU_COPY_INL
 #else
-#define ROWCOPY_KERNELS_CPU_COPY_INL
+#define ROWPOOL_KERNELS_CPU_COPY_INL
 #endif
 
 #include <algorithm>

@@ -47,6 +47,12 @@ rp::result<rp::mutable_table_view> view_of(const rowpool_table_view* given, std:
   const bool whole_array = given->remap_kind == ROWPOOL_REMAP_ARRAY && given->remap_ids == 0;
   view.remap = {rp::c::enum_of<rp::remap_kind>(given->remap_kind), rp::c::span_of(given->remap),
                 whole_array ? given->remap.size : given->remap_ids};
+  if (given->remap.size == 0 && given->remap_kind >= ROWPOOL_REMAP_NONE &&
+      given->remap_kind <= ROWPOOL_REMAP_HASH) {
+    view.remap = {};
+  } else if (given->remap_kind == ROWPOOL_REMAP_HASH && given->remap_ids == 0) {
+    return rp::c::invalid(name, ": remap_ids is 0; a hash map needs the number of valid ids");
+  }
   return view;
 }
 

@@ -72,14 +72,14 @@ TEST_CASE_METHOD(shell, "generated lookups pass their check in every format and 
   const std::string format =
       GENERATE("fp32", "fp16", "bf16", "fp8", "fp8_e4m3", "int8", "int4", "int2");
   for (const char* mode : {"sum --weighted --zipf 1.05", "mean --output-type fp16",
-                           "max --scales separate", "none --threads 2"}) {
+                           "max --output-type bf16", "none --threads 2"}) {
     const auto result = json(
         "lookup --features 3 --rows 50 --width 19 --batch 4 --bag-size 5 --iterations 2 --format " +
         format + " --pooling " + mode);
     CHECK(longs{result["features"], result["bags"], result["indices"]} == longs{3, 12, 60});
     CHECK(result["ns_per_row"] > 0);
     CHECK(result["gb_per_s"] > 0);
-    CHECK(result["max_error"] < 1e-3);
+    CHECK(result["passed"] == true);
   }
   CHECK(json("lookup --rows 5 --batch 0")["bags"] == 0);
 }
@@ -162,6 +162,9 @@ TEST_CASE_METHOD(shell, "failures end with one line and their exit code") {
   check_fails("lookup --format int3", 2, {"int3"});
   check_fails("lookup --width 0", 2, {"--width is 0"});
   check_fails("lookup --iterations 0", 2, {"--iterations"});
+  check_fails("lookup --rows 0x10", 2, {"--rows is 0x10"});
+  check_fails("lookup --scales back", 2, {"integer --format"});
+  check_fails("lookup --tables tens --output ./tens", 2, {"is an input"});
   check_fails("lookup --columns 2", 2, {"--input"});
   check_fails("lookup --input ''", 2, {"empty"});
   check_fails("lookup --rows 1000000000000", 2, {"tables would take", "GB"});

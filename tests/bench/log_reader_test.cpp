@@ -73,6 +73,9 @@ TEST_CASE("a header is recognized, or else asked about") {
   CHECK(bags_of("deadbeef,1\n12345678,2\n") == "0|1|0|1|");
   CHECK(bags_of("user,item\nu1,i1\nu2,i1\n") == "0|1|0|0|");
   CHECK(bags_of("red,apple\nred,kiwi\n") == "0|0|0|1|");
+  CHECK(bags_of("C1,C2\nu1,i1\nu2,i1\n") == "0|1|0|0|");
+  CHECK(bags_of("u1,u2\nu3,u2\n") == "0|1|0|0|");
+  check_refused("0,1,2,3,4,5,6,7\n5,5,5,5,5,5,5,5\n", {}, {"line 1", "--header"});
   CHECK(bags_of("a1,b2\n") == "0|0|");
   const std::string words = "colour,fruit\nred,apple\ngreen,kiwi\n";
   check_refused(words, {}, {"line 1", "--header"});
@@ -87,6 +90,8 @@ TEST_CASE("a line's fields make one bag") {
       GENERATE(as<std::string>(), "1 50 60 70\n2\n3 60\n", "1,50,60,70\n2,,,\n3,60,,\n",
                "user items\n1 50 60 70\n2\n3 60\n", "1\t50\t60\t70\r\n2\r\n3\t60\r\n");
   CHECK(bags_of(text, options) == "0 1 2||1|");
+  check_refused("1\t50 60\n2\t70 80\n", options, {"line 1", "the list '50 60'", "tabs"});
+  check_refused("1:50:60\n2:70\n", options, {"line 1", "'2-'", "--separator"});
   CHECK(bags_of("1\n2\n3,4\n5\n6\n", {.line_bags = true}) == "0|1|2 3|4|5|");
 }
 
@@ -97,6 +102,13 @@ TEST_CASE("a group's lines make one bag, with their weights") {
   const log_options options{.group_by = "user", .weights = "3"};
   CHECK(bags_of(text, options) == "0 1|1|");
   CHECK(bench::parse_log(text, options).request.weights == floats{0.5, 4.5, 2});
+}
+
+TEST_CASE("a line of bare separators is a sample, and the reader says so") {
+  const std::string text = "user,item\n1,2\n,\n3,4\n";
+  CHECK(bags_of(text) == "0||1|0||1|");
+  CHECK(bench::parse_log(text, {}).reading ==
+        "3 lines split at ',', and a header; 1 with only separators, read as empty bags");
 }
 
 TEST_CASE("with tables, tokens are rows") {

@@ -118,9 +118,13 @@ static void test_pruned_merged_vbe(void) {
   rowpool_table_view pruned = floats;
   pruned.remap_kind = ROWPOOL_REMAP_HASH;
   pruned.remap = INTS(slots);
-  pruned.remap_ids = 3;
   rowpool_plan* plans[2] = {NULL};
-  CHECK_OK(rowpool_plan_create(NULL, &floats, 1, NULL, 0, &plans[0]));
+  CHECK_ERROR(rowpool_plan_create(NULL, &pruned, 1, NULL, 0, plans), ROWPOOL_INVALID_ARGUMENT,
+              "remap_ids");
+  pruned.remap_ids = 3;
+  rowpool_table_view identity = floats;
+  identity.remap_kind = ROWPOOL_REMAP_ARRAY;
+  CHECK_OK(rowpool_plan_create(NULL, &identity, 1, NULL, 0, &plans[0]));
   CHECK_OK(rowpool_plan_create(NULL, &pruned, 1, NULL, 0, &plans[1]));
 
   rowpool_vbe_layout* layout = NULL;

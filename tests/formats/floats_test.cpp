@@ -23,7 +23,7 @@ std::vector<row_layout> small_floats() {
 /// One row that holds every code in order.
 table all_codes(const row_layout& layout) {
   const int bits = bits_per_value(layout.format);
-  table codes = table::zeros(1, 1 << bits, layout).value();
+  table codes = table::zeros(1, std::int64_t{1} << bits, layout).value();
   for (std::uint32_t code = 0; code < 1U << bits; ++code) {
     std::memcpy(codes.mutable_view().data + code * static_cast<unsigned>(bits / 8), &code,
                 static_cast<std::size_t>(bits / 8));
@@ -42,7 +42,7 @@ ints encode(const cpu::executor& exec, const floats& values, const row_layout& l
 }
 
 TEST_CASE("every code decodes exactly") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   for (const row_layout& layout : small_floats()) {
     CAPTURE(to_string(layout.format), layout.exponent_bits, layout.exponent_bias);
     const table codes = all_codes(layout);
@@ -53,7 +53,7 @@ TEST_CASE("every code decodes exactly") {
 }
 
 TEST_CASE("encoding rounds to the nearest code, and ties to the even one") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   for (const row_layout& layout : small_floats()) {
     CAPTURE(to_string(layout.format), layout.exponent_bits, layout.exponent_bias);
     const table codes = all_codes(layout);
@@ -78,7 +78,7 @@ TEST_CASE("encoding rounds to the nearest code, and ties to the even one") {
 }
 
 TEST_CASE("16-bit floats overflow to infinity and keep NaN, and 8-bit ones saturate") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const std::size_t count = GENERATE(1U, 16U);
   const auto code = [&](float value, row_format format) {
     return encode(exec, floats(count, value), {format})[0];

@@ -7,7 +7,7 @@ namespace {
 
 TEST_CASE(
     "every layout stays within its error bound, with the same bytes on every instruction set") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   dice random(1);
   for (const row_layout& layout : all_layouts()) {
     for (const std::int64_t width : {1, 2, 3, 4, 7, 8, 15, 17, 32, 33, 63, 64, 100, 129, 1025}) {
@@ -35,7 +35,7 @@ TEST_CASE(
 }
 
 TEST_CASE("codes start at the low bits, behind or before their scale and bias") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const auto bytes = [&](const floats& row, const row_layout& layout) {
     const table stored = quantize(exec, view(row.data(), 1, std::ssize(row)), layout).value();
     const auto* first = reinterpret_cast<const std::uint8_t*>(stored.view().data);
@@ -60,7 +60,7 @@ TEST_CASE("scales and biases may be the caller's own arrays") {
 }
 
 TEST_CASE("a row that cannot be encoded is named, and nothing is written") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const std::int64_t width = GENERATE(1, 5, 37, 1100);
   const row_format source_format = GENERATE(row_format::fp32, row_format::bf16);
   for (const float poison : {nan, infinity, -infinity}) {
@@ -81,7 +81,7 @@ TEST_CASE("a row that cannot be encoded is named, and nothing is written") {
 }
 
 TEST_CASE("a scale or bias that overflows is an error, never infinity") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const auto attempt = [&](const floats& row, const row_layout& layout) {
     return quantize(exec, view(row.data(), 1, 4), layout).status();
   };

@@ -25,7 +25,7 @@ attempt look_up(const cpu::executor& exec, const plan& run, const request& input
 }
 
 TEST_CASE("each policy treats a bad index in its own way") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const std::int64_t bad = GENERATE(as<std::int64_t>(), 5, -2, (1LL << 32) + 1,
                                     std::numeric_limits<std::int64_t>::min());
   const plan run = make_plan(exec, {tens()}).value();
@@ -55,7 +55,7 @@ TEST_CASE("each policy treats a bad index in its own way") {
 }
 
 TEST_CASE("a clean request clears the fault record") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const attempt clean = look_up(exec, make_plan(exec, {tens()}).value(),
                                 bags{ints{1, -1}, ints{0, 2}}, 1, bounds_policy::warn);
   CHECK(clean.counts == longs{0});
@@ -63,7 +63,7 @@ TEST_CASE("a clean request clears the fault record") {
 }
 
 TEST_CASE("row 0 of an empty table is nothing") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const plan run = make_plan(exec, {tens().slice(0, 0)}).value();
   const attempt warn = look_up(exec, run, bags{ints{0, 3}, ints{0, 2}}, 1, bounds_policy::warn);
   CHECK(warn.out == floats(4, 0));
@@ -71,7 +71,7 @@ TEST_CASE("row 0 of an empty table is nothing") {
 }
 
 TEST_CASE("the first fault is first in the request, whatever order features are looked up in") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const floats narrow{1};
   const plan run = make_plan(exec, {tens(), view(narrow.data(), 1, 1)}).value();
   const attempt fatal =
@@ -80,7 +80,7 @@ TEST_CASE("the first fault is first in the request, whatever order features are 
 }
 
 TEST_CASE("bad offsets are clamped by lenient policies, and are otherwise an error") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const plan run = make_plan(exec, {tens()}).value();
   const auto under = [&](bounds_policy policy, const longs& offsets) {
     return look_up(exec, run, bags{ints{1, 2}, offsets}, std::ssize(offsets) - 1, policy);
@@ -102,7 +102,7 @@ TEST_CASE("bad offsets are clamped by lenient policies, and are otherwise an err
 }
 
 TEST_CASE("bad lengths are treated as bad offsets") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const plan run = make_plan(exec, {tens()}).value();
   const ints indices{1, 2};
   const longs lengths{-3, 1, std::numeric_limits<std::int64_t>::max()};

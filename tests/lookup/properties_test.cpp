@@ -9,7 +9,7 @@ namespace rowpool::test {
 namespace {
 
 TEST_CASE("random lookups agree with the reference") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   for (std::uint64_t seed = 0; seed < 1000; ++seed) {
     CAPTURE(seed);
     scenario model(seed, seed % 25 == 0 ? 300 : 6);
@@ -21,7 +21,7 @@ TEST_CASE("random lookups agree with the reference") {
 }
 
 TEST_CASE("the form and the types of a request change no bit") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   for (std::uint64_t seed = 2000; seed < 2100; ++seed) {
     CAPTURE(seed);
     scenario model(seed, 8);
@@ -38,7 +38,7 @@ TEST_CASE("the form and the types of a request change no bit") {
 }
 
 TEST_CASE("every layout is right at every width up to 140, in every pooling mode") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   dice random(1);
   const ints indices{2, 0, 1, 2, 0, 1, 2, 0, 1};
   const floats weights = random.reals(9);
@@ -63,7 +63,7 @@ TEST_CASE("every layout is right at every width up to 140, in every pooling mode
 }
 
 TEST_CASE("a sum does not depend on the rest of the batch, or on where rows are kept") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const std::int64_t length = GENERATE(20, 256, 1000);
   const row_format format = GENERATE(row_format::fp16, row_format::int8, row_format::int4);
   constexpr std::int64_t width = 100;
@@ -87,7 +87,7 @@ TEST_CASE("a sum does not depend on the rest of the batch, or on where rows are 
 }
 
 TEST_CASE("outputs large enough to bypass the cache are the same as small ones") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const row_format format = GENERATE(row_format::fp32, row_format::int4);
   const std::int64_t misalignment = GENERATE(0, 1);
   constexpr std::int64_t width = 80;
@@ -121,7 +121,7 @@ TEST_CASE("outputs large enough to bypass the cache are the same as small ones")
 }
 
 TEST_CASE("hundreds of small features share tiles") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   dice random(4);
   std::vector<feature> features(700);
   ints indices;

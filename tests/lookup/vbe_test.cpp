@@ -87,7 +87,7 @@ TEST_CASE_METHOD(example, "a layout refuses what cannot be right") {
 }
 
 TEST_CASE("lookups write straight into one buffer, at the caller's offsets") {
-  const cpu::executor exec = each_executor();
+  ON_EACH_INSTRUCTION_SET(exec);
   const floats values{0, 15, 30, 0};
   const table quantized = quantize(view(values.data(), 2, 2), row_format::int4).value();
   const plan first = make_plan(exec, {tens()}).value();

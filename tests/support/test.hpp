@@ -26,18 +26,21 @@ using longs = std::vector<std::int64_t>;
 inline constexpr float nan = std::numeric_limits<float>::quiet_NaN();
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 
-/// Runs the rest of a test case once for each instruction set that this machine has.
-inline cpu::executor each_executor() {
+inline std::vector<cpu::isa> supported_sets() {
   std::vector<cpu::isa> supported;
   for (int number = 0; number <= static_cast<int>(cpu::isa::avx512); ++number) {
     if (cpu::is_supported(static_cast<cpu::isa>(number))) {
       supported.push_back(static_cast<cpu::isa>(number));
     }
   }
-  const cpu::isa set = GENERATE_COPY(from_range(supported));
-  UNSCOPED_INFO("instruction set " << cpu::to_string(set));
-  return cpu::executor().with_isa(set);
+  return supported;
 }
+
+/// Runs the rest of a test case once for each instruction set that this machine has.
+#define ON_EACH_INSTRUCTION_SET(name)                                      \
+  const cpu::isa instruction_set = GENERATE(from_range(supported_sets())); \
+  CAPTURE(cpu::to_string(instruction_set));                                \
+  const cpu::executor name = cpu::executor().with_isa(instruction_set)
 
 inline void require_ok(const status& outcome) {
   INFO(outcome.message());

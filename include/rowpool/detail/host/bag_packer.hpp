@@ -53,8 +53,10 @@ class bag_packer {
       factors[bag] =
           mean_factor(first.begin + (bag == 0 ? 0 : ends[bag - 1]), first.begin + ends[bag]);
     }
+    // Read first, since appending rewrites the ends if it drops any index.
+    const std::int64_t end = first.begin + ends[bags - 1];
     append(into, first.begin, ends, bags, whole_result);
-    move_on(bags, first.begin + ends[bags - 1]);
+    move_on(bags, end);
   }
 
   /// Writes the ends of up to `most` bags, counted from `first.begin`, and returns how many. Stops

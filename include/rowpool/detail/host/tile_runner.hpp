@@ -144,11 +144,11 @@ class tile_runner {
     }
   }
 
-  const task_context& context_;
   alignas(cache_line) std::array<float, staging_floats> staging_;
   alignas(cache_line) std::array<float, panel_columns> total_;
-  bool total_is_empty_ = true;
+  const task_context& context_;
   wide_row_encoder wide_;
+  bool total_is_empty_ = true;
 };
 
 }  // namespace rowpool::detail::host
