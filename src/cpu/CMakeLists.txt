@@ -8,4 +8,9 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Also under a parent project that sets no build type.
   target_compile_options(rowpool_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
 endif()
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_DEBUG}" MATCHES "sanitize=address")
+  # Tracking the scope of every inlined vector makes the kernels several times slower to compile.
+  set_source_files_properties(simd_kernels.cpp PROPERTIES
+                              COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
 rowpool_add_component(cpu)
