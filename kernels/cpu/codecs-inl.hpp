@@ -204,7 +204,8 @@ struct codec : lanes<Lanes> {
     const vec rounder = base::splat(0x1p23F);
     ints packed = base::bits(0);
     ROWPOOL_UNROLL
-    for (std::size_t v = vectors; v-- > 0;) {
+    for (std::size_t done = 0; done < vectors; ++done) {
+      const std::size_t v = vectors - 1 - done;
       const vec steps =
           hn::Mul(hn::Sub(values[v], base::splat(scaling.bias)), base::splat(scaling.inverse));
       const vec clamped = hn::Min(hn::Max(steps, base::splat(0)),
