@@ -126,6 +126,7 @@ TEST_CASE("many callers share one pool and one plan") {
   const plan run = make_plan(exec, {tens()}).value();
   std::atomic<int> right{0};
   std::vector<std::thread> callers;
+  callers.reserve(5);
   for (int row = 0; row < 5; ++row) {
     callers.emplace_back([&, row] {
       const ints indices(40'000, row);
