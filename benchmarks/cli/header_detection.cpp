@@ -63,6 +63,11 @@ bool numbers_the_columns(std::span<const record> sample) {
          (prefix.empty() || !sample[1].fields[0].starts_with(prefix));
 }
 
+[[noreturn]] void ask_about(const record& first) {
+  refuse("line {}: cannot tell whether it is a header; pass --header yes or --header no",
+         first.line);
+}
+
 }  // namespace
 
 bool starts_with_header(std::span<const record> sample) {
@@ -70,6 +75,12 @@ bool starts_with_header(std::span<const record> sample) {
     return false;
   }
   const record& first = sample.front();
+  if (numbers_the_columns(sample)) {
+    if (is_number(first.fields[0])) {
+      ask_about(first);
+    }
+    return true;
+  }
   std::vector<evidence> columns;
   for (std::size_t c = 0; c < first.fields.size(); ++c) {
     std::vector<std::string_view> below;
@@ -82,20 +93,15 @@ bool starts_with_header(std::span<const record> sample) {
     columns.push_back(judge(first.fields[c], below));
   }
   const auto any = [&](evidence kind) { return std::ranges::find(columns, kind) != columns.end(); };
-  const bool numbered = numbers_the_columns(sample);
-  if (!numbered && any(evidence::is_name) != any(evidence::is_data)) {
+  if (any(evidence::is_name) != any(evidence::is_data)) {
     return any(evidence::is_name);
   }
   const bool plain_words = std::ranges::none_of(first.fields, has_digit) &&
                            !std::ranges::all_of(first.fields, &std::string::empty);
-  if (numbered && !is_number(first.fields[0])) {
-    return true;
-  }
-  if (!numbered && !any(evidence::is_name) && (any(evidence::resembles_data) || !plain_words)) {
+  if (!any(evidence::is_name) && (any(evidence::resembles_data) || !plain_words)) {
     return false;
   }
-  refuse("line {}: cannot tell whether it is a header; pass --header yes or --header no",
-         first.line);
+  ask_about(first);
 }
 
 }  // namespace rowpool::bench
