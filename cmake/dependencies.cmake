@@ -1,6 +1,7 @@
 # Each dependency comes from the parent project or the system, or else is fetched at a pinned version.
 
 include(FetchContent)
+include(${CMAKE_CURRENT_LIST_DIR}/rowpool-libraries.cmake)
 
 # A macro, so that the package's variables reach the caller. OPTIONS apply if it is fetched.
 macro(_rowpool_require package target)
@@ -45,6 +46,18 @@ endmacro()
 macro(rowpool_require_json)
   _rowpool_require(nlohmann_json nlohmann_json::nlohmann_json
     MINIMUM 3.11.2 GITHUB nlohmann/json TAG v3.11.3)
+endmacro()
+
+# Only its header is used. Leaves that header's folder in `rowpool_xxhash_dir`.
+macro(rowpool_require_xxhash)
+  find_path(ROWPOOL_XXHASH_INCLUDE_DIR xxhash.h)
+  set(rowpool_xxhash_dir ${ROWPOOL_XXHASH_INCLUDE_DIR})
+  if(NOT rowpool_xxhash_dir)
+    message(STATUS "Rowpool: xxHash is not installed; fetching v0.8.2")
+    FetchContent_Declare(xxhash GIT_REPOSITORY https://github.com/Cyan4973/xxHash.git GIT_TAG v0.8.2 GIT_SHALLOW ON)
+    FetchContent_MakeAvailable(xxhash)
+    set(rowpool_xxhash_dir ${xxhash_SOURCE_DIR})
+  endif()
 endmacro()
 
 macro(rowpool_require_fmt)

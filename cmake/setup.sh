@@ -1,8 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # Installs what build.sh and CI need. Source it.
 
-build_packages=(g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev)
-test_packages=(catch2 git libeigen3-dev)
+build_packages=(g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
+  libxxhash-dev liburing-dev)
+test_packages=(catch2 git libeigen3-dev librocksdb-dev)
 agreed=no
 
 say() { echo "build.sh: $*" >&2; }

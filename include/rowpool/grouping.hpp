@@ -41,6 +41,7 @@ class grouping {
     std::shared_ptr<const detail::train::trainer_state> trainer;
     detail::train::grouped all;
     fault_record* first_fault;
+    const void* indices;  ///< The first ones of the request, which tell one batch from another.
   };
   explicit grouping(contents made) : contents_(std::move(made)) {}
   [[nodiscard]] const contents& state() const { return contents_; }
@@ -111,7 +112,9 @@ result<grouping> run_grouping(const Executor& exec, const trainer& model, groupi
       check_options(job.options, job.lookup != nullptr ? job.lookup->shape().feature_count() : 0));
   ROWPOOL_TRY(lay_out(exec, job, size, false).status());
   ROWPOOL_TRY(training_backend<Executor>::group(exec, job));
-  return grouping({model.state(), job.all, job.options.first_fault});
+  const bool has_indices = job.lookup != nullptr && job.lookup->shape().feature_count() > 0;
+  return grouping({model.state(), job.all, job.options.first_fault,
+                   has_indices ? job.lookup->source(0).indices.data() : nullptr});
 }
 
 inline grouping_job job_for(const trainer& model, gradient_kind kind, const void* gradient,

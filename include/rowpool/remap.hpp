@@ -59,10 +59,7 @@ ROWPOOL_HOST_DEVICE inline std::int64_t home_slot(const index_span& slots, std::
     hash = (hash ^ (hash >> 13)) * 0xC2B2'AE35U;
     return static_cast<std::int64_t>((hash ^ (hash >> 16)) % capacity);
   }
-  auto hash = static_cast<std::uint64_t>(id);
-  hash = (hash ^ (hash >> 33)) * 0xFF51'AFD7'ED55'8CCDU;
-  hash = (hash ^ (hash >> 33)) * 0xC4CE'B9FE'1A85'EC53U;
-  return static_cast<std::int64_t>((hash ^ (hash >> 33)) % capacity);
+  return static_cast<std::int64_t>(scramble(static_cast<std::uint64_t>(id)) % capacity);
 }
 
 /// The slot that holds `id`, else the empty one that would, else -1 if the map is full.

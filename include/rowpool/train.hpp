@@ -26,9 +26,13 @@ struct backward_options {
 namespace detail::train {
 
 inline result<backward_call> call_for(const grouping& rows, backward_call::kind what,
-                                      const backward_options& options) {
+                                      const backward_options& options, bool through_tiers = false) {
   if (!rows.state().trainer) {
     return invalid("the grouping is a placeholder; expected one from group_pooled() or the like");
+  }
+  if (rows.state().trainer->in_slots && !through_tiers &&
+      what != backward_call::kind::weight_gradient) {
+    return invalid("the grouping is of tiered tables; expected it in their own update()");
   }
   ROWPOOL_TRY(check_settings({{"max_gradient", options.max_gradient}}));
   backward_call call{};
@@ -54,6 +58,18 @@ status check_optimizer(const Optimizer& given, const trainer_state& model) {
   return {};
 }
 
+template <class Executor, class Optimizer>
+status run_update(const Executor& exec, const grouping& rows, const Optimizer& how,
+                  training_step* step, const backward_options& options, bool through_tiers) {
+  auto call = call_for(rows, backward_call::kind::update, options, through_tiers);
+  ROWPOOL_TRY(call.status());
+  ROWPOOL_TRY(check_optimizer(how, *rows.state().trainer));
+  ROWPOOL_TRY(check_array("step", step, 1, alignof(training_step)));
+  call->step = step;
+  return training_backend<Executor>::update(exec, *rows.state().trainer, *call,
+                                            rows.state().first_fault, how);
+}
+
 }  // namespace detail::train
 
 /// Sums each row's gradient and updates the row once, without storing the sum. Adds 1 to the step's
@@ -61,13 +77,7 @@ status check_optimizer(const Optimizer& given, const trainer_state& model) {
 template <executor Executor, optimizer Optimizer>
 status update(const Executor& exec, const grouping& rows, const Optimizer& how, training_step* step,
               const backward_options& options = {}) {
-  auto call = detail::train::call_for(rows, detail::train::backward_call::kind::update, options);
-  ROWPOOL_TRY(call.status());
-  ROWPOOL_TRY(detail::train::check_optimizer(how, *rows.state().trainer));
-  ROWPOOL_TRY(detail::check_array("step", step, 1, alignof(training_step)));
-  call->step = step;
-  return detail::training_backend<Executor>::update(exec, *rows.state().trainer, *call,
-                                                    rows.state().first_fault, how);
+  return detail::train::run_update(exec, rows, how, step, options, false);
 }
 
 /// Appends the distinct rows, in ascending order, and their gradients. `to` must not be what was

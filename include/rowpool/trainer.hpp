@@ -34,6 +34,15 @@ class trained_table {
     return made;
   }
 
+  /// For tiered tables; not part of the API. These rows are the slots of a cache, which several
+  /// tables may share, and slot i holds row `ids[i]`.
+  [[nodiscard]] trained_table in_slots(const std::int64_t* ids) const {
+    trained_table made = *this;
+    made.ids_ = ids;
+    return made;
+  }
+  [[nodiscard]] const std::int64_t* slot_ids() const { return ids_; }
+
   [[nodiscard]] const table_view& weights() const { return weights_; }
   [[nodiscard]] const tensor_view<float, 2>& state() const { return state_; }
   [[nodiscard]] bool is_frozen() const { return frozen_; }
@@ -41,6 +50,7 @@ class trained_table {
  private:
   table_view weights_;
   tensor_view<float, 2> state_;
+  const std::int64_t* ids_ = nullptr;
   bool frozen_ = false;
 };
 
@@ -54,6 +64,7 @@ struct trainer_state {
   std::vector<std::int32_t> places;  ///< Of each given table among `tables`.
   std::int64_t dense_size = 0;
   bool has_max = false;
+  bool in_slots = false;  ///< Whether its rows are those of a cache.
   grouped
       blank{};  ///< What every grouping starts from, with pointers that the executor can follow.
   shared_bytes device_copy;
@@ -102,7 +113,7 @@ inline status arrange_tables(trainer_state& made) {
       const auto twin = std::ranges::find_if(made.tables, [&](const table_entry& other) {
         return weights.rows > 0 && other.weights.rows > 0 && other.weights.data == weights.data;
       });
-      if (!frozen && twin != made.tables.end()) {
+      if (!frozen && each.slot_ids() == nullptr && twin != made.tables.end()) {
         return invalid("tables ", twin->number, " and ", t,
                        " have the same rows; expected one table that features share");
       }
@@ -111,7 +122,8 @@ inline status arrange_tables(trainer_state& made) {
       }
       made.places[t] = static_cast<std::int32_t>(made.tables.size());
       made.tables.push_back({weights, each.state().data, each.state().strides[0], next,
-                             made.dense_size, static_cast<std::int64_t>(t)});
+                             made.dense_size, static_cast<std::int64_t>(t), each.slot_ids()});
+      made.in_slots = made.in_slots || each.slot_ids() != nullptr;
       next += static_cast<key>(weights.rows);
       made.dense_size += frozen ? 0 : weights.rows * weights.width;
       made.blank.widest = std::max(made.blank.widest, weights.width);

@@ -4,6 +4,7 @@
 #include <rowpool/io/checkpoints.hpp>
 
 #include "src/io/format.hpp"
+#include "src/io/streamed.hpp"
 
 namespace rowpool::io {
 namespace {
@@ -102,15 +103,41 @@ result<training_step> read_step(const safetensors_file& file, std::string_view o
                        rowpool::detail::load<float>((*rate)->bytes.data())};
 }
 
+std::vector<detail::strided_tensor> tensors_of(const training_step& step) {
+  return {{scalar(count_name, "I64", step.count)}, {scalar(rate_name, "F32", step.learning_rate)}};
+}
+
+metadata notes_of(std::string_view optimizer) {
+  return {{std::string(detail::version_key), std::string(detail::format_version)},
+          {std::string(optimizer_key), std::string(optimizer)}};
+}
+
 }  // namespace
+
+status detail::save_streamed(const std::filesystem::path& path,
+                             std::span<const streamed_table> tables, std::string_view optimizer,
+                             const training_step& step) {
+  std::vector<strided_tensor> tensors = tensors_of(step);
+  metadata notes = notes_of(optimizer);
+  for (const streamed_table& each : tables) {
+    describe_table({each.name, each.shape}, tensors, notes);
+    tensors.back().make = each.weights;
+    for (const streamed_part& part : each.parts) {
+      tensors.push_back(
+          {{concat(each.name, part.suffix), part.dtype, {each.shape.rows * part.columns}, {}},
+           each.shape.rows,
+           part.columns * dtype_bits(part.dtype) / 8,
+           part.make});
+    }
+  }
+  return save_strided(path, std::move(tensors), notes);
+}
 
 status save_checkpoint(const std::filesystem::path& path,
                        std::span<const named_trained_table> tables, std::string_view optimizer,
                        const training_step& step) {
-  std::vector<detail::strided_tensor> tensors{{scalar(count_name, "I64", step.count)},
-                                              {scalar(rate_name, "F32", step.learning_rate)}};
-  metadata notes{{std::string(detail::version_key), std::string(detail::format_version)},
-                 {std::string(optimizer_key), std::string(optimizer)}};
+  std::vector<detail::strided_tensor> tensors = tensors_of(step);
+  metadata notes = notes_of(optimizer);
   for (const named_trained_table& each : tables) {
     ROWPOOL_TRY(about(check_given(each), path.string()));
     ROWPOOL_TRY(

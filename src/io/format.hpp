@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -92,10 +93,16 @@ struct strided_tensor {
   tensor header;
   std::int64_t pieces = 1;
   std::int64_t stride = 0;
+  /// If given, makes pieces of `stride` bytes from `first` on, as they are written.
+  std::function<status(std::int64_t first, std::span<std::byte> to)> make{};
 };
 
 /// Adds what stores a table.
 status add_table(const named_table& given, std::vector<strided_tensor>& tensors, metadata& notes);
+
+/// The same without its checks, for a table whose rows are yet to be made.
+void describe_table(const named_table& given, std::vector<strided_tensor>& tensors,
+                    metadata& notes);
 
 status save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
                     const metadata& notes);

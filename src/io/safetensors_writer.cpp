@@ -14,7 +14,7 @@ using detail::strided_tensor;
 using nlohmann::json;
 
 std::int64_t size_of(const strided_tensor& each) {
-  return each.pieces * std::ssize(each.header.bytes);
+  return each.pieces * (each.make ? each.stride : std::ssize(each.header.bytes));
 }
 
 /// The format allows no padding between tensors, so they are aligned by their order alone: those
@@ -62,6 +62,19 @@ bool put(std::FILE* stream, const void* data, std::size_t size) {
   return size == 0 || std::fwrite(data, 1, size, stream) == size;
 }
 
+bool put_as_made(std::FILE* stream, const strided_tensor& each, status& made) {
+  const std::int64_t most = rowpool::detail::ceil_div(std::int64_t{1} << 22, each.stride);
+  std::vector<std::byte> bytes;
+  for (std::int64_t first = 0; first < each.pieces; first += most) {
+    bytes.resize(static_cast<std::size_t>(std::min(most, each.pieces - first) * each.stride));
+    made = each.make(first, bytes);
+    if (!made || !put(stream, bytes.data(), bytes.size())) {
+      return false;
+    }
+  }
+  return true;
+}
+
 bool put(std::FILE* stream, const strided_tensor& each) {
   const std::span<const std::byte> first = each.header.bytes;
   if (each.stride == std::ssize(first)) {
@@ -82,12 +95,15 @@ status detail::save_strided(const std::filesystem::path& path, std::vector<strid
   std::ranges::stable_sort(tensors, std::greater{}, alignment_rank);
   const auto header = make_header(tensors, notes);
   ROWPOOL_TRY(about(header.status(), path.string()));
-  return replace_file(path, [&](std::FILE* stream) {
+  status made;
+  const status written = replace_file(path, [&](std::FILE* stream) {
     const std::uint64_t length = header->size();
     return put(stream, &length, sizeof length) && put(stream, header->data(), length) &&
-           std::ranges::all_of(tensors,
-                               [&](const strided_tensor& each) { return put(stream, each); });
+           std::ranges::all_of(tensors, [&](const strided_tensor& each) {
+             return each.make ? put_as_made(stream, each, made) : put(stream, each);
+           });
   });
+  return made ? written : made;
 }
 
 status save_tensors(const std::filesystem::path& path, std::span<const tensor> tensors,

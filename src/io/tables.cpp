@@ -204,11 +204,16 @@ result<table_view> view_tensor(const safetensors_file& file, const tensor& rows)
 
 }  // namespace
 
+void detail::describe_table(const named_table& given, std::vector<strided_tensor>& tensors,
+                            metadata& notes) {
+  notes[concat(table_key, given.name)] = description_of(given.table);
+  add_tensors(given, tensors);
+}
+
 status detail::add_table(const named_table& given, std::vector<strided_tensor>& tensors,
                          metadata& notes) {
   ROWPOOL_TRY(about(core::check_table(given.table), "table '", given.name, "'"));
-  notes[concat(table_key, given.name)] = description_of(given.table);
-  add_tensors(given, tensors);
+  describe_table(given, tensors, notes);
   return {};
 }
 

@@ -25,6 +25,7 @@ rowpool_cuda_test(calls graph_test.cpp memory_test.cpp warp_bag_test.cpp warp_ba
 rowpool_cuda_test(faults faults_test.cpp)
 rowpool_cuda_test(same_bits same_bits_test.cpp)
 rowpool_cuda_test(training ${rowpool_shared_training_tests} ${tests}/train/own_optimizer.cu training_test.cpp)
+rowpool_cuda_test(cache ${tests}/cache/primitives_test.cpp)
 rowpool_cuda_test(large large_test.cpp)
 set_tests_properties(cuda_large PROPERTIES LABELS "cuda;large" RUN_SERIAL ON)
 
@@ -32,6 +33,11 @@ if(TARGET rowpool::io)
   rowpool_cuda_test(golden ${tests}/golden/golden_test.cpp ${tests}/golden/training_test.cpp
                            ${tests}/io/checkpoints_test.cpp)
   target_link_libraries(cuda_golden_test PRIVATE rowpool::io)
+endif()
+
+if(TARGET rowpool::storage)
+  rowpool_cuda_test(tiered ${tests}/storage/tiered_test.cpp)
+  target_link_libraries(cuda_tiered_test PRIVATE rowpool::storage)
 endif()
 
 if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)

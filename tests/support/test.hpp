@@ -11,6 +11,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
+#include <numeric>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,12 @@ std::vector<T> pooled(const Executor& exec, const plan& run, const request& inpu
   std::vector<T> out(static_cast<std::size_t>(batch * run.width()), T(nan));
   require_ok(pooled_lookup(exec, run, input, view(out.data(), batch, run.width()), options));
   return out;
+}
+
+inline longs from_to(std::int64_t first, std::int64_t end) {
+  longs values(static_cast<std::size_t>(end - first));
+  std::iota(values.begin(), values.end(), first);
+  return values;
 }
 
 inline longs values_of(const index_span& given) {

@@ -70,6 +70,21 @@ ROWPOOL_HOST_DEVICE std::int64_t last_at_most(std::int64_t count, std::int64_t i
   return low;
 }
 
+/// MurmurHash3's 64-bit finalizer.
+ROWPOOL_HOST_DEVICE constexpr std::uint64_t scramble(std::uint64_t bits) {
+  bits = (bits ^ (bits >> 33)) * 0xFF51'AFD7'ED55'8CCDU;
+  bits = (bits ^ (bits >> 33)) * 0xC4CE'B9FE'1A85'EC53U;
+  return bits ^ (bits >> 33);
+}
+
+/// SplitMix64's step. Stored tables depend on it, so it can never change.
+ROWPOOL_HOST_DEVICE constexpr std::uint64_t mix(std::uint64_t bits) {
+  bits += 0x9E37'79B9'7F4A'7C15U;
+  bits = (bits ^ (bits >> 30)) * 0xBF58'476D'1CE4'E5B9U;
+  bits = (bits ^ (bits >> 27)) * 0x94D0'49BB'1331'11EBU;
+  return bits ^ (bits >> 31);
+}
+
 /// Whether a * b fits in 63 bits, for sizes that are not negative.
 constexpr bool product_fits(std::int64_t a, std::int64_t b) {
   // The first test spares the division for all ordinary sizes.

@@ -26,6 +26,7 @@ struct table_entry {
   key first_key;
   std::int64_t first_value;  ///< In a dense gradient.
   std::int64_t number;       ///< In the caller's order.
+  const std::int64_t* ids;   ///< Of the rows that a cache's slots hold; null for a whole table.
 };
 
 struct feature_entry {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <span>
 
+#include <rowpool/detail/carver.hpp>
 #include <rowpool/detail/request_extent.hpp>
 #include <rowpool/detail/train/row_steps.hpp>
 #include <rowpool/trainer.hpp>
@@ -30,33 +31,6 @@ struct grouping_job {
   lookup_options options;  ///< Its workspace is what the back end asked for itself.
   key* spare_keys;         ///< For the sort, as are the next.
   std::int32_t* spare_positions;
-};
-
-/// Hands out parts of a workspace, or with none only adds up their sizes.
-class carver {
- public:
-  carver() = default;
-  explicit carver(std::span<std::byte> memory)
-      : start_(memory.data() +
-               (alignment - reinterpret_cast<std::uintptr_t>(memory.data()) % alignment) %
-                   alignment) {}
-
-  template <class T>
-  T* take(std::int64_t count) {
-    T* first = start_ != nullptr && count > 0 ? reinterpret_cast<T*>(start_ + used_) : nullptr;
-    // Saturating, at far more than any machine has.
-    used_ += round_up(std::min(count, std::int64_t{1} << 52) * std::int64_t{sizeof(T)}, alignment);
-    return first;
-  }
-
-  /// With room to align the start of any workspace.
-  [[nodiscard]] std::int64_t bytes() const { return used_ + alignment; }
-
- private:
-  static constexpr std::int64_t alignment = 256;
-
-  std::byte* start_ = nullptr;
-  std::int64_t used_ = 0;
 };
 
 inline void carve(carver& parts, grouping_job& job, const grouping_size& size,

@@ -91,14 +91,6 @@ class stochastic_rounder {
   }
 
  private:
-  /// SplitMix64's step.
-  ROWPOOL_HOST_DEVICE static std::uint64_t mix(std::uint64_t bits) {
-    bits += 0x9E37'79B9'7F4A'7C15U;
-    bits = (bits ^ (bits >> 30)) * 0xBF58'476D'1CE4'E5B9U;
-    bits = (bits ^ (bits >> 27)) * 0x94D0'49BB'1331'11EBU;
-    return bits ^ (bits >> 31);
-  }
-
   /// In 32-bit steps, which vectorize.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t random(std::int64_t column) const {
     std::uint32_t bits =
@@ -128,7 +120,8 @@ ROWPOOL_HOST_DEVICE void update_row(const Team& team, const Rule& rule, const ta
   rule(row<Team>{team, width, weights, gradients, states, layout.per_column});
   if (const row_format format = table.weights.layout.format;
       how.stochastic && format != row_format::fp32) {
-    const stochastic_rounder rounder(how.seed, step, table.number, stored);
+    const stochastic_rounder rounder(how.seed, step, table.number,
+                                     table.ids != nullptr ? table.ids[stored] : stored);
     if (format == row_format::fp16) {
       team.for_each(width, [&](std::int64_t c) {
         weights[c] = rounder.round<row_format::fp16>(weights[c], c);

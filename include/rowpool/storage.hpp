@@ -1,0 +1,7 @@
+#pragma once
+
+// Tables larger than memory. Needs the CMake target rowpool::storage.
+
+#include <rowpool/storage/file_store.hpp>
+#include <rowpool/storage/snapshot.hpp>
+#include <rowpool/storage/tiered.hpp>

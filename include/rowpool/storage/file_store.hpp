@@ -1,0 +1,56 @@
+#pragma once
+
+// The row store that needs only a folder. docs/store-format.md describes its files.
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include <rowpool/storage/row_store.hpp>
+
+namespace rowpool::storage {
+
+struct file_store_options {
+  /// Sees the last commit before it was opened, and may be open beside a writer.
+  bool read_only = false;
+  /// Whether to bypass the page cache, and to read through io_uring. Where the system refuses
+  /// either, `pread` threads do the reading.
+  bool direct_io = true;
+  bool io_uring = true;
+  /// The size of a file, from 64 KiB to 64 GiB. Each keeps a descriptor open. Only a new store
+  /// reads it.
+  std::int64_t segment_bytes = std::int64_t{256} << 20;
+};
+
+struct file_store_statistics {
+  std::int64_t rows = 0;
+  std::int64_t live_bytes = 0;  ///< Of those rows' records, with their headers.
+  std::int64_t disk_bytes = 0;  ///< Without files that only snapshots still read.
+  std::int64_t index_bytes = 0;
+  bool direct_io = false;  ///< What the system allowed, as is the next.
+  bool io_uring = false;
+};
+
+/// After a failed write or sync, it refuses all further changes. Changes since the last commit are
+/// dropped when it is destroyed.
+class ROWPOOL_API file_store : public row_store {
+ public:
+  using row_store::row_store;
+
+  [[nodiscard]] virtual file_store_statistics statistics() const = 0;
+};
+
+/// Opens the store in `folder`, which must have these tables. If the folder is missing or empty, it
+/// makes one. Opening reads and checks every record: damage is `bad_file`, with the file's name.
+ROWPOOL_API result<std::shared_ptr<file_store>> open_file_store(
+    const std::filesystem::path& folder, const schema& tables,
+    const file_store_options& options = {});
+
+/// Opens a store that exists, whatever its tables.
+ROWPOOL_API result<std::shared_ptr<file_store>> reopen_file_store(
+    const std::filesystem::path& folder, const file_store_options& options = {});
+
+/// Opens, read-only, the commit that a `descriptor()` names.
+ROWPOOL_API result<std::shared_ptr<file_store>> open_descriptor(std::string_view descriptor);
+
+}  // namespace rowpool::storage

@@ -1,0 +1,103 @@
+#pragma once
+
+// Rows by table and id, wherever they are kept. All memory here is the host's. Any number of
+// threads may call one store, and each call sees a record as some `put` left it.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <rowpool/optimizers.hpp>
+#include <rowpool/status.hpp>
+#include <rowpool/storage/schema.hpp>
+
+namespace rowpool::storage {
+
+/// Some rows of one table, with `record_bytes()` for each id.
+struct rows_to_read {
+  int table = 0;
+  std::span<const std::int64_t> ids{};
+  std::span<std::byte> records{};
+  std::span<std::uint8_t> found{};  ///< If given, receives 1 for each stored row and 0 for others.
+};
+
+struct rows_to_write {
+  int table = 0;
+  std::span<const std::int64_t> ids{};  ///< Of a repeated id, the last record stays.
+  std::span<const std::byte> records{};
+};
+
+struct commit_info {
+  std::int64_t number = 0;  ///< The commits so far.
+  training_step step{};
+};
+
+/// The part of a store that a snapshot has too.
+class ROWPOOL_API row_reader {
+ public:
+  explicit row_reader(storage::schema tables) : schema_(std::move(tables)) {}
+  row_reader(const row_reader&) = delete;
+  row_reader& operator=(const row_reader&) = delete;
+  virtual ~row_reader() = default;
+
+  [[nodiscard]] const storage::schema& schema() const { return schema_; }
+  [[nodiscard]] virtual commit_info last_commit() const = 0;
+
+  /// Reads all the batches together. After an error the records are unspecified.
+  status get(std::span<const rows_to_read> batches, unseen_rows unseen = unseen_rows::seeded) const;
+  status get(const rows_to_read& batch, unseen_rows unseen = unseen_rows::seeded) const {
+    return get(std::span(&batch, 1), unseen);
+  }
+
+  /// The ids that a table has stored, ascending.
+  [[nodiscard]] result<std::vector<std::int64_t>> ids(int table) const;
+
+  /// Text with which another process can open a snapshot of a file store, while someone holds it.
+  [[nodiscard]] virtual result<std::string> descriptor() const;
+
+ private:
+  // A store of your own overrides these. Their arguments have been checked.
+
+  /// Sets each `found`, which is always given, and fills the records of the rows that it finds.
+  virtual status read(std::span<const rows_to_read> batches) const = 0;
+  /// In any order.
+  [[nodiscard]] virtual result<std::vector<std::int64_t>> list(int table) const = 0;
+
+  storage::schema schema_;
+};
+
+/// A call that refuses its arguments changes nothing. docs/storage.md says what each kind of store
+/// promises of a commit.
+class ROWPOOL_API row_store : public row_reader {
+ public:
+  using row_reader::row_reader;
+
+  [[nodiscard]] virtual bool is_read_only() const { return false; }
+
+  status put(const rows_to_write& batch);
+
+  /// The ids become unseen. They need not be stored.
+  status erase(int table, std::span<const std::int64_t> ids);
+
+  /// Makes all changes so far last, along with `step`.
+  status commit(const training_step& step = {});
+
+  /// Commits, unless the store is read-only, and returns rows that no later call changes. They may
+  /// outlive the store.
+  result<std::shared_ptr<const row_reader>> snapshot(const training_step& step = {});
+
+ private:
+  virtual status write(const rows_to_write& batch) = 0;
+  virtual status remove(int table, std::span<const std::int64_t> ids) = 0;
+  virtual status persist(const training_step& step) = 0;
+  /// Commits and takes the snapshot with no change in between.
+  virtual result<std::shared_ptr<const row_reader>> freeze(const training_step& step) = 0;
+};
+
+/// A store in host memory, which lasts as long as the process.
+ROWPOOL_API result<std::shared_ptr<row_store>> make_memory_store(const schema& tables);
+
+}  // namespace rowpool::storage

@@ -1,0 +1,117 @@
+#pragma once
+
+// A store's tables at one moment, read in parts. Copies share the moment, and any number of threads
+// may use them. All memory here is the host's.
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <rowpool/storage/row_store.hpp>
+#include <rowpool/table.hpp>
+
+namespace rowpool::storage {
+
+namespace detail {
+class engine;
+}
+
+/// Two values are close if they differ by at most `absolute + relative * |other's|`.
+struct tolerance {
+  float relative = 1e-5F;
+  float absolute = 1e-8F;
+};
+
+/// The weights or the optimizer state of one table, as a matrix that is read on demand. Row i is
+/// that of id i; a virtual table has a row for each of its `ids()`.
+class ROWPOOL_API stored_tensor {
+ public:
+  [[nodiscard]] std::int64_t rows() const { return spec().rows.value_or(std::ssize(ids())); }
+  [[nodiscard]] std::int64_t width() const { return width_; }
+  [[nodiscard]] const row_layout& layout() const { return layout_; }
+  [[nodiscard]] bool is_virtual() const { return !spec().rows; }
+
+  /// A virtual table's ids, ascending, and so grouped by bucket. Empty for any other.
+  [[nodiscard]] std::span<const std::int64_t> ids() const { return *ids_; }
+
+  /// How many of those are in each of `count` buckets from `first` on, where an id's bucket is
+  /// `id / bucket_size`. An id outside them is an error.
+  [[nodiscard]] result<std::vector<std::int64_t>> bucket_counts(std::int64_t bucket_size,
+                                                                std::int64_t first,
+                                                                std::int64_t count) const;
+
+  /// These three copy rows, as they are encoded.
+  [[nodiscard]] result<table> narrow(std::int64_t first, std::int64_t count) const;
+  [[nodiscard]] result<table> read() const { return narrow(0, rows()); }
+  [[nodiscard]] result<table> get(std::span<const std::int64_t> ids) const;
+
+  /// Writes to the tiered tables that the snapshot was taken of, and leaves the rest of each record
+  /// alone. The snapshot itself does not change.
+  status set(std::span<const std::int64_t> ids, const table_view& rows) const;
+
+  /// They compare decoded values, in bounded memory. NaN matches nothing, and neither do other
+  /// shapes or other ids.
+  [[nodiscard]] result<bool> close(const stored_tensor& other, const tolerance& within = {}) const;
+  [[nodiscard]] result<bool> close(const table_view& other, const tolerance& within = {}) const;
+  [[nodiscard]] result<bool> equal(const stored_tensor& other) const {
+    return close(other, {0, 0});
+  }
+  [[nodiscard]] result<bool> equal(const table_view& other) const { return close(other, {0, 0}); }
+
+ private:
+  friend class snapshot;
+
+  stored_tensor() = default;
+
+  [[nodiscard]] const table_spec& spec() const { return rows_->schema().tables.data()[table_]; }
+  /// Another part of the same records, as 4-byte values.
+  [[nodiscard]] stored_tensor columns(std::int64_t offset, std::int64_t count) const;
+  status copy_records(std::span<const std::int64_t> ids, std::byte* to) const;
+  status copy_rows(std::int64_t first, std::int64_t count, std::byte* to) const;
+
+  std::shared_ptr<const row_reader> rows_;
+  std::weak_ptr<detail::engine> live_;
+  std::shared_ptr<const std::vector<std::int64_t>> ids_;
+  unseen_rows unseen_{};
+  int table_ = 0;
+  std::int64_t offset_ = 0;  ///< In a record.
+  std::int64_t width_ = 0;
+  row_layout layout_;
+};
+
+class ROWPOOL_API snapshot {
+ public:
+  /// `rows`, which must not be null, is from `row_store::snapshot` or is a read-only store.
+  explicit snapshot(std::shared_ptr<const row_reader> rows,
+                    unseen_rows unseen = unseen_rows::seeded)
+      : rows_(std::move(rows)), unseen_(unseen) {}
+
+  /// Opens a `descriptor()`, in any process that can read the store's folder. It is sure to succeed
+  /// while the snapshot is held somewhere.
+  static result<snapshot> open(std::string_view descriptor,
+                               unseen_rows unseen = unseen_rows::seeded);
+  [[nodiscard]] result<std::string> descriptor() const { return rows_->descriptor(); }
+
+  [[nodiscard]] const storage::schema& schema() const { return rows_->schema(); }
+  [[nodiscard]] training_step step() const { return rows_->last_commit().step; }
+
+  [[nodiscard]] result<stored_tensor> weights(int table) const;
+  [[nodiscard]] result<stored_tensor> state(int table) const;
+
+  /// Writes all tables as one checkpoint, atomically. It takes a few megabytes of memory, and 8
+  /// bytes for each id of a virtual table.
+  status save(const std::filesystem::path& path) const;
+
+ private:
+  friend class tiered_tables;
+
+  std::shared_ptr<const row_reader> rows_;
+  unseen_rows unseen_;
+  std::weak_ptr<detail::engine> live_;
+};
+
+}  // namespace rowpool::storage

@@ -1,0 +1,160 @@
+#pragma once
+
+// Tables that live in a row store, behind a cache in the executor's memory. A prefetch turns a
+// request's ids into slots of the cache, and the ordinary calls then run on those.
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include <rowpool/detail/row_mover.hpp>
+#include <rowpool/storage/snapshot.hpp>
+#include <rowpool/train.hpp>
+
+namespace rowpool::storage {
+
+struct tier_options {
+  /// Over all tables, in whole sets of 32. Results do not depend on it.
+  std::int64_t cache_rows = 1 << 16;
+  cache::policy policy = cache::policy::frequency;
+  /// The most indices in a request, and the most batches that are held at once. Their product is
+  /// the rows of the scratch pad. On the host, only the part that is used takes memory.
+  std::int64_t batch_indices = 1 << 16;
+  int batches = 2;
+  unseen_rows unseen = unseen_rows::seeded;
+};
+
+/// Rows go if they meet all the conditions that are given. Age and count need `tracks_usage`.
+struct eviction {
+  std::optional<std::int64_t> older_than{};  ///< Steps since the row was trained or set.
+  std::optional<std::int64_t> count_below{};
+  float count_decay = 1;  ///< First multiplies every count. Below 1, it rewrites the table.
+  std::optional<float> norm_below{};
+};
+
+struct tier_statistics {
+  cache::statistics cache;        ///< A row that another batch has in the scratch pad is a hit.
+  std::int64_t cache_rows = 0;    ///< After rounding.
+  std::int64_t rows_written = 0;  ///< From the cache to the store.
+};
+
+namespace detail {
+
+struct batch_state;
+
+/// Tiers that still need a trainer over their slots.
+struct unplanned_tiers {
+  std::shared_ptr<engine> tiers;
+  std::vector<trained_table> tables;
+  std::vector<feature> features;
+};
+
+ROWPOOL_API result<unplanned_tiers> make_engine(std::shared_ptr<rowpool::detail::row_mover> mover,
+                                                std::shared_ptr<row_store> store,
+                                                std::vector<feature> features,
+                                                const tier_options& options);
+
+}  // namespace detail
+
+/// A prefetched request, whose rows stay in the cache until it is destroyed or assigned to. On
+/// CUDA, the calls that use it must by then have finished, or be on the stream of its tables.
+class ROWPOOL_API batch {
+ public:
+  batch() = default;
+
+  /// Waits for the rows. Returns the request to give to lookups and groupings, which is in the
+  /// executor's memory and lasts as long as the batch.
+  [[nodiscard]] result<request> wait() const;
+
+ private:
+  friend class tiered_tables;
+
+  struct ROWPOOL_API release {
+    void operator()(detail::batch_state* state) const;
+  };
+
+  std::unique_ptr<detail::batch_state, release> state_;
+};
+
+/// Made by `make_tiered`. Copies share the tables, and any number of threads may use them. Changes
+/// since the last commit are dropped with the last copy. Nothing else may write to the store.
+class ROWPOOL_API tiered_tables {
+ public:
+  /// For `make_tiered`; not part of the API.
+  tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots)
+      : engine_(std::move(tiers)), model_(std::move(slots)) {}
+
+  /// For lookups and for groupings of a batch's request.
+  [[nodiscard]] const plan& forward() const { return model_.forward(); }
+  [[nodiscard]] const trainer& model() const { return model_; }
+
+  /// Copies a request, from the host or the executor's device, and starts reading the rows that the
+  /// cache lacks. Bad indices are dealt with here, as `options` says, whose memory is the host's.
+  /// Bad offsets fail under every policy. With a fixed length, all whole bags count.
+  [[nodiscard]] result<batch> prefetch(const request& input,
+                                       const lookup_options& options = {}) const;
+  [[nodiscard]] result<batch> prefetch(const request& input, const vbe_part& part,
+                                       const lookup_options& options = {}) const;
+
+  /// As `rowpool::update`, for a grouping of this batch, with the tables' own step. Tables that are
+  /// not FP32, FP16 or BF16 are frozen. On CUDA, `exec` must have the tables' stream.
+  template <executor Executor, optimizer Optimizer>
+  status update(const Executor& exec, const batch& held, const grouping& rows, const Optimizer& how,
+                const backward_options& options = {}) const {
+    return apply(held, rows, Optimizer::name, [&](training_step* step) {
+      return rowpool::detail::train::run_update(exec, rows, how, step, options, true);
+    });
+  }
+
+  /// It starts as that of the store's last commit.
+  [[nodiscard]] result<training_step> step() const;
+  status set_step(const training_step& step) const;
+
+  /// Replaces rows by `weights`, in host memory and any format. Their optimizer state stays, unless
+  /// `state` is given. Batches that are already held go on with the old rows, and whatever they
+  /// train into those is dropped. A refused call changes nothing.
+  status set_rows(int table, std::span<const std::int64_t> ids, const table_view& weights,
+                  tensor_view<const float, 2> state = {}) const;
+
+  /// Makes stale ids unseen, except those of held batches, and returns how many. It reads the whole
+  /// table.
+  result<std::int64_t> evict(int table, const eviction& stale) const;
+
+  /// Waits for updates and reads in progress, writes every changed row, and commits the store with
+  /// the step. Held batches stay valid.
+  status commit() const;
+
+  /// The same, unless the store is read-only, and then a view of that commit.
+  [[nodiscard]] result<storage::snapshot> snapshot() const;
+
+  [[nodiscard]] tier_statistics statistics() const;
+
+ private:
+  status apply(const batch& held, const grouping& rows, std::string_view optimizer,
+               const std::function<status(training_step*)>& run) const;
+  [[nodiscard]] result<batch> start(const request& input, const vbe_part* part,
+                                    const lookup_options& options) const;
+
+  std::shared_ptr<detail::engine> engine_;
+  trainer model_;
+};
+
+/// Puts a cache in the executor's memory in front of `store`, whose tables `features` name. It
+/// starts one thread, for the store's reads and writes. A CUDA executor's stream must outlive it.
+template <executor Executor>
+result<tiered_tables> make_tiered(const Executor& exec, std::shared_ptr<row_store> store,
+                                  std::vector<feature> features, const tier_options& options = {}) {
+  const auto mover = rowpool::detail::make_mover(exec);
+  ROWPOOL_TRY(mover.status());
+  auto parts = detail::make_engine(*mover, std::move(store), std::move(features), options);
+  ROWPOOL_TRY(parts.status());
+  const result<trainer> slots =
+      make_trainer(exec, std::move(parts->tables), std::move(parts->features));
+  ROWPOOL_TRY(slots.status());
+  return tiered_tables(std::move(parts->tiers), *slots);
+}
+
+}  // namespace rowpool::storage

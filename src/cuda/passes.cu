@@ -1,0 +1,104 @@
+// The jobs that are written as passes, compiled for the device.
+
+#include <algorithm>
+
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
+#include <rowpool/cache.hpp>
+#include <rowpool/cuda.hpp>
+
+#include "kernels/cuda/passes.cuh"
+#include "src/cuda/runtime.hpp"
+
+namespace rowpool::detail {
+namespace gpu {
+namespace {
+
+/// With no memory of the machine's own, these only set the `bytes` that they need.
+status queue_scan(const passes::scratch& room, std::int64_t items, std::size_t& bytes,
+                  cudaStream_t stream) {
+  return checked(cub::DeviceScan::ExclusiveSum(room.own.data(), bytes, room.sums, room.sums,
+                                               static_cast<int>(items), stream),
+                 "add up counts");
+}
+
+status queue_sort(const passes::scratch& room, std::int64_t items, int bits, std::size_t& bytes,
+                  cudaStream_t stream) {
+  return checked(cub::DeviceRadixSort::SortPairs(
+                     room.own.data(), bytes, room.keys, room.sorted_keys, room.positions,
+                     room.sorted_positions, static_cast<int>(items), 0, bits, stream),
+                 "sort keys");
+}
+
+struct device_machine {
+  static constexpr bool is_device = true;
+
+  device_model model;
+  cudaStream_t stream;
+
+  template <class Job, class Pass>
+  status each(const Job& job, Pass /*tag*/, std::int64_t items) const {
+    const auto blocks = static_cast<int>(
+        std::min<std::int64_t>(ceil_div(items, block_threads), 32 * model.multiprocessors));
+    return items > 0 ? launch(reinterpret_cast<const void*>(&run_pass<Pass, Job>), blocks, stream,
+                              job, items)
+                     : status{};
+  }
+
+  status scan(const passes::scratch& room, std::int64_t items) const {
+    std::size_t bytes = room.own.size();
+    return queue_scan(room, items, bytes, stream);
+  }
+
+  status sort(const passes::scratch& room, std::int64_t items, int bits) const {
+    std::size_t bytes = room.own.size();
+    return items > 0 ? queue_sort(room, items, bits, bytes, stream) : status{};
+  }
+
+  static status check_below(std::string_view /*name*/, index_span /*values*/,
+                            passes::prefix /*used*/, std::int64_t /*limit*/) {
+    return {};
+  }
+};
+
+}  // namespace
+}  // namespace gpu
+
+using cuda_runner = passes::runner<cuda::executor>;
+
+result<std::int64_t> cuda_runner::own_bytes(std::int64_t items) {
+  std::size_t to_scan = 0;
+  std::size_t to_sort = 0;
+  ROWPOOL_TRY(gpu::queue_scan({}, items + 1, to_scan, nullptr));
+  ROWPOOL_TRY(gpu::queue_sort({}, items, 64, to_sort, nullptr));
+  return static_cast<std::int64_t>(std::max({to_scan, to_sort, std::size_t{1}}));
+}
+
+template <class Job>
+status cuda_runner::run(const cuda::executor& exec, const Job& job) {
+  const auto device = gpu::current_device_state();
+  ROWPOOL_TRY(device.status());
+  const gpu::reach memory{*device, exec.stream()};
+  ROWPOOL_TRY(passes::check_arrays(
+      job, [&](std::string_view name, const void* data, std::int64_t size, int /*alignment*/) {
+        return memory.check(name, size > 0 ? data : nullptr);
+      }));
+  return job.run(gpu::device_machine{device->model, exec.stream()});
+}
+
+#define ROWPOOL_COMPILE(job) \
+  template ROWPOOL_API status cuda_runner::run(const cuda::executor&, const job&)
+
+ROWPOOL_COMPILE(caching::linearize_job);
+ROWPOOL_COMPILE(caching::unique_job);
+ROWPOOL_COMPILE(caching::compact_job<std::int32_t>);
+ROWPOOL_COMPILE(caching::compact_job<std::int64_t>);
+ROWPOOL_COMPILE(caching::find_job);
+ROWPOOL_COMPILE(caching::populate_job);
+ROWPOOL_COMPILE(caching::mark_job);
+ROWPOOL_COMPILE(caching::flush_job);
+ROWPOOL_COMPILE(caching::masked_copy_job);
+ROWPOOL_COMPILE(caching::address_job);
+
+}  // namespace rowpool::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+// What every store refuses.
+
+#include <algorithm>
+#include <span>
+
+#include <rowpool/storage/row_store.hpp>
+
+namespace rowpool::storage::detail {
+
+using namespace rowpool::detail;
+
+ROWPOOL_API status check_schema(const schema& given);
+
+/// Names the first difference.
+ROWPOOL_API status check_same(const schema& stored, const schema& expected);
+
+status check_table_number(const schema& tables, int table);
+status check_ids(const schema& tables, int table, std::span<const std::int64_t> ids);
+status check_step(const training_step& step);
+status check_writable(const row_store& store);
+status unseen_error(const table_spec& table, std::int64_t id);
+
+inline const table_spec& spec_of(const schema& tables, int table) {
+  return tables.tables.data()[table];
+}
+
+constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
+
+/// How many records to have in memory at once, when going through many.
+inline std::size_t chunk_rows_of(const table_spec& table) {
+  return to_size(
+      std::min(ceil_div(std::int64_t{4} << 20, table.record_bytes()), std::int64_t{1} << 16));
+}
+
+}  // namespace rowpool::storage::detail

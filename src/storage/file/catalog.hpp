@@ -1,0 +1,62 @@
+#pragma once
+
+// Which segment holds each row's latest record, and how much of each segment is still needed.
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "src/storage/file/segment.hpp"
+#include "src/storage/id_index.hpp"
+#include "src/storage/manifest.hpp"
+
+namespace rowpool::storage::detail {
+
+class catalog {
+ public:
+  /// A segment keeps its slot for as long as it is listed. An unused slot has no `file`.
+  struct listing {
+    std::shared_ptr<const segment> file;
+    std::int64_t bytes = 0;
+    std::int64_t live_bytes = 0;
+    std::int64_t erasure_bytes = 0;
+  };
+
+  struct location {
+    std::size_t slot;
+    std::int64_t offset;
+  };
+
+  catalog(const schema& tables, std::int64_t segment_bytes);
+
+  /// Opens a commit's segments. Their rows are unknown until `replay`.
+  status open(const fs::path& folder, const manifest& commit, bool writable, bool direct);
+  status replay(const schema& tables);
+
+  /// A copy that later changes leave alone.
+  [[nodiscard]] catalog share();
+
+  result<std::size_t> add(std::shared_ptr<const segment> file, std::int64_t bytes);
+  void drop(std::size_t slot) { slots_[slot] = {}; }
+  void resize(std::size_t slot, std::int64_t bytes) { slots_[slot].bytes = bytes; }
+
+  /// Notes the newest entry of the log.
+  void apply(const entry& newest, location where);
+
+  [[nodiscard]] std::optional<location> find(int table, std::int64_t id) const;
+  [[nodiscard]] const id_index& index(int table) const { return indexes_.data()[table]; }
+  [[nodiscard]] const listing& at(std::size_t slot) const { return slots_[slot]; }
+  [[nodiscard]] std::size_t slots() const { return slots_.size(); }
+  [[nodiscard]] std::vector<std::size_t> oldest_first() const;
+  [[nodiscard]] std::int64_t total(std::int64_t listing::*which) const;
+
+ private:
+  [[nodiscard]] location location_of(std::int64_t place) const;
+
+  std::vector<id_index> indexes_;
+  std::vector<std::int64_t> entry_bytes_;
+  std::vector<listing> slots_;
+  std::int64_t slot_places_;
+};
+
+}  // namespace rowpool::storage::detail

@@ -1,0 +1,39 @@
+#include "src/storage/file/descriptor.hpp"
+
+#include "src/storage/checks.hpp"
+#include "src/storage/file/folder.hpp"
+
+namespace rowpool::storage::detail {
+namespace {
+
+constexpr std::string_view prefix = "rowpool-store:";
+constexpr std::string_view digits = "0123456789abcdef";
+
+}  // namespace
+
+std::string to_descriptor(const fs::path& folder, const manifest& commit) {
+  std::string text(prefix);
+  for (const char each : encode(commit)) {
+    text += digits[static_cast<unsigned char>(each) / 16];
+    text += digits[static_cast<unsigned char>(each) % 16];
+  }
+  return concat(text, ":", folder.string());
+}
+
+result<named_commit> from_descriptor(std::string_view text) {
+  const std::size_t end = text.find_first_not_of(digits, prefix.size());
+  if (!text.starts_with(prefix) || end == std::string_view::npos ||
+      !text.substr(end).starts_with(":/") || (end - prefix.size()) % 2 != 0) {
+    return invalid("the text is no snapshot's descriptor; expected '", prefix,
+                   "', hexadecimal digits, ':' and a folder");
+  }
+  std::string bytes;
+  for (std::size_t i = prefix.size(); i < end; i += 2) {
+    bytes += static_cast<char>(16 * digits.find(text[i]) + digits.find(text[i + 1]));
+  }
+  result<manifest> commit = decode_commit(bytes);
+  ROWPOOL_TRY(about(commit.status(), "the descriptor"));
+  return named_commit{text.substr(end + 1), std::move(*commit)};
+}
+
+}  // namespace rowpool::storage::detail

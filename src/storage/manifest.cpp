@@ -1,0 +1,120 @@
+#include "src/storage/manifest.hpp"
+
+#include <bit>
+
+#include "src/storage/checks.hpp"
+#include "src/storage/checksum.hpp"
+
+namespace rowpool::storage::detail {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "numbers are stored as they are");
+
+constexpr std::string_view magic = "ROWPOOLS";
+constexpr std::uint64_t format_version = 1;
+constexpr std::size_t word_bytes = 8;
+
+/// Every number is a word.
+struct writer {
+  std::string bytes;
+
+  void word(std::uint64_t value) {
+    bytes.append(reinterpret_cast<const char*>(&value), word_bytes);
+  }
+  void operator()(const auto& number) { word(static_cast<std::uint64_t>(number)); }
+  void operator()(const float& number) { word(to_bits(number)); }
+  void operator()(const std::optional<std::int64_t>& rows) { (*this)(rows.value_or(-1)); }
+  void operator()(const std::string& text) {
+    word(text.size());
+    bytes += text;
+  }
+  void count(const auto& list) { word(list.size()); }
+};
+
+struct reader {
+  std::string_view bytes;
+  bool overran = false;
+
+  std::string_view take(std::uint64_t size) {
+    overran = overran || size > bytes.size();
+    const std::string_view taken = bytes.substr(0, size);
+    bytes.remove_prefix(taken.size());
+    return taken;
+  }
+  std::uint64_t word() {
+    const std::string_view taken = take(word_bytes);
+    return overran ? 0 : load<std::uint64_t>(taken.data());
+  }
+
+  template <class T>
+  void operator()(T& number) {
+    number = static_cast<T>(word());
+  }
+  void operator()(float& number) { number = from_bits(static_cast<std::uint32_t>(word())); }
+  void operator()(std::optional<std::int64_t>& rows) {
+    const auto stored = static_cast<std::int64_t>(word());
+    rows = stored == -1 ? std::nullopt : std::optional(stored);
+  }
+  void operator()(std::string& text) { text = take(word()); }
+  void count(auto& list) {
+    const std::uint64_t size = word();
+    overran = overran || size > bytes.size() / word_bytes;
+    list.resize(overran ? 0 : size);
+  }
+};
+
+/// The order of the fields, for both directions.
+void transfer(auto& stream, auto& contents) {
+  const auto each = [&](auto&... fields) { (stream(fields), ...); };
+  auto& tables = contents.schema;
+  each(contents.commit.number, contents.commit.step.count, contents.commit.step.learning_rate,
+       tables.seed, tables.initial_range, tables.optimizer);
+  stream.count(tables.tables);
+  for (auto& table : tables.tables) {
+    each(table.name, table.rows, table.width, table.layout.format, table.layout.scales,
+         table.layout.scale_type, table.layout.exponent_bits, table.layout.exponent_bias,
+         table.state_columns, table.tracks_usage);
+  }
+  each(contents.identity, contents.segment_bytes, contents.next_segment);
+  stream.count(contents.segments);
+  for (auto& segment : contents.segments) {
+    each(segment.number, segment.bytes);
+  }
+}
+
+}  // namespace
+
+std::string encode(const manifest& contents) {
+  writer out{std::string(magic)};
+  out.word(format_version);
+  transfer(out, contents);
+  out.word(checksum(out.bytes.data(), out.bytes.size()));
+  return out.bytes;
+}
+
+result<manifest> decode(std::string_view bytes) {
+  if (!bytes.starts_with(magic) || bytes.size() < magic.size() + 2 * word_bytes) {
+    return fail(errc::bad_file, "it is damaged, or is not from a Rowpool store");
+  }
+  const std::size_t covered = bytes.size() - word_bytes;
+  const bool whole = checksum(bytes.data(), covered) == load<std::uint64_t>(&bytes[covered]);
+  reader in{bytes.substr(magic.size(), covered - magic.size())};
+  if (const std::uint64_t version = in.word(); version != format_version) {
+    return fail(errc::bad_file, whole ? "" : "it is damaged, or ", "its format version is ",
+                version, "; this Rowpool reads version ", format_version);
+  }
+  if (!whole) {
+    return fail(errc::bad_file, "it is damaged: its checksum is wrong");
+  }
+  manifest contents;
+  transfer(in, contents);
+  if (in.overran || !in.bytes.empty()) {
+    return fail(errc::bad_file, "it is damaged: its fields do not fill it");
+  }
+  if (const status checked = check_schema(contents.schema); !checked) {
+    return fail(errc::bad_file, "it is damaged: ", checked.message());
+  }
+  return contents;
+}
+
+}  // namespace rowpool::storage::detail

@@ -1,0 +1,90 @@
+// Checks each call once, above the stores.
+
+#include <algorithm>
+
+#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/storage/row_store.hpp>
+
+#include "src/storage/checks.hpp"
+#include "src/storage/unseen.hpp"
+
+namespace rowpool::storage {
+namespace {
+
+using namespace detail;
+
+status check_records(const schema& tables, int table, std::span<const std::int64_t> ids,
+                     std::span<const std::byte> records) {
+  ROWPOOL_TRY(check_ids(tables, table, ids));
+  const table_spec& spec = spec_of(tables, table);
+  if (records.size() != ids.size() * to_size(spec.record_bytes())) {
+    return invalid("records has ", records.size(), " bytes; expected ", ids.size(), " of table '",
+                   spec.name, "', with ", spec.record_bytes(), " each");
+  }
+  return check_array("records", records.data(), std::ssize(records), 1);
+}
+
+}  // namespace
+
+status row_reader::get(std::span<const rows_to_read> batches, unseen_rows unseen) const {
+  if (unseen > unseen_rows::error) {
+    return invalid("unseen is ", static_cast<int>(unseen), "; expected an enumerator");
+  }
+  std::size_t rows = 0;
+  for (const rows_to_read& each : batches) {
+    ROWPOOL_TRY(check_records(schema_, each.table, each.ids, each.records));
+    if (!each.found.empty() && each.found.size() != each.ids.size()) {
+      return invalid("found has ", each.found.size(), " entries; expected ", each.ids.size());
+    }
+    rows += each.ids.size();
+  }
+  std::vector<std::uint8_t> found(rows);
+  std::vector<rows_to_read> complete(batches.begin(), batches.end());
+  for (rows_to_read& each : complete) {
+    rows -= each.ids.size();
+    each.found = each.found.empty() ? std::span(found).subspan(rows, each.ids.size()) : each.found;
+  }
+  ROWPOOL_TRY(read(complete));
+  for (const rows_to_read& each : complete) {
+    ROWPOOL_TRY(fill_unseen(schema_, each, unseen));
+  }
+  return {};
+}
+
+result<std::vector<std::int64_t>> row_reader::ids(int table) const {
+  ROWPOOL_TRY(check_table_number(schema_, table));
+  result<std::vector<std::int64_t>> listed = list(table);
+  ROWPOOL_TRY(listed.status());
+  std::ranges::sort(*listed);
+  return listed;
+}
+
+result<std::string> row_reader::descriptor() const {
+  return fail(errc::unsupported,
+              "only a snapshot of a file store, or one that is open read-only, has a descriptor");
+}
+
+status row_store::put(const rows_to_write& batch) {
+  ROWPOOL_TRY(check_writable(*this));
+  ROWPOOL_TRY(check_records(schema(), batch.table, batch.ids, batch.records));
+  return write(batch);
+}
+
+status row_store::erase(int table, std::span<const std::int64_t> ids) {
+  ROWPOOL_TRY(check_writable(*this));
+  ROWPOOL_TRY(check_ids(schema(), table, ids));
+  return remove(table, ids);
+}
+
+status row_store::commit(const training_step& step) {
+  ROWPOOL_TRY(check_writable(*this));
+  ROWPOOL_TRY(check_step(step));
+  return persist(step);
+}
+
+result<std::shared_ptr<const row_reader>> row_store::snapshot(const training_step& step) {
+  ROWPOOL_TRY(check_step(step));
+  return freeze(step);
+}
+
+}  // namespace rowpool::storage

@@ -1,0 +1,208 @@
+// The life of a batch.
+
+#include "src/storage/tiers/engine.hpp"
+
+#include <algorithm>
+
+namespace rowpool::storage::detail {
+namespace {
+
+bool any_rows(std::span<const row_list> lists) {
+  return std::ranges::any_of(lists, [](const row_list& each) { return !each.keys.empty(); });
+}
+
+}  // namespace
+
+engine::engine(std::shared_ptr<row_mover> mover, std::shared_ptr<row_store> store,
+               const tier_options& options)
+    : mover_(std::move(mover)), store_(std::move(store)), options_(options) {}
+
+result<unplanned_tiers> engine::start(std::vector<feature> features) {
+  const schema& tables = store_->schema();
+  const auto groups = group_tables(tables, options_);
+  ROWPOOL_TRY(groups.status());
+  places_.resize(tables.tables.size());
+  for (const table_group& group : *groups) {
+    result<residents> held = residents::make(group, options_.policy);
+    ROWPOOL_TRY(held.status());
+    result<slot_rows> rows =
+        slot_rows::make(group, held->ways() + group.pad_rows, *mover_, *store_);
+    ROWPOOL_TRY(rows.status());
+    for (const table_group::member& each : group.members) {
+      places_.data()[each.table] = {caches_.size(), each.first_key};
+    }
+    caches_.push_back({group, std::move(*held), std::move(*rows)});
+  }
+  for (feature& each : features) {
+    ROWPOOL_TRY(about(check_feature(each, places_.size()), "feature ", routes_.size()));
+    const std::optional<std::int64_t> rows = spec_of(tables, each.table).rows;
+    const table_place& place = places_.data()[each.table];
+    routes_.push_back(
+        {place.cache, place.first_key, rows ? *rows - 1 : int64_max, each.padding_index});
+    each.padding_index = each.padding_index ? std::optional(padding_slot) : std::nullopt;
+  }
+  const result<shared_bytes> step = mover_->allocate(sizeof(training_step));
+  ROWPOOL_TRY(step.status());
+  step_ = *step;
+  ROWPOOL_TRY(set_step(store_->last_commit().step));
+
+  unplanned_tiers made{shared_from_this(), {}, std::move(features)};
+  std::ranges::transform(places_, std::back_inserter(made.tables), [&](const table_place& each) {
+    return caches_[each.cache].rows.as_table();
+  });
+  return made;
+}
+
+tier_statistics engine::statistics() const {
+  const std::lock_guard lock(mutex_);
+  tier_statistics all{{batch_count_}, 0, rows_written_};
+  for (const tier& each : caches_) {
+    using counts = cache::statistics;
+    for (const auto field : {&counts::requested, &counts::distinct, &counts::misses,
+                             &counts::conflicts, &counts::dirty_victims}) {
+      all.cache.*field += each.held.statistics().*field;
+    }
+    all.cache_rows += each.held.ways();
+  }
+  return all;
+}
+
+status engine::check_running() const {
+  return about(stopped_,
+               "the tiered tables have stopped, and must be made again from the last commit");
+}
+
+status engine::stop_if_failed(const status& outcome) {
+  const std::lock_guard lock(mutex_);
+  stopped_ = stopped_ ? outcome : stopped_;
+  return check_running();
+}
+
+status engine::save(const row_lists& saves) {
+  // After a loss, a slot may not hold the row that it is listed with.
+  ROWPOOL_TRY(stop_if_failed({}));
+  return stop_if_failed(catching([&]() -> status {
+    for (std::size_t c = 0; c < saves.size(); ++c) {
+      ROWPOOL_TRY(caches_[c].rows.save(saves[c]));
+      rows_written_ += std::ssize(saves[c].keys);
+    }
+    return {};
+  }));
+}
+
+result<batch_state*> engine::reserve() {
+  const std::lock_guard lock(mutex_);
+  const auto idle = std::ranges::find(batches_, nullptr, &batch_state::owner);
+  if (idle == batches_.end() && std::ssize(batches_) == options_.batches) {
+    return invalid(options_.batches,
+                   " batches are held already; release one, or raise tier_options::batches");
+  }
+  batch_state& batch =
+      idle != batches_.end() ? **idle : *batches_.emplace_back(std::make_unique<batch_state>());
+  batch.holds.resize(caches_.size());
+  batch.last_job = 0;
+  batch.failure = {};
+  batch.owner = shared_from_this();
+  return &batch;
+}
+
+status engine::prefetch(batch_state& batch, const lookup_job& job) {
+  ROWPOOL_TRY(batch.input.read(job, routes_, *mover_));
+  const std::lock_guard lock(mutex_);
+  ROWPOOL_TRY(check_running());
+  stopped_ = catching([&]() -> status {
+    ++batch_count_;
+    for (std::size_t c = 0; c < caches_.size(); ++c) {
+      caches_[c].held.begin_batch(batch.holds[c]);
+    }
+    batch.holds_rows = true;
+    // All hits are locked before any miss looks for a victim.
+    for (const staged_request::feature_keys& each : batch.input.features()) {
+      caches_[each.cache].held.take_hits(each.keys, each.slots, batch.holds[each.cache]);
+    }
+    row_lists saves(caches_.size());
+    row_lists loads(caches_.size());
+    for (std::size_t c = 0; c < caches_.size(); ++c) {
+      ROWPOOL_TRY(caches_[c].held.place_misses(batch.holds[c], saves[c], loads[c]));
+    }
+    if (any_rows(loads) || mover_->is_device()) {
+      batch.last_job = worker_.add(
+          [this, &batch, out = std::move(saves), in = std::move(loads)] { fill(batch, out, in); });
+    } else if (std::ranges::any_of(batch.holds, &hold::awaits_others)) {
+      batch.last_job = worker_.last_added();
+    }
+    return {};
+  });
+  return check_running();
+}
+
+void engine::fill(batch_state& batch, const row_lists& saves, const row_lists& loads) {
+  if (!save(saves)) {
+    return;
+  }
+  std::ignore = stop_if_failed(catching([&] {
+    for (std::size_t c = 0; c < caches_.size(); ++c) {
+      row_list absent;
+      const status read =
+          catching([&] { return caches_[c].rows.load(loads[c], options_.unseen, absent); });
+      const std::lock_guard lock(mutex_);
+      caches_[c].held.loaded(loads[c].slots);
+      fail_holders(c, read ? absent : loads[c], [&](std::int64_t key) {
+        const table_group::member& owner = caches_[c].group.member_of(key);
+        return read ? unseen_error(spec_of(store_->schema(), owner.table), key - owner.first_key)
+                    : read;
+      });
+    }
+    return batch.input.upload(*mover_);
+  }));
+}
+
+/// The batches that hold one of these rows fail, and later ones ask the store again.
+void engine::fail_holders(std::size_t cache, const row_list& rows,
+                          const std::function<status(std::int64_t)>& why) {
+  std::unordered_map<std::int32_t, std::int64_t> failed;
+  for (std::size_t i = 0; i < rows.slots.size(); ++i) {
+    failed.emplace(rows.slots[i], rows.keys[i]);
+    caches_[cache].held.forget(rows.slots[i]);
+  }
+  for (const std::unique_ptr<batch_state>& each : batches_) {
+    if (failed.empty() || !each->holds_rows || !each->failure) {
+      continue;
+    }
+    const std::vector<std::int32_t>& slots = each->holds[cache].slots;
+    const auto found =
+        std::ranges::find_if(slots, [&](std::int32_t slot) { return failed.contains(slot); });
+    each->failure = found != slots.end() ? why(failed[*found]) : status{};
+  }
+}
+
+status engine::wait(const batch_state& batch) const {
+  worker_.wait_for(batch.last_job);
+  const std::lock_guard lock(mutex_);
+  ROWPOOL_TRY(check_running());
+  return batch.failure;
+}
+
+void engine::release(batch_state& batch) noexcept {
+  // Declared first, since it may be the last thing that keeps the mutex alive.
+  std::shared_ptr<engine> owner;
+  worker_.wait_for(batch.last_job);
+  const status fenced = mover_->fence();
+  const std::lock_guard lock(mutex_);
+  owner = std::move(batch.owner);
+  if (std::exchange(batch.holds_rows, false) && stopped_) {
+    stopped_ = catching([&]() -> status {
+      ROWPOOL_TRY(fenced);
+      row_lists saves(caches_.size());
+      for (std::size_t c = 0; c < caches_.size(); ++c) {
+        caches_[c].held.release(batch.holds[c], saves[c]);
+      }
+      if (any_rows(saves)) {
+        worker_.add([this, out = std::move(saves)] { std::ignore = save(out); });
+      }
+      return {};
+    });
+  }
+}
+
+}  // namespace rowpool::storage::detail

@@ -1,0 +1,124 @@
+// Erases the stale ids of a tiered table.
+
+#include <cmath>
+#include <numeric>
+
+#include <rowpool/quantize.hpp>
+
+#include "src/storage/tiers/engine.hpp"
+
+namespace rowpool::storage::detail {
+namespace {
+
+status check_rule(const eviction& rule, const table_spec& table) {
+  if (!rule.older_than && !rule.count_below && !rule.norm_below) {
+    return invalid("the eviction has no condition; expected older_than, count_below or norm_below");
+  }
+  if (rule.older_than.value_or(0) < 0 || rule.count_below.value_or(0) < 0) {
+    return invalid("older_than is ", rule.older_than.value_or(0), " and count_below is ",
+                   rule.count_below.value_or(0), "; expected 0 or more");
+  }
+  ROWPOOL_TRY(check_settings({{"norm_below", rule.norm_below.value_or(0)}}));
+  if (!(rule.count_decay > 0 && rule.count_decay <= 1)) {
+    return invalid("count_decay is ", rule.count_decay, "; expected more than 0, and up to 1");
+  }
+  if ((rule.older_than || rule.count_below || rule.count_decay < 1) && !table.tracks_usage) {
+    return invalid("table '", table.name,
+                   "' has no ages or counts; expected one with tracks_usage");
+  }
+  return {};
+}
+
+/// Decays a record's count, and says whether it is then stale.
+result<bool> judge(const eviction& rule, const table_spec& table, std::int64_t now,
+                   std::byte* record, std::span<float> values) {
+  if (table.tracks_usage) {
+    auto used = load<usage>(record + table.usage_offset());
+    used.count = static_cast<std::uint32_t>(used.count * double{rule.count_decay});
+    store(record + table.usage_offset(), used);
+    // Signed, so that a row from a step that was later set back is young.
+    const auto age = static_cast<std::int32_t>(static_cast<std::uint32_t>(now) - used.last_step);
+    if ((rule.older_than && age <= *rule.older_than) ||
+        (rule.count_below && used.count >= *rule.count_below)) {
+      return false;
+    }
+  }
+  if (!rule.norm_below) {
+    return true;
+  }
+  ROWPOOL_TRY(dequantize(default_executor(), {record, 1, table.width, table.layout},
+                         view(values.data(), 1, table.width)));
+  const double squares =
+      std::accumulate(values.begin(), values.end(), 0.0,
+                      [](double sum, double value) { return sum + value * value; });
+  return std::sqrt(squares) < *rule.norm_below;
+}
+
+}  // namespace
+
+result<std::int64_t> engine::evict(int table, const eviction& stale) {
+  ROWPOOL_TRY(check_writable(*store_));
+  ROWPOOL_TRY(check_table_number(store_->schema(), table));
+  const table_spec& spec = spec_of(store_->schema(), table);
+  ROWPOOL_TRY(check_rule(stale, spec));
+  const std::lock_guard turn(changing_);
+  ROWPOOL_TRY(flush());
+  ROWPOOL_TRY(read_step().status());
+  const auto ids = store_->ids(table);
+  ROWPOOL_TRY(ids.status());
+  const std::size_t chunk = chunk_rows_of(spec);
+  std::int64_t evicted = 0;
+  for (std::size_t first = 0; first < ids->size(); first += chunk) {
+    const auto some = evict_some(
+        table, std::span(*ids).subspan(first, std::min(chunk, ids->size() - first)), stale);
+    ROWPOOL_TRY(some.status());
+    evicted += *some;
+  }
+  return evicted;
+}
+
+result<std::int64_t> engine::evict_some(int table, std::span<const std::int64_t> ids,
+                                        const eviction& stale) {
+  const table_spec& spec = spec_of(store_->schema(), table);
+  const std::size_t bytes = to_size(spec.record_bytes());
+  std::vector<std::byte> records(ids.size() * bytes);
+  ROWPOOL_TRY(store_->get({table, ids, records}));
+  std::vector<bool> is_stale(ids.size());
+  std::vector<float> values(to_size(spec.width));
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const result<bool> verdict = judge(stale, spec, clock_, &records[i * bytes], values);
+    ROWPOOL_TRY(verdict.status());
+    is_stale[i] = *verdict;
+  }
+
+  const table_place& place = places_.data()[table];
+  tier& cache = caches_[place.cache];
+  std::vector<std::int64_t> erased;
+  std::vector<std::pair<std::size_t, std::int32_t>> still_cached;
+  std::unique_lock lock(mutex_);
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const std::int32_t slot = cache.held.find(place.first_key + ids[i]);
+    const bool goes = is_stale[i] && (slot == cache::none || !cache.held.is_held(slot));
+    if (goes) {
+      erased.push_back(ids[i]);
+    }
+    if (slot != cache::none && goes) {
+      cache.held.forget(slot);
+    } else if (slot != cache::none) {
+      still_cached.emplace_back(i, slot);
+    }
+  }
+  const status done = run_in_turn(lock, [&]() -> status {
+    if (stale.count_decay < 1) {
+      for (const auto& [i, slot] : still_cached) {
+        *cache.rows.usage_of(slot) = load<usage>(&records[i * bytes] + spec.usage_offset());
+      }
+      ROWPOOL_TRY(store_->put({table, ids, records}));
+    }
+    return store_->erase(table, erased);
+  });
+  ROWPOOL_TRY(done);
+  return std::ssize(erased);
+}
+
+}  // namespace rowpool::storage::detail

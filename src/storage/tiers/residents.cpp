@@ -1,0 +1,209 @@
+#include "src/storage/tiers/residents.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <rowpool/cpu.hpp>
+
+#include "src/storage/checks.hpp"
+
+namespace rowpool::storage::detail {
+
+result<residents> residents::make(const table_group& group, cache::policy policy) {
+  const result<std::int64_t> bytes = cache::directory_bytes(group.cache_rows, policy);
+  ROWPOOL_TRY(bytes.status());
+  const result<shared_bytes> memory = allocate_on_host(to_size(*bytes), true);
+  ROWPOOL_TRY(memory.status());
+  residents made;
+  made.memory_ = *memory;
+  made.directory_ =
+      cache::place_directory({memory->get(), to_size(*bytes)}, group.cache_rows, policy).value();
+  made.loading_.resize(to_size(made.ways() + group.pad_rows));
+  return made;
+}
+
+const residents::way& residents::entry(std::int32_t slot) const {
+  return slot < ways() ? directory_.entries[slot] : pad_[to_size(slot - ways())];
+}
+
+residents::way& residents::entry(std::int32_t slot) {
+  return slot < ways() ? directory_.entries[slot] : pad_[to_size(slot - ways())];
+}
+
+bool residents::is_listed(std::int32_t slot) const {
+  return slot < ways() ? caching::digest_of(directory_, slot) != 0 : entry(slot).key != cache::none;
+}
+
+result<std::span<std::byte>> residents::workspace(std::int64_t entries) {
+  const result<std::int64_t> bytes = cache::workspace_bytes(cpu::executor(), entries);
+  ROWPOOL_TRY(bytes.status());
+  workspace_.resize(std::max(workspace_.size(), to_size(*bytes)));
+  return std::span(workspace_);
+}
+
+void residents::begin_batch(hold& fresh) {
+  ++now_;
+  fresh.slots.clear();
+  fresh.missed_keys.clear();
+  fresh.missed_places.clear();
+  fresh.awaits_others = false;
+}
+
+/// The stamp alone could be one from 2^32 batches ago.
+ROWPOOL_ALWAYS_INLINE void residents::take(std::int32_t slot, way& found, hold& held) {
+  if (found.locks == 0 || found.stamp != now_) {
+    held.awaits_others = held.awaits_others || (found.locks > 0 && loading_[to_size(slot)]);
+    ++found.locks;
+    held.slots.push_back(slot);
+  }
+  caching::touch(found, now_, 1);
+}
+
+/// Each key needs two cache lines, the second of which the first decides. They are asked for a tile
+/// at a time, so that their misses overlap.
+void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slots, hold& held) {
+  constexpr std::size_t tile = 64;
+  const cache::directory cache = directory_;
+  const std::size_t slots_before = held.slots.size();
+  std::int64_t hits = 0;
+  std::array<caching::home, tile> homes;
+  std::array<std::uint32_t, tile> candidates;
+  for (std::size_t first = 0; first < keys.size(); first += tile) {
+    const std::span<const std::int64_t> some =
+        keys.subspan(first, std::min(tile, keys.size() - first));
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      homes[i] = caching::home_of(cache, some[i]);
+      __builtin_prefetch(cache.digests + homes[i].set);
+    }
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      candidates[i] = caching::candidates(cache, homes[i]);
+      __builtin_prefetch(
+          cache.entries + caching::first_slot(homes[i].set, candidates[i] | 1U << 31), 1);
+    }
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      std::int32_t& slot = slots[first + i];
+      slot = caching::find_among(cache, homes[i].set, candidates[i], some[i]);
+      if (slot >= 0) [[likely]] {
+        take(slot, cache.entries[slot], held);
+        ++hits;
+      } else if (some[i] < 0) {
+        slot = static_cast<std::int32_t>(some[i]);
+      } else if (const auto shared = pad_slots_.find(some[i]); shared != pad_slots_.end()) {
+        slot = shared->second;
+        take(slot, entry(slot), held);
+        ++hits;
+      } else {
+        held.missed_keys.push_back(some[i]);
+        held.missed_places.push_back(&slot);
+      }
+    }
+  }
+  cache.statistics->requested += hits;
+  cache.statistics->distinct += static_cast<std::int64_t>(held.slots.size() - slots_before);
+}
+
+std::int32_t residents::add_to_pad(std::int64_t key) {
+  if (free_pad_slots_.empty()) {
+    free_pad_slots_.push_back(ways() + static_cast<std::int32_t>(pad_.size()));
+    pad_.emplace_back();
+  }
+  const std::int32_t slot = free_pad_slots_.back();
+  free_pad_slots_.pop_back();
+  entry(slot) = {key, now_, 1, 0, false};
+  pad_slots_.emplace(key, slot);
+  return slot;
+}
+
+status residents::place_misses(hold& held, row_list& saves, row_list& loads) {
+  const std::size_t size = held.missed_keys.size();
+  if (size == 0) {
+    return {};
+  }
+  const cpu::executor here;
+  const auto room = workspace(std::ssize(held.missed_keys));
+  ROWPOOL_TRY(room.status());
+  std::vector<std::int64_t> keys(size);
+  std::vector<std::int32_t> counts(size);
+  std::vector<std::int32_t> inverse(size);
+  std::int64_t count = 0;
+  ROWPOOL_TRY(cache::unique(here, held.missed_keys, {keys, &count, counts, inverse}, *room));
+
+  keys.resize(to_size(count));
+  loads.keys.resize(keys.size());
+  loads.slots.resize(keys.size());
+  std::vector<std::int32_t> slots(keys.size());
+  std::vector<std::int64_t> victims(keys.size());
+  ROWPOOL_TRY(cache::populate(here, directory_, {keys, nullptr, counts},
+                              {slots, loads.keys, loads.slots, victims, &count},
+                              {now_, true, *room}));
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    std::int32_t& slot = loads.slots[i];
+    slot = slot < ways() ? slot : add_to_pad(keys[i]);
+    loading_[to_size(slot)] = true;
+    held.slots.push_back(slot);
+    if (victims[i] != cache::none) {
+      saves.add(victims[i], slot);
+    }
+  }
+  for (std::size_t i = 0; i < size; ++i) {
+    *held.missed_places[i] = loads.slots[to_size(inverse[i])];
+  }
+  return {};
+}
+
+void residents::loaded(std::span<const std::int32_t> slots) {
+  for (const std::int32_t slot : slots) {
+    loading_[to_size(slot)] = false;
+  }
+}
+
+void residents::release(const hold& held, row_list& saves) {
+  for (const std::int32_t slot : held.slots) {
+    if (way& row = entry(slot); --row.locks == 0 && slot >= ways()) {
+      if (row.dirty) {
+        saves.add(row.key, slot);
+      }
+      forget(slot);
+      free_pad_slots_.push_back(slot);
+    }
+  }
+}
+
+void residents::mark_dirty(const hold& held) {
+  for (const std::int32_t slot : held.slots) {
+    entry(slot).dirty = is_listed(slot);
+  }
+}
+
+status residents::flush(row_list& saves) {
+  const auto room = workspace(directory_.sets);
+  ROWPOOL_TRY(room.status());
+  const auto dirty = std::count_if(directory_.entries, directory_.entries + ways(),
+                                   [](const way& each) { return each.dirty; });
+  saves.keys.resize(to_size(dirty));
+  saves.slots.resize(to_size(dirty));
+  std::int64_t count = 0;
+  ROWPOOL_TRY(cache::flush(cpu::executor(), directory_, saves.keys, saves.slots, &count, *room));
+  for (const auto& [key, slot] : pad_slots_) {
+    if (std::exchange(entry(slot).dirty, false)) {
+      saves.add(key, slot);
+    }
+  }
+  return {};
+}
+
+std::int32_t residents::find(std::int64_t key) const {
+  const auto in_pad = pad_slots_.find(key);
+  return in_pad != pad_slots_.end() ? in_pad->second : caching::find(directory_, key);
+}
+
+void residents::forget(std::int32_t slot) {
+  if (slot < ways()) {
+    caching::forget(directory_, slot);
+  } else {
+    pad_slots_.erase(std::exchange(entry(slot).key, cache::none));
+    entry(slot).dirty = false;
+  }
+}
+
+}  // namespace rowpool::storage::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+// Which rows one cache and its scratch pad hold, and for whom. It moves no rows.
+
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <rowpool/cache.hpp>
+#include <rowpool/detail/pages.hpp>
+
+#include "src/storage/tiers/table_groups.hpp"
+
+namespace rowpool::storage::detail {
+
+/// Rows to move between the store and their slots.
+struct row_list {
+  std::vector<std::int64_t> keys;
+  std::vector<std::int32_t> slots;
+
+  void add(std::int64_t key, std::int32_t slot) {
+    keys.push_back(key);
+    slots.push_back(slot);
+  }
+};
+
+/// What one batch has in one cache.
+struct hold {
+  std::vector<std::int32_t> slots;  ///< Distinct.
+  bool awaits_others = false;       ///< Whether an earlier batch is still loading one of them.
+  std::vector<std::int64_t> missed_keys;
+  std::vector<std::int32_t*> missed_places;  ///< Where each one's slot is to be written.
+};
+
+/// Batches share a row of the scratch pad as they do a way, so no row is ever in two places. The
+/// caller makes one call at a time, and moves the rows in the order that they were listed.
+class residents {
+ public:
+  static result<residents> make(const table_group& group, cache::policy policy);
+
+  [[nodiscard]] std::int32_t ways() const { return directory_.slots(); }
+  [[nodiscard]] const cache::statistics& statistics() const { return *directory_.statistics; }
+
+  void begin_batch(hold& fresh);
+
+  /// Writes and holds the slots of the keys that hit, and notes the rest. A negative key is its own
+  /// slot.
+  void take_hits(std::span<const std::int64_t> keys, std::int32_t* slots, hold& held);
+
+  /// Does so for the rest. Dirty victims must be saved before the misses are loaded.
+  status place_misses(hold& held, row_list& saves, row_list& loads);
+  void loaded(std::span<const std::int32_t> slots);
+
+  /// Lists the dirty rows that leave the scratch pad.
+  void release(const hold& held, row_list& saves);
+
+  void mark_dirty(const hold& held);
+
+  /// Lists all dirty rows, and counts them as clean.
+  status flush(row_list& saves);
+
+  /// A key's slot, or `cache::none`.
+  [[nodiscard]] std::int32_t find(std::int64_t key) const;
+  [[nodiscard]] bool is_held(std::int32_t slot) const { return entry(slot).locks > 0; }
+  [[nodiscard]] bool is_dirty(std::int32_t slot) const { return entry(slot).dirty; }
+
+  /// Later batches miss the row. Those that hold it keep it, and it is never saved.
+  void forget(std::int32_t slot);
+
+ private:
+  using way = rowpool::detail::caching::way;
+
+  residents() = default;
+
+  [[nodiscard]] const way& entry(std::int32_t slot) const;
+  way& entry(std::int32_t slot);
+  [[nodiscard]] bool is_listed(std::int32_t slot) const;
+  void take(std::int32_t slot, way& found, hold& held);
+  std::int32_t add_to_pad(std::int64_t key);
+  result<std::span<std::byte>> workspace(std::int64_t entries);
+
+  rowpool::detail::shared_bytes memory_;
+  cache::directory directory_;
+  std::uint32_t now_ = 0;
+  std::vector<bool> loading_;  ///< By slot.
+  std::vector<way> pad_;
+  std::vector<std::int32_t> free_pad_slots_;
+  std::unordered_map<std::int64_t, std::int32_t> pad_slots_;
+  std::vector<std::byte> workspace_;
+};
+
+}  // namespace rowpool::storage::detail

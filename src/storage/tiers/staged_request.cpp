@@ -1,0 +1,214 @@
+#include "src/storage/tiers/staged_request.hpp"
+
+#include <algorithm>
+
+#include <rowpool/detail/request_extent.hpp>
+
+#include "src/storage/checks.hpp"
+
+namespace rowpool::storage::detail {
+namespace {
+
+/// Every array starts on a multiple of this.
+constexpr std::int64_t alignment = 16;
+
+std::int64_t bytes_of(const index_span& values) { return values.size() * values.element_bytes(); }
+std::int64_t bytes_of(std::span<const float> values) {
+  return static_cast<std::int64_t>(values.size_bytes());
+}
+
+index_span moved_to(const std::byte* place, const index_span& like) {
+  return like.element_bytes() == 8
+             ? index_span(reinterpret_cast<const std::int64_t*>(place), like.size())
+             : index_span(reinterpret_cast<const std::int32_t*>(place), like.size());
+}
+
+std::span<const float> moved_to(const std::byte* place, std::span<const float> like) {
+  return {reinterpret_cast<const float*>(place), like.size()};
+}
+
+/// Applies the bounds policy to one feature, as a lookup of a whole table would.
+class key_maker {
+ public:
+  key_maker(const bag_source& source, int feature, const route& to, bounds_policy policy)
+      : source_(source), feature_(feature), to_(to), policy_(policy) {}
+
+  /// Returns the first fault.
+  fault_record run(std::int64_t* keys) {
+    const fault_record bad_bag = check_bags();
+    if (source_.indices.element_bytes() == 8) {
+      make_keys(static_cast<const std::int64_t*>(source_.indices.data()), keys);
+    } else {
+      make_keys(static_cast<const std::int32_t*>(source_.indices.data()), keys);
+    }
+    const bool index_first =
+        bad_indices > 0 && (bad_bag.kind == fault_kind::none || !is_lenient(policy_));
+    return index_first ? index_fault() : bad_bag;
+  }
+
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  std::int64_t bad_indices = 0;
+
+ private:
+  fault_record check_bags() {
+    begin = source_.start(0);
+    std::int64_t position = begin;
+    for (std::int64_t bag = 0; bag < source_.bags; ++bag) {
+      const bag_range range = source_.bag(bag, position);
+      if (range.clamped) {
+        end = position;
+        return source_.fault(feature_, bag, range.begin);
+      }
+      position = range.end;
+    }
+    end = position;
+    return {};
+  }
+
+  template <class Index>
+  void make_keys(const Index* indices, std::int64_t* keys) {
+    const route to = to_;
+    const std::int64_t padding = to.padding.value_or(pruned);
+    for (std::int64_t i = begin, last = end; i < last; ++i) {
+      const std::int64_t id = indices[i];
+      if (id >= 0 && id <= to.last_id && id != padding) [[likely]] {
+        keys[i] = to.first_key + id;
+      } else if (id == padding || id == pruned) {
+        keys[i] = id == to.padding ? padding_slot : pruned;
+      } else {
+        first_bad_ = bad_indices++ == 0 ? i : first_bad_;
+        keys[i] = reads_row_zero(policy_) && to.last_id >= 0 ? to.first_key : pruned;
+      }
+    }
+  }
+
+  [[nodiscard]] fault_record index_fault() const {
+    std::int64_t bag = 0;
+    for (std::int64_t position = source_.bag(0, begin).end; position <= first_bad_;) {
+      position = source_.bag(++bag, position).end;
+    }
+    return {fault_kind::bad_index,
+            feature_,
+            bag,
+            first_bad_,
+            source_.indices[first_bad_],
+            std::min(to_.last_id, int64_max - 1) + 1,
+            is_lenient(policy_) ? 1 : 0};
+  }
+
+  const bag_source& source_;
+  int feature_;
+  const route& to_;
+  bounds_policy policy_;
+  std::int64_t first_bad_ = 0;
+};
+
+}  // namespace
+
+request staged_request::request_of(const std::vector<feature_bags>& parts) const {
+  return per_feature_ ? request(parts)
+                      : request(bags{parts[0].indices, parts[0].offsets, parts[0].weights});
+}
+
+status staged_request::reserve(std::int64_t bytes, row_mover& mover) {
+  if (bytes > capacity_ || !host_) {
+    const std::int64_t capacity = bytes + bytes / 4;
+    const result<shared_bytes> host = mover.allocate_staging(to_size(capacity));
+    ROWPOOL_TRY(host.status());
+    const result<shared_bytes> device =
+        mover.is_device() ? mover.allocate(to_size(capacity)) : host;
+    ROWPOOL_TRY(device.status());
+    host_ = *host;
+    device_ = *device;
+    capacity_ = capacity;
+  }
+  return {};
+}
+
+status staged_request::copy(const lookup_job& job, row_mover& mover) {
+  const bags& all = job.request->all();
+  per_feature_ = job.request->per_feature();
+  copied_.assign(per_feature_ ? 0 : 1,
+                 {.indices = all.indices, .offsets = all.offsets, .weights = all.weights});
+  for (int f = 0; per_feature_ && f < job.shape().feature_count(); ++f) {
+    copied_.push_back(job.request->feature(f));
+  }
+  keys_.resize(to_size(extent_of(job).indices));
+  std::int64_t used = round_up(std::ssize(keys_) * std::int64_t{sizeof(std::int32_t)}, alignment);
+  std::int64_t needed = used;
+  for (const feature_bags& each : copied_) {
+    needed += bytes_of(each.indices) + bytes_of(each.offsets) + bytes_of(each.lengths) +
+              bytes_of(each.weights) + 4 * alignment;
+  }
+  ROWPOOL_TRY(reserve(needed, mover));
+
+  status outcome;
+  // Returns where the device will have it.
+  const auto take = [&](auto& array) {
+    const std::int64_t start = std::exchange(used, used + round_up(bytes_of(array), alignment));
+    outcome = outcome ? mover.fetch(host_.get() + start, array.data(), to_size(bytes_of(array)))
+                      : outcome;
+    array = moved_to(host_.get() + start, array);
+    return moved_to(device_.get() + start, array);
+  };
+  slots_ = reinterpret_cast<std::int32_t*>(host_.get());
+  std::fill_n(slots_, keys_.size(), pruned);
+  slotted_.clear();
+  const auto* slots = reinterpret_cast<const std::int32_t*>(device_.get());
+  for (feature_bags& each : copied_) {
+    slotted_.push_back({{slots, each.indices.size()},
+                        take(each.offsets),
+                        take(each.lengths),
+                        each.length,
+                        take(each.weights)});
+    slots += each.indices.size();
+  }
+  uploaded_bytes_ = used;
+  for (feature_bags& each : copied_) {
+    take(each.indices);
+  }
+  return outcome;
+}
+
+status staged_request::read(const lookup_job& job, std::span<const route> routes,
+                            row_mover& mover) {
+  ROWPOOL_TRY(copy(job, mover));
+  const request on_host = request_of(copied_);
+  lookup_job own = job;
+  own.request = &on_host;
+  const lookup_options& options = job.options;
+  std::ranges::fill(options.fault_counts, 0);
+  features_.clear();
+  fault_record first;
+  std::int64_t first_position = 0;
+  for (int f = 0; f < std::ssize(routes) && first.to_status().ok(); ++f) {
+    const bag_source source = own.source(f);
+    key_maker made(source, f, routes.data()[f], options.bounds);
+    const fault_record found = made.run(keys_.data() + first_position);
+    const bool counted = counts_faults(options.bounds);
+    if (found.tolerated == 0 ? found.kind != fault_kind::none
+                             : counted && first.kind == fault_kind::none) {
+      first = found;
+    }
+    if (counted && !options.fault_counts.empty()) {
+      options.fault_counts.data()[f] = made.bad_indices;
+    }
+    const std::int64_t start = first_position + made.begin;
+    features_.push_back({routes.data()[f].cache,
+                         {keys_.data() + start, to_size(made.end - made.begin)},
+                         slots_ + start});
+    first_position += own.sequence_rows(f);
+  }
+  if (options.first_fault != nullptr) {
+    *options.first_fault = first;
+  }
+  return first.to_status();
+}
+
+status staged_request::upload(row_mover& mover) const {
+  return mover.is_device() ? mover.copy(device_.get(), host_.get(), to_size(uploaded_bytes_))
+                           : status{};
+}
+
+}  // namespace rowpool::storage::detail

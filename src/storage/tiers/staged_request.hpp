@@ -1,0 +1,68 @@
+#pragma once
+
+// A batch's own copy of its request, with the slots of a cache in place of the indices.
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <rowpool/detail/lookup_job.hpp>
+#include <rowpool/detail/row_mover.hpp>
+#include <rowpool/storage/schema.hpp>
+
+namespace rowpool::storage::detail {
+
+/// What a padding index becomes.
+inline constexpr std::int64_t padding_slot = -2;
+
+/// Where a feature's ids go.
+struct route {
+  std::size_t cache;
+  std::int64_t first_key;
+  std::int64_t last_id;  ///< -1 for an empty table.
+  std::optional<std::int64_t> padding;
+};
+
+/// Reused from batch to batch, so that it seldom allocates.
+class staged_request {
+ public:
+  /// The indices of one feature that are in its bags.
+  struct feature_keys {
+    std::size_t cache;
+    std::span<const std::int64_t> keys;  ///< Or `pruned`, or `padding_slot`.
+    std::int32_t* slots;
+  };
+
+  /// Copies a checked job's request, and turns its indices into keys under the job's bounds policy.
+  status read(const rowpool::detail::lookup_job& job, std::span<const route> routes,
+              rowpool::detail::row_mover& mover);
+  [[nodiscard]] std::span<const feature_keys> features() const { return features_; }
+
+  /// To a device, once the slots are written.
+  status upload(rowpool::detail::row_mover& mover) const;
+
+  /// In the executor's memory.
+  [[nodiscard]] request with_slots() const { return request_of(slotted_); }
+  [[nodiscard]] const void* first_slot() const {
+    return slotted_.empty() ? nullptr : slotted_[0].indices.data();
+  }
+
+ private:
+  [[nodiscard]] request request_of(const std::vector<feature_bags>& parts) const;
+  status reserve(std::int64_t bytes, rowpool::detail::row_mover& mover);
+  status copy(const rowpool::detail::lookup_job& job, rowpool::detail::row_mover& mover);
+
+  bool per_feature_ = false;
+  /// One part for a concatenated request, and else one for each feature.
+  std::vector<feature_bags> copied_;
+  std::vector<feature_bags> slotted_;
+  std::vector<feature_keys> features_;
+  std::vector<std::int64_t> keys_;
+  std::int64_t capacity_ = 0;
+  std::int64_t uploaded_bytes_ = 0;
+  rowpool::detail::shared_bytes host_;  ///< The slots first, and the indices last.
+  rowpool::detail::shared_bytes device_;
+  std::int32_t* slots_ = nullptr;
+};
+
+}  // namespace rowpool::storage::detail

@@ -1,0 +1,70 @@
+#include "src/storage/tiers/table_groups.hpp"
+
+#include <algorithm>
+
+#include "src/storage/checks.hpp"
+
+namespace rowpool::storage::detail {
+namespace {
+
+status check_tier_options(const tier_options& given) {
+  constexpr std::int64_t most_pad_rows = caching::most_slots - 1;
+  constexpr int most_locks = 0xFFFF;
+  ROWPOOL_TRY(cache::directory_bytes(given.cache_rows, given.policy).status());
+  if (given.batches < 1 || given.batches > most_locks || given.batch_indices < 0 ||
+      given.batch_indices > most_pad_rows / given.batches) {
+    return invalid("there are to be ", given.batches, " batches of ", given.batch_indices,
+                   " indices; expected from 1 to ", most_locks, ", with up to ", most_pad_rows,
+                   " in all");
+  }
+  return given.unseen <= unseen_rows::error
+             ? status{}
+             : invalid("unseen is ", static_cast<int>(given.unseen), "; expected an enumerator");
+}
+
+bool fits_in(const table_group& group, const table_spec& table) {
+  const table_spec& own = group.record;
+  return own.rows && table.rows && *table.rows <= int64_max - group.keys &&
+         own.width == table.width && same_bytes(own.layout, table.layout) &&
+         own.state_columns == table.state_columns && own.tracks_usage == table.tracks_usage;
+}
+
+}  // namespace
+
+const table_group::member& table_group::member_of(std::int64_t key) const {
+  return *std::prev(std::ranges::upper_bound(members, key, {}, &member::first_key));
+}
+
+result<std::vector<table_group>> group_tables(const schema& tables, const tier_options& options) {
+  ROWPOOL_TRY(check_tier_options(options));
+  std::vector<table_group> groups;
+  for (int t = 0; t < std::ssize(tables.tables); ++t) {
+    const table_spec& table = spec_of(tables, t);
+    const auto found =
+        std::ranges::find_if(groups, [&](const table_group& each) { return fits_in(each, table); });
+    table_group& group =
+        found != groups.end() ? *found : groups.emplace_back(table_group{table, {}});
+    group.members.push_back({t, group.keys});
+    group.keys += table.rows.value_or(int64_max);
+  }
+  // A virtual table counts as the largest group, or as the whole cache if that is more.
+  std::int64_t largest = std::max<std::int64_t>(options.cache_rows, 1);
+  for (const table_group& each : groups) {
+    largest = std::max(largest, each.record.rows ? each.keys : 0);
+  }
+  const auto weight = [&](const table_group& each) {
+    return static_cast<double>(std::min(each.keys, largest));
+  };
+  double total = 0;
+  for (const table_group& each : groups) {
+    total += weight(each);
+  }
+  for (table_group& each : groups) {
+    each.cache_rows = static_cast<std::int64_t>(weight(each) / std::max(total, 1.0) *
+                                                static_cast<double>(options.cache_rows));
+    each.pad_rows = options.batches * std::min(options.batch_indices, each.keys);
+  }
+  return groups;
+}
+
+}  // namespace rowpool::storage::detail

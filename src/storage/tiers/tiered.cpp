@@ -1,0 +1,121 @@
+// The public face of the engine.
+
+#include <rowpool/detail/request_extent.hpp>
+
+#include "src/storage/tiers/engine.hpp"
+
+namespace rowpool::storage {
+
+using namespace detail;
+
+result<unplanned_tiers> detail::make_engine(std::shared_ptr<row_mover> mover,
+                                            std::shared_ptr<row_store> store,
+                                            std::vector<feature> features,
+                                            const tier_options& options) {
+  if (!store) {
+    return invalid("the store is null");
+  }
+  std::shared_ptr<engine> made;
+  ROWPOOL_TRY(about(catching([&] {
+                      made = std::make_shared<engine>(std::move(mover), std::move(store), options);
+                      return status{};
+                    }),
+                    "cannot start a thread"));
+  return made->start(std::move(features));
+}
+
+void batch::release::operator()(batch_state* state) const { state->owner->release(*state); }
+
+result<request> batch::wait() const {
+  if (!state_) {
+    return invalid("the batch is a placeholder; expected one from prefetch()");
+  }
+  ROWPOOL_TRY(state_->owner->wait(*state_));
+  return state_->input.with_slots();
+}
+
+result<batch> tiered_tables::prefetch(const request& input, const lookup_options& options) const {
+  return start(input, nullptr, options);
+}
+
+result<batch> tiered_tables::prefetch(const request& input, const vbe_part& part,
+                                      const lookup_options& options) const {
+  return start(input, &part, options);
+}
+
+/// A request is checked as for a sequence lookup, which also has only the request to go by.
+result<batch> tiered_tables::start(const request& input, const vbe_part* part,
+                                   const lookup_options& options) const {
+  lookup_job job{lookup_kind::sequence, forward().state(), &input, part, {}, options};
+  ROWPOOL_TRY(check_options(options, job.shape().feature_count()));
+  ROWPOOL_TRY(part != nullptr ? check_vbe(job) : status{});
+  ROWPOOL_TRY(input.per_feature() ? check_per_feature_request(job)
+                                  : check_concatenated_request(job));
+  if (const std::int64_t indices = extent_of(job).indices;
+      indices > engine_->options().batch_indices) {
+    return invalid("the request has ", indices, " indices; tier_options::batch_indices is ",
+                   engine_->options().batch_indices);
+  }
+  const result<batch_state*> state = engine_->reserve();
+  ROWPOOL_TRY(state.status());
+  batch made;
+  made.state_.reset(*state);
+  ROWPOOL_TRY(engine_->prefetch(**state, job));
+  return made;
+}
+
+status tiered_tables::apply(const batch& held, const grouping& rows, std::string_view optimizer,
+                            const std::function<status(training_step*)>& run) const {
+  if (!held.state_ || held.state_->owner != engine_) {
+    return invalid("the batch is not one of these tables'; expected one from their prefetch()");
+  }
+  const bool has_indices = rows.state().all.positions > 0 && !forward().features().empty();
+  if (rows.state().trainer != model_.state() ||
+      rows.state().all.kind == train::gradient_kind::dense ||
+      (has_indices && rows.state().indices != held.state_->input.first_slot())) {
+    return invalid(
+        "the grouping is not of this batch; expected one of model() and of the request from its "
+        "wait()");
+  }
+  if (const std::string& own = engine_->store().schema().optimizer;
+      !own.empty() && own != optimizer) {
+    return invalid("the store keeps the state of ", own, "; this update is with ", optimizer);
+  }
+  return engine_->update(*held.state_, run);
+}
+
+result<training_step> tiered_tables::step() const { return engine_->step(); }
+status tiered_tables::set_step(const training_step& step) const { return engine_->set_step(step); }
+
+status tiered_tables::set_rows(int table, std::span<const std::int64_t> ids,
+                               const table_view& weights, tensor_view<const float, 2> state) const {
+  ROWPOOL_TRY(check_table_number(engine_->store().schema(), table));
+  const table_spec& spec = spec_of(engine_->store().schema(), table);
+  const std::array<record_part, 2> parts{{{0, weights, spec.layout, spec.width},
+                                          {spec.state_offset(), state, {}, spec.state_columns}}};
+  return engine_->overwrite(table, ids, std::span(parts).first(state.shape[1] != 0 ? 2 : 1));
+}
+
+result<std::int64_t> tiered_tables::evict(int table, const eviction& stale) const {
+  return engine_->evict(table, stale);
+}
+
+status tiered_tables::commit() const {
+  return engine_->drain(
+      [](row_store& store, const training_step& step) { return store.commit(step); });
+}
+
+result<snapshot> tiered_tables::snapshot() const {
+  storage::snapshot made(nullptr, engine_->options().unseen);
+  made.live_ = engine_;
+  ROWPOOL_TRY(engine_->drain([&](row_store& store, const training_step& step) {
+    const auto rows = store.snapshot(step);
+    made.rows_ = rows ? *rows : nullptr;
+    return rows.status();
+  }));
+  return made;
+}
+
+tier_statistics tiered_tables::statistics() const { return engine_->statistics(); }
+
+}  // namespace rowpool::storage

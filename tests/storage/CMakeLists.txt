@@ -1,0 +1,12 @@
+set(support rowpool_test_support rowpool::storage)
+
+rowpool_test(stores conformance_test.cpp file_store_test.cpp snapshot_test.cpp LINK ${support} LABELS storage)
+if(TARGET rowpool::rocksdb)
+  target_link_libraries(stores_test PRIVATE rowpool::rocksdb)
+  target_compile_definitions(stores_test PRIVATE ROWPOOL_TEST_ROCKSDB)
+endif()
+rowpool_test(tiered tiered_test.cpp changes_test.cpp LINK ${support} LABELS storage)
+rowpool_test(crashes crash_test.cpp LINK ${support} LABELS storage)
+rowpool_test(storage_threads threads_test.cpp LINK ${support} LABELS storage threads)
+rowpool_test(storage_memory memory_test.cpp LINK ${support})
+set_tests_properties(storage_memory PROPERTIES LABELS "storage;large")
