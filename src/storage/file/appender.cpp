@@ -51,7 +51,7 @@ status appender::write_blocks() {
   filling_.offset = leaving_.offset + kept;
   filling_.bytes = leaving_.bytes - kept;
   filling_.repeated = overlap_;
-  std::ranges::copy(leaving_.memory.span(kept, filling_.bytes), filling_.memory.at(0));
+  std::copy_n(leaving_.memory.at(kept), filling_.bytes, filling_.memory.at(0));
   // If the system has no thread to spare, the next `wait` does the write.
   write_ = std::async(std::launch::async | std::launch::deferred,
                       [this, whole] { return write(leaving_, whole); });

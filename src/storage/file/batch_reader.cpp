@@ -48,7 +48,8 @@ std::vector<extent> merge(std::span<wanted_record> records, std::int64_t buffer_
   std::vector<extent> reads;
   reads.reserve(records.size());
   for (const wanted_record& each : records) {
-    const std::int64_t alignment = each.in->contents().alignment();
+    // Devices that take smaller direct reads still serve whole blocks faster.
+    const std::int64_t alignment = each.in->contents().is_direct() ? block_bytes : 1;
     const std::int64_t start = each.offset / alignment * alignment;
     const std::int64_t end =
         round_up(each.offset + entry::bytes_for(std::ssize(each.record)), alignment);
@@ -92,7 +93,12 @@ class batch_reader::ring {
             static_cast<unsigned>(std::clamp<std::int64_t>(most_bytes / buffer_bytes, 2, deepest))),
         buffer_bytes_(buffer_bytes),
         buffers_(std::make_unique<blocks>(depth_ * buffer_bytes)),
-        works_(io_uring_queue_init(depth_, &queue_, 0) == 0) {}
+        works_(io_uring_queue_init(depth_, &queue_, cooperative) == 0 ||
+               io_uring_queue_init(depth_, &queue_, 0) == 0) {
+    // Spares pinning the pages for each read, if the limit on locked memory allows it.
+    const iovec all{buffers_->at(0), to_size(buffers_->size())};
+    registered_ = works_ && io_uring_register_buffers(&queue_, &all, 1) == 0;
+  }
   ring(const ring&) = delete;
   ring& operator=(const ring&) = delete;
   ~ring() { close(); }
@@ -135,7 +141,9 @@ class batch_reader::ring {
   }
 
  private:
-  static constexpr std::int64_t deepest = 256;
+  /// IORING_SETUP_COOP_TASKRUN, from Linux 5.19: a completion does not interrupt the reader.
+  static constexpr unsigned cooperative = 1U << 8;
+  static constexpr std::int64_t deepest = 128;
   static constexpr std::int64_t most_bytes = std::int64_t{4} << 20;
   /// The device starts on these while the next are prepared.
   static constexpr unsigned burst = 32;
@@ -146,8 +154,10 @@ class batch_reader::ring {
 
   void queue(const extent& each, unsigned number) {
     io_uring_sqe* request = io_uring_get_sqe(&queue_);
-    io_uring_prep_read(request, each.source().descriptor(), buffer(number),
-                       static_cast<unsigned>(each.bytes), static_cast<std::uint64_t>(each.offset));
+    io_uring_prep_read_fixed(request, each.source().descriptor(), buffer(number),
+                             static_cast<unsigned>(each.bytes),
+                             static_cast<std::uint64_t>(each.offset), 0);
+    request->opcode = registered_ ? IORING_OP_READ_FIXED : IORING_OP_READ;
     request->user_data = number;
   }
 
@@ -162,6 +172,7 @@ class batch_reader::ring {
   std::unique_ptr<blocks> buffers_;
   io_uring queue_{};
   bool works_;
+  bool registered_ = false;
 };
 
 #else

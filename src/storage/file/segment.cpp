@@ -64,7 +64,8 @@ void segment::encode(const entry& given, std::int64_t offset, std::byte* to) con
   store(to + given.bytes() - entry_alignment, std::uint64_t{0});
   store(to + kind_offset, kind_of(given));
   store(to + id_offset, given.id);
-  std::ranges::copy(given.record, to + header_bytes);
+  // GCC makes a loop over bytes of std::ranges::copy.
+  std::copy_n(given.record.data(), given.record.size(), to + header_bytes);
   store(to, seal(to, given.bytes(), offset));
 }
 

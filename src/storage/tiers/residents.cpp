@@ -59,26 +59,30 @@ ROWPOOL_ALWAYS_INLINE void residents::take(std::int32_t slot, way& found, hold& 
   caching::touch(found, now_, 1);
 }
 
-/// Each key needs two cache lines, the second of which the first decides. They are asked for a tile
-/// at a time, so that their misses overlap.
+/// Each key needs two cache lines, the second of which the first decides. Each kind is asked for in
+/// a burst with nothing between, so that the misses of the TLB overlap.
 void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slots, hold& held) {
-  constexpr std::size_t tile = 64;
+  constexpr std::size_t tile = 256;
   const cache::directory cache = directory_;
   const std::size_t slots_before = held.slots.size();
   std::int64_t hits = 0;
   std::array<caching::home, tile> homes;
   std::array<std::uint32_t, tile> candidates;
+  std::array<std::int32_t, tile> likeliest;
   for (std::size_t first = 0; first < keys.size(); first += tile) {
-    const std::span<const std::int64_t> some =
-        keys.subspan(first, std::min(tile, keys.size() - first));
+    const std::span some = keys.subspan(first, std::min(tile, keys.size() - first));
     for (std::size_t i = 0; i < some.size(); ++i) {
       homes[i] = caching::home_of(cache, some[i]);
+    }
+    for (std::size_t i = 0; i < some.size(); ++i) {
       __builtin_prefetch(cache.digests + homes[i].set);
     }
     for (std::size_t i = 0; i < some.size(); ++i) {
       candidates[i] = caching::candidates(cache, homes[i]);
-      __builtin_prefetch(
-          cache.entries + caching::first_slot(homes[i].set, candidates[i] | 1U << 31), 1);
+      likeliest[i] = caching::first_slot(homes[i].set, candidates[i] | 1U << 31);
+    }
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      __builtin_prefetch(cache.entries + likeliest[i], 1);
     }
     for (std::size_t i = 0; i < some.size(); ++i) {
       std::int32_t& slot = slots[first + i];
@@ -86,20 +90,30 @@ void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slot
       if (slot >= 0) [[likely]] {
         take(slot, cache.entries[slot], held);
         ++hits;
-      } else if (some[i] < 0) {
-        slot = static_cast<std::int32_t>(some[i]);
-      } else if (const auto shared = pad_slots_.find(some[i]); shared != pad_slots_.end()) {
-        slot = shared->second;
-        take(slot, entry(slot), held);
-        ++hits;
       } else {
-        held.missed_keys.push_back(some[i]);
-        held.missed_places.push_back(&slot);
+        hits += take_from_pad(some[i], slot, held) ? 1 : 0;
       }
     }
   }
   cache.statistics->requested += hits;
   cache.statistics->distinct += static_cast<std::int64_t>(held.slots.size() - slots_before);
+}
+
+/// Notes a miss if the pad lacks it too.
+bool residents::take_from_pad(std::int64_t key, std::int32_t& slot, hold& held) {
+  if (key < 0) {
+    slot = static_cast<std::int32_t>(key);
+    return false;
+  }
+  const auto shared = pad_slots_.find(key);
+  if (shared == pad_slots_.end()) {
+    held.missed_keys.push_back(key);
+    held.missed_places.push_back(&slot);
+    return false;
+  }
+  slot = shared->second;
+  take(slot, entry(slot), held);
+  return true;
 }
 
 std::int32_t residents::add_to_pad(std::int64_t key) {
@@ -158,8 +172,17 @@ void residents::loaded(std::span<const std::int32_t> slots) {
 }
 
 void residents::release(const hold& held, row_list& saves) {
-  for (const std::int32_t slot : held.slots) {
-    if (way& row = entry(slot); --row.locks == 0 && slot >= ways()) {
+  // The lookup has since pushed the ways out of the processor's cache.
+  constexpr std::size_t lead = 64;
+  const std::span<const std::int32_t> slots = held.slots;
+  const cache::directory cache = directory_;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (i + lead < slots.size()) {
+      __builtin_prefetch(cache.entries + std::min(slots[i + lead], cache.slots()), 1);
+    }
+    if (const std::int32_t slot = slots[i]; slot < cache.slots()) {
+      --cache.entries[slot].locks;
+    } else if (way& row = entry(slot); --row.locks == 0) {
       if (row.dirty) {
         saves.add(row.key, slot);
       }

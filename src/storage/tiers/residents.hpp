@@ -77,6 +77,7 @@ class residents {
   way& entry(std::int32_t slot);
   [[nodiscard]] bool is_listed(std::int32_t slot) const;
   void take(std::int32_t slot, way& found, hold& held);
+  bool take_from_pad(std::int64_t key, std::int32_t& slot, hold& held);
   std::int32_t add_to_pad(std::int64_t key);
   result<std::span<std::byte>> workspace(std::int64_t entries);
 

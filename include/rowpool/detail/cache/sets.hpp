@@ -19,9 +19,13 @@ struct home {
   std::uint16_t digest;
 };
 
+/// Keys go round the sets in laps, each from a hashed start. So strides do no harm, and a cache
+/// with a slot for every key up to the last holds them all.
 ROWPOOL_HOST_DEVICE inline home home_of(const cache::directory& cache, std::int64_t key) {
-  const std::uint64_t hash = scramble(static_cast<std::uint64_t>(key));
-  return {static_cast<std::int32_t>((hash >> 32) * static_cast<std::uint64_t>(cache.sets) >> 32),
+  const auto sets = static_cast<std::uint64_t>(cache.sets);
+  const std::uint64_t hash = scramble(static_cast<std::uint64_t>(key) / sets);
+  const std::uint64_t set = static_cast<std::uint64_t>(key) % sets + ((hash >> 32) * sets >> 32);
+  return {static_cast<std::int32_t>(set < sets ? set : set - sets),
           static_cast<std::uint16_t>(hash | 1U)};
 }
 
