@@ -16,6 +16,7 @@ usage: ./build.sh [--yes] COMMAND
   run [ARGS]       build rowpool-bench and run `rowpool-bench lookup ARGS`
   test [ARGS]      build everything and run `ctest ARGS`
   compare SUITE    race FBGEMM at lookup or train [--json FILE] [--only REGEX] [--data DIR]
+  compare ssd      race fio and RocksDB [--json FILE] [--only REGEX] [--folder DIR] [--rows N]
   gpu-check        on a GPU: the CUDA tests, then the lookup grid [--batch N] [--mebibytes N]
 
 Missing Debian packages are installed, after asking unless you are root or pass --yes.
@@ -44,8 +45,17 @@ compile() {
   cmake --build "$build" --parallel "$(cores)" --target "$@" >&2
 }
 
+compare_ssd() {
+  install_packages "${build_packages[@]}" librocksdb-dev fio
+  # Looks for RocksDB again.
+  configure -DROWPOOL_BUILD_BENCHMARKS=ON
+  compile rowpool-ssd-race
+  exec "$build/benchmarks/rowpool-ssd-race" --folder "$build" "$@"
+}
+
 compare() {
-  [[ ${1:-} =~ ^(lookup|train)$ ]] || fail "compare needs a suite; this version has: lookup, train"
+  [[ ${1:-} =~ ^(lookup|train|ssd)$ ]] || fail "compare needs a suite: lookup, train or ssd"
+  [[ $1 != ssd ]] || compare_ssd "${@:2}"
   install_packages "${build_packages[@]}"
   local peer data=() logs=$root/../shared/data
   peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")

@@ -22,11 +22,13 @@ add_library(rowpool_logs STATIC cli/delimited_text.cpp cli/header_detection.cpp 
 target_link_libraries(rowpool_logs PUBLIC rowpool::io fmt::fmt)
 rowpool_own_target(rowpool_logs)
 
-add_executable(rowpool-bench cli/main.cpp cli/generate.cpp cli/machine.cpp cli/cuda_machine.cpp
-                             cli/table_set.cpp
-                             cli/workload.cpp cli/request_shape.cpp cli/report.cpp cli/lookup_command.cpp
-                             cli/train_command.cpp cli/quantize_command.cpp cli/info_command.cpp)
-target_link_libraries(rowpool-bench PRIVATE rowpool::cpu rowpool_logs rowpool_reference CLI11::CLI11
+add_executable(rowpool-bench
+  cli/main.cpp cli/command_line.cpp cli/report.cpp cli/machine.cpp cli/cuda_machine.cpp
+  cli/generate.cpp cli/table_set.cpp cli/workload.cpp cli/request_shape.cpp
+  cli/store_folder.cpp cli/stored_tables.cpp cli/excerpt.cpp cli/request_feed.cpp
+  cli/lookup_command.cpp cli/train_command.cpp cli/cache_command.cpp cli/ssd_command.cpp
+  cli/quantize_command.cpp cli/info_command.cpp)
+target_link_libraries(rowpool-bench PRIVATE rowpool::storage rowpool_logs rowpool_reference CLI11::CLI11
                                             nlohmann_json::nlohmann_json)
 target_link_libraries(rowpool-bench PRIVATE $<TARGET_NAME_IF_EXISTS:rowpool::cuda>)
 rowpool_own_target(rowpool-bench)
@@ -34,7 +36,7 @@ file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FUL
 set_target_properties(rowpool-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set_property(TARGET rowpool-bench APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}" ${rowpool_cuda_rpath})
 # Parsing the command line is slow to optimize and gains nothing from it.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
 if(ROWPOOL_INSTALL)
   install(TARGETS rowpool-bench)
 endif()
@@ -43,3 +45,13 @@ endif()
 add_library(rowpool_floor MODULE compare/floor.cpp)
 target_link_libraries(rowpool_floor PRIVATE rowpool::core)
 rowpool_own_target(rowpool_floor)
+
+if(TARGET rowpool::rocksdb)
+  add_executable(rowpool-ssd-race storage/race.cpp storage/store_races.cpp storage/cached_race.cpp
+                                  storage/rocksdb_peer.cpp storage/fio.cpp)
+  rowpool_find_library(rocksdb rocksdb/db.h)
+  target_link_libraries(rowpool-ssd-race PRIVATE rowpool::storage rowpool_found::rocksdb fmt::fmt CLI11::CLI11
+                                                 nlohmann_json::nlohmann_json)
+  rowpool_own_target(rowpool-ssd-race)
+  set_source_files_properties(storage/race.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
+endif()

@@ -7,8 +7,13 @@
 
 namespace rowpool::bench {
 
+/// Runs the one that a command line names.
+exit_code run(int argc, char** argv);
+
 exit_code lookup_command(const options& given);
 exit_code train_command(const options& given);
+exit_code cache_command(const options& given);
+exit_code ssd_command(const options& given);
 exit_code quantize_command(const options& given);
 exit_code info_command(const options& given);
 

@@ -9,6 +9,7 @@ std::unique_ptr<rowpool::bench::machine> rowpool::bench::open_cuda(int /*threads
 
 #else
 
+#include "benchmarks/cli/tiered_runners.hpp"
 #include "benchmarks/cuda/device.hpp"
 
 namespace rowpool::bench {
@@ -106,12 +107,15 @@ class cuda_machine final : public machine {
   [[nodiscard]] std::string device() const override { return info_.name; }
 
   [[nodiscard]] std::unique_ptr<runner> prepare(const lookup_setup& setup) const override {
+    if (setup.load.store) {
+      return std::make_unique<tiered_lookup<cuda_device> >(cuda_device(), setup);
+    }
     return std::make_unique<cuda_runner>(setup);
   }
 
   [[nodiscard]] std::unique_ptr<training_runner> prepare(
       const training_setup& setup) const override {
-    return std::make_unique<device_training<cuda_device> >(cuda_device(), setup);
+    return prepare_training(cuda_device(), setup);
   }
 
   result<table> quantize(const table_view& from, const row_layout& layout,

@@ -7,7 +7,6 @@
 #include <rowpool/quantize.hpp>
 
 #include "benchmarks/cli/errors.hpp"
-#include "benchmarks/random.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -37,20 +36,17 @@ io::stored_request draw_request(const request_flags& shape, std::span<const std:
 
 }  // namespace
 
-table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t width,
-                   const row_layout& layout, std::uint64_t seed, std::size_t number) {
-  table made = table::zeros(rows, width, layout).value();
-  random_stream random(seed, 2 * number);
+void random_rows::fill(const cpu::executor& exec, const mutable_table_view& to) {
   // A slice at a time, so that a quantized table needs no FP32 copy.
-  const std::int64_t slice_rows = std::min(rows, std::max<std::int64_t>(1, (1 << 16) / width));
-  std::vector<float> values(static_cast<std::size_t>(slice_rows * width));
-  for (std::int64_t first = 0; first < rows; first += slice_rows) {
-    const std::int64_t count = std::min(slice_rows, rows - first);
-    std::ranges::generate(values, [&] { return random.centred(); });
-    quantize_into(exec, view(values.data(), count, width), made.mutable_view().slice(first, count))
+  const std::int64_t slice_rows = std::max<std::int64_t>(1, (1 << 16) / to.width);
+  std::vector<float> values;
+  for (std::int64_t first = 0; first < to.rows; first += slice_rows) {
+    const std::int64_t count = std::min(slice_rows, to.rows - first);
+    values.resize(static_cast<std::size_t>(count * to.width));
+    std::ranges::generate(values, [&] { return random_.centred(); });
+    quantize_into(exec, view(values.data(), count, to.width), to.slice(first, count))
         .throw_if_error();
   }
-  return made;
 }
 
 io::stored_request random_request(const request_flags& shape, std::span<const std::int64_t> ids,

@@ -10,13 +10,22 @@
 #include <rowpool/table.hpp>
 
 #include "benchmarks/cli/options.hpp"
+#include "benchmarks/random.hpp"
 
 namespace rowpool::bench {
 
 /// Values uniform in [-1, 1), which depend on the seed and the table's number but not on its
 /// layout.
-table random_table(const cpu::executor& exec, std::int64_t rows, std::int64_t width,
-                   const row_layout& layout, std::uint64_t seed, std::size_t number);
+class random_rows {
+ public:
+  random_rows(std::uint64_t seed, std::size_t number) : random_(seed, 2 * number) {}
+
+  /// Writes the table's next rows.
+  void fill(const cpu::executor& exec, const mutable_table_view& to);
+
+ private:
+  random_stream random_;
+};
 
 /// Bags of one size for features with `ids` valid ids each. Hot ids are scattered, and are the same
 /// in every request.

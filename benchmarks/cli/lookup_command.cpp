@@ -42,7 +42,8 @@ exit_code lookup_command(const options& given) {
   const bool once = !given.output_file.empty();
   const int iterations = once ? 1 : given.iterations.value_or(50);
   const auto host = machine::open(given);
-  const workload load = load_workload(host->executor(), given, once ? 1 : iterations + 1);
+  const workload load =
+      load_workload(host->executor(), given, purpose::lookup, once ? 1 : iterations + 1);
   const request_shape shape(host->executor(), load, given);
   const auto lookup = host->prepare(shape.setup());
 
@@ -58,7 +59,9 @@ exit_code lookup_command(const options& given) {
       return shape.checked(lookup->run(load.requests[(call + 1) % load.requests.size()]));
     });
   }
-  shape.summary(*host, found, fault_counts, seconds, iterations).print(given.json);
+  report summary = shape.summary(*host, found, fault_counts, seconds, iterations);
+  lookup->finish(summary);
+  summary.print(given.json);
   return found.check.wrong == 0 ? passed : check_failed;
 }
 

@@ -2,21 +2,14 @@
 
 #include <unistd.h>
 
-#include <chrono>
+#include <algorithm>
 
 #include "benchmarks/cli/errors.hpp"
 #include "benchmarks/cli/report.hpp"
+#include "benchmarks/cli/tiered_runners.hpp"
 
 namespace rowpool::bench {
 namespace {
-
-template <class Run>
-double seconds_of(const Run& run) {
-  using clock = std::chrono::steady_clock;
-  const clock::time_point start = clock::now();
-  run();
-  return std::chrono::duration<double>(clock::now() - start).count();
-}
 
 class cpu_runner final : public runner {
  public:
@@ -89,12 +82,15 @@ class cpu_machine final : public machine {
   }
 
   [[nodiscard]] std::unique_ptr<runner> prepare(const lookup_setup& setup) const override {
+    if (setup.load.store) {
+      return std::make_unique<tiered_lookup<cpu_device>>(cpu_device{executor(), {}}, setup);
+    }
     return std::make_unique<cpu_runner>(executor(), setup);
   }
 
   [[nodiscard]] std::unique_ptr<training_runner> prepare(
       const training_setup& setup) const override {
-    return std::make_unique<device_training<cpu_device>>(cpu_device{executor(), {}}, setup);
+    return prepare_training(cpu_device{executor(), {}}, setup);
   }
 
   result<table> quantize(const table_view& from, const row_layout& layout,

@@ -2,7 +2,6 @@
 
 // What the commands run on.
 
-#include <algorithm>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -12,6 +11,7 @@
 
 #include "benchmarks/cli/options.hpp"
 #include "benchmarks/cli/training_runner.hpp"
+#include "benchmarks/timing.hpp"
 
 namespace rowpool::bench {
 
@@ -53,16 +53,5 @@ std::unique_ptr<machine> open_cuda(int threads);
 
 /// Throws `error` if `bytes` exceed this machine's memory, rather than let the system kill the run.
 void require_memory(double bytes, std::string_view what);
-
-/// The median of `seconds_of(i)`, for each i below `iterations`.
-template <class Run>
-double median_seconds(int iterations, const Run& seconds_of) {
-  std::vector<double> seconds(static_cast<std::size_t>(iterations));
-  for (std::size_t i = 0; i < seconds.size(); ++i) {
-    seconds[i] = seconds_of(i);
-  }
-  std::ranges::sort(seconds);
-  return seconds[seconds.size() / 2];
-}
 
 }  // namespace rowpool::bench

@@ -2,11 +2,13 @@
 
 // The command line, parsed.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include <rowpool/cache_directory.hpp>
 #include <rowpool/faults.hpp>
 #include <rowpool/optimizers.hpp>
 #include <rowpool/plan.hpp>
@@ -24,9 +26,10 @@ struct table_flags {
   std::optional<rowpool::scale_type> scale_type;
   std::optional<int> count;
   std::optional<std::int64_t> rows;
-  std::int64_t width = 64;
+  std::optional<std::int64_t> width;
 
   static constexpr int default_count = 8;
+  static constexpr std::int64_t default_width = 64;
   static constexpr std::int64_t default_rows = 100'000;
 };
 
@@ -46,12 +49,38 @@ struct training_flags {
   detail::optimizer_settings settings;
   float max_gradient = 0;
   bool nearest = false;
+
+  [[nodiscard]] std::string_view optimizer_name() const {
+    return detail::built_in_optimizers::names.data()[optimizer];
+  }
+  [[nodiscard]] state_layout state() const {
+    state_layout found;
+    detail::built_in_optimizers::with(optimizer, [&](auto each) { found = each.state; });
+    return found;
+  }
+};
+
+struct store_flags {
+  std::string folder;  ///< Empty for tables in memory.
+  std::optional<std::int64_t> cache_rows;
+  std::optional<double> cache_percent;
+  std::optional<cache::policy> policy;
+  int warm_up_percent = 50;
+  bool buffered = false;
+  bool no_io_uring = false;
+
+  /// What the flags ask for, if anything, in front of so many rows.
+  [[nodiscard]] std::optional<std::int64_t> cache_rows_of(std::int64_t rows) const {
+    const double share = static_cast<double>(rows) * cache_percent.value_or(0) / 100;
+    return cache_percent ? static_cast<std::int64_t>(std::min(share, 0x1p62)) : cache_rows;
+  }
 };
 
 struct options {
   table_flags tables;
   request_flags requests;
   training_flags training;
+  store_flags store;
   std::uint64_t seed = 1;
   std::optional<rowpool::pooling> pooling = rowpool::pooling::sum;  ///< None for a sequence lookup.
   bounds_policy bounds = bounds_policy::fatal;

@@ -15,7 +15,8 @@ table_set source_tables(const cpu::executor& exec, const options& given) {
   }
   const std::vector rows(static_cast<std::size_t>(flags.count.value_or(1)),
                          flags.rows.value_or(table_flags::default_rows));
-  return table_set::generate(exec, rows, flags.width, {row_format::fp32}, given.seed);
+  return table_set::generate(exec, rows, flags.width.value_or(table_flags::default_width),
+                             {row_format::fp32}, given.seed);
 }
 
 reference::verdict check(const table_set& source, const table_set& encoded) {

@@ -3,8 +3,6 @@
 #include <nlohmann/json.hpp>
 
 namespace rowpool::bench {
-namespace {
-
 std::string duration(double seconds) {
   if (seconds < 1e-3) {
     return fmt::format("{:.2f} us", seconds * 1e6);
@@ -12,7 +10,11 @@ std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.2f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
 }
 
-}  // namespace
+double hit_rate(const cache::statistics& counts) {
+  return counts.distinct > 0
+             ? 1 - static_cast<double>(counts.misses) / static_cast<double>(counts.distinct)
+             : 1;
+}
 
 void report::add(const machine& host, const measurement& found, std::string_view judge) {
   const double ns_per_row =
@@ -45,9 +47,16 @@ void report::add(const machine& host, const measurement& found, std::string_view
 
 void report::print(bool json) const {
   if (json) {
-    nlohmann::ordered_json object;
-    for (const auto& entry : fields_) {
-      std::visit([&](const auto& held) { object[entry.first] = held; }, entry.second);
+    const auto object_of = [](const fields& entries) {
+      nlohmann::ordered_json made;
+      for (const auto& entry : entries) {
+        std::visit([&](const auto& held) { made[entry.first] = held; }, entry.second);
+      }
+      return made;
+    };
+    nlohmann::ordered_json object = object_of(fields_);
+    for (const auto& [key, entries] : items_) {
+      object[key].push_back(object_of(entries));
     }
     fmt::print("{}\n",
                object.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace));

@@ -29,6 +29,7 @@ class report {
  public:
   using value = std::variant<bool, std::int64_t, double, std::string, std::vector<std::string>,
                              std::vector<std::int64_t>>;
+  using fields = std::vector<std::pair<std::string, value>>;
 
   void line(std::string label, std::string text) {
     lines_.emplace_back(std::move(label), std::move(text));
@@ -39,6 +40,11 @@ class report {
     fields_.emplace_back(std::move(key), std::move(held));
   }
 
+  /// Adds one object to the list `key`.
+  void item(std::string key, fields object) {
+    items_.emplace_back(std::move(key), std::move(object));
+  }
+
   /// Adds the back end, the time and the check, which is against `judge`.
   void add(const machine& host, const measurement& found, std::string_view judge);
 
@@ -46,8 +52,15 @@ class report {
 
  private:
   std::vector<std::pair<std::string, std::string>> lines_;
-  std::vector<std::pair<std::string, value>> fields_;
+  fields fields_;
+  std::vector<std::pair<std::string, fields>> items_;
 };
+
+/// Such as "1.25 ms".
+std::string duration(double seconds);
+
+/// Of the distinct rows of each batch.
+double hit_rate(const cache::statistics& counts);
 
 /// Such as "230,360".
 std::string grouped(std::int64_t count);

@@ -22,8 +22,8 @@ std::string describe_lookup(const options& given, const io::stored_request& requ
 request_shape::request_shape(const cpu::executor& exec, const workload& load, const options& given)
     : load_(load),
       given_(given),
-      plan_(make_plan(exec, load.tables.views(), load.features).value()),
-      setup_{given, plan_, load.requests[0], {}},
+      plan_(make_plan(exec, load.views(), load.features).value()),
+      setup_{given, load, plan_, load.requests[0], {}},
       vbe_storage_(static_cast<std::size_t>(setup_.vbe_words())),
       vbe_(setup_.vbe_in(vbe_storage_)) {
   const bags input = setup_.first.view();

@@ -11,13 +11,16 @@
 #include <rowpool/io/requests.hpp>
 #include <rowpool/rowpool.hpp>
 
-#include "benchmarks/cli/options.hpp"
+#include "benchmarks/cli/workload.hpp"
 
 namespace rowpool::bench {
+
+class report;
 
 /// What stays the same from call to call.
 struct lookup_setup {
   const options& given;
+  const workload& load;
   const plan& on_host;
   const io::stored_request& first;  ///< All requests have its shape.
   std::vector<std::int64_t> shape;  ///< Of the output: a matrix, or for pooled VBE one dimension.
@@ -41,7 +44,7 @@ struct lookup_setup {
 
   /// The call that the flags ask for.
   template <class Executor>
-  status call(const Executor& exec, const plan& run, const bags& input,
+  status call(const Executor& exec, const plan& run, const request& input,
               const std::optional<vbe_part>& vbe, std::byte* memory,
               const lookup_options& how) const {
     return in_output_type(memory, [&](auto* out) {
@@ -65,19 +68,27 @@ struct lookup_setup {
   }
 };
 
-class runner {
+class timed_calls {
  public:
-  runner() = default;
-  runner(const runner&) = delete;
-  runner& operator=(const runner&) = delete;
-  virtual ~runner() = default;
+  timed_calls() = default;
+  timed_calls(const timed_calls&) = delete;
+  timed_calls& operator=(const timed_calls&) = delete;
+  virtual ~timed_calls() = default;
 
-  /// The seconds that the lookup took, without any copying to or from a device.
+  /// The seconds that the call took. Copies to a device count only if rows come from a store.
   virtual result<double> run(const io::stored_request& request) = 0;
 
-  /// Of the last run, in host memory: the output as a table of one column, and the faults.
-  [[nodiscard]] virtual table_view output() = 0;
+  /// Of the last run.
   [[nodiscard]] virtual std::vector<std::int64_t> fault_counts() const = 0;
+
+  /// After the last run.
+  virtual void finish(report& /*out*/) {}
+};
+
+class runner : public timed_calls {
+ public:
+  /// Of the last run, in host memory, as a table of one column.
+  [[nodiscard]] virtual table_view output() = 0;
 };
 
 }  // namespace rowpool::bench

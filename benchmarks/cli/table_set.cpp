@@ -39,16 +39,33 @@ table_set table_set::open(const table_flags& flags) {
   return set;
 }
 
+table_set table_set::shapes(std::vector<io::named_table> tables) {
+  table_set set;
+  set.named_ = std::move(tables);
+  return set;
+}
+
+table_set table_set::shapes(std::span<const std::int64_t> rows, std::int64_t width,
+                            const row_layout& layout) {
+  table_set set;
+  const std::size_t digits = std::to_string(rows.size() - 1).size();
+  for (std::size_t t = 0; t < rows.size(); ++t) {
+    set.named_.push_back(
+        {fmt::format("table{:0{}}", t, digits), {nullptr, rows[t], width, layout}});
+  }
+  return set;
+}
+
 table_set table_set::generate(const cpu::executor& exec, std::span<const std::int64_t> rows,
                               std::int64_t width, const row_layout& layout, std::uint64_t seed) {
   require_memory(std::accumulate(rows.begin(), rows.end(), 0.0) *
                      static_cast<double>(row_bytes(layout, width)),
                  "the tables");
-  table_set set;
-  const std::size_t digits = std::to_string(rows.size() - 1).size();
+  table_set set = shapes(rows, width, layout);
   for (std::size_t t = 0; t < rows.size(); ++t) {
-    set.owned_.push_back(random_table(exec, rows[t], width, layout, seed, t));
-    set.named_.push_back({fmt::format("table{:0{}}", t, digits), set.owned_.back().view()});
+    table& made = set.owned_.emplace_back(table::zeros(rows[t], width, layout).value());
+    random_rows(seed, t).fill(exec, made.mutable_view());
+    set.named_[t].table = made.view();
   }
   return set;
 }
@@ -82,7 +99,7 @@ std::vector<table_view> table_set::views() const {
 std::int64_t table_set::rows() const {
   std::int64_t total = 0;
   for (const io::named_table& each : named_) {
-    total += each.table.rows;
+    total += std::min(each.table.rows, detail::int64_max - total);
   }
   return total;
 }

@@ -24,6 +24,11 @@ class table_set {
   /// Maps the tables that the flags pick, as they are stored.
   static table_set open(const table_flags& flags);
 
+  /// Tables whose views have no data.
+  static table_set shapes(std::vector<io::named_table> tables);
+  static table_set shapes(std::span<const std::int64_t> rows, std::int64_t width,
+                          const row_layout& layout);
+
   /// Seeded random tables with these numbers of rows.
   static table_set generate(const cpu::executor& exec, std::span<const std::int64_t> rows,
                             std::int64_t width, const row_layout& layout, std::uint64_t seed);

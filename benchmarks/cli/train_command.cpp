@@ -1,5 +1,3 @@
-#include <numeric>
-
 #include "benchmarks/cli/commands.hpp"
 #include "benchmarks/cli/report.hpp"
 #include "benchmarks/cli/request_shape.hpp"
@@ -29,9 +27,10 @@ audit check_first_step(const request_shape& shape, const training_setup& setup,
   const plan& run = setup.lookup.on_host;
   const bags input = setup.lookup.first.view();
   const training_flags& flags = given.training;
-  const reference::training_rule rule{detail::built_in_optimizers::names.data()[flags.optimizer],
+  const std::optional<stored_tables>& store = setup.lookup.load.store;
+  const reference::training_rule rule{flags.optimizer_name(),
                                       flags.settings,
-                                      {1, flags.learning_rate},
+                                      {(store ? store->first_step() : 0) + 1, flags.learning_rate},
                                       !flags.nearest};
   audit found;
   for (std::size_t t = 0; t < run.tables().size(); ++t) {
@@ -57,24 +56,23 @@ audit check_first_step(const request_shape& shape, const training_setup& setup,
       // FBGEMM's benchmarks count a step as three times its lookup.
       found.bytes += 3 * bag.bytes;
     });
-    const std::int64_t columns = setup.state.columns(rows.width);
+    const std::int64_t columns = flags.state().columns(rows.width);
     const std::vector<float> zeros(static_cast<std::size_t>(columns));
-    found.check.include(reference::compare_step({rows, view(zeros.data(), rows.rows, columns, 0)},
-                                                expected.rows(), rule, trained.fetch(t)));
+    const auto state =
+        store ? store->excerpts()[t].state() : view(zeros.data(), rows.rows, columns, 0);
+    found.check.include(
+        reference::compare_step({rows, state}, expected.rows(), rule, trained.fetch(t)));
   }
   return found;
 }
 
-void save_trained(const options& given, const workload& load, training_runner& trained) {
-  std::vector<table> copies;
-  std::vector<io::named_table> named;
-  for (const io::named_table& each : load.tables.named()) {
-    const table_view now = trained.fetch(named.size()).weights;
-    named.push_back({each.name, copies.emplace_back(quantize(now, now.layout).value())
-                                    .view()
-                                    .with_remap(each.table.remap)});
+void require_room(const options& given, const table_set& tables) {
+  double bytes = 2 * static_cast<double>(tables.bytes());
+  for (const auto& [name, rows] : tables.named()) {
+    bytes += 4 * static_cast<double>(rows.rows) *
+             static_cast<double>(given.training.state().columns(rows.width));
   }
-  io::save_tables(given.output_file, named).throw_if_error();
+  require_memory(bytes, "without --store, two copies of the tables, and their state,");
 }
 
 }  // namespace
@@ -83,36 +81,32 @@ exit_code train_command(const options& given) {
   const bool once = !given.output_file.empty();
   const int iterations = once ? 1 : given.iterations.value_or(20);
   const auto host = machine::open(given);
-  const workload load = load_workload(host->executor(), given, once ? 1 : iterations + 1);
+  const workload load =
+      load_workload(host->executor(), given, purpose::training, once ? 1 : iterations + 1);
   const request_shape shape(host->executor(), load, given);
   const table gradient = output_gradient(shape.setup());
-  training_setup setup{shape.setup(), gradient.view(), {}};
-  detail::built_in_optimizers::with(given.training.optimizer,
-                                    [&](auto each) { setup.state = each.state; });
-  const auto add_state = [&](double bytes, const io::named_table& each) {
-    return bytes + 4 * static_cast<double>(each.table.rows) *
-                       static_cast<double>(setup.state.columns(each.table.width));
-  };
-  require_memory(std::accumulate(load.tables.named().begin(), load.tables.named().end(),
-                                 2 * static_cast<double>(load.tables.bytes()), add_state),
-                 "two copies of the tables, and their state,");
+  const training_setup setup{shape.setup(), gradient.view()};
+  if (!load.store) {
+    require_room(given, load.tables);
+  }
   const auto trained = host->prepare(setup);
 
-  double seconds = shape.checked(trained->step(load.requests[0]));
+  double seconds = shape.checked(trained->run(load.requests[0]));
   const audit found = check_first_step(shape, setup, *trained);
   const std::vector<std::int64_t> fault_counts = trained->fault_counts();
   if (once) {
-    save_trained(given, load, *trained);
+    trained->save(given.output_file);
   } else {
     seconds = median_seconds(iterations, [&](std::size_t call) {
-      return shape.checked(trained->step(load.requests[(call + 1) % load.requests.size()]));
+      return shape.checked(trained->run(load.requests[(call + 1) % load.requests.size()]));
     });
   }
 
-  const std::string optimizer(detail::built_in_optimizers::names.data()[given.training.optimizer]);
+  const std::string optimizer(given.training.optimizer_name());
   report out =
       shape.summary(*host, found, fault_counts, seconds, iterations, ", then " + optimizer);
   out.field("optimizer", optimizer);
+  trained->finish(out);
   out.print(given.json);
   return found.check.wrong == 0 ? passed : check_failed;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,13 +9,14 @@
 #include <rowpool/plan.hpp>
 
 #include "benchmarks/cli/options.hpp"
-#include "benchmarks/cli/table_set.hpp"
+#include "benchmarks/cli/stored_tables.hpp"
 
 namespace rowpool::bench {
 
 /// Tables, features and requests that fit each other.
 struct workload {
-  table_set tables;
+  table_set tables;  ///< Only their shapes, if they are stored or only ids are wanted.
+  std::optional<stored_tables> store;
   std::vector<feature> features;
   /// Of one shape. Generated ones differ, so that a timed call does not find its rows in the cache.
   std::vector<io::stored_request> requests;
@@ -22,9 +24,21 @@ struct workload {
 
   /// The bags of each feature of a request.
   [[nodiscard]] std::vector<std::int64_t> bags_by_feature() const;
+
+  /// The ids in up to `count` bags of a feature of the first request, from its bag `first` on.
+  [[nodiscard]] index_span ids_of(std::size_t feature, std::int64_t first = 0,
+                                  std::int64_t count = detail::int64_max) const;
+
+  /// The tables in memory: of a store, the rows of the first request as they were at first.
+  [[nodiscard]] std::vector<table_view> views() const;
+
+  /// Another generated request.
+  [[nodiscard]] io::stored_request draw(const options& given, std::size_t number) const;
 };
 
+enum class purpose : std::uint8_t { lookup, training, ids_only };
+
 /// Generates, reads or maps what the flags describe, with up to `calls` requests. Throws `error`.
-workload load_workload(const cpu::executor& exec, const options& given, int calls);
+workload load_workload(const cpu::executor& exec, const options& given, purpose use, int calls);
 
 }  // namespace rowpool::bench

@@ -11,6 +11,7 @@
 
 #include "benchmarks/cuda/device.hpp"
 #include "benchmarks/random.hpp"
+#include "benchmarks/timing.hpp"
 
 namespace rowpool::bench {
 
@@ -60,13 +61,10 @@ class grid_requests {
 /// An untimed call keeps the device busy while the host queues each timed one.
 template <class Call>
 double median_seconds(const device::stream& stream, const settings& given, const Call& call) {
-  std::vector<double> seconds;
-  for (std::size_t i = 0; std::ssize(seconds) < given.iterations; i += 2) {
-    call(i);
-    seconds.push_back(stream.seconds([&] { call(i + 1); }));
-  }
-  std::ranges::sort(seconds);
-  return seconds[seconds.size() / 2];
+  return bench::median_seconds(static_cast<int>(given.iterations), [&](std::size_t i) {
+    call(2 * i);
+    return stream.seconds([&] { call(2 * i + 1); });
+  });
 }
 
 /// Prints the time of each training case, and returns them as JSON objects between commas.

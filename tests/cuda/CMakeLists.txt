@@ -41,7 +41,7 @@ if(TARGET rowpool::storage)
 endif()
 
 if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
-  rowpool_cuda_test(bench ${tests}/bench/workloads_test.cpp)
+  rowpool_cuda_test(bench ${tests}/bench/workloads_test.cpp ${tests}/bench/store_test.cpp)
   target_link_libraries(cuda_bench_test PRIVATE rowpool::io nlohmann_json::nlohmann_json)
   target_compile_definitions(cuda_bench_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
   add_dependencies(cuda_bench_test rowpool-bench)

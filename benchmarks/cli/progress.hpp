@@ -1,0 +1,46 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdint>
+#include <cstdio>
+#include <string>
+#include <utility>
+
+#include "benchmarks/cli/report.hpp"
+
+namespace rowpool::bench {
+
+/// Shows on stderr how far a long job is: as one changing line on a terminal, and else seldom.
+class progress {
+ public:
+  progress(std::string job, std::int64_t rows) : job_(std::move(job)), rows_(rows) {}
+  progress(const progress&) = delete;
+  progress& operator=(const progress&) = delete;
+  ~progress() { static_cast<void>(std::fputs(shown_ && on_terminal_ ? "\r\033[K" : "", stderr)); }
+
+  void add(std::int64_t rows) {
+    done_ += rows;
+    if (clock::now() < due_) {
+      return;
+    }
+    due_ = clock::now() + std::chrono::milliseconds(on_terminal_ ? 200 : 10'000);
+    shown_ = true;
+    fmt::print(stderr, "{}: {} of {} rows ({:.0f}%){}", job_, grouped(done_), grouped(rows_),
+               100 * static_cast<double>(done_) / static_cast<double>(rows_),
+               on_terminal_ ? "\r" : "\n");
+  }
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  std::string job_;
+  std::int64_t rows_;
+  std::int64_t done_ = 0;
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool shown_ = false;
+  clock::time_point due_ = clock::now() + std::chrono::seconds(1);
+};
+
+}  // namespace rowpool::bench

@@ -1,0 +1,112 @@
+// Times a file store alone, with no cache in front.
+
+#include <optional>
+
+#include "benchmarks/cli/commands.hpp"
+#include "benchmarks/cli/progress.hpp"
+#include "benchmarks/cli/store_folder.hpp"
+#include "benchmarks/storage/row_batch.hpp"
+#include "benchmarks/storage/scratch_folder.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+constexpr std::int64_t default_rows = 1'000'000;
+constexpr std::int64_t default_width = 128;
+
+double commit_seconds(storage::row_store& store) {
+  return seconds_of([&] { store.commit().throw_if_error(); });
+}
+
+double fill(storage::row_store& store, std::int64_t rows, const std::string& folder) {
+  const std::int64_t slice = detail::ceil_div(1 << 22, store.schema().tables[0].record_bytes());
+  row_batch batch(store.schema());
+  progress shown("filling " + folder, rows);
+  double seconds = 0;
+  for (std::int64_t first = 0; first < rows; first += slice) {
+    const std::int64_t count = std::min(slice, rows - first);
+    batch.take_range(first, count);
+    seconds += batch.write(store);
+    shown.add(count);
+  }
+  return seconds + commit_seconds(store);
+}
+
+void add_rate(report& out, const std::string& what, const storage::table_spec& table,
+              std::int64_t rows, double seconds, std::string_view how) {
+  const double rate = static_cast<double>(rows) / seconds;
+  out.line(what, fmt::format("{} rows/s, {:.1f} MB/s ({})", grouped(std::llround(rate)),
+                             rate * static_cast<double>(table.record_bytes()) / 1e6, how));
+  out.field(what + "_rows_per_s", rate);
+}
+
+}  // namespace
+
+exit_code ssd_command(const options& given) {
+  store_flags flags = given.store;
+  std::optional<scratch_folder> scratch;
+  if (flags.folder.empty()) {
+    flags.folder = scratch.emplace(".").path();
+  }
+  std::shared_ptr<storage::file_store> store = open_filled(flags, false);
+  const bool is_new = !store;
+  const storage::schema tables =
+      is_new ? storage::schema{.tables = {{"table0", given.tables.rows.value_or(default_rows),
+                                           given.tables.width.value_or(default_width),
+                                           stored_layout(given.tables)}},
+                               .seed = given.seed}
+             : store->schema();
+  const std::int64_t rows = tables.tables.empty() ? 0 : tables.tables[0].rows.value_or(0);
+  if (rows == 0) {
+    refuse("cannot draw ids: the first table has no rows, or is virtual");
+  }
+  const storage::table_spec& table = tables.tables[0];
+  const std::int64_t size = given.requests.batch;
+  require_memory(2 * static_cast<double>(size) * static_cast<double>(table.record_bytes()),
+                 "a batch");
+  double fill_seconds = 0;
+  if (is_new) {
+    store = open_to_fill(flags, tables);
+    fill_seconds = fill(*store, rows, flags.folder);
+  }
+
+  const int iterations = given.iterations.value_or(20);
+  const id_sampler sample(rows, given.requests.zipf);
+  random_stream random(given.seed, 0);
+  row_batch batch(tables);
+  double write_seconds = 0;
+  for (int i = 0; is_new && i < iterations; ++i) {
+    batch.draw(size, sample, random);
+    write_seconds += batch.write(*store) + (i + 1 == iterations ? commit_seconds(*store) : 0);
+  }
+  bool right = true;
+  const double read_seconds = median_seconds(iterations, [&](std::size_t /*call*/) {
+    batch.draw(size, sample, random);
+    const double seconds = batch.read(*store);
+    right = right && (!is_new || batch.is_right());
+    return seconds;
+  });
+
+  report out;
+  out.line("table", fmt::format("{} rows of {} bytes", grouped(rows), table.record_bytes()));
+  describe_store(flags, *store, fill_seconds, out);
+  const std::string batches =
+      fmt::format("{} of {}", counted(iterations, "batch", "batches"), grouped(size));
+  if (is_new) {
+    add_rate(out, "fill", table, rows, fill_seconds, "in order, then a commit");
+    add_rate(out, "write", table, iterations * size, write_seconds, batches + ", then a commit");
+  }
+  add_rate(out, "read", table, size, read_seconds, "median of " + batches);
+  out.line("check", !right   ? "FAILED: some rows were not as they were written"
+                    : is_new ? "passed: all rows were as they were written"
+                             : "passed: all rows had their checksums");
+  out.field("rows", rows);
+  out.field("record_bytes", table.record_bytes());
+  out.field("batch", size);
+  out.field("iterations", std::int64_t{iterations});
+  out.field("passed", right);
+  out.print(given.json);
+  return right ? passed : check_failed;
+}
+
+}  // namespace rowpool::bench

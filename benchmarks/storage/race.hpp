@@ -1,0 +1,34 @@
+#pragma once
+
+// The parts of `./build.sh compare ssd`. Failures throw `error`.
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <rowpool/storage/row_store.hpp>
+
+namespace rowpool::bench {
+
+struct race_rules {
+  std::filesystem::path folder = ".";
+  std::int64_t rows = 4'000'000;
+  std::int64_t batch = 8192;
+
+  [[nodiscard]] storage::schema schema() const { return {{{"table", rows, 128}}}; }
+};
+
+struct race_case {
+  std::string group;
+  std::string name;
+  std::int64_t rows;
+  double rowpool_s;
+  double peer_s;
+};
+
+std::vector<race_case> race_writes(const race_rules& rules);
+std::vector<race_case> race_reads(const race_rules& rules);
+std::vector<race_case> race_cached(const race_rules& rules);
+
+}  // namespace rowpool::bench
