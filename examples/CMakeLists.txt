@@ -5,6 +5,10 @@ foreach(example quickstart merged_vbe)
   rowpool_own_target(${example})
 endforeach()
 
+add_executable(tiered_training tiered_training.cpp)
+target_link_libraries(tiered_training PRIVATE rowpool::storage)
+rowpool_own_target(tiered_training)
+
 if(TARGET rowpool::cuda)
   add_executable(cuda_lookup cuda_lookup.cpp)
   add_executable(fused_scores fused_scores.cu)

@@ -42,7 +42,8 @@ rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp 
 add_subdirectory(storage)
 rowpool_test(c_abi c/c_abi_test.c LINK rowpool::c)
 rowpool_test(c_training c/training_test.c LINK rowpool::c)
-set_target_properties(c_abi_test c_training_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+rowpool_test(c_storage c/storage_test.c LINK rowpool::c LABELS storage)
+set_target_properties(c_abi_test c_training_test c_storage_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
 rowpool_test(core_alone core/core_alone_test.cpp LINK rowpool::core)
 target_compile_options(core_alone_test PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-fno-exceptions>)
 
@@ -57,7 +58,8 @@ endif()
 if(ROWPOOL_BUILD_BENCHMARKS)
   rowpool_test(logs bench/log_reader_test.cpp LINK rowpool_test_support rowpool_logs)
   if(NOT CMAKE_CROSSCOMPILING)
-    rowpool_test(bench bench/command_test.cpp bench/workloads_test.cpp
+    rowpool_test(bench bench/command_test.cpp bench/workloads_test.cpp bench/store_test.cpp
+                       bench/cache_and_ssd_test.cpp
                  LINK rowpool_test_support nlohmann_json::nlohmann_json)
     target_compile_definitions(bench_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
     add_dependencies(bench_test rowpool-bench)
@@ -73,6 +75,10 @@ endif()
 if(ROWPOOL_BUILD_EXAMPLES)
   add_test(NAME example_quickstart COMMAND quickstart)
   add_test(NAME example_merged_vbe COMMAND merged_vbe)
+  add_test(NAME example_tiered_training
+           COMMAND sh -c "rm -rf users.store && \"$0\" && \"$0\"" $<TARGET_FILE:tiered_training>)
+  set_tests_properties(example_tiered_training PROPERTIES LABELS "cpu;storage"
+    PASS_REGULAR_EXPRESSION "step 0: loss 1.00.*step 100: loss 0.00.*5000 users are stored")
   set_tests_properties(example_quickstart PROPERTIES LABELS cpu
     PASS_REGULAR_EXPRESSION "^40 42 44 46 20 21 22 23 \n0 0 0 0 30 31 32 33 \n$")
   set_tests_properties(example_merged_vbe PROPERTIES LABELS cpu

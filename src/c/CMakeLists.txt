@@ -1,8 +1,8 @@
 # Both libraries have the whole ABI, so a program links one or the other.
 function(rowpool_c_library name)
   add_library(rowpool_${name} SHARED errors.cpp device.cpp tables.cpp plans.cpp vbe.cpp lookup.cpp
-                                     trainers.cpp backward.cpp)
-  foreach(component cpu io ${ARGN})
+                                     trainers.cpp backward.cpp stores.cpp tiers.cpp snapshots.cpp)
+  foreach(component cpu io storage ${ARGN})
     target_link_libraries(rowpool_${name} PRIVATE $<BUILD_INTERFACE:rowpool::${component}>)
   endforeach()
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -2,12 +2,9 @@
 #include "src/c/trainer.hpp"
 
 namespace rp = rowpool;
+using rp::c::backward;
 using rp::c::guarded;
 using rp::c::require;
-
-struct rowpool_grouping {
-  rp::grouping rows;
-};
 
 namespace {
 
@@ -57,21 +54,6 @@ rp::status with_gradient(const rowpool_gradient* given, std::int64_t width, cons
              ? body(rp::dense_gradient{{given->values, size}})
              : body(rp::sparse_gradient{
                    {given->rows, size}, rp::view(given->values, given->size, width), given->count});
-}
-
-/// Runs `body(exec, options)`.
-template <class Body>
-rowpool_status backward(const rowpool_executor* executor, const rowpool_grouping* grouping,
-                        const rowpool_backward_args* args, const Body& body) {
-  return guarded([&]() -> rp::status {
-    ROWPOOL_TRY(require(grouping, "grouping"));
-    ROWPOOL_TRY(rp::c::check_structs(args, args != nullptr ? 1 : 0, "args"));
-    const auto options =
-        args != nullptr
-            ? rp::backward_options{args->max_gradient, args->round_to_nearest == 0, args->seed}
-            : rp::backward_options{};
-    return rp::c::with_executor(executor, [&](const auto& exec) { return body(exec, options); });
-  });
 }
 
 }  // namespace
@@ -131,14 +113,9 @@ rowpool_status rowpool_update(const rowpool_executor* executor, const rowpool_gr
                               const rowpool_optimizer* optimizer, rowpool_training_step* step,
                               const rowpool_backward_args* args) {
   return backward(executor, grouping, args,
-                  [&](const auto& exec, const rp::backward_options& options) -> rp::status {
-                    ROWPOOL_TRY(rp::c::check_structs(optimizer, 1, "optimizer"));
-                    const rowpool_optimizer& o = *optimizer;
-                    const rp::detail::optimizer_settings settings{
-                        o.epsilon,         o.beta1,    o.beta2,    o.weight_decay, o.l2_decay,
-                        o.decoupled_decay, o.max_norm, o.momentum, o.trust};
-                    return rp::c::with_optimizer(o.kind, [&](auto each) {
-                      return rp::update(exec, grouping->rows, settings.applied_to(each),
+                  [&](const auto& exec, const rp::backward_options& options) {
+                    return rp::c::with_settings(optimizer, [&](const auto& how) {
+                      return rp::update(exec, grouping->rows, how,
                                         reinterpret_cast<rp::training_step*>(step), options);
                     });
                   });

@@ -107,6 +107,15 @@ inline index_span span_of(const rowpool_ints& given) {
              : index_span(static_cast<const std::int32_t*>(given.data), given.size);
 }
 
+inline rowpool_ints ints_of(const index_span& given) {
+  return {given.data(), given.size(), given.element_bytes()};
+}
+
+row_layout layout_of(const rowpool_table_view& given);
+
+/// Gives the caller a handle to a new table.
+status hand_over(result<rowpool::table> made, rowpool_table** table);
+
 /// Mutable, since C has one struct for sources and destinations. Only a destination is written.
 result<mutable_table_view> view_of(const rowpool_table_view* given, std::string_view name);
 

@@ -46,6 +46,17 @@ inline result<request> request_of(const rowpool_lookup_args& args, std::size_t f
   return request(bags{all.indices, all.offsets, all.weights});
 }
 
+inline lookup_options options_of(const rowpool_lookup_args& args, std::size_t features) {
+  return {enum_of<bounds_policy>(args.bounds),
+          record_of(args.first_fault),
+          {args.fault_counts, args.fault_counts != nullptr ? features : 0},
+          bytes_of(args.workspace, args.workspace_bytes)};
+}
+
+inline vbe_part part_of(const rowpool_lookup_args& args) {
+  return args.vbe != nullptr ? args.vbe->current->part(args.vbe_lookup) : vbe_part();
+}
+
 /// Returns `body(request, VBE part or null, out as a matrix, options)`.
 template <bool TakesInt8, class Body>
 status with_arguments(detail::lookup_kind kind, const plan& run, const rowpool_lookup_args* args,
@@ -53,13 +64,8 @@ status with_arguments(detail::lookup_kind kind, const plan& run, const rowpool_l
   ROWPOOL_TRY(check_structs(args, 1, "args"));
   const auto input = request_of(*args, run.features().size());
   ROWPOOL_TRY(input.status());
-  const lookup_options options{
-      enum_of<bounds_policy>(args->bounds),
-      record_of(args->first_fault),
-      {args->fault_counts, args->fault_counts != nullptr ? run.features().size() : 0},
-      bytes_of(args->workspace, args->workspace_bytes)};
-  const vbe_part part =
-      args->vbe != nullptr ? args->vbe->current->part(args->vbe_lookup) : vbe_part();
+  const lookup_options options = options_of(*args, run.features().size());
+  const vbe_part part = part_of(*args);
   const bool one_row = args->vbe != nullptr && kind == detail::lookup_kind::pooled;
   const auto as = [&]<class T>(T /*type*/) {
     const std::int64_t stride = one_row                 ? 0

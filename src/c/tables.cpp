@@ -6,6 +6,8 @@
 
 namespace rp = rowpool;
 using rp::c::guarded;
+using rp::c::hand_over;
+using rp::c::layout_of;
 using rp::c::require;
 using rp::c::view_of;
 
@@ -21,24 +23,6 @@ static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::s
 static_assert(ROWPOOL_SCALE_FP32 == static_cast<int>(rp::scale_type::fp32));
 static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));
 
-rp::row_layout layout_of(const rowpool_table_view& given) {
-  rp::row_layout layout{rp::c::enum_of<rp::row_format>(given.format),
-                        rp::c::enum_of<rp::scale_placement>(given.scale_placement),
-                        rp::c::enum_of<rp::scale_type>(given.scale_type)};
-  if (given.exponent_bits != 0 || given.exponent_bias != 0) {
-    layout.exponent_bits = given.exponent_bits;
-    layout.exponent_bias = given.exponent_bias;
-  }
-  return layout;
-}
-
-rp::status hand_over(rp::result<rp::table> made, rowpool_table** table) {
-  ROWPOOL_TRY(made.status());
-  const rp::table_view view = made->view();
-  *table = new rowpool_table{std::move(*made), view};
-  return {};
-}
-
 rowpool_status copy(const rowpool_executor* executor, const rowpool_table_view* from,
                     rp::c::direction where, rowpool_table** table) {
   return guarded([&]() -> rp::status {
@@ -50,6 +34,24 @@ rowpool_status copy(const rowpool_executor* executor, const rowpool_table_view* 
 }
 
 }  // namespace
+
+rp::row_layout rp::c::layout_of(const rowpool_table_view& given) {
+  rp::row_layout layout{rp::c::enum_of<rp::row_format>(given.format),
+                        rp::c::enum_of<rp::scale_placement>(given.scale_placement),
+                        rp::c::enum_of<rp::scale_type>(given.scale_type)};
+  if (given.exponent_bits != 0 || given.exponent_bias != 0) {
+    layout.exponent_bits = given.exponent_bits;
+    layout.exponent_bias = given.exponent_bias;
+  }
+  return layout;
+}
+
+rp::status rp::c::hand_over(rp::result<rp::table> made, rowpool_table** table) {
+  ROWPOOL_TRY(made.status());
+  const rp::table_view view = made->view();
+  *table = new rowpool_table{std::move(*made), view};
+  return {};
+}
 
 rp::result<rp::mutable_table_view> rp::c::view_of(const rowpool_table_view* given,
                                                   std::string_view name) {
@@ -161,7 +163,7 @@ rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_
     ROWPOOL_TRY(require(table, "table"));
     ROWPOOL_TRY(rp::c::check_structs(view, 1, "view"));
     const rp::table_view& own = table->view;
-    const rp::index_span& remap = own.remap.entries;
+
     *view = {.struct_size = view->struct_size,
              .data = own.data,
              .rows = own.rows,
@@ -176,7 +178,7 @@ rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_
              .scales = own.scales,
              .biases = own.biases,
              .scale_stride = own.scale_stride,
-             .remap = {remap.data(), remap.size(), remap.element_bytes()},
+             .remap = rp::c::ints_of(own.remap.entries),
              .remap_ids = own.remap.ids};
     return {};
   });

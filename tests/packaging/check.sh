@@ -31,6 +31,8 @@ looks_up() { [[ $("$1/quickstart") == $'40 42 44 46 20 21 22 23 \n0 0 0 0 30 31 
 consume() {
   build "$root/tests/packaging/consumer" "$work/$1" -DCOMPONENTS="$2" "${@:3}"
   expect "$1 runs a lookup" looks_up "$work/$1"
+  [[ $2 != *storage* ]] || expect "$1 trains a stored table" quietly env -C "$work/$1" ./tiered_training
+  [[ $2 != *rocksdb* ]] || expect "$1 opens RocksDB" env -C "$work/$1" ./rocksdb_store
   [[ $2 != *";c" ]] || expect "$1 passes the C tests" env -C "$work" "$work/$1/c_abi"
 }
 
@@ -70,7 +72,7 @@ rm -r "$work/shared-build"
 for kind in static shared; do
   build "$root/examples/find_package" "$work/$kind-example" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the example runs against a moved $kind install" looks_up "$work/$kind-example"
-  consume "$kind-components" "cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
+  consume "$kind-components" "rocksdb;storage;cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the $kind rowpool-bench runs" quietly "$work/$kind/bin/rowpool-bench" lookup --rows 99
   expect "the $kind C library exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c.so
 done
@@ -81,7 +83,7 @@ consume core-without-highway core -DCMAKE_PREFIX_PATH="$work/static" $no_highway
 expect "a missing dependency is named" refuses cpu "'cpu' needs the package hwy" $no_highway
 expect "an unknown component is named" refuses gpu "'gpu' does not exist"
 
-consume add_subdirectory "cpu;io;c" -DHOW=subdirectory -DSOURCE="$root" -DCMAKE_CUDA_ARCHITECTURES=80
+consume add_subdirectory "cpu;io;storage;c" -DROWPOOL_IO_URING=OFF -DHOW=subdirectory -DSOURCE="$root" -DCMAKE_CUDA_ARCHITECTURES=80
 expect "a project that links no CUDA compiles none" test -z "$(find "$work/add_subdirectory" -name '*.cu.o' -path '*rowpool*')"
 
 if [[ -n $(find "$work/static" -name rowpool-cuda.cmake) ]]; then
