@@ -33,7 +33,7 @@ void train(const char* folder) {
   const rp::rowwise_adagrad optimizer;
   // With no number of rows, the table takes any id.
   const rp::storage::table_spec users{
-      .name = "users", .width = width, .state_columns = optimizer.state.columns(width)};
+      .name = "users", .width = width, .state_columns = rp::rowwise_adagrad::state.columns(width)};
   const auto store = rp::storage::open_file_store(folder, {{users}}).value();
   const auto tables =
       rp::storage::make_tiered(exec, store, {rp::feature{}}, {.cache_rows = 256}).value();

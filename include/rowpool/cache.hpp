@@ -269,8 +269,8 @@ status row_addresses(const Executor& exec, tensor_view<T, 2> rows, tensor_view<T
 
 /// Keeps, in order, the values whose entry of `mask` is not negative, such as the slots of victims.
 template <executor Executor, index_type T>
-// NOLINTNEXTLINE(readability-non-const-parameter): the job writes it.
 status compact(const Executor& exec, std::type_identity_t<std::span<const T>> values,
+               // NOLINTNEXTLINE(readability-non-const-parameter): the job writes it.
                index_span mask, std::span<T> kept, std::int64_t* kept_count,
                std::span<std::byte> workspace, const std::int64_t* count = nullptr) {
   using word = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;

@@ -81,7 +81,7 @@ class watched_disk final : public storage::detail::disk {
   /// Writes a folder in which each unsynced sector, and change of name, has survived by chance.
   /// It is for `hook`, or for when the store is idle.
   void cut_power(const fs::path& into, dice& random) const {
-    const std::int64_t odds = random.pick<std::int64_t>({2, 10, 1000});
+    const auto odds = random.pick<std::int64_t>({2, 10, 1000});
     fs::create_directory(into);
     for (const auto& [name, own] : names_after([&] { return random.one_in(2); })) {
       std::ofstream(into / name, std::ios::binary)

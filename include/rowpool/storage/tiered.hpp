@@ -145,11 +145,12 @@ class ROWPOOL_API tiered_tables {
 /// Puts a cache in the executor's memory in front of `store`, whose tables `features` name. It
 /// starts one thread, for the store's reads and writes. A CUDA executor's stream must outlive it.
 template <executor Executor>
-result<tiered_tables> make_tiered(const Executor& exec, std::shared_ptr<row_store> store,
-                                  std::vector<feature> features, const tier_options& options = {}) {
+result<tiered_tables> make_tiered(const Executor& exec, const std::shared_ptr<row_store>& store,
+                                  const std::vector<feature>& features,
+                                  const tier_options& options = {}) {
   const auto mover = rowpool::detail::make_mover(exec);
   ROWPOOL_TRY(mover.status());
-  auto parts = detail::make_engine(*mover, std::move(store), std::move(features), options);
+  auto parts = detail::make_engine(*mover, store, features, options);
   ROWPOOL_TRY(parts.status());
   const result<trainer> slots =
       make_trainer(exec, std::move(parts->tables), std::move(parts->features));

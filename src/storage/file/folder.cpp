@@ -15,13 +15,16 @@ constexpr std::string_view draft_name = "MANIFEST.new";
 
 /// Makes each missing level, so that it lasts.
 status make_folder(const fs::path& path, disk& device) {
-  std::error_code problem;
-  if (fs::exists(path, problem) || !path.has_relative_path()) {
-    return {};
+  fs::path level;
+  for (const fs::path& name : path) {
+    level /= name;
+    if (std::error_code problem; !fs::exists(level, problem)) {
+      fs::create_directory(level, problem);
+      ROWPOOL_TRY(problem ? cannot("create", level, problem.value())
+                          : device.sync_folder(level.parent_path()));
+    }
   }
-  ROWPOOL_TRY(make_folder(path.parent_path(), device));
-  fs::create_directory(path, problem);
-  return problem ? cannot("create", path, problem.value()) : device.sync_folder(path.parent_path());
+  return {};
 }
 
 }  // namespace

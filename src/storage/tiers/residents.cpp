@@ -49,14 +49,13 @@ void residents::begin_batch(hold& fresh) {
   fresh.awaits_others = false;
 }
 
-/// The stamp alone could be one from 2^32 batches ago.
-ROWPOOL_ALWAYS_INLINE void residents::take(std::int32_t slot, way& found, hold& held) {
-  if (found.locks == 0 || found.stamp != now_) {
-    held.awaits_others = held.awaits_others || (found.locks > 0 && loading_[to_size(slot)]);
-    ++found.locks;
-    held.slots.push_back(slot);
-  }
-  caching::touch(found, now_, 1);
+/// Returns whether the batch did not hold it yet. With skewed ids a branch on that is a coin toss,
+/// so there is none. The stamp alone could be one from 2^32 batches ago.
+ROWPOOL_ALWAYS_INLINE bool residents::take(way& found, std::uint32_t now) {
+  const int fresh = static_cast<int>(found.locks == 0) | static_cast<int>(found.stamp != now);
+  found.locks = static_cast<std::uint16_t>(found.locks + fresh);
+  caching::touch(found, now, 1);
+  return fresh != 0;
 }
 
 /// Each key needs two cache lines, the second of which the first decides. Each kind is asked for in
@@ -64,11 +63,13 @@ ROWPOOL_ALWAYS_INLINE void residents::take(std::int32_t slot, way& found, hold& 
 void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slots, hold& held) {
   constexpr std::size_t tile = 256;
   const cache::directory cache = directory_;
+  const std::uint32_t now = now_;
   const std::size_t slots_before = held.slots.size();
   std::int64_t hits = 0;
   std::array<caching::home, tile> homes;
   std::array<std::uint32_t, tile> candidates;
   std::array<std::int32_t, tile> likeliest;
+  std::array<std::int32_t, tile> fresh;
   for (std::size_t first = 0; first < keys.size(); first += tile) {
     const std::span some = keys.subspan(first, std::min(tile, keys.size() - first));
     for (std::size_t i = 0; i < some.size(); ++i) {
@@ -84,36 +85,38 @@ void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slot
     for (std::size_t i = 0; i < some.size(); ++i) {
       __builtin_prefetch(cache.entries + likeliest[i], 1);
     }
+    std::size_t taken = 0;
     for (std::size_t i = 0; i < some.size(); ++i) {
-      std::int32_t& slot = slots[first + i];
-      slot = caching::find_among(cache, homes[i].set, candidates[i], some[i]);
+      std::int32_t slot = caching::find_among(cache, homes[i].set, candidates[i], some[i]);
+      slots[first + i] = slot = slot >= 0 ? slot : find_in_pad(some[i], slots + first + i, held);
       if (slot >= 0) [[likely]] {
-        take(slot, cache.entries[slot], held);
+        fresh[taken] = slot;
+        taken += take(slot < cache.slots() ? cache.entries[slot] : entry(slot), now) ? 1U : 0U;
         ++hits;
-      } else {
-        hits += take_from_pad(some[i], slot, held) ? 1 : 0;
       }
     }
+    held.slots.insert(held.slots.end(), fresh.data(), fresh.data() + taken);
   }
+  held.awaits_others =
+      held.awaits_others ||
+      (loading_count_ > 0 &&
+       std::any_of(held.slots.data() + slots_before, held.slots.data() + held.slots.size(),
+                   [&](std::int32_t slot) -> bool { return loading_[to_size(slot)]; }));
   cache.statistics->requested += hits;
   cache.statistics->distinct += static_cast<std::int64_t>(held.slots.size() - slots_before);
 }
 
-/// Notes a miss if the pad lacks it too.
-bool residents::take_from_pad(std::int64_t key, std::int32_t& slot, hold& held) {
+/// If the pad lacks the key too, it notes a miss whose slot is to go to `place`.
+std::int32_t residents::find_in_pad(std::int64_t key, std::int32_t* place, hold& held) const {
   if (key < 0) {
-    slot = static_cast<std::int32_t>(key);
-    return false;
+    return static_cast<std::int32_t>(key);
   }
-  const auto shared = pad_slots_.find(key);
-  if (shared == pad_slots_.end()) {
-    held.missed_keys.push_back(key);
-    held.missed_places.push_back(&slot);
-    return false;
+  if (const auto shared = pad_slots_.find(key); shared != pad_slots_.end()) {
+    return shared->second;
   }
-  slot = shared->second;
-  take(slot, entry(slot), held);
-  return true;
+  held.missed_keys.push_back(key);
+  held.missed_places.push_back(place);
+  return cache::none;
 }
 
 std::int32_t residents::add_to_pad(std::int64_t key) {
@@ -154,6 +157,7 @@ status residents::place_misses(hold& held, row_list& saves, row_list& loads) {
     std::int32_t& slot = loads.slots[i];
     slot = slot < ways() ? slot : add_to_pad(keys[i]);
     loading_[to_size(slot)] = true;
+    ++loading_count_;
     held.slots.push_back(slot);
     if (victims[i] != cache::none) {
       saves.add(victims[i], slot);
@@ -166,6 +170,7 @@ status residents::place_misses(hold& held, row_list& saves, row_list& loads) {
 }
 
 void residents::loaded(std::span<const std::int32_t> slots) {
+  loading_count_ -= slots.size();
   for (const std::int32_t slot : slots) {
     loading_[to_size(slot)] = false;
   }

@@ -76,8 +76,8 @@ class residents {
   [[nodiscard]] const way& entry(std::int32_t slot) const;
   way& entry(std::int32_t slot);
   [[nodiscard]] bool is_listed(std::int32_t slot) const;
-  void take(std::int32_t slot, way& found, hold& held);
-  bool take_from_pad(std::int64_t key, std::int32_t& slot, hold& held);
+  static bool take(way& found, std::uint32_t now);
+  std::int32_t find_in_pad(std::int64_t key, std::int32_t* place, hold& held) const;
   std::int32_t add_to_pad(std::int64_t key);
   result<std::span<std::byte>> workspace(std::int64_t entries);
 
@@ -85,6 +85,7 @@ class residents {
   cache::directory directory_;
   std::uint32_t now_ = 0;
   std::vector<bool> loading_;  ///< By slot.
+  std::size_t loading_count_ = 0;
   std::vector<way> pad_;
   std::vector<std::int32_t> free_pad_slots_;
   std::unordered_map<std::int64_t, std::int32_t> pad_slots_;
