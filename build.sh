@@ -15,7 +15,7 @@ usage: ./build.sh [--yes] COMMAND
 
   run [ARGS]       build rowpool-bench and run `rowpool-bench lookup ARGS`
   test [ARGS]      build everything and run `ctest ARGS`
-  compare SUITE    race FBGEMM at lookup or train [--json FILE] [--only REGEX] [--data DIR]
+  compare SUITE    race FBGEMM at lookup, train or ops [--json FILE] [--only REGEX] [--data DIR]
   compare ssd      race fio and RocksDB [--json FILE] [--only REGEX] [--folder DIR] [--rows N]
   gpu-check        on a GPU: the CUDA tests, then the lookup grid [--batch N] [--mebibytes N]
 
@@ -54,13 +54,13 @@ compare_ssd() {
 }
 
 compare() {
-  [[ ${1:-} =~ ^(lookup|train|ssd)$ ]] || fail "compare needs a suite: lookup, train or ssd"
+  [[ ${1:-} =~ ^(lookup|train|ops|ssd)$ ]] || fail "compare needs a suite: lookup, train, ops or ssd"
   [[ $1 != ssd ]] || compare_ssd "${@:2}"
   install_packages "${build_packages[@]}"
   local peer data=() logs=$root/../shared/data
   peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
   configure
-  compile rowpool-bench rowpool_c rowpool_floor
+  compile rowpool-bench rowpool_c rowpool_floor rowpool_ops_race
   [[ ! -d $logs ]] || data=(--data "$logs")
   exec "$peer/bin/python" -B "$root/benchmarks/compare/main.py" --build "$build" "${data[@]}" "$@"
 }

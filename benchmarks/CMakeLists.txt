@@ -55,3 +55,7 @@ if(TARGET rowpool::rocksdb)
   rowpool_own_target(rowpool-ssd-race)
   set_source_files_properties(storage/race.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 endif()
+
+add_library(rowpool_ops_race MODULE compare/ops_module.cpp)
+target_link_libraries(rowpool_ops_race PRIVATE rowpool::cpu)
+rowpool_own_target(rowpool_ops_race)

@@ -9,6 +9,9 @@ list(TRANSFORM rowpool_shared_lookup_tests REPLACE ".+" "${rowpool_tests_dir}/lo
 set(rowpool_shared_training_tests random_model properties_test steps_test own_optimizer_test)
 list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "${rowpool_tests_dir}/train/\\0.cpp")
 
+set(rowpool_shared_ops_tests scans jagged select ids pooled)
+list(TRANSFORM rowpool_shared_ops_tests REPLACE ".+" "${rowpool_tests_dir}/ops/\\0_test.cpp")
+
 function(rowpool_test_target target)
   rowpool_own_target(${target})
   target_compile_definitions(${target} PRIVATE ROWPOOL_TESTS_DIR="${rowpool_tests_dir}")

@@ -16,8 +16,11 @@ def _in_this_process(
     flags: argparse.Namespace, groups: list[str], threads: int, peer_threads: int
 ) -> list[Case]:
     import lookup  # noqa: PLC0415 (FBGEMM reads its settings as it loads)
+    import ops  # noqa: PLC0415
     import train  # noqa: PLC0415
 
+    if flags.suite == "ops":
+        return ops.run(flags, threads)
     if flags.suite == "train":
         return train.run(flags, threads)
     return lookup.run(flags, groups, threads, peer_threads)
@@ -56,7 +59,7 @@ def _lookup(flags: argparse.Namespace) -> list[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./build.sh compare", description="Races FBGEMM.")
-    parser.add_argument("suite", choices=["lookup", "train"])
+    parser.add_argument("suite", choices=["lookup", "train", "ops"])
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the cases here")
     parser.add_argument(
         "--only", default="", metavar="REGEX", help="cases whose 'group name' matches"

@@ -10,6 +10,7 @@ TARGETS = {"same-buffers": 1.35, "huge-pages": 1.7, "owned": 2.0, "threads": 2.0
 LEAST_GRID_RATIO = 0.95
 # No training case may lose.
 TRAINING_TARGETS = {"rowwise-adagrad": 1.5, "other": 3.0}
+OPS_TARGETS = {"ops": 1.5}
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Case:
     group: str
     rowpool_s: float
     peer_s: float
-    floor_s: float | None  # Training has no floor.
+    floor_s: float | None  # For an operator that copies, it is memcpy.
     indices: int
 
     @property
@@ -29,12 +30,16 @@ class Case:
 def _summary(group: str, cases: Sequence[Case]) -> str:
     mean = statistics.geometric_mean(case.ratio for case in cases)
     worst = min(cases, key=lambda case: case.ratio)
-    least = LEAST_GRID_RATIO if group in TARGETS else 1
+    least = LEAST_GRID_RATIO if group in TARGETS | OPS_TARGETS else 1
     text = f"{group}: {mean:.2f}x"
-    if target := (TARGETS | TRAINING_TARGETS).get(group):
+    if target := (TARGETS | TRAINING_TARGETS | OPS_TARGETS).get(group):
         text += f" (target {target}x {'met' if mean >= target else 'MISSED'}"
         ceilings = [case.peer_s / case.floor_s for case in cases if case.floor_s]
-        text += f"; the floor is {statistics.geometric_mean(ceilings):.2f}x)" if ceilings else ")"
+        text += (
+            f"; the floor is {statistics.geometric_mean(ceilings):.2f}x)"
+            if len(ceilings) == len(cases)
+            else ")"
+        )
     verdict = "" if worst.ratio >= least else f", UNDER {least}x"
     return f"{text}; lowest {worst.ratio:.2f}x, {worst.name}{verdict}"
 
@@ -43,12 +48,13 @@ def report(cases: Sequence[Case]) -> Iterator[str]:
     """A table for each group, then a line for each. `cases` are in group order."""
     groups = [(group, list(own)) for group, own in itertools.groupby(cases, lambda c: c.group)]
     for group, own in groups:
-        floor = "    floor us  of floor" if own[0].floor_s else ""
-        yield f"\n{group:<36}  Rowpool us   FBGEMM us   ratio{floor}"
+        floor = "    floor us  of floor" if any(case.floor_s for case in own) else ""
+        width = max(34, *(len(case.name) for case in own))
+        yield f"\n{group:<{width + 2}}  Rowpool us   FBGEMM us   ratio{floor}"
         for case in own:
             times = "".join(f"{1e6 * s:12.1f}" for s in (case.rowpool_s, case.peer_s))
             floor = f"{1e6 * s:12.1f}{s / case.rowpool_s:10.0%}" if (s := case.floor_s) else ""
-            yield f"  {case.name:<34}{times}{case.ratio:8.2f}{floor}"
+            yield f"  {case.name:<{width}}{times}{case.ratio:8.2f}{floor}"
     yield ""
     for group, own in groups:
         yield _summary(group, own)

@@ -41,7 +41,44 @@ enum class fault_kind : std::int32_t {
                      ///< more.
   bad_gradient_row,  ///< Its entry `position` has row `value`, which is not below `limit`.
   bad_step,  ///< A `training_step` has count `value`, and a learning rate with the bits of `limit`.
+  // In an operator's faults, `feature` stands for the argument, which `message()` names.
+  bad_entry,      ///< Its entry `position` is `value`, and should be from `bag` to `limit`.
+  too_few_rows,   ///< It has `limit` rows, and the data calls for `value`.
+  missing_entry,  ///< A permutation lacks `value`, and so repeats another.
+  sum_overflow,   ///< The sum up to its entry `position` does not fit in `limit` bits.
 };
+
+namespace detail {
+
+/// The arguments of operators that a fault can name: those that delimit, those that index, and
+/// others.
+enum class operand : std::uint8_t {
+  offsets,
+  lengths,
+  in_offsets,
+  out_offsets,
+  batch_offsets,
+  permute,
+  indices,
+  values,
+  out,
+  gradient,
+  block_sizes,
+  total_blocks,
+  bounds,
+  batch_sizes,
+  hash_size_cumsum,
+  hash_size_offsets,
+  pooled,
+};
+
+inline constexpr std::array<std::string_view, 17> operand_names = {
+    "offsets",           "lengths",      "in_offsets", "out_offsets", "batch_offsets",
+    "permute",           "indices",      "values",     "out",         "gradient",
+    "block_sizes",       "total_blocks", "bounds",     "batch_sizes", "hash_size_cumsum",
+    "hash_size_offsets", "pooled"};
+
+}  // namespace detail
 
 /// The first fault in a request's data, in the order feature, bag, position. Trivially copyable.
 struct fault_record {
@@ -64,6 +101,7 @@ struct fault_record {
   [[nodiscard]] std::string message() const {
     using detail::concat;
     const std::string where = concat("feature ", feature, ", bag ", bag);
+    const std::string_view argument = detail::name_of(feature, detail::operand_names);
     const std::string_view format = to_string(static_cast<row_format>(value));
     switch (kind) {
       case fault_kind::none: return {};
@@ -107,6 +145,18 @@ struct fault_record {
         return concat("the step has count ", value, " and learning rate ",
                       detail::from_bits(static_cast<std::uint32_t>(limit)),
                       "; expected both finite, and 0 or more");
+      case fault_kind::bad_entry:
+        return concat(argument, "[", position, "] is ", value, "; expected ",
+                      bag == limit  ? concat(bag)
+                      : bag > limit ? "none, as there is nothing to choose from"
+                                    : concat("from ", bag, " to ", limit));
+      case fault_kind::too_few_rows:
+        return concat(argument, " has ", limit, " rows; expected at least ", value);
+      case fault_kind::missing_entry:
+        return concat(argument, " lacks ", value, ", and repeats another; expected a permutation");
+      case fault_kind::sum_overflow:
+        return concat("the sum up to ", argument, "[", position, "] does not fit in ", limit,
+                      " bits");
     }
     return "the fault record holds no fault that a call wrote";
   }
@@ -121,7 +171,12 @@ struct fault_record {
       case fault_kind::bad_length: return errc::bad_offsets;
       case fault_kind::not_representable:
       case fault_kind::row_not_finite:
+      case fault_kind::sum_overflow:
       case fault_kind::scale_overflow: return errc::not_representable;
+      case fault_kind::bad_entry:
+        return feature <= static_cast<int>(detail::operand::batch_offsets) ? errc::bad_offsets
+               : feature <= static_cast<int>(detail::operand::indices) ? errc::index_out_of_range
+                                                                       : errc::invalid_argument;
       default: return errc::invalid_argument;
     }
   }

@@ -6,7 +6,7 @@
 
 namespace rowpool::detail::gpu {
 
-/// The device's team for training: a warp, with a lane for every 32nd column.
+/// The device's team: a warp, with a lane for every 32nd column.
 struct warp_team {
   static constexpr int size = warp_lanes;
 
@@ -24,6 +24,18 @@ struct warp_team {
       value += __shfl_xor_sync(all_lanes, value, distance);
     }
     return value;
+  }
+
+  /// Over the lanes before this one.
+  __device__ static std::int64_t sum_before(std::int64_t value) {
+    std::int64_t through = value;
+#pragma unroll
+    for (int distance = 1; distance < size; distance *= 2) {
+      const std::int64_t earlier =
+          __shfl_up_sync(all_lanes, through, static_cast<unsigned>(distance));
+      through += lane() >= distance ? earlier : 0;
+    }
+    return through - value;
   }
 
   template <class Visit>

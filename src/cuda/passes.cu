@@ -2,34 +2,16 @@
 
 #include <algorithm>
 
-#include <cub/device/device_radix_sort.cuh>
-#include <cub/device/device_scan.cuh>
-
 #include <rowpool/cache.hpp>
 #include <rowpool/cuda.hpp>
 
 #include "kernels/cuda/passes.cuh"
 #include "src/cuda/runtime.hpp"
+#include "src/cuda/scan_and_sort.hpp"
 
 namespace rowpool::detail {
 namespace gpu {
 namespace {
-
-/// With no memory of the machine's own, these only set the `bytes` that they need.
-status queue_scan(const passes::scratch& room, std::int64_t items, std::size_t& bytes,
-                  cudaStream_t stream) {
-  return checked(cub::DeviceScan::ExclusiveSum(room.own.data(), bytes, room.sums, room.sums,
-                                               static_cast<int>(items), stream),
-                 "add up counts");
-}
-
-status queue_sort(const passes::scratch& room, std::int64_t items, int bits, std::size_t& bytes,
-                  cudaStream_t stream) {
-  return checked(cub::DeviceRadixSort::SortPairs(
-                     room.own.data(), bytes, room.keys, room.sorted_keys, room.positions,
-                     room.sorted_positions, static_cast<int>(items), 0, bits, stream),
-                 "sort keys");
-}
 
 struct device_machine {
   static constexpr bool is_device = true;
@@ -39,8 +21,7 @@ struct device_machine {
 
   template <class Job, class Pass>
   status each(const Job& job, Pass /*tag*/, std::int64_t items) const {
-    const auto blocks = static_cast<int>(
-        std::min<std::int64_t>(ceil_div(items, block_threads), 32 * model.multiprocessors));
+    const int blocks = striding_blocks(model, items);
     return items > 0 ? launch(reinterpret_cast<const void*>(&run_pass<Pass, Job>), blocks, stream,
                               job, items)
                      : status{};
@@ -48,7 +29,7 @@ struct device_machine {
 
   status scan(const passes::scratch& room, std::int64_t items) const {
     std::size_t bytes = room.own.size();
-    return queue_scan(room, items, bytes, stream);
+    return queue_scan(room.sums, items, room.own.data(), bytes, stream);
   }
 
   status sort(const passes::scratch& room, std::int64_t items, int bits) const {
@@ -70,7 +51,7 @@ using cuda_runner = passes::runner<cuda::executor>;
 result<std::int64_t> cuda_runner::own_bytes(std::int64_t items) {
   std::size_t to_scan = 0;
   std::size_t to_sort = 0;
-  ROWPOOL_TRY(gpu::queue_scan({}, items + 1, to_scan, nullptr));
+  ROWPOOL_TRY(gpu::queue_scan(nullptr, items + 1, nullptr, to_scan, nullptr));
   ROWPOOL_TRY(gpu::queue_sort({}, items, 64, to_sort, nullptr));
   return static_cast<std::int64_t>(std::max({to_scan, to_sort, std::size_t{1}}));
 }

@@ -72,6 +72,11 @@ status launch(const void* kernel, int blocks, cudaStream_t stream, const Argumen
   return launch(kernel, dim3(static_cast<unsigned>(blocks)), block_threads, stream, arguments...);
 }
 
+/// For a kernel whose threads stride over its work.
+inline int striding_blocks(const device_model& model, std::int64_t threads) {
+  return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * model.multiprocessors));
+}
+
 inline dim3 dimensions_of(const feature_grid& grid) {
   return {static_cast<unsigned>(grid.blocks_a_feature), static_cast<unsigned>(grid.features)};
 }

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <type_traits>
 
+#include <rowpool/ops.hpp>
 #include <rowpool/rowpool.hpp>
 
 namespace rp = rowpool;
@@ -23,5 +24,8 @@ int main() {
   const rp::status bad = rp::pooled_lookup(exec, plan, rp::bags{indices, std::array{0, 3}},
                                            rp::view(out.data(), 1, 2));
   std::printf("%s\n", bad.message().c_str());
-  return right && bad.code() == rp::errc::index_out_of_range ? 0 : 1;
+  std::array<int, 4> offsets{};
+  const bool summed =
+      rp::ops::complete_cumsum(exec, indices, offsets).ok() && offsets == std::array{0, 0, 1, 3};
+  return right && summed && bad.code() == rp::errc::index_out_of_range ? 0 : 1;
 }

@@ -26,18 +26,29 @@ rowpool_cuda_test(faults faults_test.cpp)
 rowpool_cuda_test(same_bits same_bits_test.cpp)
 rowpool_cuda_test(training ${rowpool_shared_training_tests} ${tests}/train/own_optimizer.cu training_test.cpp)
 rowpool_cuda_test(cache ${tests}/cache/primitives_test.cpp)
+rowpool_cuda_test(ops ${rowpool_shared_ops_tests})
+rowpool_cuda_test(ops_calls ops_test.cpp)
+# A simulator takes its devices from the environment. On hardware, these use the devices that there are.
+foreach(peer_access 0 1)
+  rowpool_add_cuda_test(cuda_ops_peer_${peer_access} cuda_ops_calls_test)
+  set_tests_properties(cuda_ops_peer_${peer_access} PROPERTIES LABELS "cuda;ops"
+                       ENVIRONMENT "PTXSIM_DEVICES=3;PTXSIM_PEER=${peer_access}")
+endforeach()
+set_tests_properties(cuda_ops cuda_ops_calls PROPERTIES LABELS "cuda;ops")
+set_tests_properties(cuda_cache PROPERTIES LABELS "cuda;storage")
 rowpool_cuda_test(large large_test.cpp)
 set_tests_properties(cuda_large PROPERTIES LABELS "cuda;large" RUN_SERIAL ON)
 
 if(TARGET rowpool::io)
   rowpool_cuda_test(golden ${tests}/golden/golden_test.cpp ${tests}/golden/training_test.cpp
-                           ${tests}/io/checkpoints_test.cpp)
+                           ${tests}/golden/ops_test.cpp ${tests}/io/checkpoints_test.cpp)
   target_link_libraries(cuda_golden_test PRIVATE rowpool::io)
 endif()
 
 if(TARGET rowpool::storage)
   rowpool_cuda_test(tiered ${tests}/storage/tiered_test.cpp)
   target_link_libraries(cuda_tiered_test PRIVATE rowpool::storage)
+  set_tests_properties(cuda_tiered PROPERTIES LABELS "cuda;storage")
 endif()
 
 if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)

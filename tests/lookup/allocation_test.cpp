@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <new>
 
+#include <rowpool/ops.hpp>
+
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
 
@@ -40,6 +42,35 @@ std::int64_t allocations_in(const Call& call) {
   const std::int64_t made = allocations - before;
   require_ok(outcome);
   return made;
+}
+
+TEST_CASE("an operator allocates nothing") {
+  cpu::thread_pool pool(2);
+  const cpu::executor exec(pool);
+  constexpr std::int64_t size = 30'000;
+  std::vector<std::byte> workspace(
+      static_cast<std::size_t>(ops::workspace_bytes(exec, 2 * size).value()));
+  const longs ones(size, 1);
+  const longs offsets = from_to(0, size + 1);
+  const ints blocks{5};
+  const floats values(size);
+  floats sums(size);
+  longs ids(size);
+  longs lengths(2 * size);
+  const ops::regrouping plan = ops::make_permutation(ints{1, 2}, ints{1, 0}).value();
+  const std::array<ops::device_matrix, 2> twice = {{{values}, {values}}};
+  CHECK(allocations_in([&]() -> status {
+          ROWPOOL_TRY(ops::inclusive_cumsum(exec, ones, ids));
+          ROWPOOL_TRY(
+              ops::jagged_1d_to_dense(exec, values, offsets, view(sums.data(), size, 1), {}, 0.5));
+          ROWPOOL_TRY(
+              ops::jagged_index_select_backward(exec, ones, ones, values, sums, {workspace}));
+          ROWPOOL_TRY(ops::block_bucketize_sparse_features(exec, {2, blocks}, {ones, ones},
+                                                           {{lengths, ids}}, {workspace}));
+          ROWPOOL_TRY(ops::permute_pooled_embs(exec, plan, view(values.data(), size / 3, 3),
+                                               view(sums.data(), size / 3, 3)));
+          return ops::sum_reduce_to_one(exec, twice, sums);
+        }) == 0);
 }
 
 TEST_CASE("a run allocates nothing") {

@@ -52,6 +52,8 @@ class rig {
         rows, columns);
   }
 
+  [[nodiscard]] fault_record* record() const { return record_; }
+
   /// Frees all but the record.
   void release() { arrays_.resize(1); }
 

@@ -58,6 +58,7 @@ ROWPOOL_HOST_DEVICE constexpr T clamp(T value, std::type_identity_t<T> low,
 }
 
 /// The last of 0 to `count` - 1 whose `start` is at most `item`, or 0.
+ROWPOOL_ANY_CALLER
 template <class Start>
 ROWPOOL_HOST_DEVICE std::int64_t last_at_most(std::int64_t count, std::int64_t item,
                                               const Start& start) {

@@ -23,3 +23,10 @@
       return rowpool_tried;                                                    \
     }                                                                          \
   } while (false)
+
+// nvcc would refuse a loop that the device could call, over a lambda that only the host can.
+#if defined(__NVCC__)
+#define ROWPOOL_ANY_CALLER _Pragma("nv_exec_check_disable")
+#else
+#define ROWPOOL_ANY_CALLER
+#endif

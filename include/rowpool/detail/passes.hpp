@@ -26,7 +26,7 @@ class executor;
 
 namespace detail::passes {
 
-/// Positions are 32-bit, with room for one past the last.
+/// The cache's positions are 32-bit, with room for one past the last.
 inline constexpr std::int64_t most_items = (std::int64_t{1} << 31) - 2;
 
 /// The first items of some arrays. How many may be known only where the job runs.
@@ -53,17 +53,17 @@ ROWPOOL_HOST_DEVICE inline void add_to(std::int64_t& total, std::int64_t amount)
 /// The workspace of a job that sorts or scans.
 struct scratch {
   std::uint64_t* keys = nullptr;  ///< To be sorted, with the next. The sort may change both.
-  std::int32_t* positions = nullptr;
+  std::int64_t* positions = nullptr;
   std::uint64_t* sorted_keys = nullptr;
-  std::int32_t* sorted_positions = nullptr;
+  std::int64_t* sorted_positions = nullptr;
   std::int64_t* sums = nullptr;  ///< One more than there are items.
   std::span<std::byte> own{};    ///< The machine's.
 
   static scratch carve(carver& parts, std::int64_t items, std::int64_t own_bytes) {
     return {parts.take<std::uint64_t>(items),
-            parts.take<std::int32_t>(items),
+            parts.take<std::int64_t>(items),
             parts.take<std::uint64_t>(items),
-            parts.take<std::int32_t>(items),
+            parts.take<std::int64_t>(items),
             parts.take<std::int64_t>(items + 1),
             {parts.take<std::byte>(own_bytes), static_cast<std::size_t>(own_bytes)}};
   }
@@ -98,11 +98,11 @@ struct host_machine {
       if ((varying >> shift & 0xFF) == 0) {
         continue;
       }
-      std::array<std::int32_t, 256> places{};
+      std::array<std::int64_t, 256> places{};
       std::for_each_n(from.first, items, [&](std::uint64_t key) { ++places[key >> shift & 0xFF]; });
-      std::exclusive_scan(places.begin(), places.end(), places.begin(), 0);
+      std::exclusive_scan(places.begin(), places.end(), places.begin(), std::int64_t{0});
       for (std::int64_t i = 0; i < items; ++i) {
-        const std::int32_t place = places[from.first[i] >> shift & 0xFF]++;
+        const std::int64_t place = places[from.first[i] >> shift & 0xFF]++;
         to.first[place] = from.first[i];
         to.second[place] = from.second[i];
       }
@@ -198,7 +198,7 @@ status run(const Executor& exec, Job job, std::int64_t items, std::span<std::byt
 template <class Visit>
 void visit_indices(const Visit& visit, std::string_view name, const index_span& values) {
   if (values.element_bytes() == 4) {
-    visit(name, static_cast<const std::int32_t*>(values.data()), values.size());
+    visit(name, static_cast<const std::int64_t*>(values.data()), values.size());
   } else {
     visit(name, static_cast<const std::int64_t*>(values.data()), values.size());
   }

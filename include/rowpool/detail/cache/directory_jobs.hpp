@@ -87,7 +87,7 @@ struct populate_job {
     const bool missed = wanted && slot < 0;
     slots[i] = slot;
     room.keys[i] = static_cast<std::uint64_t>(missed ? home_of(cache, keys[i]).set : cache.sets);
-    room.positions[i] = static_cast<std::int32_t>(i);
+    room.positions[i] = i;
     room.sums[i] = missed ? 1 + conflict : 0;
   }
 
@@ -105,10 +105,10 @@ struct populate_job {
       ++end;
     }
     const set_policy policy(cache, set, now);
-    std::int32_t* waiting = room.positions;
+    std::int64_t* waiting = room.positions;
     policy.age(end - first);
     for (std::int64_t j = first; j < end; ++j) {
-      const std::int32_t i = room.sorted_positions[j];
+      const std::int64_t i = room.sorted_positions[j];
       waiting[j] = policy.count_miss(keys[i], uses_of(i));
     }
     for (std::int64_t placed = first; placed < end; ++placed) {
@@ -121,7 +121,7 @@ struct populate_job {
       if (slot < 0) {
         return;
       }
-      const std::int32_t i = room.sorted_positions[best];
+      const std::int64_t i = room.sorted_positions[best];
       room.keys[i] = static_cast<std::uint64_t>(policy.replace(slot, keys[i], uses, locks));
       room.sums[i] = 1;
       slots[i] = slot;

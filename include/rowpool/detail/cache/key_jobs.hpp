@@ -98,7 +98,7 @@ struct unique_job {
   struct number {};
   ROWPOOL_HOST_DEVICE void pass(number /*tag*/, std::int64_t i) const {
     room.keys[i] = keys[i] < 0 ? skipped : static_cast<std::uint64_t>(keys[i]);
-    room.positions[i] = static_cast<std::int32_t>(i);
+    room.positions[i] = i;
   }
 
   struct mark_first {};
@@ -118,14 +118,14 @@ struct unique_job {
     const std::int64_t run = room.sums[j + 1] - 1;
     if (room.sums[j] == run) {
       distinct[run] = static_cast<std::int64_t>(room.sorted_keys[j]);
-      room.positions[run] = static_cast<std::int32_t>(j);
+      room.positions[run] = j;
     }
     if (inverse != nullptr) {
       inverse[room.sorted_positions[j]] =
           room.sorted_keys[j] == skipped ? cache::none : static_cast<std::int32_t>(run);
     }
     if (order != nullptr) {
-      order[j] = room.sorted_positions[j];
+      order[j] = static_cast<std::int32_t>(room.sorted_positions[j]);
     }
   }
 

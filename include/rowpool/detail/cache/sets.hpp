@@ -123,14 +123,14 @@ class set_policy {
 
   /// Notes a miss, and returns its recent uses.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint8_t count_miss(std::int64_t key,
-                                                            std::int64_t uses) const {
+                                                            std::int64_t added) const {
     if (past_ == nullptr) {
       return 0;
     }
     std::uint8_t least = 255;
     for_counters(key, [&](std::uint8_t counter) { least = counter < least ? counter : least; });
-    remember(key, more_uses(least, uses));
-    return more_uses(least, uses);
+    remember(key, more_uses(least, added));
+    return more_uses(least, added);
   }
 
   /// The slot that a miss with so many uses may take, or none.

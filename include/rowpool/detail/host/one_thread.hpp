@@ -12,13 +12,6 @@
 #define ROWPOOL_INDEPENDENT
 #endif
 
-// nvcc would refuse a loop that the device could call, over a lambda that only the host can.
-#if defined(__NVCC__)
-#define ROWPOOL_ANY_CALLER _Pragma("nv_exec_check_disable")
-#else
-#define ROWPOOL_ANY_CALLER
-#endif
-
 namespace rowpool::detail::host {
 
 /// The host's team for training. Its loops go in blocks of a fixed size, which compilers vectorize
