@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 import peer  # noqa: F401 (it loads the operators)
 
-Tensor = torch.Tensor
 NOTHING = torch.zeros(0, dtype=torch.int32)
 
 

@@ -40,7 +40,11 @@ ROWPOOL_API void rowpool_ops_begin(const std::int64_t* numbers, std::size_t coun
 ROWPOOL_API void rowpool_ops_add(bool output, const char* type, void* data,
                                  const std::int64_t* shape, std::size_t rank) {
   const rp::ops::any_mutable_view tensor = rp::bench::tensor_of(type, data, {shape, rank});
-  output ? current().arguments.out.push_back(tensor) : current().arguments.in.push_back(tensor);
+  if (output) {
+    current().arguments.out.push_back(tensor);
+  } else {
+    current().arguments.in.emplace_back(tensor);
+  }
 }
 
 ROWPOOL_API void rowpool_ops_bind(const char* name, std::int64_t entries) {

@@ -85,7 +85,7 @@ class device_mover final : public row_mover {
  private:
   /// The calling thread may have another device, or none yet.
   template <class Body>
-  std::invoke_result_t<Body> with_device(const Body& body) const {
+  [[nodiscard]] std::invoke_result_t<Body> with_device(const Body& body) const {
     const result<int> before = current_device_number();
     ROWPOOL_TRY(before.status());
     if (*before == device_) {

@@ -40,7 +40,7 @@ void check_choice(ops_rig& on, dice& random, std::int64_t count, const longs& se
   const sparse_data in{on.put(as<int>(lengths)),
                        view(on.put(as<T>(values)).data(), in_rows, columns),
                        on.put(as<float>(weights))};
-  const std::int64_t entries = std::max<std::int64_t>({count, std::ssize(segments), 5});
+  const auto entries = std::max<std::int64_t>({count, std::ssize(segments), 5});
   const options asked = on.measuring(entries);
   on.ok(forward(in, mutable_sparse_data{}, asked));
   REQUIRE(*asked.size == out_rows);

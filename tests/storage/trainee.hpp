@@ -20,9 +20,9 @@ class trainee {
         7};
   }
 
-  explicit trainee(std::shared_ptr<storage::row_store> store, std::int64_t cache_rows = 128)
+  explicit trainee(const std::shared_ptr<storage::row_store>& store, std::int64_t cache_rows = 128)
       : tiers(storage::make_tiered(
-                  cpu::executor(), std::move(store), {{.table = 0}, {.table = 1}},
+                  cpu::executor(), store, {{.table = 0}, {.table = 1}},
                   {.cache_rows = cache_rows, .batch_indices = 2 * batch * bag, .batches = 8})
                   .value()) {}
 

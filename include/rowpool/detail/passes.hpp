@@ -198,7 +198,7 @@ status run(const Executor& exec, Job job, std::int64_t items, std::span<std::byt
 template <class Visit>
 void visit_indices(const Visit& visit, std::string_view name, const index_span& values) {
   if (values.element_bytes() == 4) {
-    visit(name, static_cast<const std::int64_t*>(values.data()), values.size());
+    visit(name, static_cast<const std::int32_t*>(values.data()), values.size());
   } else {
     visit(name, static_cast<const std::int64_t*>(values.data()), values.size());
   }

@@ -43,8 +43,8 @@ class regrouping {
   [[nodiscard]] std::span<const move> moves() const { return moves_; }
 
  private:
-  friend result<regrouping> make_regrouping(const std::vector<std::vector<keyed_block>>&,
-                                            const std::vector<std::vector<std::string>>&);
+  friend result<regrouping> make_regrouping(const std::vector<std::vector<keyed_block>>& inputs,
+                                            const std::vector<std::vector<std::string>>& outputs);
 
   std::vector<std::int64_t> input_widths_;
   std::vector<std::int64_t> output_widths_;

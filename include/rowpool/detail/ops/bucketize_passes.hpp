@@ -26,7 +26,7 @@ class bucket_rule {
 
   template <class Id>
   ROWPOOL_HOST_DEVICE bucket operator()(Id given) const {
-    const std::uint64_t id = static_cast<std::make_unsigned_t<Id>>(given);
+    const std::uint64_t id{static_cast<std::make_unsigned_t<Id>>(given)};
     if (!bounds_.empty()) {
       return uneven(id);
     }

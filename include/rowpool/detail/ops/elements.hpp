@@ -140,7 +140,8 @@ ROWPOOL_HOST_DEVICE void with_arithmetic(element_type type, const Body& body) {
   } else if (type.bytes == 2) {
     type.kind == number_kind::brain_float ? body(bfloat16(), 0.0F) : body(float16(), 0.0F);
   } else {
-    type.bytes == 8 ? body(0.0, 0.0) : body(0.0F, 0.0F);
+    // NOLINTNEXTLINE(bugprone-branch-clone): the types differ.
+    type.bytes == 8 ? body(double(), double()) : body(float(), float());
   }
 }
 

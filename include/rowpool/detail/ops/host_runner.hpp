@@ -68,7 +68,7 @@ class host_runner {
     const int tasks = tasks_for(given.items, emits_sums<Pass> ? 4 : 24);
     std::array<std::int64_t, most_tasks> totals{};
     if (tasks > 1) {
-      divide(given.items, tasks, [&](int task, std::int64_t first, std::int64_t end) {
+      std::ignore = divide(given.items, tasks, [&](int task, std::int64_t first, std::int64_t end) {
         const Pass pass = given;
         std::int64_t total = 0;
         for (std::int64_t i = task + 1 < tasks ? first : end; i < end; ++i) {
@@ -156,7 +156,7 @@ class host_runner {
 
   /// Returns the least result of `work(task, first, end)`.
   template <class Work>
-  std::int64_t divide(std::int64_t items, int tasks, const Work& work) const {
+  [[nodiscard]] std::int64_t divide(std::int64_t items, int tasks, const Work& work) const {
     std::array<std::int64_t, most_tasks> results;
     const auto start = [&](int task) {
       return items / tasks * task + std::min<std::int64_t>(task, items % tasks);

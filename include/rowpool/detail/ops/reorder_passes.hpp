@@ -28,15 +28,18 @@ struct ad_runs {
   }
 
   ROWPOOL_HOST_DEVICE run operator[](std::int64_t i) const {
-    const std::int64_t feature = i / batch_offsets.size();
-    const std::int64_t request = i % batch_offsets.size();
+    return of(i / batch_offsets.size(), i % batch_offsets.size());
+  }
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE run of(std::int64_t feature, std::int64_t request) const {
     const std::int64_t before = batch_offsets[request];
+    const std::int64_t first = feature * bags_a_feature + before;
     if (request + 1 == batch_offsets.size()) {
-      return {out_bag(i), bags_a_feature - before, 0, 0};
+      return {first, bags_a_feature - before, 0, 0};
     }
     const std::int64_t ads = batch_offsets[request + 1] - before;
-    return broadcast ? run{out_bag(i), ads, request * features + feature, 1}
-                     : run{out_bag(i), ads, before * features + feature * ads, ads};
+    return broadcast ? run{first, ads, request * features + feature, 1}
+                     : run{first, ads, before * features + feature * ads, ads};
   }
 };
 
@@ -58,16 +61,39 @@ struct copy_runs : for_segments {
   }
 
   ROWPOOL_HOST_DEVICE void piece(std::int64_t i, std::int64_t first, std::int64_t count) const {
-    const ad_runs::run own = runs[i];
+    write(runs[i], first, count);
+  }
+
+  /// Runs are short, so it spares each its divisions.
+  void pieces(std::int64_t first, std::int64_t count) const {
+    const std::int64_t i =
+        last_at_most(segments, first, [&](std::int64_t each) { return start(each); });
+    const std::int64_t last = first + count;
+    for (std::int64_t feature = i / runs.batch_offsets.size(),
+                      request = i % runs.batch_offsets.size();
+         first < last; ++feature, request = 0) {
+      for (; request < runs.batch_offsets.size() && first < last; ++request) {
+        const ad_runs::run own = runs.of(feature, request);
+        if (const std::int64_t end = std::min(byte_of(out_offsets, own.out_bag + own.ads), last);
+            end > first) {
+          write(own, first - byte_of(out_offsets, own.out_bag), end - first);
+          first = end;
+        }
+      }
+    }
+  }
+
+  ROWPOOL_HOST_DEVICE void write(const ad_runs::run& own, std::int64_t first,
+                                 std::int64_t bytes) const {
     std::byte* out = to + byte_of(out_offsets, own.out_bag) + first;
     const std::int64_t begin = byte_of(in_offsets, own.in_bag);
-    const std::int64_t bytes = byte_of(in_offsets, own.in_bag + own.in_bags) - begin;
-    if (bytes == 0) {
-      fill_piece(out, count);
-    } else if (first + count <= bytes) {
-      copy_piece(out, from + begin + first, count);
+    const std::int64_t period = byte_of(in_offsets, own.in_bag + own.in_bags) - begin;
+    if (period == 0) {
+      fill_piece(out, bytes);
+    } else if (first + bytes <= period) {
+      copy_piece(out, from + begin + first, bytes);
     } else {
-      repeat_piece(out, count, from + begin, bytes, first % bytes);
+      repeat_piece(out, bytes, from + begin, period, first > 0 ? first % period : 0);
     }
   }
 };
@@ -88,10 +114,10 @@ struct check_runs : for_items {
     const std::int64_t end = wrapping_sum(
         out_offsets[own.out_bag],
         static_cast<std::int64_t>(rows * static_cast<std::uint64_t>(runs.broadcast ? own.ads : 1)));
-    const std::int64_t last = own.out_bag + own.ads;
-    return out_offsets[last] == end
+    const std::int64_t position = own.out_bag + own.ads;
+    return out_offsets[position] == end
                ? fault_record{}
-               : bad_entry(operand::out_offsets, last, out_offsets[last], end, end);
+               : bad_entry(operand::out_offsets, position, out_offsets[position], end, end);
   }
 };
 

@@ -78,10 +78,28 @@ struct copy_chosen : for_segments {
     return from + in_offsets[picks.source_of(i)] * row_bytes;
   }
   ROWPOOL_HOST_DEVICE void piece(std::int64_t i, std::int64_t first, std::int64_t count) const {
-    if (constexpr std::int64_t lead = 16; most > (4 << 20) && count < 1024 && i + lead < segments) {
-      expect_piece(source(i + lead), 0, 192);
-    }
     copy_piece(to + start(i) + first, source(i) + first, count);
+  }
+
+  /// Finds and asks for a tile of sources at once, so that no copy waits for its own.
+  void pieces(std::int64_t first, std::int64_t count) const {
+    constexpr std::int64_t tile = 64;
+    const std::byte* sources[tile];
+    const std::int64_t last = first + count;
+    for (std::int64_t i =
+             last_at_most(segments, first, [&](std::int64_t each) { return start(each); });
+         first < last; i += tile) {
+      const std::int64_t size = std::min(tile, segments - i);
+      for (std::int64_t k = 0; k < size; ++k) {
+        sources[k] = source(i + k);
+        expect_piece(sources[k], 0, 128);
+      }
+      for (std::int64_t k = 0; k < size && first < last; ++k) {
+        const std::int64_t end = std::min(start(i + k + 1), last);
+        copy_piece(to + first, sources[k] + (first - start(i + k)), end - first);
+        first = end;
+      }
+    }
   }
 };
 
