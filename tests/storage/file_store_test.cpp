@@ -206,7 +206,7 @@ TEST_CASE("reclamation spares a snapshot that another process holds, and no long
   store.reset();
   store = open(folder / "store");
   churn(*store, changes, 20);
-  require_holds(*storage::open_descriptor(descriptor).value(), then);
+  require_holds(*storage::open_descriptor(detail::concat(" ", descriptor, "\r\n")).value(), then);
   REQUIRE(send(ends[0], "read"));
   CHECK(wait_for_child(child) == 0);
   ::close(ends[0]);

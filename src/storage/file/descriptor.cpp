@@ -1,5 +1,7 @@
 #include "src/storage/file/descriptor.hpp"
 
+#include <algorithm>
+
 #include "src/storage/checks.hpp"
 #include "src/storage/file/folder.hpp"
 
@@ -17,10 +19,14 @@ std::string to_descriptor(const fs::path& folder, const manifest& commit) {
     text += digits[static_cast<unsigned char>(each) / 16];
     text += digits[static_cast<unsigned char>(each) % 16];
   }
-  return concat(text, ":", folder.string());
+  // The last slash keeps the folder's own blanks from being trimmed.
+  return concat(text, ":", (folder / "").string());
 }
 
 result<named_commit> from_descriptor(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  text = text.substr(0, text.find_last_not_of(blanks) + 1);
   const std::size_t end = text.find_first_not_of(digits, prefix.size());
   if (!text.starts_with(prefix) || end == std::string_view::npos ||
       !text.substr(end).starts_with(":/") || (end - prefix.size()) % 2 != 0) {
