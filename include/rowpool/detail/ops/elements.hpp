@@ -134,15 +134,16 @@ inline bool has_arithmetic(element_type type) {
 /// Calls `body(element, sum)` with their types. Integers are unsigned there, so they wrap round.
 template <class Body>
 ROWPOOL_HOST_DEVICE void with_arithmetic(element_type type, const Body& body) {
+  // NOLINTBEGIN(bugprone-branch-clone): the types differ.
   if (type.kind < number_kind::ieee_float) {
     type.bytes == 8 ? body(std::uint64_t(), std::uint64_t())
                     : body(std::uint32_t(), std::uint32_t());
   } else if (type.bytes == 2) {
     type.kind == number_kind::brain_float ? body(bfloat16(), 0.0F) : body(float16(), 0.0F);
   } else {
-    // NOLINTNEXTLINE(bugprone-branch-clone): the types differ.
     type.bytes == 8 ? body(double(), double()) : body(float(), float());
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 enum class operation : std::uint8_t { copy, add, multiply };
