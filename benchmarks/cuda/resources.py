@@ -14,6 +14,7 @@ REGISTERS = 65536
 OLDEST_JUDGED_FOR_OCCUPANCY = 75
 # Their two rows a warp fill the 100 KiB of shared memory of sm_89 and sm_120 at five blocks.
 LOWER_OCCUPANCY = {"update_rows": 0.4, "accumulate_rows": 0.4}
+ONLY_CUB = {"scan_and_sort.cu"}
 # Rowpool's own kernels, perhaps in an unnamed namespace, and not CUB's.
 KERNEL_REPORT = re.compile(
     r"Compiling entry function '_ZN7rowpool\w*?gpu(?:\d+_GLOBAL__N_\w+?_cu_[0-9a-f]{8})?"
@@ -78,7 +79,7 @@ def compile_kernels(nvcc: str, source: str, architecture: int) -> list[Kernel]:
     command = [nvcc, *flags, "-I.", "-Iinclude", source, "-o", os.devnull]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     reports = KERNEL_REPORT.findall(done.stderr)
-    if done.returncode != 0 or not reports:
+    if done.returncode != 0 or not (reports or Path(source).name in ONLY_CUB):
         sys.exit(f"{' '.join(command)}\n{done.stderr}")
     return [
         Kernel(
