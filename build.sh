@@ -15,8 +15,9 @@ usage: ./build.sh [--yes] COMMAND
 
   run [ARGS]       build rowpool-bench and run `rowpool-bench lookup ARGS`
   test [ARGS]      build everything and run `ctest ARGS`
-  compare SUITE    race FBGEMM at lookup, train or ops [--json FILE] [--only REGEX] [--data DIR]
-  compare ssd      race fio and RocksDB [--json FILE] [--only REGEX] [--folder DIR] [--rows N]
+  compare SUITE    race FBGEMM at lookup, train or ops [--data DIR]
+  compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
+                   both take [--only REGEX] [--json FILE] [--chart FILE.svg]
   gpu-check        on a GPU: the CUDA tests, then the lookup grid [--batch N] [--mebibytes N]
 
 Missing Debian packages are installed, after asking unless you are root or pass --yes.
@@ -45,24 +46,48 @@ compile() {
   cmake --build "$build" --parallel "$(cores)" --target "$@" >&2
 }
 
-compare_ssd() {
-  install_packages "${build_packages[@]}" librocksdb-dev fio
+# race_ssd [ARGS]
+race_ssd() {
+  install_packages "${build_packages[@]}" librocksdb-dev fio python3
   # Looks for RocksDB again.
   configure -DROWPOOL_BUILD_BENCHMARKS=ON
   compile rowpool-ssd-race
-  exec "$build/benchmarks/rowpool-ssd-race" --folder "$build" "$@"
+  "$build/benchmarks/rowpool-ssd-race" --folder "$build" "$@"
 }
 
-compare() {
-  [[ ${1:-} =~ ^(lookup|train|ops|ssd)$ ]] || fail "compare needs a suite: lookup, train, ops or ssd"
-  [[ $1 != ssd ]] || compare_ssd "${@:2}"
+# race_fbgemm SUITE [ARGS]
+race_fbgemm() {
   install_packages "${build_packages[@]}"
   local peer data=() logs=$root/../shared/data
   peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
   configure
   compile rowpool-bench rowpool_c rowpool_floor rowpool_ops_race
   [[ ! -d $logs ]] || data=(--data "$logs")
-  exec "$peer/bin/python" -B "$root/benchmarks/compare/main.py" --build "$build" "${data[@]}" "$@"
+  "$peer/bin/python" -B "$root/benchmarks/compare/main.py" --build "$build" "${data[@]}" "$@"
+}
+
+compare() {
+  [[ ${1:-} =~ ^(lookup|train|ops|ssd)$ ]] || fail "compare needs a suite: lookup, train, ops or ssd"
+  local suite=$1 results=$build/compare-$1.json chart=$build/compare-$1.svg json="" flags=()
+  shift
+  while (($#)); do
+    case $1 in
+      --json=*) json=${1#*=} ;;
+      --chart=*) chart=${1#*=} ;;
+      --json) json=${2:?needs a file} && shift ;;
+      --chart) chart=${2:?needs a file} && shift ;;
+      -h | --help) usage && return ;;
+      *) flags+=("$1") ;;
+    esac
+    shift
+  done
+  mkdir -p "$build"
+  [[ -w $(dirname "$chart") && -w $(dirname "${json:-$results}") ]] || fail "cannot write $chart or $json"
+  flags+=(--json "$results")
+  if [[ $suite == ssd ]]; then race_ssd "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
+  [[ -z $json || $json -ef $results ]] || cat "$results" >"$json"
+  python3 -B "$root/benchmarks/compare/chart.py" "$results" "$chart"
+  say "drew $chart"
 }
 
 arguments=()

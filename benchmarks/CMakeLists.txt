@@ -17,34 +17,44 @@ rowpool_require_cli11()
 rowpool_require_fmt()
 rowpool_require_json()
 
+# A program that is installed, and finds the libraries from wherever that is moved to.
+function(rowpool_program name)
+  rowpool_own_target(${name})
+  file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set_property(TARGET ${name} APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}" ${rowpool_cuda_rpath})
+  if(ROWPOOL_INSTALL)
+    install(TARGETS ${name})
+  endif()
+endfunction()
+
 add_library(rowpool_logs STATIC cli/delimited_text.cpp cli/header_detection.cpp cli/log_columns.cpp
                                 cli/log_reader.cpp)
 target_link_libraries(rowpool_logs PUBLIC rowpool::io fmt::fmt)
 rowpool_own_target(rowpool_logs)
 
+add_library(rowpool_floor_loop OBJECT floor.cpp)
+target_link_libraries(rowpool_floor_loop PRIVATE rowpool::core)
+rowpool_own_target(rowpool_floor_loop)
+set_target_properties(rowpool_floor_loop PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
 add_executable(rowpool-bench
-  cli/main.cpp cli/command_line.cpp cli/report.cpp cli/machine.cpp cli/cuda_machine.cpp
-  cli/generate.cpp cli/table_set.cpp cli/workload.cpp cli/request_shape.cpp
+  cli/main.cpp cli/command_line.cpp cli/settle.cpp cli/report.cpp cli/machine.cpp cli/cuda_machine.cpp
+  cli/random_rows.cpp cli/table_set.cpp cli/shape_config.cpp cli/workload.cpp cli/request_shape.cpp cli/full_batch.cpp
   cli/store_folder.cpp cli/stored_tables.cpp cli/excerpt.cpp cli/request_feed.cpp
-  cli/lookup_command.cpp cli/train_command.cpp cli/cache_command.cpp cli/ssd_command.cpp
-  cli/quantize_command.cpp cli/info_command.cpp)
-target_link_libraries(rowpool-bench PRIVATE rowpool::storage rowpool_logs rowpool_reference CLI11::CLI11
-                                            nlohmann_json::nlohmann_json)
+  cli/timer.cpp cli/trace.cpp cli/floors.cpp cli/audits.cpp
+  cli/lookup_command.cpp cli/train_command.cpp cli/vbe_command.cpp cli/cache_command.cpp cli/ssd_command.cpp
+  cli/quantize_command.cpp cli/estimate_command.cpp cli/generate_command.cpp cli/info_command.cpp
+  $<TARGET_OBJECTS:rowpool_floor_loop>)
+target_link_libraries(rowpool-bench PRIVATE rowpool::storage rowpool::workload rowpool_logs rowpool_reference
+                                            CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_link_libraries(rowpool-bench PRIVATE $<TARGET_NAME_IF_EXISTS:rowpool::cuda>)
-rowpool_own_target(rowpool-bench)
-file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(rowpool-bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set_property(TARGET rowpool-bench APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}" ${rowpool_cuda_rpath})
+rowpool_program(rowpool-bench)
 # Parsing the command line is slow to optimize and gains nothing from it.
 set_source_files_properties(cli/command_line.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
-if(ROWPOOL_INSTALL)
-  install(TARGETS rowpool-bench)
-endif()
 
 # The comparison scripts load it beside the C ABI.
-add_library(rowpool_floor MODULE compare/floor.cpp)
-target_link_libraries(rowpool_floor PRIVATE rowpool::core)
-rowpool_own_target(rowpool_floor)
+add_library(rowpool_floor MODULE $<TARGET_OBJECTS:rowpool_floor_loop>)
 
 if(TARGET rowpool::rocksdb)
   add_executable(rowpool-ssd-race storage/race.cpp storage/store_races.cpp storage/cached_race.cpp
@@ -59,3 +69,17 @@ endif()
 add_library(rowpool_ops_race MODULE compare/ops_module.cpp)
 target_link_libraries(rowpool_ops_race PRIVATE rowpool::cpu)
 rowpool_own_target(rowpool_ops_race)
+
+# rowpool_kernel_benchmarks(NAME LIBRARIES...)
+function(rowpool_kernel_benchmarks name)
+  add_executable(${name} kernels/main.cpp kernels/fixture.cpp kernels/lookups.cpp kernels/operators.cpp)
+  target_link_libraries(${name} PRIVATE rowpool::cpu rowpool::workload benchmark::benchmark ${ARGN})
+  rowpool_program(${name})
+endfunction()
+
+rowpool_require_benchmark()
+rowpool_kernel_benchmarks(rowpool-kernels)
+if(TARGET rowpool::cuda)
+  rowpool_kernel_benchmarks(rowpool-kernels-cuda rowpool::cuda)
+  target_compile_definitions(rowpool-kernels-cuda PRIVATE ROWPOOL_BENCH_CUDA)
+endif()

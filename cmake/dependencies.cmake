@@ -68,6 +68,11 @@ macro(rowpool_require_cli11)
   _rowpool_require(CLI11 CLI11::CLI11 MINIMUM 2.1.2 GITHUB CLIUtils/CLI11 TAG v2.4.2)
 endmacro()
 
+macro(rowpool_require_benchmark)
+  _rowpool_require(benchmark benchmark::benchmark MINIMUM 1.7.1 GITHUB google/benchmark TAG v1.8.3
+    OPTIONS BENCHMARK_ENABLE_TESTING=OFF BENCHMARK_ENABLE_INSTALL=OFF)
+endmacro()
+
 macro(rowpool_require_catch2)
   _rowpool_require(Catch2 Catch2::Catch2 MINIMUM 2.13 GITHUB catchorg/Catch2 TAG v2.13.10)
 endmacro()

@@ -42,6 +42,8 @@ rowpool_test(large lookup/large_test.cpp)
 set_tests_properties(large PROPERTIES LABELS large)
 rowpool_test(golden golden/golden_test.cpp golden/training_test.cpp)
 rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp io/checkpoints_test.cpp)
+rowpool_test(workload workload/config_test.cpp workload/generator_test.cpp workload/reporter_test.cpp
+             LINK rowpool_test_support rowpool::workload nlohmann_json::nlohmann_json LABELS threads)
 add_subdirectory(storage)
 rowpool_test(c_abi c/c_abi_test.c LINK rowpool::c)
 rowpool_test(c_training c/training_test.c LINK rowpool::c)
@@ -62,11 +64,19 @@ if(ROWPOOL_BUILD_BENCHMARKS)
   rowpool_test(logs bench/log_reader_test.cpp LINK rowpool_test_support rowpool_logs)
   if(NOT CMAKE_CROSSCOMPILING)
     rowpool_test(bench bench/command_test.cpp bench/workloads_test.cpp bench/store_test.cpp
-                       bench/cache_and_ssd_test.cpp
+                       bench/cache_and_ssd_test.cpp bench/timing_test.cpp bench/replay_test.cpp
                  LINK rowpool_test_support nlohmann_json::nlohmann_json)
     target_compile_definitions(bench_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
     add_dependencies(bench_test rowpool-bench)
   endif()
+endif()
+
+if(TARGET rowpool-kernels)
+  add_test(NAME kernel_benchmarks COMMAND rowpool-kernels --small)
+  set_tests_properties(kernel_benchmarks PROPERTIES LABELS cpu)
+endif()
+if(TARGET rowpool-kernels-cuda)
+  rowpool_add_cuda_test(cuda_kernel_benchmarks rowpool-kernels-cuda --small)
 endif()
 
 if(TARGET train_clicks)

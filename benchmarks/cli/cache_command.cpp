@@ -1,10 +1,12 @@
 // Replays a workload's ids against the directories of caches, which hold no rows.
 
 #include <algorithm>
+#include <numeric>
 
 #include <rowpool/cache.hpp>
 
 #include "benchmarks/cli/commands.hpp"
+#include "benchmarks/cli/progress.hpp"
 #include "benchmarks/cli/report.hpp"
 #include "benchmarks/cli/workload.hpp"
 
@@ -45,9 +47,9 @@ class trial {
   }
 
   /// Loads each miss's key where its row would go, and checks that every slot then has its key.
-  void run(const cpu::executor& exec, key_batch& batch) {
+  double run(const cpu::executor& exec, key_batch& batch) {
     std::int64_t misses = 0;
-    seconds_ += seconds_of([&] {
+    const double seconds = seconds_of([&] {
       cache::populate(exec, directory_, {batch.distinct, nullptr, batch.counts},
                       {batch.slots, batch.missed_keys, batch.missed_slots, batch.victims, &misses},
                       {.time = ++time_, .workspace = batch.workspace})
@@ -61,11 +63,12 @@ class trial {
       wrong_ +=
           keys_by_slot_.at(static_cast<std::size_t>(batch.slots[i])) != batch.distinct[i] ? 1 : 0;
     }
+    return seconds_.emplace_back(seconds);
   }
 
   void start_counting() {
     *directory_.statistics = {};
-    seconds_ = 0;
+    seconds_.clear();
   }
 
   [[nodiscard]] const cache::statistics& counts() const { return *directory_.statistics; }
@@ -74,19 +77,24 @@ class trial {
   void describe(report& out, std::int64_t table_rows) const {
     const std::string policy(detail::name_of(directory_.policy, detail::caching::policy_names));
     const std::int64_t rows = directory_.slots();
-    const double ns_per_row =
-        1e9 * seconds_ / std::max(1.0, static_cast<double>(counts().distinct));
-    out.line(policy, fmt::format("{:>13}{:9.1f}%{:9.1f}%{:>14}{:>14}{:10.1f}", grouped(rows),
-                                 100 * static_cast<double>(rows) /
-                                     std::max(1.0, static_cast<double>(table_rows)),
-                                 100 * hit_rate(counts()), grouped(counts().misses),
-                                 grouped(counts().conflicts), ns_per_row));
+    const double ns_per_row = 1e9 * std::reduce(seconds_.begin(), seconds_.end()) /
+                              std::max(1.0, static_cast<double>(counts().distinct));
+    const timings time = timings::of(seconds_);
+    out.line(policy,
+             fmt::format(
+                 "{:>13}{:9.1f}%{:9.1f}%{:>14}{:>14}{:10.1f}{:>11}{:>11}", grouped(rows),
+                 100 * static_cast<double>(rows) / std::max(1.0, static_cast<double>(table_rows)),
+                 100 * hit_rate(counts()), grouped(counts().misses), grouped(counts().conflicts),
+                 ns_per_row, duration(time.p50), duration(time.p99)));
     out.item("caches", {{"policy", policy},
                         {"cache_rows", rows},
                         {"hit_rate", hit_rate(counts())},
                         {"misses", counts().misses},
                         {"conflicts", counts().conflicts},
-                        {"ns_per_row", ns_per_row}});
+                        {"ns_per_row", ns_per_row},
+                        {"rows_per_s", ns_per_row > 0 ? 1e9 / ns_per_row : 0},
+                        {"p50_s", time.p50},
+                        {"p99_s", time.p99}});
   }
 
  private:
@@ -94,7 +102,7 @@ class trial {
   cache::directory directory_;
   std::vector<std::int64_t> keys_by_slot_;
   std::int64_t time_ = 0;
-  double seconds_ = 0;
+  std::vector<double> seconds_;
   std::int64_t wrong_ = 0;
 };
 
@@ -127,14 +135,16 @@ std::vector<std::int64_t> first_keys(const table_set& tables) {
   return keys;
 }
 
-/// The keys of `count` samples of the first request, from sample `first` on.
-std::vector<std::int64_t> keys_of(const workload& load, std::int64_t first, std::int64_t count) {
+/// The keys of `count` samples of a request, from sample `first` on.
+std::vector<std::int64_t> keys_of(const loaded_workload& load, std::size_t request,
+                                  std::int64_t first, std::int64_t count) {
   const std::vector<std::int64_t> starts = first_keys(load.tables);
+  const std::vector<index_span> by_feature = load.ids_by_feature(request, first, count);
   std::vector<std::int64_t> keys;
   for (std::size_t f = 0; f < load.features.size(); ++f) {
     const auto table = static_cast<std::size_t>(load.features[f].table);
     const std::int64_t rows = starts[table + 1] - starts[table];
-    const index_span ids = load.ids_of(f, first, count);
+    const index_span& ids = by_feature[f];
     for (std::int64_t i = 0; i < ids.size(); ++i) {
       if (ids[i] < pruned || ids[i] >= rows) {
         refuse("feature {}: index {} is out of range for a table of {} rows", f, ids[i], rows);
@@ -148,31 +158,44 @@ std::vector<std::int64_t> keys_of(const workload& load, std::int64_t first, std:
 }  // namespace
 
 exit_code cache_command(const options& given) {
-  const cpu::executor exec;
-  workload load = load_workload(exec, given, purpose::ids_only, 1);
+  const auto host = machine::open(given);
+  const cpu::executor& exec = host->executor();
+  const timing_flags& flags = given.timing;
+  timer clock(*host, given, 1);
+  loaded_workload load = load_workload(exec, given, purpose::ids_only, flags.requests.value_or(1));
   const std::int64_t table_rows = first_keys(load.tables).back();
-  const bool generated = given.requests.log_file.empty() && given.requests.request_file.empty();
-  const std::int64_t samples = std::max<std::int64_t>(given.requests.batch, 1);
-  const std::int64_t batches_a_pass =
-      generated ? 1 : detail::ceil_div(std::ranges::max(load.bags_by_feature()), samples);
-  const std::int64_t batches = batches_a_pass * given.iterations.value_or(generated ? 200 : 1);
-  const std::int64_t warm_up = batches * given.store.warm_up_percent / 100;
+  const std::int64_t most_bags = std::ranges::max(load.bags_by_feature());
+  const bool generated = load.more_requests.has_value();
+  given.requests.batch.check("--batch", generated ? load.features.size() : 1, "ways to cut a file");
+  const std::int64_t samples =
+      std::max<std::int64_t>(generated ? most_bags : given.requests.batch.of(0, 512), 1);
+  const std::int64_t batches_a_pass = generated ? 1 : detail::ceil_div(most_bags, samples);
+  const std::int64_t asked = batches_a_pass * flags.iterations.value_or(generated ? 100 : 1);
+  const std::int64_t warm_up = flags.warm_up.value_or(generated ? asked : asked / 2);
+  const std::int64_t batches = asked + (generated ? warm_up : 0);
+  if (warm_up > 0 && warm_up >= batches) {
+    refuse("--warm-up is {}; expected fewer than the {} batches", warm_up, batches);
+  }
 
   std::vector<trial> trials = trials_for(given.store, table_rows);
   key_batch batch;
-  for (std::int64_t number = 0; number < batches; ++number) {
-    if (generated && number > 0) {
-      load.requests[0] = load.draw(given, static_cast<std::size_t>(number));
+  progress shown("replaying", batches, "batches", progress::only_on_terminal);
+  for (std::int64_t number = 0; number < batches; ++number, shown.add(1)) {
+    if (load.more_requests && !flags.requests && number > 0) {
+      load.requests[0] = load.more_requests->next().value();
     }
-    batch.given = keys_of(load, number % batches_a_pass * samples, samples);
+    batch.given = keys_of(load, static_cast<std::size_t>(number) % load.requests.size(),
+                          number % batches_a_pass * samples, samples);
     batch.find_distinct(exec);
     for (trial& each : trials) {
       if (number == warm_up) {
         each.start_counting();
       }
-      each.run(exec, batch);
+      clock.measure(number < warm_up ? "warm-up" : "populate",
+                    static_cast<int>(&each - trials.data()), [&] { return each.run(exec, batch); });
     }
   }
+  clock.finish();
 
   const cache::statistics& counts = trials[0].counts();
   report out;
@@ -185,8 +208,9 @@ exit_code cache_command(const options& given) {
                                    counted(counts.batches, "batch", "batches"), grouped(samples),
                                    grouped(warm_up), counted(counts.requested, "index", "indices"),
                                    grouped(counts.distinct)));
-  out.line("policy", fmt::format("{:>13}{:>10}{:>10}{:>14}{:>14}{:>10}", "rows", "of all", "hits",
-                                 "misses", "not admitted", "ns a row"));
+  out.line("policy",
+           fmt::format("{:>13}{:>10}{:>10}{:>14}{:>14}{:>10}{:>11}{:>11}", "rows", "of all", "hits",
+                       "misses", "not admitted", "ns a row", "p50", "p99"));
   std::int64_t wrong = 0;
   for (const trial& each : trials) {
     each.describe(out, table_rows);

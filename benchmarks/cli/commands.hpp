@@ -12,9 +12,12 @@ exit_code run(int argc, char** argv);
 
 exit_code lookup_command(const options& given);
 exit_code train_command(const options& given);
+exit_code vbe_command(const options& given);
 exit_code cache_command(const options& given);
 exit_code ssd_command(const options& given);
 exit_code quantize_command(const options& given);
+exit_code estimate_command(const options& given);
+exit_code generate_command(const options& given);
 exit_code info_command(const options& given);
 
 }  // namespace rowpool::bench

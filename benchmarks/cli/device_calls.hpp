@@ -6,53 +6,38 @@
 #include <vector>
 
 #include "benchmarks/cli/runner.hpp"
+#include "benchmarks/devices/memory.hpp"
 
 namespace rowpool::bench {
 
-/// A `Device` has `exec`, `copy(to, from, bytes)`, `seconds(calls)`, `take(table)`, `bring(table)`
-/// and `vbe_storage(words)`.
 template <class Device>
-class device_calls {
+class device_calls : public device_memory<Device> {
  public:
+  using device_memory<Device>::device;
+
   device_calls(Device given, const lookup_setup& setup)
-      : device(std::move(given)),
-        vbe(setup.vbe_in(device.vbe_storage(setup.vbe_words()))),
+      : device_memory<Device>(std::move(given)),
+        vbe(setup.vbe_in(this->host_words(setup.vbe_words()))),
         setup_(setup),
         out_(table::zeros(device.exec, setup.elements(), 1, {setup.given.output_format}).value()) {}
 
   void prepare(const plan& run) {
-    forward_ = options_with(workspace_bytes(device.exec, run, limits()).value());
+    forward_ = options_with(workspace_bytes(device.exec, run, limits_of(setup_.first)).value());
   }
 
   void prepare(const trainer& model, const table_view& gradient) {
     prepare(model.forward());
-    backward_ = options_with(grouping_bytes(device.exec, model, limits()).value());
+    backward_ = options_with(grouping_bytes(device.exec, model, limits_of(setup_.first)).value());
     gradient_ = device.take(gradient);
-  }
-
-  /// Zeros, which last as long as `owner`.
-  template <class T>
-  std::span<T> allocate(std::int64_t count, std::vector<table>& owner) {
-    table& made =
-        owner.emplace_back(table::zeros(device.exec, count, sizeof(T), {row_format::fp8}).value());
-    return {reinterpret_cast<T*>(made.mutable_view().data), static_cast<std::size_t>(count)};
-  }
-
-  template <class T>
-  std::span<T> put(const std::vector<T>& values, std::vector<table>& owner) {
-    const std::span<T> copy = allocate<T>(std::ssize(values), owner);
-    device.copy(copy.data(), values.data(), copy.size_bytes());
-    return copy;
   }
 
   status look_up(const plan& run, const request& input) {
     return setup_.call(device.exec, run, input, vbe, out_.mutable_view().data, forward_);
   }
 
-  /// The lookup, the grouping, and then `update(grouping, optimizer, options)`.
+  /// The grouping, and then `update(grouping, optimizer, options)`.
   template <class Update>
-  status train(const trainer& model, const request& input, const Update& update) {
-    ROWPOOL_TRY(look_up(model.forward(), input));
+  status backward(const trainer& model, const request& input, const Update& update) {
     const result<grouping> rows = group(model, input);
     ROWPOOL_TRY(rows.status());
     const training_flags& flags = setup_.given.training;
@@ -65,11 +50,7 @@ class device_calls {
   }
 
   /// These three wait for the device.
-  [[nodiscard]] status first_fault() const {
-    fault_record found;
-    device.copy(&found, forward_.first_fault, sizeof found);
-    return found.to_status();
-  }
+  [[nodiscard]] status first_fault() const { return this->fault_in(forward_.first_fault); }
 
   [[nodiscard]] std::vector<std::int64_t> fault_counts() const {
     std::vector<std::int64_t> counts(forward_.fault_counts.size());
@@ -79,19 +60,11 @@ class device_calls {
 
   [[nodiscard]] table output() const { return device.bring(out_.view()); }
 
-  Device device;
   std::optional<vbe_part> vbe;
 
  private:
-  [[nodiscard]] request_limits limits() const {
-    const bags first = setup_.first.view();
-    return {first.indices.size(), first.offsets.size(), setup_.first.ranks};
-  }
-
   lookup_options options_with(std::int64_t workspace) {
-    return {setup_.given.bounds, allocate<fault_record>(1, memory_).data(),
-            allocate<std::int64_t>(std::ssize(setup_.load.features), memory_),
-            allocate<std::byte>(workspace, memory_)};
+    return this->options_for(setup_.given.bounds, std::ssize(setup_.load.features), workspace);
   }
 
   result<grouping> group(const trainer& model, const request& input) {
@@ -112,7 +85,6 @@ class device_calls {
   const lookup_setup& setup_;
   table out_;
   table gradient_;
-  std::vector<table> memory_;
   lookup_options forward_;
   lookup_options backward_;
 };

@@ -9,7 +9,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "benchmarks/cli/errors.hpp"
+#include "benchmarks/cli/options.hpp"
 
 namespace rowpool::bench {
 
@@ -33,20 +33,41 @@ CLI::Option* add_enum(CLI::App& app, const std::string& flag, const Names& names
       app, flag, names, [&target](int position) { target = static_cast<Enum>(position); }, help);
 }
 
+/// CLI11 would read 010 as octal.
+template <class Number>
+Number read_number(const std::string& flag, std::string_view text, Number least, Number most) {
+  Number number{};
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (problem != std::errc{} || end != text.data() + text.size() ||
+      !(number >= least && number <= most)) {
+    refuse("{} is {}; expected a number from {} to {}", flag, text, least, most);
+  }
+  return number;
+}
+
 template <class Number, class Target>
 CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Number least,
                         Number most, const std::string& help) {
-  // CLI11 would read 010 as octal.
   const auto set = [=, &target](const std::string& text) {
-    Number number{};
-    const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (problem != std::errc{} || end != text.data() + text.size() ||
-        !(number >= least && number <= most)) {
-      refuse("{} is {}; expected a number from {} to {}", flag, text, least, most);
-    }
-    target = number;
+    target = read_number(flag, text, least, most);
   };
   return app.add_option_function<std::string>(flag, set, help)->type_name("N");
+}
+
+/// Numbers with commas between them.
+template <class Number>
+CLI::Option* add_list(CLI::App& app, const std::string& flag, listed<Number>& target,
+                      std::type_identity_t<Number> least, std::type_identity_t<Number> most,
+                      const std::string& help) {
+  const auto set = [=, &target](const std::string& text) {
+    for (std::size_t start = 0; start <= text.size();) {
+      const std::size_t end = std::min(text.find(',', start), text.size());
+      target.values.push_back(
+          read_number(flag, std::string_view(text).substr(start, end - start), least, most));
+      start = end + 1;
+    }
+  };
+  return app.add_option_function<std::string>(flag, set, help)->type_name("N,...");
 }
 
 /// An empty value, as from an unset shell variable, must not pass for no flag at all.

@@ -1,33 +1,8 @@
+#include "benchmarks/cli/audits.hpp"
 #include "benchmarks/cli/commands.hpp"
-#include "benchmarks/cli/request_shape.hpp"
 
 namespace rowpool::bench {
 namespace {
-
-/// Compares all of the first request's output with the reference.
-audit check_output(const request_shape& shape, const table_view& out) {
-  const lookup_setup& setup = shape.setup();
-  const plan& run = setup.on_host;
-  audit found;
-  shape.for_each_bag(setup.first.view(), [&](const bag_place& bag) {
-    const feature& how = run.features()[bag.feature];
-    const table_view& rows = run.tables()[static_cast<std::size_t>(how.table)];
-    const auto judge = [&](const reference::row& expected, std::int64_t element) {
-      found.check.include(
-          reference::compare(expected, {out.row(element), 1, rows.width, out.layout}, 0));
-    };
-    if (setup.given.pooling) {
-      judge(reference::pool(rows, how, bag.indices, bag.weights, setup.given.bounds), bag.element);
-    }
-    for (std::int64_t i = 0; !setup.given.pooling && i < bag.indices.size(); ++i) {
-      judge(reference::select(rows, how, bag.indices[i], setup.given.bounds),
-            bag.element + i * run.sequence_width());
-    }
-    found.indices += bag.indices.size();
-    found.bytes += bag.bytes;
-  });
-  return found;
-}
 
 void save_output(const lookup_setup& setup, const table_view& out) {
   const table floats = quantize(out, row_format::fp32).value();
@@ -39,29 +14,42 @@ void save_output(const lookup_setup& setup, const table_view& out) {
 }  // namespace
 
 exit_code lookup_command(const options& given) {
-  const bool once = !given.output_file.empty();
-  const int iterations = once ? 1 : given.iterations.value_or(50);
   const auto host = machine::open(given);
-  const workload load =
-      load_workload(host->executor(), given, purpose::lookup, once ? 1 : iterations + 1);
+  timer clock(*host, given, 50);
+  const loaded_workload load =
+      load_workload(host->executor(), given, purpose::lookup, clock.requests());
   const request_shape shape(host->executor(), load, given);
-  const auto lookup = host->prepare(shape.setup());
-
-  // The first call is the one that is checked. It also warms up, unless it is the only one.
-  double seconds = shape.checked(lookup->run(load.requests[0]));
-  const table_view out = lookup->output();
-  const audit found = check_output(shape, out);
-  const std::vector<std::int64_t> fault_counts = lookup->fault_counts();
-  if (once) {
-    save_output(shape.setup(), out);
-  } else {
-    seconds = median_seconds(iterations, [&](std::size_t call) {
-      return shape.checked(lookup->run(load.requests[(call + 1) % load.requests.size()]));
-    });
+  std::vector<std::unique_ptr<runner>> callers;
+  audit found;
+  double first_seconds = 0;
+  // Each caller's first call is checked. It also warms up, unless it is the only one.
+  for (int i = 0; i < (clock.runs_once() ? 1 : given.timing.callers); ++i) {
+    callers.push_back(i == 0 ? host->prepare(shape.setup()) : callers[0]->another());
+    first_seconds = shape.checked(callers.back()->run(0));
+    const table out = callers.back()->output();
+    const reference::verdict before = found.check;
+    found = check_output(shape, out.view());
+    found.check.include(before);
+    if (clock.runs_once()) {
+      save_output(shape.setup(), out.view());
+    }
   }
-  report summary = shape.summary(*host, found, fault_counts, seconds, iterations);
-  lookup->finish(summary);
-  summary.print(given.json);
+  const std::vector<std::int64_t> fault_counts = callers[0]->fault_counts();
+  const timings time = clock.time_after_check(
+      "lookup", first_seconds,
+      [&](int caller, std::size_t number) {
+        return shape.checked(callers.data()[caller]->run(number));
+      },
+      given.timing.callers);
+
+  report out = shape.summary(found, fault_counts);
+  out.add_machine(*host, kernels_of(callers[0]->forward()));
+  out.add_speed(
+      {found.indices, found.bytes, time, lookup_floor(clock, *host, given, load, found.bytes)});
+  out.add_check(found.check, "a double-precision reference");
+  callers[0]->finish(out);
+  clock.finish();
+  out.print(given.json);
   return found.check.wrong == 0 ? passed : check_failed;
 }
 

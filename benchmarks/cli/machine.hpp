@@ -2,6 +2,7 @@
 
 // What the commands run on.
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "benchmarks/cli/options.hpp"
 #include "benchmarks/cli/training_runner.hpp"
+#include "benchmarks/cli/vbe_runner.hpp"
 #include "benchmarks/timing.hpp"
 
 namespace rowpool::bench {
@@ -39,6 +41,11 @@ class machine {
   [[nodiscard]] virtual std::unique_ptr<training_runner> prepare(
       const training_setup& setup) const = 0;
 
+  [[nodiscard]] virtual std::unique_ptr<vbe_runner> prepare(const vbe_setup& setup) const = 0;
+
+  /// A call that copies so many bytes within the device's memory, and returns its seconds.
+  [[nodiscard]] virtual std::function<double()> copier(std::int64_t bytes) const = 0;
+
   /// From host memory to host memory. Adds the time that the device took to `seconds`.
   virtual result<table> quantize(const table_view& from, const row_layout& layout,
                                  double& seconds) const = 0;
@@ -52,6 +59,6 @@ class machine {
 std::unique_ptr<machine> open_cuda(int threads);
 
 /// Throws `error` if `bytes` exceed this machine's memory, rather than let the system kill the run.
-void require_memory(double bytes, std::string_view what);
+void require_memory(double bytes, std::string_view what, std::string_view advice = "");
 
 }  // namespace rowpool::bench

@@ -15,20 +15,27 @@ namespace rowpool::bench {
 /// Shows on stderr how far a long job is: as one changing line on a terminal, and else seldom.
 class progress {
  public:
-  progress(std::string job, std::int64_t rows) : job_(std::move(job)), rows_(rows) {}
+  enum audience : std::uint8_t { anywhere, only_on_terminal };
+
+  progress(std::string job, std::int64_t total, std::string unit = "rows",
+           audience where = anywhere)
+      : job_(std::move(job)),
+        unit_(std::move(unit)),
+        total_(total),
+        silent_(where == only_on_terminal && !on_terminal_) {}
   progress(const progress&) = delete;
   progress& operator=(const progress&) = delete;
   ~progress() { static_cast<void>(std::fputs(shown_ && on_terminal_ ? "\r\033[K" : "", stderr)); }
 
-  void add(std::int64_t rows) {
-    done_ += rows;
-    if (clock::now() < due_) {
+  void add(std::int64_t count) {
+    done_ += count;
+    if (silent_ || clock::now() < due_) {
       return;
     }
     due_ = clock::now() + std::chrono::milliseconds(on_terminal_ ? 200 : 10'000);
     shown_ = true;
-    fmt::print(stderr, "{}: {} of {} rows ({:.0f}%){}", job_, grouped(done_), grouped(rows_),
-               100 * static_cast<double>(done_) / static_cast<double>(rows_),
+    fmt::print(stderr, "{}: {} of {} {} ({:.0f}%){}", job_, grouped(done_), grouped(total_), unit_,
+               100 * static_cast<double>(done_) / static_cast<double>(total_),
                on_terminal_ ? "\r" : "\n");
   }
 
@@ -36,9 +43,11 @@ class progress {
   using clock = std::chrono::steady_clock;
 
   std::string job_;
-  std::int64_t rows_;
+  std::string unit_;
+  std::int64_t total_;
   std::int64_t done_ = 0;
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool silent_;
   bool shown_ = false;
   clock::time_point due_ = clock::now() + std::chrono::seconds(1);
 };

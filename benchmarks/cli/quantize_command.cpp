@@ -13,9 +13,7 @@ table_set source_tables(const cpu::executor& exec, const options& given) {
   if (!flags.file.empty()) {
     return table_set::open(flags);
   }
-  const std::vector rows(static_cast<std::size_t>(flags.count.value_or(1)),
-                         flags.rows.value_or(table_flags::default_rows));
-  return table_set::generate(exec, rows, flags.width.value_or(table_flags::default_width),
+  return table_set::generate(exec, tables_of(requested_config(given, default_shape(1)), given),
                              {row_format::fp32}, given.seed);
 }
 
@@ -34,9 +32,8 @@ reference::verdict check(const table_set& source, const table_set& encoded) {
 }  // namespace
 
 exit_code quantize_command(const options& given) {
-  const bool once = !given.output_file.empty();
-  const int iterations = once ? 1 : given.iterations.value_or(10);
   const auto host = machine::open(given);
+  timer clock(*host, given, 10);
   const table_set source = source_tables(host->executor(), given);
   table_flags target = given.tables;
   if (!target.format && !target.scales && !target.scale_type) {
@@ -44,32 +41,34 @@ exit_code quantize_command(const options& given) {
   }
 
   table_set encoded;
-  const double seconds = median_seconds(iterations, [&](std::size_t /*call*/) {
+  const timings time = clock.time("quantize", [&](int /*caller*/, std::size_t /*number*/) {
     double taken = 0;
     encoded = source.converted(target, true, [&](const table_view& from, const row_layout& layout) {
       return host->quantize(from, layout, taken);
     });
     return taken;
   });
-  const measurement result{std::ssize(source.named()),
-                           0,
-                           source.rows(),
-                           static_cast<double>(source.bytes() + encoded.bytes()),
-                           seconds,
-                           iterations,
-                           check(source, encoded)};
-  if (once && result.check.wrong == 0) {
+  const reference::verdict found = check(source, encoded);
+  const auto bytes = static_cast<double>(source.bytes() + encoded.bytes());
+  if (clock.runs_once() && found.wrong == 0) {
     io::save_tables(given.output_file, encoded.named()).throw_if_error();
   }
 
   report out;
   out.line("from", source.summary());
   out.line("to", encoded.summary());
-  out.add(*host, result, "the original values");
+  out.field("features", std::ssize(source.named()));
+  out.field("bags", std::int64_t{0});
+  out.field("indices", source.rows());
+  out.add_machine(*host,
+                  {fmt::format("{} encoder", to_string(encoded.named()[0].table.layout.format))});
+  out.add_speed({source.rows(), bytes, time, copy_floor(clock, *host, bytes)});
+  out.add_check(found, "the original values");
   out.field("source_bytes", source.bytes());
   out.field("encoded_bytes", encoded.bytes());
+  clock.finish();
   out.print(given.json);
-  return result.check.wrong == 0 ? passed : check_failed;
+  return found.wrong == 0 ? passed : check_failed;
 }
 
 }  // namespace rowpool::bench

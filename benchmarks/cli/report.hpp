@@ -8,20 +8,25 @@
 #include <vector>
 
 #include "benchmarks/cli/errors.hpp"
-#include "benchmarks/cli/machine.hpp"
+#include "benchmarks/cli/floors.hpp"
 #include "benchmarks/reference/reference.hpp"
 
 namespace rowpool::bench {
 
-/// What every timing command finds.
+/// What every timing command finds about one kind of call.
 struct measurement {
-  std::int64_t features;
-  std::int64_t bags;
-  std::int64_t indices;  ///< The rows that one call reads.
-  double bytes;          ///< That one call moves.
-  double seconds;        ///< The median of one call.
-  int iterations;
-  reference::verdict check;
+  std::int64_t rows;  ///< That one call reads.
+  double bytes;       ///< That one call moves.
+  timings time;
+  floor_time floor{};
+
+  [[nodiscard]] double rows_per_second() const {
+    return static_cast<double>(rows) * time.calls_per_second;
+  }
+  [[nodiscard]] double gigabytes_per_second() const { return bytes * time.calls_per_second / 1e9; }
+  [[nodiscard]] double share_of_floor() const {
+    return time.p50 > 0 ? floor.seconds / time.p50 : 0;
+  }
 };
 
 /// A result, as labelled lines for people and as one JSON object for programs.
@@ -45,16 +50,27 @@ class report {
     items_.emplace_back(std::move(key), std::move(object));
   }
 
-  /// Adds the back end, the time and the check, which is against `judge`.
-  void add(const machine& host, const measurement& found, std::string_view judge);
+  /// Puts the keys of a JSON object before all others.
+  void start_with(std::string json) { start_ = std::move(json); }
+
+  void add_request(std::int64_t features, std::int64_t bags, std::int64_t indices);
+  void add_machine(const machine& host, const std::vector<std::string>& kernels);
+  void add_speed(const measurement& found);
+  void add_check(const reference::verdict& check, std::string_view judge);
 
   void print(bool json) const;
 
  private:
   std::vector<std::pair<std::string, std::string>> lines_;
+  std::string start_ = "{}";
   fields fields_;
   std::vector<std::pair<std::string, fields>> items_;
 };
+
+report::fields speed_fields(const measurement& found);
+
+/// Those that a plan chose, each once.
+std::vector<std::string> kernels_of(const plan& run);
 
 /// Such as "1.25 ms".
 std::string duration(double seconds);

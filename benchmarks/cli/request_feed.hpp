@@ -10,7 +10,7 @@
 
 namespace rowpool::bench {
 
-/// Tiered tables over a workload's store, which prefetch each request during the one before.
+/// Tiered tables over a workload's store, which can prefetch each request during the one before.
 class request_feed {
  public:
   template <class Executor>
@@ -23,8 +23,8 @@ class request_feed {
 
   [[nodiscard]] const storage::tiered_tables& tiers() const { return tiers_; }
 
-  /// Waits for the rows of one of the workload's requests, and returns it with slots.
-  result<request> take(const io::stored_request& wanted);
+  /// Waits for the rows of the workload's request of that turn, and returns it with slots.
+  result<request> take(std::size_t number);
   [[nodiscard]] const storage::batch& held() const { return current_.batch; }
   [[nodiscard]] const std::vector<std::int64_t>& fault_counts() const { return current_.faults; }
 

@@ -19,7 +19,8 @@ std::string describe_lookup(const options& given, const io::stored_request& requ
 
 }  // namespace
 
-request_shape::request_shape(const cpu::executor& exec, const workload& load, const options& given)
+request_shape::request_shape(const cpu::executor& exec, const loaded_workload& load,
+                             const options& given)
     : load_(load),
       given_(given),
       plan_(make_plan(exec, load.views(), load.features).value()),
@@ -72,42 +73,28 @@ void request_shape::for_each_bag(const bags& input,
 }
 
 double request_shape::checked(const result<double>& seconds) const {
-  const std::string& source =
-      given_.requests.log_file.empty() ? given_.requests.request_file : given_.requests.log_file;
+  const std::string& source = given_.requests.file();
   (source.empty() ? seconds.status() : detail::about(seconds.status(), source)).throw_if_error();
   return *seconds;
 }
 
-report request_shape::summary(const machine& host, const audit& found,
-                              const std::vector<std::int64_t>& fault_counts, double seconds,
-                              int iterations, std::string_view then) const {
+report request_shape::summary(const audit& found, const std::vector<std::int64_t>& fault_counts,
+                              std::string_view then) const {
   if (!given_.saved_request_file.empty()) {
-    io::stored_request request = setup_.first;
-    request.feature_table_map.clear();
-    for (const feature& each : load_.features) {
-      request.feature_table_map.push_back(each.table);
-    }
-    io::save_request(given_.saved_request_file, request).throw_if_error();
+    io::save_request(given_.saved_request_file, load_.mapped_request()).throw_if_error();
   }
   const std::vector<std::int64_t> bags = load_.bags_by_feature();
-  const measurement result{std::ssize(bags), std::reduce(bags.begin(), bags.end()),
-                           found.indices,    found.bytes,
-                           seconds,          iterations,
-                           found.check};
   const std::int64_t faults = std::reduce(fault_counts.begin(), fault_counts.end());
   report out;
   if (!load_.log_reading.empty()) {
     out.line("log", load_.log_reading);
   }
   out.line("tables", load_.tables.summary());
-  out.line("request", fmt::format("{}, {}, {}", counted(result.features, "feature", "features"),
-                                  counted(result.bags, "bag", "bags"),
-                                  counted(result.indices, "index", "indices")));
+  out.add_request(std::ssize(bags), std::reduce(bags.begin(), bags.end()), found.indices);
   out.line("lookup", describe_lookup(given_, setup_.first).append(then));
   if (faults > 0) {
     out.line("faults", counted(faults, "bad index or bag", "bad indices or bags"));
   }
-  out.add(host, result, "a double-precision reference");
   out.field("tables", std::ssize(load_.tables.named()));
   out.field("rows", load_.tables.rows());
   out.field("faults", faults);

@@ -29,7 +29,7 @@ struct bag_place {
 /// A workload's plan on the host, and where its bags and results lie. Failures throw `error`.
 class request_shape {
  public:
-  request_shape(const cpu::executor& exec, const workload& load, const options& given);
+  request_shape(const cpu::executor& exec, const loaded_workload& load, const options& given);
   request_shape(const request_shape&) = delete;
   request_shape& operator=(const request_shape&) = delete;
   ~request_shape() = default;
@@ -41,16 +41,15 @@ class request_shape {
   /// The seconds of a call, or its error with the name of the request's file.
   [[nodiscard]] double checked(const result<double>& seconds) const;
 
-  /// Reports a finished command, which did a lookup and whatever `then` says. Saves the request
+  /// Starts the report of a command that did a lookup and whatever `then` says. Saves the request
   /// too, if the flags ask for that.
-  [[nodiscard]] report summary(const machine& host, const audit& found,
-                               const std::vector<std::int64_t>& fault_counts, double seconds,
-                               int iterations, std::string_view then = "") const;
+  [[nodiscard]] report summary(const audit& found, const std::vector<std::int64_t>& fault_counts,
+                               std::string_view then = "") const;
 
  private:
   [[nodiscard]] std::int64_t pooled_start(std::size_t feature, std::int64_t bag) const;
 
-  const workload& load_;
+  const loaded_workload& load_;
   const options& given_;
   plan plan_;
   lookup_setup setup_;

@@ -17,10 +17,15 @@ namespace rowpool::bench {
 
 class report;
 
+inline request_limits limits_of(const io::stored_request& request) {
+  const bags all = request.view();
+  return {all.indices.size(), all.offsets.size(), request.ranks};
+}
+
 /// What stays the same from call to call.
 struct lookup_setup {
   const options& given;
-  const workload& load;
+  const loaded_workload& load;
   const plan& on_host;
   const io::stored_request& first;  ///< All requests have its shape.
   std::vector<std::int64_t> shape;  ///< Of the output: a matrix, or for pooled VBE one dimension.
@@ -75,8 +80,11 @@ class timed_calls {
   timed_calls& operator=(const timed_calls&) = delete;
   virtual ~timed_calls() = default;
 
-  /// The seconds that the call took. Copies to a device count only if rows come from a store.
-  virtual result<double> run(const io::stored_request& request) = 0;
+  /// The seconds that the call took, with the workload's requests in turn. Copies to a device count
+  /// only if rows come from a store.
+  virtual result<double> run(std::size_t number) = 0;
+
+  [[nodiscard]] virtual const plan& forward() const = 0;
 
   /// Of the last run.
   [[nodiscard]] virtual std::vector<std::int64_t> fault_counts() const = 0;
@@ -88,7 +96,10 @@ class timed_calls {
 class runner : public timed_calls {
  public:
   /// Of the last run, in host memory, as a table of one column.
-  [[nodiscard]] virtual table_view output() = 0;
+  [[nodiscard]] virtual table output() const = 0;
+
+  /// For another thread, with the same plan.
+  [[nodiscard]] virtual std::unique_ptr<runner> another() const = 0;
 };
 
 }  // namespace rowpool::bench

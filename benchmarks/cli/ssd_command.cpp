@@ -11,8 +11,18 @@
 namespace rowpool::bench {
 namespace {
 
-constexpr std::int64_t default_rows = 1'000'000;
-constexpr std::int64_t default_width = 128;
+workload::data_config config_with_tables(const options& given) {
+  workload::data_config config = requested_config(
+      given, {.rows = 1'000'000, .width = 128, .batch = {.size = 8192}, .bags = {.length = 1}});
+  config.tables = tables_of(config, given);
+  return config;
+}
+
+/// The ids that the next request reads from the first table.
+std::vector<std::int64_t> next_ids(loaded_workload& load, workload::generator& source) {
+  load.requests = {source.next().value()};
+  return load.ids_by_table()[0];
+}
 
 double commit_seconds(storage::row_store& store) {
   return seconds_of([&] { store.commit().throw_if_error(); });
@@ -43,6 +53,9 @@ void add_rate(report& out, const std::string& what, const storage::table_spec& t
 }  // namespace
 
 exit_code ssd_command(const options& given) {
+  const auto host = machine::open(given);
+  timer clock(*host, given, 20);
+  workload::data_config config = config_with_tables(given);
   store_flags flags = given.store;
   std::optional<scratch_folder> scratch;
   if (flags.folder.empty()) {
@@ -51,8 +64,7 @@ exit_code ssd_command(const options& given) {
   std::shared_ptr<storage::file_store> store = open_filled(flags, false);
   const bool is_new = !store;
   const storage::schema tables =
-      is_new ? storage::schema{.tables = {{"table0", given.tables.rows.value_or(default_rows),
-                                           given.tables.width.value_or(default_width),
+      is_new ? storage::schema{.tables = {{"table0", config.tables[0].rows, config.tables[0].width,
                                            stored_layout(given.tables)}},
                                .seed = given.seed}
              : store->schema();
@@ -61,27 +73,38 @@ exit_code ssd_command(const options& given) {
     refuse("cannot draw ids: the first table has no rows, or is virtual");
   }
   const storage::table_spec& table = tables.tables[0];
-  const std::int64_t size = given.requests.batch;
-  require_memory(2 * static_cast<double>(size) * static_cast<double>(table.record_bytes()),
-                 "a batch");
+  config.tables[0].rows = rows;
+  workload::generator source = make_generator(config, given);
+  loaded_workload load{table_set::shapes(config.tables, {}), {}, {}, {}};
+  for (const std::int64_t each : source.feature_table_map()) {
+    load.features.push_back({static_cast<int>(each)});
+  }
+  const std::int64_t size = std::ssize(next_ids(load, source));
+  const double bytes = static_cast<double>(size) * static_cast<double>(table.record_bytes());
+  require_memory(2 * bytes, "a batch");
   double fill_seconds = 0;
   if (is_new) {
     store = open_to_fill(flags, tables);
     fill_seconds = fill(*store, rows, flags.folder);
   }
 
-  const int iterations = given.iterations.value_or(20);
-  const id_sampler sample(rows, given.requests.zipf);
-  random_stream random(given.seed, 0);
+  const int iterations = clock.iterations();
   row_batch batch(tables);
   double write_seconds = 0;
   for (int i = 0; is_new && i < iterations; ++i) {
-    batch.draw(size, sample, random);
+    batch.take(next_ids(load, source));
     write_seconds += batch.write(*store) + (i + 1 == iterations ? commit_seconds(*store) : 0);
   }
   bool right = true;
-  const double read_seconds = median_seconds(iterations, [&](std::size_t /*call*/) {
-    batch.draw(size, sample, random);
+  std::vector<std::vector<std::int64_t>> cycle;
+  const timings reads = clock.time("read", [&](int /*caller*/, std::size_t number) {
+    if (!given.timing.requests) {
+      cycle.clear();
+    }
+    if (std::ssize(cycle) < clock.requests()) {
+      cycle.push_back(next_ids(load, source));
+    }
+    batch.take(cycle[(number - 1) % cycle.size()]);
     const double seconds = batch.read(*store);
     right = right && (!is_new || batch.is_right());
     return seconds;
@@ -96,15 +119,16 @@ exit_code ssd_command(const options& given) {
     add_rate(out, "fill", table, rows, fill_seconds, "in order, then a commit");
     add_rate(out, "write", table, iterations * size, write_seconds, batches + ", then a commit");
   }
-  add_rate(out, "read", table, size, read_seconds, "median of " + batches);
+  add_rate(out, "read", table, size, reads.p50, "median of " + batches);
+  out.add_speed({size, bytes, reads, copy_floor(clock, *host, 2 * bytes)});
   out.line("check", !right   ? "FAILED: some rows were not as they were written"
                     : is_new ? "passed: all rows were as they were written"
                              : "passed: all rows had their checksums");
   out.field("rows", rows);
   out.field("record_bytes", table.record_bytes());
   out.field("batch", size);
-  out.field("iterations", std::int64_t{iterations});
   out.field("passed", right);
+  clock.finish();
   out.print(given.json);
   return right ? passed : check_failed;
 }

@@ -4,8 +4,8 @@
 
 #include <rowpool/quantize.hpp>
 
-#include "benchmarks/cli/generate.hpp"
 #include "benchmarks/cli/progress.hpp"
+#include "benchmarks/cli/random_rows.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -103,12 +103,13 @@ void stored_tables::check_agrees(const table_set& from_file) const {
     refuse("{} has {} tables, but {} has {}", given_.store.folder, tables.size(), flags.file,
            from_file.named().size());
   }
+  flags.check_lists(tables.size());
   for (std::size_t t = 0; t < tables.size(); ++t) {
     const storage::table_spec& own = tables[t];
     const table_view* other = flags.file.empty() ? nullptr : &from_file.named()[t].table;
     const std::int64_t rows =
-        other != nullptr ? other->rows : flags.rows.value_or(own.rows.value_or(0));
-    const std::int64_t width = other != nullptr ? other->width : flags.width.value_or(own.width);
+        other != nullptr ? other->rows : flags.rows.of(t, own.rows.value_or(0));
+    const std::int64_t width = other != nullptr ? other->width : flags.widths.of(t, own.width);
     const row_format format = flags.format.value_or(own.layout.format);
     if (rows != own.rows.value_or(rows) || width != own.width || format != own.layout.format) {
       refuse("{}: table '{}' is {} x {} {}; the flags ask for {} x {} {}", given_.store.folder,
@@ -122,7 +123,7 @@ table_set stored_tables::shapes() const {
   std::vector<io::named_table> named;
   for (const storage::table_spec& each : rows_->schema().tables) {
     const std::int64_t rows =
-        each.rows.value_or(given_.tables.rows.value_or(table_flags::default_rows));
+        each.rows.value_or(given_.tables.rows.of(named.size(), table_flags::default_rows));
     named.push_back({each.name, {nullptr, rows, each.width, each.layout}});
   }
   return table_set::shapes(std::move(named));

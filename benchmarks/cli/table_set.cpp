@@ -1,6 +1,5 @@
 #include "benchmarks/cli/table_set.hpp"
 
-#include <numeric>
 #include <set>
 
 #include <fmt/ranges.h>
@@ -8,8 +7,9 @@
 #include <rowpool/quantize.hpp>
 
 #include "benchmarks/cli/errors.hpp"
-#include "benchmarks/cli/generate.hpp"
 #include "benchmarks/cli/machine.hpp"
+#include "benchmarks/cli/progress.hpp"
+#include "benchmarks/cli/random_rows.hpp"
 #include "benchmarks/cli/report.hpp"
 
 namespace rowpool::bench {
@@ -45,27 +45,33 @@ table_set table_set::shapes(std::vector<io::named_table> tables) {
   return set;
 }
 
-table_set table_set::shapes(std::span<const std::int64_t> rows, std::int64_t width,
+table_set table_set::shapes(std::span<const workload::table_shape> sizes,
                             const row_layout& layout) {
   table_set set;
-  const std::size_t digits = std::to_string(rows.size() - 1).size();
-  for (std::size_t t = 0; t < rows.size(); ++t) {
+  const std::size_t digits = std::to_string(sizes.size() - 1).size();
+  for (const auto& [rows, width] : sizes) {
     set.named_.push_back(
-        {fmt::format("table{:0{}}", t, digits), {nullptr, rows[t], width, layout}});
+        {fmt::format("table{:0{}}", set.named_.size(), digits), {nullptr, rows, width, layout}});
   }
   return set;
 }
 
-table_set table_set::generate(const cpu::executor& exec, std::span<const std::int64_t> rows,
-                              std::int64_t width, const row_layout& layout, std::uint64_t seed) {
-  require_memory(std::accumulate(rows.begin(), rows.end(), 0.0) *
-                     static_cast<double>(row_bytes(layout, width)),
-                 "the tables");
-  table_set set = shapes(rows, width, layout);
-  for (std::size_t t = 0; t < rows.size(); ++t) {
-    table& made = set.owned_.emplace_back(table::zeros(rows[t], width, layout).value());
+table_set table_set::generate(const cpu::executor& exec,
+                              std::span<const workload::table_shape> sizes,
+                              const row_layout& layout, std::uint64_t seed) {
+  double bytes = 0;
+  for (const auto& [rows, width] : sizes) {
+    bytes += static_cast<double>(rows) * static_cast<double>(row_bytes(layout, width));
+  }
+  require_memory(bytes, "the tables", " (see --fit)");
+  table_set set = shapes(sizes, layout);
+  progress shown("generating tables", set.rows(), "rows", progress::only_on_terminal);
+  for (std::size_t t = 0; t < sizes.size(); ++t) {
+    table& made =
+        set.owned_.emplace_back(table::zeros(sizes[t].rows, sizes[t].width, layout).value());
     random_rows(seed, t).fill(exec, made.mutable_view());
     set.named_[t].table = made.view();
+    shown.add(sizes[t].rows);
   }
   return set;
 }
@@ -92,6 +98,14 @@ std::vector<table_view> table_set::views() const {
   std::vector<table_view> all;
   for (const io::named_table& each : named_) {
     all.push_back(each.table);
+  }
+  return all;
+}
+
+std::vector<workload::table_shape> table_set::sizes() const {
+  std::vector<workload::table_shape> all;
+  for (const io::named_table& each : named_) {
+    all.push_back({each.table.ids(), each.table.width});
   }
   return all;
 }

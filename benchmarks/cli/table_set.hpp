@@ -9,6 +9,7 @@
 #include <rowpool/cpu.hpp>
 #include <rowpool/io/tables.hpp>
 #include <rowpool/table.hpp>
+#include <rowpool/workload/config.hpp>
 
 #include "benchmarks/cli/options.hpp"
 
@@ -26,12 +27,11 @@ class table_set {
 
   /// Tables whose views have no data.
   static table_set shapes(std::vector<io::named_table> tables);
-  static table_set shapes(std::span<const std::int64_t> rows, std::int64_t width,
-                          const row_layout& layout);
+  static table_set shapes(std::span<const workload::table_shape> sizes, const row_layout& layout);
 
-  /// Seeded random tables with these numbers of rows.
-  static table_set generate(const cpu::executor& exec, std::span<const std::int64_t> rows,
-                            std::int64_t width, const row_layout& layout, std::uint64_t seed);
+  /// Seeded random tables.
+  static table_set generate(const cpu::executor& exec, std::span<const workload::table_shape> sizes,
+                            const row_layout& layout, std::uint64_t seed);
 
   /// The same tables in the layout that the flags ask for, which may borrow from this set. Those
   /// that are already in it are copied only if `always`.
@@ -40,6 +40,8 @@ class table_set {
 
   [[nodiscard]] std::span<const io::named_table> named() const { return named_; }
   [[nodiscard]] std::vector<table_view> views() const;
+  /// With the ids that each table takes as its rows.
+  [[nodiscard]] std::vector<workload::table_shape> sizes() const;
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t bytes() const;
 

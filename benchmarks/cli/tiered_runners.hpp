@@ -18,14 +18,15 @@ class tiered_calls : public Interface {
   tiered_calls(Device device, const lookup_setup& setup)
       : calls(std::move(device), setup), feed(calls.device.exec, setup, calls.vbe) {}
 
-  result<double> run(const io::stored_request& request) final {
+  result<double> run(std::size_t number) final {
     status done;
-    const double seconds = seconds_of([&] { done = run_to_end(request); });
+    const double seconds = seconds_of([&] { done = run_to_end(number); });
     ROWPOOL_TRY(done);
     return seconds;
   }
 
   [[nodiscard]] std::vector<std::int64_t> fault_counts() const final { return feed.fault_counts(); }
+  [[nodiscard]] const plan& forward() const final { return feed.tiers().forward(); }
   void finish(report& out) override { feed.describe(out); }
 
   device_calls<Device> calls;
@@ -34,8 +35,8 @@ class tiered_calls : public Interface {
  private:
   virtual status queue(const request& slots) = 0;
 
-  status run_to_end(const io::stored_request& stored) {
-    const result<request> slots = feed.take(stored);
+  status run_to_end(std::size_t number) {
+    const result<request> slots = feed.take(number);
     ROWPOOL_TRY(slots.status());
     ROWPOOL_TRY(queue(*slots));
     return calls.first_fault();
@@ -50,17 +51,15 @@ class tiered_lookup final : public tiered_calls<Device, runner> {
     this->calls.prepare(this->feed.tiers().forward());
   }
 
-  table_view output() override {
-    output_ = this->calls.output();
-    return output_.view();
+  [[nodiscard]] table output() const override { return this->calls.output(); }
+  [[nodiscard]] std::unique_ptr<runner> another() const override {
+    refuse("--callers needs tables in memory, not a --store");
   }
 
  private:
   status queue(const request& slots) override {
     return this->calls.look_up(this->feed.tiers().forward(), slots);
   }
-
-  table output_;
 };
 
 template <class Device>
@@ -101,7 +100,8 @@ class tiered_training final : public tiered_calls<Device, training_runner> {
 
   status queue(const request& slots) override {
     changed_ = true;
-    return this->calls.train(
+    ROWPOOL_TRY(this->calls.look_up(this->forward(), slots));
+    return this->calls.backward(
         tiers().model(), slots,
         [&](const grouping& rows, const auto& how, const backward_options& options) {
           return tiers().update(this->calls.device.exec, this->feed.held(), rows, how, options);
@@ -112,13 +112,5 @@ class tiered_training final : public tiered_calls<Device, training_runner> {
   excerpt fetched_;
   bool changed_ = false;
 };
-
-template <class Device>
-std::unique_ptr<training_runner> prepare_training(Device device, const training_setup& setup) {
-  if (setup.lookup.load.store) {
-    return std::make_unique<tiered_training<Device>>(std::move(device), setup);
-  }
-  return std::make_unique<device_training<Device>>(std::move(device), setup);
-}
 
 }  // namespace rowpool::bench

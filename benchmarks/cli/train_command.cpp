@@ -1,88 +1,13 @@
+#include "benchmarks/cli/audits.hpp"
 #include "benchmarks/cli/commands.hpp"
-#include "benchmarks/cli/report.hpp"
-#include "benchmarks/cli/request_shape.hpp"
-#include "benchmarks/random.hpp"
 
 namespace rowpool::bench {
-namespace {
-
-/// The request's own, or else seeded, as a table of one column in the output's type.
-table output_gradient(const lookup_setup& setup) {
-  std::vector<float> values = setup.first.grad_output;
-  if (values.empty()) {
-    random_stream random(setup.given.seed, ~std::uint64_t{0});
-    values.resize(static_cast<std::size_t>(setup.elements()));
-    std::ranges::generate(values, [&] { return random.centred(); });
-  } else if (std::ssize(values) != setup.elements()) {
-    refuse("{}: grad_output has {} values; expected {}, like the output",
-           setup.given.requests.request_file, values.size(), setup.elements());
-  }
-  return quantize(view(values.data(), setup.elements(), 1), setup.given.output_format).value();
-}
-
-/// Judges the tables after the first step, one at a time.
-audit check_first_step(const request_shape& shape, const training_setup& setup,
-                       training_runner& trained) {
-  const options& given = setup.lookup.given;
-  const plan& run = setup.lookup.on_host;
-  const bags input = setup.lookup.first.view();
-  const training_flags& flags = given.training;
-  const std::optional<stored_tables>& store = setup.lookup.load.store;
-  const reference::training_rule rule{flags.optimizer_name(),
-                                      flags.settings,
-                                      {(store ? store->first_step() : 0) + 1, flags.learning_rate},
-                                      !flags.nearest};
-  audit found;
-  for (std::size_t t = 0; t < run.tables().size(); ++t) {
-    const table_view& rows = run.tables()[t];
-    const auto gradient_at = [&](std::int64_t element) {
-      return reference::decode({setup.gradient.row(element), 1, rows.width, setup.gradient.layout},
-                               0);
-    };
-    reference::row_gradients expected(rows, given.bounds, flags.max_gradient);
-    shape.for_each_bag(input, [&](const bag_place& bag) {
-      const feature& how = run.features()[bag.feature];
-      if (static_cast<std::size_t>(how.table) != t) {
-        return;
-      }
-      if (given.pooling) {
-        expected.add_bag(how, bag.indices, bag.weights, gradient_at(bag.element));
-      }
-      for (std::int64_t i = 0; !given.pooling && i < bag.indices.size(); ++i) {
-        expected.add_index(how, bag.indices[i],
-                           gradient_at(bag.element + i * run.sequence_width()));
-      }
-      found.indices += bag.indices.size();
-      // FBGEMM's benchmarks count a step as three times its lookup.
-      found.bytes += 3 * bag.bytes;
-    });
-    const std::int64_t columns = flags.state().columns(rows.width);
-    const std::vector<float> zeros(static_cast<std::size_t>(columns));
-    const auto state =
-        store ? store->excerpts()[t].state() : view(zeros.data(), rows.rows, columns, 0);
-    found.check.include(
-        reference::compare_step({rows, state}, expected.rows(), rule, trained.fetch(t)));
-  }
-  return found;
-}
-
-void require_room(const options& given, const table_set& tables) {
-  double bytes = 2 * static_cast<double>(tables.bytes());
-  for (const auto& [name, rows] : tables.named()) {
-    bytes += 4 * static_cast<double>(rows.rows) *
-             static_cast<double>(given.training.state().columns(rows.width));
-  }
-  require_memory(bytes, "without --store, two copies of the tables, and their state,");
-}
-
-}  // namespace
 
 exit_code train_command(const options& given) {
-  const bool once = !given.output_file.empty();
-  const int iterations = once ? 1 : given.iterations.value_or(20);
   const auto host = machine::open(given);
-  const workload load =
-      load_workload(host->executor(), given, purpose::training, once ? 1 : iterations + 1);
+  timer clock(*host, given, 20);
+  const loaded_workload load =
+      load_workload(host->executor(), given, purpose::training, clock.requests());
   const request_shape shape(host->executor(), load, given);
   const table gradient = output_gradient(shape.setup());
   const training_setup setup{shape.setup(), gradient.view()};
@@ -91,22 +16,27 @@ exit_code train_command(const options& given) {
   }
   const auto trained = host->prepare(setup);
 
-  double seconds = shape.checked(trained->run(load.requests[0]));
+  const double first_seconds = shape.checked(trained->run(0));
   const audit found = check_first_step(shape, setup, *trained);
   const std::vector<std::int64_t> fault_counts = trained->fault_counts();
-  if (once) {
+  if (clock.runs_once()) {
     trained->save(given.output_file);
-  } else {
-    seconds = median_seconds(iterations, [&](std::size_t call) {
-      return shape.checked(trained->run(load.requests[(call + 1) % load.requests.size()]));
-    });
   }
+  const bool backward_only = given.training.backward_only;
+  const timings time = clock.time_after_check(
+      backward_only ? "backward" : "step", first_seconds,
+      [&](int /*caller*/, std::size_t number) { return shape.checked(trained->run(number)); });
 
   const std::string optimizer(given.training.optimizer_name());
-  report out =
-      shape.summary(*host, found, fault_counts, seconds, iterations, ", then " + optimizer);
+  report out = shape.summary(found, fault_counts,
+                             (backward_only ? ", untimed, then " : ", then ") + optimizer);
+  out.add_machine(*host, kernels_of(trained->forward()));
+  out.add_speed(
+      {found.indices, found.bytes, time, lookup_floor(clock, *host, given, load, found.bytes)});
+  out.add_check(found.check, "a double-precision reference");
   out.field("optimizer", optimizer);
   trained->finish(out);
+  clock.finish();
   out.print(given.json);
   return found.check.wrong == 0 ? passed : check_failed;
 }

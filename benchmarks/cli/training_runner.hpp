@@ -17,7 +17,7 @@ struct training_setup {
   table_view gradient;  ///< Of the output, in its type, as a table of one column.
 };
 
-/// A run is the lookup, the grouping and the update together.
+/// A run is the lookup, the grouping and the update. With --backward-only, the first is not timed.
 class training_runner : public timed_calls {
  public:
   /// The rows that the workload's `views()` have, as they are now. They last until the next call.
@@ -31,35 +31,40 @@ template <class Device>
 class device_training final : public training_runner {
  public:
   device_training(Device device, const training_setup& setup)
-      : load_(setup.lookup.load), calls_(std::move(device), setup.lookup) {
+      : load_(setup.lookup.load),
+        backward_only_(setup.lookup.given.training.backward_only),
+        calls_(std::move(device), setup.lookup),
+        requests_(calls_.place(load_.requests)) {
     const training_flags& flags = setup.lookup.given.training;
     std::vector<trained_table> tables;
     for (const table_view& rows : load_.views()) {
       const std::int64_t columns = flags.state().columns(rows.width);
-      const std::span state = calls_.template allocate<float>(rows.rows * columns, memory_);
-      tables.emplace_back(memory_.emplace_back(calls_.device.take(rows)).mutable_view(),
-                          view(state.data(), rows.rows, columns));
+      const std::span state = calls_.template allocate<float>(rows.rows * columns);
+      tables.emplace_back(calls_.copy_of(rows), view(state.data(), rows.rows, columns));
     }
     model_ = make_trainer(calls_.device.exec, tables, load_.features).value();
     calls_.prepare(model_, setup.gradient);
-    step_ = calls_.put(std::vector{training_step{0, flags.learning_rate}}, memory_).data();
+    step_ = calls_.copy_of(std::vector{training_step{0, flags.learning_rate}}).data();
   }
 
-  result<double> run(const io::stored_request& request) override {
-    std::vector<table> copies;
-    const auto put = [&](const auto& values) { return index_span(calls_.put(values, copies)); };
-    const bags input{std::visit(put, request.indices), std::visit(put, request.offsets),
-                     calls_.put(request.weights, copies)};
+  result<double> run(std::size_t number) override {
+    const bags& input = requests_[number % requests_.size()];
     const auto apply = [&](const grouping& rows, const auto& how, const backward_options& options) {
       return update(calls_.device.exec, rows, how, step_, options);
     };
+    const auto look_up = [&] { return calls_.look_up(forward(), input); };
+    ROWPOOL_TRY(backward_only_ ? look_up() : status{});
     status queued;
-    const double seconds =
-        calls_.device.seconds([&] { queued = calls_.train(model_, input, apply); });
+    const double seconds = calls_.device.seconds([&] {
+      const status looked_up = backward_only_ ? status{} : look_up();
+      queued = looked_up.ok() ? calls_.backward(model_, input, apply) : looked_up;
+    });
     ROWPOOL_TRY(queued);
     ROWPOOL_TRY(calls_.first_fault());
     return seconds;
   }
+
+  [[nodiscard]] const plan& forward() const override { return model_.forward(); }
 
   reference::trained fetch(std::size_t number) override {
     const trained_table& each = model_.tables()[number];
@@ -84,9 +89,10 @@ class device_training final : public training_runner {
   }
 
  private:
-  const workload& load_;
+  const loaded_workload& load_;
+  bool backward_only_;
   device_calls<Device> calls_;
-  std::vector<table> memory_;
+  std::vector<bags> requests_;
   trainer model_;
   training_step* step_ = nullptr;
   table fetched_;

@@ -6,7 +6,6 @@
 #include <rowpool/quantize.hpp>
 
 #include "benchmarks/cli/errors.hpp"
-#include "benchmarks/cli/generate.hpp"
 #include "benchmarks/cli/machine.hpp"
 
 namespace rowpool::bench {
@@ -16,36 +15,9 @@ std::int64_t bags_in(const io::stored_request& request) {
   return std::max<std::int64_t>(request.view().offsets.size() - 1, 0);
 }
 
-/// Feature f reads table f, unless there is only one.
-std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t tables,
-                                            const options& given) {
-  if (tables != features && tables != 1) {
-    refuse(
-        "{} has {} tables for {} features; expected as many, or one for all to share (see --table)",
-        given.tables.file.empty() ? given.store.folder : given.tables.file, tables, features);
-  }
-  std::vector<std::int64_t> map(static_cast<std::size_t>(features));
-  if (tables > 1) {
-    std::iota(map.begin(), map.end(), 0);
-  }
-  return map;
-}
-
-/// The ids that the first request reads from each table.
-std::vector<std::vector<std::int64_t>> ids_by_table(const workload& load, std::size_t tables) {
-  std::vector<std::vector<std::int64_t>> ids(tables);
-  for (std::size_t f = 0; f < load.features.size(); ++f) {
-    const index_span own = load.ids_of(f);
-    for (std::int64_t i = 0; i < own.size(); ++i) {
-      ids[static_cast<std::size_t>(load.features[f].table)].push_back(own[i]);
-    }
-  }
-  return ids;
-}
-
-std::vector<std::int64_t> rows_to_cover(const workload& load, std::size_t tables) {
+std::vector<std::int64_t> rows_to_cover(const loaded_workload& load) {
   std::vector<std::int64_t> rows;
-  for (const std::vector<std::int64_t>& ids : ids_by_table(load, tables)) {
+  for (const std::vector<std::int64_t>& ids : load.ids_by_table()) {
     const std::int64_t last = ids.empty() ? -1 : std::ranges::max(ids);
     rows.push_back(std::clamp<std::int64_t>(last, -1, detail::int64_max - 1) + 1);
   }
@@ -75,21 +47,18 @@ class loader {
     tables_exist_ = !load_.tables.named().empty();
   }
 
-  workload from_log() && {
+  loaded_workload from_log() && {
     log_options how = given_.requests.log;
     how.tokens_are_rows = !given_.tables.file.empty();
     parsed_log log = read_log(given_.requests.log_file, how);
     load_.requests.push_back(std::move(log.request));
     load_.log_reading = log.reading;
     map_features(std::ssize(log.rows));
-    for (std::int64_t& rows : log.rows) {
-      rows = given_.tables.rows.value_or(rows);
-    }
-    generate_tables(log.rows);
+    generate_tables(sizes_for(log.rows));
     return std::move(load_);
   }
 
-  workload from_capture() && {
+  loaded_workload from_capture() && {
     const std::string& path = given_.requests.request_file;
     const io::stored_request& request = load_.requests.emplace_back(io::load_request(path).value());
     if (!request.feature_table_map.empty()) {
@@ -108,29 +77,33 @@ class loader {
              bags_in(request), load_.features.size());
     }
     if (!tables_exist_) {
-      const auto tables =
-          static_cast<std::size_t>(std::ranges::max(load_.features, {}, &feature::table).table) + 1;
-      generate_tables(given_.tables.rows ? std::vector(tables, *given_.tables.rows)
-                                         : rows_to_cover(load_, tables));
+      generate_tables(sizes_for(rows_to_cover(load_)));
     }
     return std::move(load_);
   }
 
-  workload generated(int calls) && {
-    const request_flags& shape = given_.requests;
-    const int features = given_.tables.count.value_or(
-        tables_exist_ ? static_cast<int>(table_count()) : table_flags::default_count);
-    const double bytes = 12.0 * features * static_cast<double>(shape.batch) *
-                         (static_cast<double>(shape.bag_size) + 1);
-    require_memory(bytes, "the request");
-    map_features(features);
-    generate_tables(
-        std::vector(load_.features.size(), given_.tables.rows.value_or(table_flags::default_rows)));
-    constexpr double request_budget = 256e6;
+  loaded_workload generated(int calls, workload::data_config otherwise) && {
+    otherwise.features =
+        tables_exist_ && otherwise.batch.feature_sizes.empty() ? table_count() : otherwise.features;
+    workload::data_config config = requested_config(given_, std::move(otherwise));
+    const std::vector<workload::table_shape> own = tables_of(config, given_);
+    if (tables_exist_) {
+      use_tables(config, load_.tables.sizes(), given_);
+    }
+    workload::generator& source =
+        load_.more_requests.emplace(make_generator(config, given_, exec_));
+    set_features({source.feature_table_map().begin(), source.feature_table_map().end()});
+    generate_tables(own);
+    const double bytes = workload::footprint_of(config).value().request_bytes + 1000;
+    constexpr double usual_budget = 256e6;
+    if (given_.timing.requests) {
+      require_memory(bytes * calls, fmt::format("{} requests", calls));
+    }
     do {
-      load_.requests.push_back(load_.draw(given_, load_.requests.size()));
+      load_.requests.push_back(source.next().value());
     } while (std::ssize(load_.requests) < calls &&
-             static_cast<double>(load_.requests.size()) * (bytes + 1000) < request_budget);
+             (given_.timing.requests ||
+              static_cast<double>(load_.requests.size()) * bytes < usual_budget));
     return std::move(load_);
   }
 
@@ -153,26 +126,39 @@ class loader {
     }
   }
 
-  void generate_tables(const std::vector<std::int64_t>& rows) {
+  /// Of tables that need these rows, unless the flags say otherwise.
+  [[nodiscard]] std::vector<workload::table_shape> sizes_for(
+      const std::vector<std::int64_t>& rows) const {
+    const table_flags& flags = given_.tables;
+    std::vector<workload::table_shape> sizes;
+    if (!tables_exist_) {
+      flags.check_lists(rows.size());
+    }
+    for (std::size_t t = 0; t < rows.size(); ++t) {
+      sizes.push_back({flags.rows.of(t, rows[t]), flags.widths.of(t, table_flags::default_width)});
+    }
+    return sizes;
+  }
+
+  void generate_tables(const std::vector<workload::table_shape>& sizes) {
     if (tables_exist_) {
       return;
     }
-    const std::int64_t width = given_.tables.width.value_or(table_flags::default_width);
     const row_layout layout = requested_layout(given_.tables);
-    load_.tables = needs_rows_ ? table_set::generate(exec_, rows, width, layout, given_.seed)
-                               : table_set::shapes(rows, width, layout);
+    load_.tables = needs_rows_ ? table_set::generate(exec_, sizes, layout, given_.seed)
+                               : table_set::shapes(sizes, layout);
   }
 
   const cpu::executor& exec_;
   const options& given_;
   bool needs_rows_;
   bool tables_exist_ = false;  ///< In a file or a store.
-  workload load_;
+  loaded_workload load_;
 };
 
 }  // namespace
 
-std::vector<std::int64_t> workload::bags_by_feature() const {
+std::vector<std::int64_t> loaded_workload::bags_by_feature() const {
   const io::stored_request& request = requests[0];
   std::vector<std::int64_t> counts(features.size(),
                                    request.ranks > 0 ? 0 : bags_in(request) / std::ssize(features));
@@ -182,20 +168,39 @@ std::vector<std::int64_t> workload::bags_by_feature() const {
   return counts;
 }
 
-index_span workload::ids_of(std::size_t feature, std::int64_t first, std::int64_t count) const {
-  const bags all = requests[0].view();
-  const std::vector<std::int64_t> counts = bags_by_feature();
-  const std::int64_t before = std::reduce(counts.data(), counts.data() + feature);
-  const auto position = [&](std::int64_t bag, std::int64_t least) {
-    return all.offsets.empty() ? 0
-                               : std::clamp(all.offsets[before + std::min(bag, counts[feature])],
-                                            least, all.indices.size());
-  };
-  const std::int64_t begin = position(first, 0);
-  return all.indices.subspan(begin, position(first + count, begin) - begin);
+std::vector<index_span> loaded_workload::ids_by_feature(std::size_t request, std::int64_t first,
+                                                        std::int64_t count) const {
+  const bags all = requests[request].view();
+  std::vector<index_span> ids;
+  std::int64_t before = 0;
+  for (const std::int64_t own : bags_by_feature()) {
+    const auto position = [&](std::int64_t bag, std::int64_t least) {
+      return all.offsets.empty()
+                 ? 0
+                 : std::clamp(all.offsets[before + std::min(bag, own)], least, all.indices.size());
+    };
+    const std::int64_t begin = position(first, 0);
+    ids.push_back(all.indices.subspan(begin, position(first + count, begin) - begin));
+    before += own;
+  }
+  return ids;
 }
 
-std::vector<table_view> workload::views() const {
+std::vector<std::vector<std::int64_t>> loaded_workload::ids_by_table() const {
+  const auto used =
+      static_cast<std::size_t>(std::ranges::max(features, {}, &feature::table).table) + 1;
+  std::vector<std::vector<std::int64_t>> ids(std::max(used, tables.named().size()));
+  const feature* reader = features.data();
+  for (const index_span& own : ids_by_feature()) {
+    for (std::int64_t i = 0; i < own.size(); ++i) {
+      ids.data()[reader->table].push_back(own[i]);
+    }
+    ++reader;
+  }
+  return ids;
+}
+
+std::vector<table_view> loaded_workload::views() const {
   if (!store) {
     return tables.views();
   }
@@ -204,26 +209,28 @@ std::vector<table_view> workload::views() const {
   return all;
 }
 
-io::stored_request workload::draw(const options& given, std::size_t number) const {
-  std::vector<std::int64_t> ids;
-  ids.reserve(features.size());
+io::stored_request loaded_workload::mapped_request() const {
+  io::stored_request request = requests[0];
+  request.feature_table_map.clear();
   for (const feature& each : features) {
-    ids.push_back(tables.named()[static_cast<std::size_t>(each.table)].table.ids());
+    request.feature_table_map.push_back(each.table);
   }
-  return random_request(given.requests, ids, given.seed, number);
+  return request;
 }
 
-workload load_workload(const cpu::executor& exec, const options& given, purpose use, int calls) {
+loaded_workload load_workload(const cpu::executor& exec, const options& given, purpose use,
+                              int calls, const workload::data_config& otherwise) {
   loader source(exec, given, use);
-  workload load = !given.requests.log_file.empty()       ? std::move(source).from_log()
-                  : !given.requests.request_file.empty() ? std::move(source).from_capture()
-                                                         : std::move(source).generated(calls);
+  loaded_workload load = !given.requests.log_file.empty() ? std::move(source).from_log()
+                         : !given.requests.request_file.empty()
+                             ? std::move(source).from_capture()
+                             : std::move(source).generated(calls, otherwise);
   if (load.store) {
     if (load.store->is_new()) {
       load.store->fill(exec, load.tables);
     }
     load.tables = load.store->shapes();
-    load.store->take_excerpts(ids_by_table(load, load.tables.named().size()));
+    load.store->take_excerpts(load.ids_by_table());
   }
   return load;
 }

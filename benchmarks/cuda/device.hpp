@@ -35,11 +35,15 @@ class stream {
   [[nodiscard]] cuda::executor executor() const { return cuda::executor(get()); }
   void wait() const { require(cudaStreamSynchronize(get())); }
 
-  /// After all that is queued, in either direction. Waits.
-  void copy(void* to, const void* from, std::size_t bytes) const {
+  /// After all that is queued, in either direction.
+  void queue_copy(void* to, const void* from, std::size_t bytes) const {
     if (bytes > 0) {
       require(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, get()));
     }
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) const {
+    queue_copy(to, from, bytes);
     wait();
   }
 

@@ -27,6 +27,11 @@ class row_batch {
     std::iota(ids_.begin(), ids_.end(), first);
   }
 
+  void take(std::span<const std::int64_t> ids) {
+    resize(std::ssize(ids));
+    std::ranges::copy(ids, ids_.begin());
+  }
+
   void draw(std::int64_t count, const id_sampler& sample, random_stream& random) {
     resize(count);
     std::ranges::generate(ids_, [&] { return sample(random); });

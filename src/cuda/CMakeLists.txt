@@ -1,5 +1,5 @@
 add_library(rowpool_cuda pool.cu long_bags.cu sequence.cu convert.cu list_features.cu group.cu
-                         backward.cu training.cpp passes.cu row_mover.cpp
+                         backward.cu training.cpp passes.cu row_mover.cpp array_copies.cpp
                          scan_and_sort.cu ops.cu ops_support.cpp
                          runtime.cpp plan.cpp listing.cpp lookup.cpp convert.cpp tables.cpp)
 target_link_libraries(rowpool_cuda PUBLIC rowpool::core ${rowpool_cuda_runtime})

@@ -22,7 +22,7 @@ result<mapped_file> map_file(const std::filesystem::path& path);
 
 /// Has `write` fill a new file, which replaces `path` once it is whole and on disk. `write` returns
 /// false if the stream refused something.
-status replace_file(const std::filesystem::path& path,
-                    const std::function<bool(std::FILE*)>& write);
+ROWPOOL_API status replace_file(const std::filesystem::path& path,
+                                const std::function<bool(std::FILE*)>& write);
 
 }  // namespace rowpool::io::detail

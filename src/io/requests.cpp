@@ -3,6 +3,7 @@
 #include <rowpool/io/requests.hpp>
 
 #include "src/io/format.hpp"
+#include "src/io/request_checks.hpp"
 
 namespace rowpool::io {
 namespace {
@@ -44,11 +45,13 @@ status read_optional(const safetensors_file& file, std::string_view name, std::s
 }
 
 /// Why the arrays do not fit each other, if they do not.
-std::optional<std::string> inconsistency(const stored_request& request) {
+std::optional<std::string> inconsistency(const stored_request& request,
+                                         std::int64_t unmapped_features = 0) {
   using detail::concat;
   const bags all = request.view();
   const std::int64_t bag_count = std::max<std::int64_t>(all.offsets.size() - 1, 0);
-  const std::int64_t mapped = std::ssize(request.feature_table_map);
+  const std::int64_t mapped =
+      request.feature_table_map.empty() ? unmapped_features : std::ssize(request.feature_table_map);
   if (!request.weights.empty() && std::ssize(request.weights) != all.indices.size()) {
     return concat("it has ", request.weights.size(), " weights for ", all.indices.size(),
                   " indices");
@@ -56,7 +59,7 @@ std::optional<std::string> inconsistency(const stored_request& request) {
   if (request.ranks == 0 && request.batch_sizes.empty()) {
     if (mapped > 0 && bag_count % mapped != 0) {
       return concat("its offsets describe ", bag_count, " bags; expected a multiple of the ",
-                    mapped, " features in feature_table_map");
+                    mapped, " features");
     }
     return std::nullopt;
   }
@@ -122,6 +125,19 @@ tensor tensor_of(std::string name, const std::vector<T>& values) {
 }
 
 }  // namespace
+
+status detail::check_request(const stored_request& request, std::int64_t tables) {
+  if (tables == 0) {
+    return invalid("there are no tables; expected at least one");
+  }
+  for (const std::int64_t table : request.feature_table_map) {
+    if (table < 0 || table >= tables) {
+      return invalid("feature_table_map holds ", table, "; expected from 0 to ", tables - 1);
+    }
+  }
+  const auto problem = inconsistency(request, tables);
+  return problem ? invalid("the request is inconsistent: ", *problem) : status{};
+}
 
 result<stored_request> load_request(const std::filesystem::path& path) {
   const auto file = safetensors_file::open(path);

@@ -6,7 +6,7 @@ add_library(rowpool_storage
   file/appender.cpp file/batch_reader.cpp file/catalog.cpp file/descriptor.cpp file/disk.cpp file/folder.cpp
   file/log_store.cpp file/log_writer.cpp file/open.cpp file/segment.cpp
   tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/table_groups.cpp tiers/residents.cpp
-  tiers/slot_rows.cpp tiers/staged_request.cpp tiers/tiered.cpp tiers/worker.cpp
+  tiers/slot_rows.cpp tiers/staged_request.cpp tiers/tiered.cpp
   snapshot.cpp stored_tensor.cpp)
 target_link_libraries(rowpool_storage PUBLIC rowpool::cpu PRIVATE rowpool::io Threads::Threads)
 target_include_directories(rowpool_storage SYSTEM PRIVATE ${rowpool_xxhash_dir})

@@ -46,13 +46,16 @@ if(TARGET rowpool::io)
 endif()
 
 if(TARGET rowpool::storage)
+  rowpool_cuda_test(reporter reporter_test.cpp)
+  target_link_libraries(cuda_reporter_test PRIVATE rowpool::workload)
   rowpool_cuda_test(tiered ${tests}/storage/tiered_test.cpp)
   target_link_libraries(cuda_tiered_test PRIVATE rowpool::storage)
   set_tests_properties(cuda_tiered PROPERTIES LABELS "cuda;storage")
 endif()
 
 if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
-  rowpool_cuda_test(bench ${tests}/bench/workloads_test.cpp ${tests}/bench/store_test.cpp)
+  rowpool_cuda_test(bench ${tests}/bench/workloads_test.cpp ${tests}/bench/store_test.cpp
+                          ${tests}/bench/timing_test.cpp)
   target_link_libraries(cuda_bench_test PRIVATE rowpool::io nlohmann_json::nlohmann_json)
   target_compile_definitions(cuda_bench_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
   add_dependencies(cuda_bench_test rowpool-bench)

@@ -72,7 +72,7 @@ rm -r "$work/shared-build"
 for kind in static shared; do
   build "$root/examples/find_package" "$work/$kind-example" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the example runs against a moved $kind install" looks_up "$work/$kind-example"
-  consume "$kind-components" "rocksdb;storage;cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
+  consume "$kind-components" "rocksdb;storage;workload;cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the $kind rowpool-bench runs" quietly "$work/$kind/bin/rowpool-bench" lookup --rows 99
   expect "the $kind C library exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c.so
 done

@@ -13,12 +13,15 @@
 
 #include <rowpool/storage/tiered.hpp>
 
+#include "src/catching.hpp"
 #include "src/storage/checks.hpp"
 #include "src/storage/tiers/slot_rows.hpp"
 #include "src/storage/tiers/staged_request.hpp"
-#include "src/storage/tiers/worker.hpp"
+#include "src/worker.hpp"
 
 namespace rowpool::storage::detail {
+
+using rowpool::detail::catching;
 
 struct batch_state {
   std::shared_ptr<engine> owner;  ///< Null while it is not in use.
@@ -116,19 +119,7 @@ class engine : public std::enable_shared_from_this<engine> {
   std::atomic<std::int64_t> rows_written_ = 0;
   status stopped_;
 
-  worker worker_;  ///< Last, so that its jobs end before the rest goes.
+  rowpool::detail::worker worker_;  ///< Last, so that its jobs end before the rest goes.
 };
-
-/// Keeps an exception from the worker's thread, and from changes that are half made.
-template <class Body>
-status catching(const Body& body) {
-  try {
-    return body();
-  } catch (const std::bad_alloc&) {
-    return {errc::out_of_memory, "out of memory"};
-  } catch (const std::exception& failure) {
-    return {errc::io_error, failure.what()};
-  }
-}
 
 }  // namespace rowpool::storage::detail

@@ -1,15 +1,10 @@
 #pragma once
 
-// Seeded tables and requests.
-
 #include <cstdint>
-#include <span>
 
 #include <rowpool/cpu.hpp>
-#include <rowpool/io/requests.hpp>
 #include <rowpool/table.hpp>
 
-#include "benchmarks/cli/options.hpp"
 #include "benchmarks/random.hpp"
 
 namespace rowpool::bench {
@@ -26,10 +21,5 @@ class random_rows {
  private:
   random_stream random_;
 };
-
-/// Bags of one size for features with `ids` valid ids each. Hot ids are scattered, and are the same
-/// in every request.
-io::stored_request random_request(const request_flags& shape, std::span<const std::int64_t> ids,
-                                  std::uint64_t seed, std::size_t number);
 
 }  // namespace rowpool::bench

@@ -1,5 +1,4 @@
-// The floor: the least that any lookup must do. It reads one byte of each cache line of each row,
-// and computes and writes nothing.
+#include "benchmarks/floor.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,19 +8,12 @@
 
 #include <rowpool/detail/host/kernel_set.hpp>
 
-/// One table and the rows to touch in it.
-struct rowpool_floor_table {
-  const std::byte* data;
-  std::size_t row_bytes;
-  const std::int32_t* indices;
-  std::int64_t count;
-};
-
 namespace {
 
 namespace host = rowpool::detail::host;
 
-/// Compiled for each row size, since every instruction saved lets one more miss overlap.
+/// Compiled for each row size, since every instruction saved lets one more miss overlap. With
+/// 0 lines, it takes any size.
 template <std::size_t Lines>
 std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std::int64_t burst) {
   const rowpool_floor_table table = given;
@@ -31,7 +23,7 @@ std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std
            static_cast<std::size_t>(table.indices[i]) * table.row_bytes;
   };
   const auto each_line = [&](host::address start, const auto& visit) {
-    for (std::size_t line = 0; line < Lines; ++line) {
+    for (std::size_t line = 0; line < (Lines > 0 ? Lines : last / host::cache_line + 1); ++line) {
       visit(start + line * host::cache_line);
     }
     visit(start + last);
@@ -64,20 +56,18 @@ std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std
 
 template <std::size_t... Extra>
 constexpr auto by_lines(std::index_sequence<Extra...> /*counts*/) {
-  return std::array{touch<Extra + 1>...};
+  return std::array{touch<Extra + 1>..., touch<0>};
 }
 
 }  // namespace
 
-/// Touches rows of up to 1 KiB, prefetching `distance` rows ahead. If `burst` is above 0, it also
-/// prefetches the start of that many rows at a time, which overlaps their TLB misses.
-extern "C" ROWPOOL_API std::uint64_t rowpool_floor(const rowpool_floor_table* tables,
-                                                   std::size_t count, std::int64_t distance,
-                                                   std::int64_t burst) {
+std::uint64_t rowpool_floor(const rowpool_floor_table* tables, std::size_t count,
+                            std::int64_t distance, std::int64_t burst) {
   constexpr auto kernels = by_lines(std::make_index_sequence<16>{});
   std::uint64_t sum = 0;
   for (const rowpool_floor_table& table : std::span(tables, count)) {
-    sum += kernels.at((table.row_bytes - 1) / host::cache_line)(table, distance, burst);
+    sum += kernels[std::min((table.row_bytes - 1) / host::cache_line, kernels.size() - 1)](
+        table, distance, burst);
   }
   return sum;
 }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "benchmarks/cli/options.hpp"
+
+namespace rowpool::bench {
+
+/// Fills in what the benchmarking config says and the flags do not, and refuses files to write that
+/// would destroy something or could not be written in the end. Throws `error`.
+options settled(options given, std::string_view command);
+
+}  // namespace rowpool::bench

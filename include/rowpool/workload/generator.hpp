@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include <rowpool/io/requests.hpp>
+#include <rowpool/scheduler.hpp>
+#include <rowpool/workload/config.hpp>
+
+namespace rowpool::workload {
+
+/// About what a config comes to. Finding it allocates nothing, whatever the sizes.
+struct footprint {
+  double request_bytes = 0;    ///< Of each request.
+  double generator_bytes = 0;  ///< That a generator keeps besides.
+  double table_rows = 0;
+  double table_values = 0;
+  double pooled_values = 0;  ///< In the output of a pooled lookup.
+};
+
+ROWPOOL_API result<footprint> footprint_of(const data_config& config);
+
+struct generator_options {
+  std::uint64_t seed = 1;
+  /// The share of positions that keep the id that they had in the request before.
+  double reuse = 0;
+  /// Makes an id its rank, so that hot rows are adjacent, and bunches each id's uses.
+  bool fbgemm_order = false;
+  /// Must outlive the generator. Requests do not depend on it.
+  cpu::scheduler* threads = nullptr;
+  /// The bytes that the generator and one request may take. By default, all that the process has.
+  std::optional<std::int64_t> memory_limit{};
+};
+
+/// Makes requests of one shape: the batch sizes, and each feature's count of ids and its hot rows,
+/// stay the same. A seed gives the same requests on every platform. For one thread at a time.
+class ROWPOOL_API generator {
+ public:
+  /// Fails with `out_of_memory`, and the size that it needs, before allocating anything.
+  static result<generator> make(const data_config& config, const generator_options& options = {});
+
+  generator(generator&& other) noexcept;
+  generator& operator=(generator&& other) noexcept;
+  ~generator();
+
+  /// The tables that the requests fit, and the one that each feature reads.
+  [[nodiscard]] std::span<const table_shape> tables() const;
+  [[nodiscard]] std::span<const std::int64_t> feature_table_map() const;
+
+  result<io::stored_request> next();
+
+ private:
+  class state;
+  explicit generator(std::unique_ptr<state> made);
+
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace rowpool::workload

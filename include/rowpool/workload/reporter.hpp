@@ -1,0 +1,109 @@
+#pragma once
+
+// Records the shape of an engine's live requests:
+//
+//     pooled_lookup(reporter.attach(exec), plan, request, out);
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <rowpool/detail/array_copies.hpp>
+#include <rowpool/detail/backend.hpp>
+#include <rowpool/detail/lookup_job.hpp>
+
+namespace rowpool {
+namespace workload {
+
+/// Iterations count the lookups that a reporter is attached to, from 0.
+struct reporter_options {
+  std::filesystem::path directory{};  ///< It must exist. If it is empty, the reporter is off.
+  std::string prefix{};               ///< A folder inside it, which is made if need be.
+  std::int64_t interval = 1;
+  std::int64_t first_iteration = 0;
+  std::optional<std::int64_t> last_iteration{};  ///< Inclusive.
+  bool save_requests = false;                    ///< As well as their configs.
+  std::string id{};                              ///< In file names. By default a random UUID.
+  /// While this many bytes of requests wait to be written, further ones are dropped.
+  std::int64_t backlog_bytes = std::int64_t{1} << 28;
+};
+
+/// What FBGEMM's environment variables ask for.
+ROWPOOL_API result<reporter_options> reporter_options_from_environment();
+
+/// What became of the iterations that were due.
+struct report_counts {
+  std::int64_t written = 0;
+  std::int64_t empty = 0;    ///< They had no ids.
+  std::int64_t dropped = 0;  ///< The backlog was full, or a graph was being captured.
+  std::int64_t failed = 0;
+};
+
+class reporter;
+
+/// An executor for lookups, from `reporter::attach`. The reporter must outlive it.
+template <executor Executor>
+struct reported {
+  Executor exec;
+  const reporter* to;
+};
+
+/// Copies each request that is due, and has a thread of its own estimate and write it. That never
+/// fails a lookup. Copies share the reporter, and any number of threads may use it. The last copy
+/// finishes the backlog as it goes.
+class ROWPOOL_API reporter {
+ public:
+  /// One that is off.
+  reporter() = default;
+
+  static result<reporter> make(const reporter_options& options);
+
+  template <executor Executor>
+  [[nodiscard]] reported<Executor> attach(const Executor& exec) const& {
+    return {exec, this};
+  }
+  template <executor Executor>
+  void attach(const Executor& exec) const&& = delete;
+
+  /// Waits for the backlog. Returns the first failure since the last flush, if there was one.
+  status flush() const;
+  [[nodiscard]] report_counts counts() const;
+
+ private:
+  template <class Executor>
+  friend struct rowpool::detail::backend;
+  class state;
+  using copier =
+      std::function<result<rowpool::detail::pending_copies>(rowpool::detail::array_list)>;
+
+  /// Counts a lookup, and gives its iteration if that is due.
+  [[nodiscard]] std::optional<std::int64_t> count_lookup() const;
+  void record(std::int64_t iteration, const rowpool::detail::lookup_job& job,
+              const copier& start_copies) const;
+
+  std::shared_ptr<state> state_;
+};
+
+}  // namespace workload
+
+template <class Executor>
+struct detail::backend<workload::reported<Executor>> : backend<Executor> {
+  static result<plan> prepare(const workload::reported<Executor>& on, plan_shape shape) {
+    return backend<Executor>::prepare(on.exec, std::move(shape));
+  }
+
+  static status lookup(const workload::reported<Executor>& on, const lookup_job& job) {
+    // Only a call that succeeds is known to have arrays that can be read.
+    ROWPOOL_TRY(backend<Executor>::lookup(on.exec, job));
+    if (const auto iteration = on.to->state_ ? on.to->count_lookup() : std::nullopt) {
+      on.to->record(*iteration, job,
+                    [&on](array_list arrays) { return start_copies(on.exec, arrays); });
+    }
+    return {};
+  }
+};
+
+}  // namespace rowpool

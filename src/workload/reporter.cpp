@@ -1,0 +1,208 @@
+#include <atomic>
+#include <mutex>
+#include <random>
+
+#include <rowpool/workload/estimator.hpp>
+#include <rowpool/workload/reporter.hpp>
+
+#include "src/catching.hpp"
+#include "src/worker.hpp"
+#include "src/workload/captured_request.hpp"
+#include "src/workload/config_checks.hpp"
+
+namespace rowpool::workload {
+namespace {
+
+namespace fs = std::filesystem;
+using rowpool::detail::catching;
+using rowpool::detail::fail;
+
+std::string random_uuid() {
+  std::random_device random;
+  std::string text = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
+  for (char& each : text) {
+    each = each == 'x' ? "0123456789abcdef"[random() % 16] : each;
+  }
+  return text;
+}
+
+status check_options(const reporter_options& options) {
+  if (options.interval < 1) {
+    return detail::invalid("the interval is ", options.interval, "; expected 1 or more");
+  }
+  if (options.first_iteration < 0) {
+    return detail::invalid("the first iteration is ", options.first_iteration,
+                           "; expected 0 or more");
+  }
+  if (options.last_iteration && *options.last_iteration < options.first_iteration) {
+    return detail::invalid("the last iteration is ", *options.last_iteration, "; expected ",
+                           options.first_iteration, " or more, which is the first");
+  }
+  if (options.id.find('/') != std::string::npos) {
+    return detail::invalid("the id is '", options.id, "'; expected part of a file's name");
+  }
+  return {};
+}
+
+result<fs::path> make_folder(const reporter_options& options) {
+  std::error_code problem;
+  if (!fs::is_directory(options.directory, problem)) {
+    return fail(errc::io_error, options.directory.string(), ": it is not a directory that exists");
+  }
+  // Absolute, since the process may change its directory.
+  const fs::path folder =
+      fs::absolute(options.directory / fs::path(options.prefix).relative_path(), problem);
+  fs::create_directories(folder, problem);
+  if (problem) {
+    return fail(errc::io_error, folder.string(), ": cannot create it: ", problem.message());
+  }
+  return folder;
+}
+
+}  // namespace
+
+class reporter::state {
+ public:
+  state(reporter_options options, fs::path folder)
+      : options_(std::move(options)), folder_(std::move(folder)) {
+    if (options_.id.empty()) {
+      options_.id = random_uuid();
+    }
+  }
+
+  std::optional<std::int64_t> count_lookup() {
+    const std::int64_t last = options_.last_iteration.value_or(rowpool::detail::int64_max);
+    // Past the window, threads stop taking the counter's cache line from each other.
+    if (next_iteration_.load(std::memory_order_relaxed) > last) {
+      return std::nullopt;
+    }
+    const std::int64_t now = next_iteration_.fetch_add(1, std::memory_order_relaxed);
+    const std::int64_t since = now - options_.first_iteration;
+    return since >= 0 && now <= last && since % options_.interval == 0 ? std::optional(now)
+                                                                       : std::nullopt;
+  }
+
+  void record(std::int64_t iteration, const rowpool::detail::lookup_job& job, const copier& start) {
+    std::int64_t reserved = 0;
+    const result<outcome> begun = catching([&]() -> result<outcome> {
+      detail::captured_request captured(job);
+      if (!captured.could_have_ids()) {
+        return &report_counts::empty;
+      }
+      if (reserved = reserve(captured.bytes()); reserved == 0) {
+        return &report_counts::dropped;
+      }
+      result<rowpool::detail::pending_copies> copies = start(captured.arrays());
+      ROWPOOL_TRY(copies.status());
+      if (!*copies) {
+        return &report_counts::dropped;
+      }
+      worker_.add(
+          [this, iteration, reserved, request = std::move(captured), collect = std::move(*copies)] {
+            settle(catching([&] { return write(iteration, request, collect); }), reserved);
+          });
+      return queued;
+    });
+    if (!begun.ok() || *begun != queued) {
+      settle(begun, reserved);
+    }
+  }
+
+  status flush() {
+    worker_.wait_for(worker_.last_added());
+    const std::lock_guard lock(mutex_);
+    return std::exchange(first_failure_, {});
+  }
+
+  report_counts counts() {
+    const std::lock_guard lock(mutex_);
+    return counts_;
+  }
+
+ private:
+  using outcome = std::int64_t report_counts::*;
+  static constexpr outcome queued = nullptr;
+
+  /// 0 if the backlog is full. An empty one takes a request of any size.
+  std::int64_t reserve(std::int64_t array_bytes) {
+    constexpr std::int64_t overhead = 1024;
+    const std::int64_t bytes = array_bytes + overhead;
+    const std::lock_guard lock(mutex_);
+    if (backlog_ > 0 && backlog_ + bytes > options_.backlog_bytes) {
+      return 0;
+    }
+    backlog_ += bytes;
+    return bytes;
+  }
+
+  void settle(const result<outcome>& ended, std::int64_t reserved) {
+    const std::lock_guard lock(mutex_);
+    backlog_ -= reserved;
+    ++(counts_.*(ended.ok() ? *ended : &report_counts::failed));
+    if (first_failure_.ok()) {
+      first_failure_ = ended.status();
+    }
+  }
+
+  [[nodiscard]] result<outcome> write(std::int64_t iteration,
+                                      const detail::captured_request& captured,
+                                      const rowpool::detail::pending_copies& collect) const {
+    const result<rowpool::detail::array_copies> copies = collect();
+    ROWPOOL_TRY(copies.status());
+    const io::stored_request request = captured.rebuild(*copies);
+    if (request.view().indices.empty()) {
+      return &report_counts::empty;
+    }
+    const fs::path config_file =
+        folder_ / detail::concat("tbe-", options_.id, "-config-estimation-", iteration, ".json");
+    const fs::path request_file =
+        folder_ / detail::concat("tbe-", options_.id, "-request-", iteration, ".safetensors");
+    for (const fs::path& each : {config_file, request_file}) {
+      if (std::error_code absent; fs::exists(each, absent)) {
+        return fail(errc::io_error, each.string(), ": it exists already, and was left as it is");
+      }
+    }
+    result<data_config> config = estimate_config(request, captured.tables());
+    ROWPOOL_TRY(config.status());
+    config->use_cpu = captured.on_host();
+    ROWPOOL_TRY(options_.save_requests ? io::save_request(request_file, request) : status{});
+    ROWPOOL_TRY(save_config(config_file, *config));
+    return &report_counts::written;
+  }
+
+  reporter_options options_;
+  fs::path folder_;
+  std::atomic<std::int64_t> next_iteration_ = 0;
+  std::mutex mutex_;
+  std::int64_t backlog_ = 0;
+  report_counts counts_;
+  status first_failure_;
+  rowpool::detail::worker worker_;  ///< Last, so that its jobs end before the rest goes.
+};
+
+result<reporter> reporter::make(const reporter_options& options) {
+  ROWPOOL_TRY(check_options(options));
+  reporter made;
+  if (options.directory.empty()) {
+    return made;
+  }
+  const result<fs::path> folder = make_folder(options);
+  ROWPOOL_TRY(folder.status());
+  return catching([&]() -> result<reporter> {
+    made.state_ = std::make_shared<state>(options, *folder);
+    return made;
+  });
+}
+
+status reporter::flush() const { return state_ ? state_->flush() : status{}; }
+
+report_counts reporter::counts() const { return state_ ? state_->counts() : report_counts{}; }
+
+std::optional<std::int64_t> reporter::count_lookup() const { return state_->count_lookup(); }
+
+void reporter::record(std::int64_t iteration, const rowpool::detail::lookup_job& job,
+                      const copier& start_copies) const {
+  state_->record(iteration, job, start_copies);
+}
+
+}  // namespace rowpool::workload
