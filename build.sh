@@ -61,7 +61,7 @@ race_fbgemm() {
   local peer data=() logs=$root/../shared/data
   peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
   configure
-  compile rowpool-bench rowpool_c rowpool_floor rowpool_ops_race
+  compile rowpool-bench rowpool_c rowpool_floor rowpool_ops_race rowpool_live_race
   [[ ! -d $logs ]] || data=(--data "$logs")
   "$peer/bin/python" -B "$root/benchmarks/compare/main.py" --build "$build" "${data[@]}" "$@"
 }

@@ -83,3 +83,7 @@ if(TARGET rowpool::cuda)
   rowpool_kernel_benchmarks(rowpool-kernels-cuda rowpool::cuda)
   target_compile_definitions(rowpool-kernels-cuda PRIVATE ROWPOOL_BENCH_CUDA)
 endif()
+
+add_library(rowpool_live_race MODULE compare/live_module.cpp)
+target_link_libraries(rowpool_live_race PRIVATE rowpool::cpu)
+rowpool_own_target(rowpool_live_race)

@@ -3,7 +3,7 @@
 set(rowpool_tests_dir ${CMAKE_CURRENT_LIST_DIR})
 
 # Compiled once for each back end.
-set(rowpool_shared_lookup_tests edge_cases arguments bounds pruning sequence vbe)
+set(rowpool_shared_lookup_tests edge_cases arguments bounds pruning sequence vbe counters)
 list(TRANSFORM rowpool_shared_lookup_tests REPLACE ".+" "${rowpool_tests_dir}/lookup/\\0_test.cpp")
 
 set(rowpool_shared_training_tests random_model properties_test steps_test own_optimizer_test)

@@ -34,7 +34,7 @@ def _arena(huge: bool) -> torch.Tensor:
     return whole[-whole.data_ptr() % HUGE_PAGE :]
 
 
-def _filled_module(shape: Shape) -> Any:
+def filled_module(shape: Shape) -> Any:
     if shape.batch_sizes:
         module = peer.training_module(shape.tables)
     else:
@@ -51,12 +51,12 @@ def _filled_module(shape: Shape) -> Any:
     return module
 
 
-def _views(shape: Shape, module: Any) -> list[TableView]:
+def table_views(shape: Shape, module: Any) -> list[TableView]:
     pairs = zip(peer.table_bytes(module), shape.tables, strict=True)
     return [table_view(stored, *table[1:]) for stored, table in pairs]
 
 
-def _check_same(name: str, ours: torch.Tensor, theirs: torch.Tensor) -> None:
+def check_same(name: str, ours: torch.Tensor, theirs: torch.Tensor) -> None:
     largest = float(theirs.abs().max())
     error = float((ours.float() - theirs.float()).abs().max())
     if not error <= largest * (1e-5 if ours.dtype == torch.float32 else 1e-3):
@@ -80,7 +80,7 @@ def _peer_call(shape: Shape, module: Any, request: Request) -> Callable[[], torc
 def _split_peer_calls(shape: Shape, requests: Sequence[Request], threads: int) -> list[Call]:
     """FBGEMM as a caller could thread it: a module for each thread, with outputs left unjoined."""
     shares = split(len(shape.tables), threads)
-    modules = [_filled_module(dataclasses.replace(shape, tables=shape.tables[s])) for s in shares]
+    modules = [filled_module(dataclasses.replace(shape, tables=shape.tables[s])) for s in shares]
 
     def share_of(request: Request, share: slice) -> Request:
         indices, offsets, _ = request
@@ -116,18 +116,18 @@ class Racetrack:
         ]
         if not cases:
             return
-        module = _filled_module(shape)
+        module = filled_module(shape)
         own_weights = module.weights_host
         for group, draw in cases:
             tables: Sequence[ctypes.c_void_p] = ()
             if group in ("same-buffers", "huge-pages"):
                 shared = _arena(group == "huge-pages")[: len(own_weights)]
                 module.weights_host = shared.copy_(own_weights)
-                views: Sequence[TableView] = _views(shape, module)
+                views: Sequence[TableView] = table_views(shape, module)
             else:
                 module.weights_host = own_weights
                 tables, views = zip(
-                    *map(self._rowpool.own_copy, _views(shape, module)), strict=True
+                    *map(self._rowpool.own_copy, table_views(shape, module)), strict=True
                 )
             case = self._race(shape, group, draw, module, views)
             print(f"  {case.group} {case.name}: {case.ratio:.2f}x", file=sys.stderr)
@@ -158,7 +158,7 @@ class Racetrack:
             self._rowpool.bind(plan, request, out, sequence=shape.sequence, vbe=vbe)
             for request in ours
         ]
-        _check_same(name, our_calls[-1](), expected)
+        check_same(name, our_calls[-1](), expected)
         peer_calls: Sequence[Call] = [_peer_call(shape, module, request) for request in theirs]
         if group == "threads-split":
             peer_calls = _split_peer_calls(shape, theirs, self._threads)

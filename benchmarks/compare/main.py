@@ -17,12 +17,15 @@ def _in_this_process(
 ) -> list[Case]:
     import lookup  # noqa: PLC0415 (FBGEMM reads its settings as it loads)
     import ops  # noqa: PLC0415
+    import serving  # noqa: PLC0415
     import train  # noqa: PLC0415
 
     if flags.suite == "ops":
         return ops.run(flags, threads)
     if flags.suite == "train":
         return train.run(flags, threads)
+    if groups == ["serving"]:
+        return serving.run(flags)
     return lookup.run(flags, groups, threads, peer_threads)
 
 
@@ -53,6 +56,7 @@ def _lookup(flags: argparse.Namespace) -> list[Case]:
     cases = [min(runs, key=lambda case: case.ratio) for runs in zip(*by_setting, strict=True)]
     cases += _run(flags, ["threads-split"], cores, 1)
     cases += _run(flags, ["same-buffers", "huge-pages", "owned"], 1, 1)
+    cases += _run(flags, ["serving"], 1, 1)
     order = list(dict.fromkeys([*TARGETS, *(case.group for case in cases)]))
     return sorted(cases, key=lambda case: order.index(case.group))
 

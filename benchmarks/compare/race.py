@@ -36,7 +36,12 @@ def together(calls: Sequence[Call]) -> Call:
 
 
 def race(contestants: Sequence[Sequence[Call]], *, threaded: bool) -> list[float]:
-    """The median time of each contestant's calls, taken in turn so that all meet the same noise.
+    """The median time of each contestant's calls."""
+    return [statistics.median(own) for own in all_times(contestants, threaded=threaded)]
+
+
+def all_times(contestants: Sequence[Sequence[Call]], *, threaded: bool) -> list[list[float]]:
+    """The times of each contestant's calls, taken in turn so that all meet the same noise.
 
     With threads, a contestant's idle workers spin on the cores that the next one needs. Each turn
     then starts with a pause, and with an untimed call that wakes its own workers.
@@ -52,4 +57,4 @@ def race(contestants: Sequence[Sequence[Call]], *, threaded: bool) -> list[float
                 contestants[who][turn - len(contestants[who]) // 2]()
             times[who].append(seconds(contestants[who][turn]))
     gc.enable()
-    return [statistics.median(own) for own in times]
+    return times

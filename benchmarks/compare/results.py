@@ -11,6 +11,9 @@ LEAST_GRID_RATIO = 0.95
 # No training case may lose.
 TRAINING_TARGETS = {"rowwise-adagrad": 1.5, "other": 3.0}
 OPS_TARGETS = {"ops": 1.5}
+SERVING_TARGETS = {"serving": 2.0}
+# Here the peer is Rowpool with no writer, and each case may be this much slower.
+LIVE_GROUP, MOST_LIVE_SLOWDOWN = "live-updates", 1.3
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,12 @@ class Case:
 def _summary(group: str, cases: Sequence[Case]) -> str:
     mean = statistics.geometric_mean(case.ratio for case in cases)
     worst = min(cases, key=lambda case: case.ratio)
+    if group == LIVE_GROUP:
+        met = "met" if 1 / worst.ratio <= MOST_LIVE_SLOWDOWN else "MISSED"
+        return f"{group}: p99 up to {1 / worst.ratio:.2f}x (target {MOST_LIVE_SLOWDOWN}x {met})"
     least = LEAST_GRID_RATIO if group in TARGETS | OPS_TARGETS else 1
     text = f"{group}: {mean:.2f}x"
-    if target := (TARGETS | TRAINING_TARGETS | OPS_TARGETS).get(group):
+    if target := (TARGETS | TRAINING_TARGETS | OPS_TARGETS | SERVING_TARGETS).get(group):
         text += f" (target {target}x {'met' if mean >= target else 'MISSED'}"
         ceilings = [case.peer_s / case.floor_s for case in cases if case.floor_s]
         text += (
@@ -50,7 +56,8 @@ def report(cases: Sequence[Case]) -> Iterator[str]:
     for group, own in groups:
         floor = "    floor us  of floor" if any(case.floor_s for case in own) else ""
         width = max(34, *(len(case.name) for case in own))
-        yield f"\n{group:<{width + 2}}  Rowpool us   FBGEMM us   ratio{floor}"
+        other = "No writer" if group == LIVE_GROUP else "FBGEMM"
+        yield f"\n{group:<{width + 2}}  Rowpool us{other:>9} us   ratio{floor}"
         for case in own:
             times = "".join(f"{1e6 * s:12.1f}" for s in (case.rowpool_s, case.peer_s))
             floor = f"{1e6 * s:12.1f}{s / case.rowpool_s:10.0%}" if (s := case.floor_s) else ""

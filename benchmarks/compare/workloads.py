@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,20 @@ def grid() -> Iterator[Shape]:
 def training(group: str, name: str, width: int, row_format: str) -> Shape:
     tables = _gibibyte(width, row_format)
     return Shape(group, name, tables, _both_skews(tables, 2048))
+
+
+def serving(batches: Sequence[int]) -> Shape:
+    """300 tables of about 1 GB in all, with bags of 0 to 10."""
+    rows, formats = 50_000, ("fp16", "int8", "int4")
+    tables = [(rows, 16 * (1 + t % 8), formats[t % 3]) for t in range(300)]
+
+    def draw(batch: int, longest: int, random: np.random.Generator) -> Request:
+        lengths = random.integers(longest + 1, size=len(tables) * batch)
+        offsets = torch.from_numpy(np.append(0, lengths.cumsum())).int()
+        return torch.from_numpy(_ids(random, rows, lengths.sum(), 1.05)).int(), offsets, None
+
+    draws: dict[str, Draw] = {f"batch-{size}": partial(draw, size, 10) for size in batches}
+    return Shape("serving", "mixed", tables, draws | {"empty-call": partial(draw, 1, 0)})
 
 
 def extras() -> Iterator[Shape]:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 
+#include <rowpool/counters.hpp>
 #include <rowpool/faults.hpp>
 
 namespace rowpool {
@@ -19,9 +20,12 @@ struct lookup_options {
   /// If given, one entry a feature. Receives the bad indices and bags found under `skip` and
   /// `warn`, and zeros under other policies.
   std::span<std::int64_t> fault_counts{};
-  /// Scratch of `workspace_bytes()`, which is 0 on the CPU. CUDA needs it for per-feature requests
-  /// and for VBE, and with it spreads each long bag over the device.
+  /// Scratch of `workspace_bytes()`, which is 0 on the CPU. CUDA needs it for per-feature requests,
+  /// VBE and live plans, and with it spreads each long bag over the device.
   std::span<std::byte> workspace{};
+
+  /// If given, one entry a feature, to which a lookup or a prefetch adds. A grouping does not.
+  std::span<feature_counters> counters{};
 };
 
 /// The largest request that a workspace is to serve, over all features together.

@@ -178,6 +178,24 @@ struct device_listing {
   fault_record* first_fault;
 };
 
+/// A live plan's two versions. They work as those of the host do.
+struct device_versions {
+  struct state {
+    std::uint32_t current;
+    std::uint32_t readers[2];
+  };
+
+  state* shared;
+  const device_feature* features;  ///< [2][count]
+  std::int32_t count;
+};
+
+/// In a lookup's workspace.
+struct pinned_version {
+  std::uint32_t* number;
+  device_feature* features;  ///< A copy, since a graph has fixed where its kernels look for them.
+};
+
 struct device_conversion {
   device_feature from;
   mutable_table_view to;

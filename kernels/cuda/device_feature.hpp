@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include <rowpool/detail/row_codec.hpp>
+#include <rowpool/detail/row_patch.hpp>
 #include <rowpool/feature.hpp>
 #include <rowpool/table_view.hpp>
 
@@ -52,6 +53,7 @@ struct alignas(16) device_feature {
   std::int64_t int8_column;
   fp8_format fp8;
   table_view table;
+  row_patch patch{};
 };
 
 /// The widest load, up to 16 bytes, of which all these addresses and sizes are multiples.
@@ -117,6 +119,18 @@ inline device_feature prepare_feature(const table_view& table, const feature& ho
           .int8_column = int8_column,
           .fp8 = fp8_format_of(table.layout),
           .table = table};
+}
+
+/// Only the general paths know of patches, so this leaves the feature no others.
+inline device_feature with_patch(device_feature feature, const row_patch& patch) {
+  if (patch.entries != nullptr) {
+    feature.patch = patch;
+    feature.plain_ids = 0;
+    if (keeps_scales(feature.table.layout, scale_placement::separate)) {
+      feature.scales = scale_access::bytes;
+    }
+  }
+  return feature;
 }
 
 }  // namespace rowpool::detail::gpu

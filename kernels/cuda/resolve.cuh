@@ -11,13 +11,17 @@
 
 namespace rowpool::detail::gpu {
 
-/// The stored row of an index, or `pruned`.
+/// The stored row of an index, its stand-in, or `pruned`.
 ROWPOOL_DEVICE std::int64_t checked_row(warp_tile& tile, const device_feature& feature,
                                         std::int64_t index, bounds_policy policy) {
   const resolved_index found =
       resolve_index(feature.table, index == feature.padding ? pruned : index, policy);
   if (found.fault != fault_kind::none) {
     tile.troubled = true;
+  }
+  if (feature.patch.entries != nullptr && found.row != pruned) {
+    const row_patch::entry& patched = feature.patch.find(found.row * feature.row_stride);
+    return patched.offset != row_patch::vacant ? patched.stand_in : found.row;
   }
   return found.row;
 }

@@ -223,8 +223,14 @@ struct loaded_scales {
       return halves ? __ldg(reinterpret_cast<const std::uint16_t*>(from))
                     : __ldg(reinterpret_cast<const std::uint32_t*>(from));
     };
+    const std::byte* bias = table.bias(row);
+    if (table.layout.scales == scale_placement::separate && !is_below(row, table.rows)) {
+      // A stand-in.
+      scale = table.row(row) + code_bytes(table.layout.format, table.width);
+      bias = scale + (halves ? 2 : 4);
+    }
     const std::uint32_t first = read(scale);
-    const std::uint32_t second = read(table.bias(row));
+    const std::uint32_t second = read(bias);
     return {halves ? first | second << 16 : first, second};
   }
 

@@ -4,6 +4,7 @@
 
 #include "kernels/cuda/arguments.hpp"
 #include "src/cuda/kernels.hpp"
+#include "src/cuda/profiler_range.hpp"
 #include "src/cuda/runtime.hpp"
 
 namespace rowpool::detail {
@@ -43,6 +44,7 @@ status convert_and_wait(const device_model& device, const convert_job& job, cuda
 }  // namespace gpu
 
 status backend<cuda::executor>::convert(const cuda::executor& exec, const convert_job& job) {
+  const gpu::profiler_range range("convert");
   const auto device = gpu::current_device_state();
   ROWPOOL_TRY(device.status());
   const gpu::reach memory{*device, exec.stream()};

@@ -9,6 +9,9 @@ const void* long_bag_kernel();
 const void* sequence_check_kernel();
 const void* sequence_kernel();
 const void* convert_kernel();
+const void* pin_kernel();
+const void* unpin_kernel();
+const void* count_kernel();
 const void* few_features_kernel();
 
 /// Null if the toolkit or one of the architectures is too old for its arguments.

@@ -129,6 +129,7 @@ status check_reach(const reach& memory, const lookup_job& job) {
       memory.check("out", job.out.rows > 0 && job.out.columns > 0 ? job.out.data : nullptr));
   ROWPOOL_TRY(memory.check_registered("first_fault", options.first_fault));
   ROWPOOL_TRY(memory.check_registered("fault_counts", first_of(options.fault_counts)));
+  ROWPOOL_TRY(memory.check("counters", first_of(options.counters)));
   ROWPOOL_TRY(memory.check_registered("workspace", first_of(options.workspace)));
   if (job.vbe != nullptr) {
     // The host has read it, so it is not a graph's own memory, even during a capture.

@@ -3,6 +3,7 @@
 #include <rowpool/cuda.hpp>
 
 #include "kernels/cuda/operators.cuh"
+#include "src/cuda/profiler_range.hpp"
 #include "src/cuda/runtime.hpp"
 #include "src/cuda/scan_and_sort.hpp"
 #include "src/ops_passes.hpp"
@@ -57,6 +58,7 @@ struct device_runner {
 template <class Pass>
 status backend<cuda::executor>::run(const cuda::executor& exec, const Pass& pass,
                                     fault_record* record) {
+  const gpu::profiler_range range("operator");
   const auto device = gpu::current_device_state();
   ROWPOOL_TRY(device.status());
   ROWPOOL_TRY((device_runner{device->model, exec.stream(), record}.run(pass)));

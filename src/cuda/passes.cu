@@ -4,6 +4,7 @@
 
 #include <rowpool/cache.hpp>
 #include <rowpool/cuda.hpp>
+#include <rowpool/detail/live/jobs.hpp>
 
 #include "kernels/cuda/passes.cuh"
 #include "src/cuda/runtime.hpp"
@@ -81,5 +82,7 @@ ROWPOOL_COMPILE(caching::mark_job);
 ROWPOOL_COMPILE(caching::flush_job);
 ROWPOOL_COMPILE(caching::masked_copy_job);
 ROWPOOL_COMPILE(caching::address_job);
+ROWPOOL_COMPILE(live::remap_job);
+ROWPOOL_COMPILE(live::overwrite_job);
 
 }  // namespace rowpool::detail

@@ -29,13 +29,14 @@ std::string gpu::prepared_plan::describe(std::size_t feature) const {
       " rows in flight");
 }
 
-result<plan> backend<cuda::executor>::prepare(const cuda::executor& exec, plan_shape shape) {
+result<std::shared_ptr<gpu::prepared_plan>> gpu::prepare_plan(cudaStream_t stream,
+                                                              plan_shape shape) {
   const auto device = gpu::current_device_state();
   ROWPOOL_TRY(device.status());
-  ROWPOOL_TRY(gpu::check_not_capturing(exec.stream(), "making a plan"));
+  ROWPOOL_TRY(gpu::check_not_capturing(stream, "making a plan"));
   ROWPOOL_TRY(gpu::load_kernels());
   for (std::size_t t = 0; t < shape.tables.size(); ++t) {
-    ROWPOOL_TRY(about(gpu::reach{*device, exec.stream()}.check(shape.tables[t]), "table ", t));
+    ROWPOOL_TRY(about(gpu::reach{*device, stream}.check(shape.tables[t]), "table ", t));
   }
   auto made = std::make_shared<gpu::prepared_plan>(std::move(shape), *device);
   const std::size_t bytes = made->features.size() * sizeof(gpu::device_feature);
@@ -43,8 +44,14 @@ result<plan> backend<cuda::executor>::prepare(const cuda::executor& exec, plan_s
   ROWPOOL_TRY(memory.status());
   made->device_features = std::move(*memory);
   ROWPOOL_TRY(
-      gpu::copy_and_wait(exec.stream(), made->device_features.get(), made->features.data(), bytes));
-  return plan(std::move(made));
+      gpu::copy_and_wait(stream, made->device_features.get(), made->features.data(), bytes));
+  return made;
+}
+
+result<plan> backend<cuda::executor>::prepare(const cuda::executor& exec, plan_shape shape) {
+  auto made = gpu::prepare_plan(exec.stream(), std::move(shape));
+  ROWPOOL_TRY(made.status());
+  return plan(std::move(*made));
 }
 
 }  // namespace rowpool::detail

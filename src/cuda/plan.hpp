@@ -1,15 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include <rowpool/plan.hpp>
 
-#include "kernels/cuda/device_feature.hpp"
+#include "kernels/cuda/arguments.hpp"
 #include "src/cuda/runtime.hpp"
 
 namespace rowpool::detail::gpu {
+
+/// The host's side of a live plan's versions.
+struct live_versions {
+  shared_bytes state_memory;
+  shared_bytes feature_memory;
+  device_versions on_device;
+  std::uint32_t current = 0;
+  std::vector<device_feature> features;  ///< With the tables of today, and no patch.
+  std::vector<device_feature> next;
+};
 
 struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const device_state& runs_on);
@@ -25,6 +36,9 @@ struct prepared_plan final : plan_state {
   shared_bytes device_features;   ///< A copy of them.
   std::int64_t piece_floats = 0;  ///< The most of any feature, as is the next.
   int most_groups = 1;
+  std::unique_ptr<live_versions> versions;  ///< Only of a live plan.
 };
+
+result<std::shared_ptr<prepared_plan>> prepare_plan(cudaStream_t stream, plan_shape shape);
 
 }  // namespace rowpool::detail::gpu

@@ -107,12 +107,23 @@ result<device_state> current_device_state() {
 status load_kernels() {
   for (const void* kernel :
        {pool_kernel(), long_bag_kernel(), sequence_check_kernel(), sequence_kernel(),
-        convert_kernel(), few_features_kernel(), many_features_kernel()}) {
+        convert_kernel(), few_features_kernel(), many_features_kernel(), pin_kernel(),
+        unpin_kernel(), count_kernel()}) {
     if (cudaFuncAttributes unused{}; kernel != nullptr) {
       ROWPOOL_TRY(checked(cudaFuncGetAttributes(&unused, kernel), "load the kernels"));
     }
   }
   return {};
+}
+
+status check_on_host(std::string_view name, const void* pointer) {
+  cudaPointerAttributes found{};
+  if (pointer != nullptr) {
+    ROWPOOL_TRY(checked(cudaPointerGetAttributes(&found, pointer), "look a pointer up"));
+  }
+  return found.type == cudaMemoryTypeDevice
+             ? invalid(name, " is already on CUDA device ", found.device, "; expected host memory")
+             : status{};
 }
 
 bool is_capturing(cudaStream_t stream) {

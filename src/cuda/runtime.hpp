@@ -36,6 +36,9 @@ bool is_capturing(cudaStream_t stream);
 /// Refuses to begin what would allocate or wait, if that would break a capture.
 status check_not_capturing(cudaStream_t stream, std::string_view what);
 
+/// Refuses device memory. Null passes.
+status check_on_host(std::string_view name, const void* pointer);
+
 status wait_for(cudaStream_t stream);
 
 result<shared_bytes> allocate_on_device(std::size_t bytes);

@@ -61,16 +61,6 @@ result<table> copy_table(const Source& source, const Destination& destination, c
   return table_access::adopt(*memory, to);
 }
 
-status check_on_host(std::string_view name, const void* pointer) {
-  cudaPointerAttributes found{};
-  if (pointer != nullptr) {
-    ROWPOOL_TRY(checked(cudaPointerGetAttributes(&found, pointer), "look a pointer up"));
-  }
-  return found.type == cudaMemoryTypeDevice
-             ? invalid(name, " is already on CUDA device ", found.device, "; expected host memory")
-             : status{};
-}
-
 }  // namespace
 }  // namespace detail::gpu
 

@@ -8,6 +8,7 @@
 
 #include "src/cuda/kernels.hpp"
 #include "src/cuda/listing.hpp"
+#include "src/cuda/profiler_range.hpp"
 #include "src/cuda/sort.hpp"
 
 namespace rowpool::detail {
@@ -106,6 +107,7 @@ result<std::int64_t> cuda_training::own_bytes(const cuda::executor& /*exec*/,
 }
 
 status cuda_training::group(const cuda::executor& exec, train::grouping_job& job) {
+  const gpu::profiler_range range("group");
   const auto& run = static_cast<const gpu::prepared_plan&>(*job.trainer.forward.state());
   const train::grouped& all = job.all;
   const lookup_options& options = job.options;
@@ -149,6 +151,7 @@ status cuda_training::group(const cuda::executor& exec, train::grouping_job& job
 status cuda_training::run(const cuda::executor& exec, const train::trainer_state& model,
                           const train::backward_call& call, fault_record* record,
                           const void* update_kernel, const void* optimizer) {
+  const gpu::profiler_range range(update_kernel != nullptr ? "update" : "gradient");
   const auto here = gpu::plan_here(model);
   ROWPOOL_TRY(here.status());
   const gpu::prepared_plan& run = **here;

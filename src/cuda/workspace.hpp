@@ -1,6 +1,7 @@
 #pragma once
 
-// How a lookup divides its workspace: first the listed request, then the queue of long bags.
+// How a lookup divides its workspace: first the version of a live plan and the listed request, then
+// the queue of long bags.
 
 #include <algorithm>
 #include <cstddef>
@@ -24,6 +25,10 @@ class workspace {
   static std::int64_t listing_bytes(const listing_size& size) {
     return alignment + bytes<feature_share>(size.shares) + bytes<output_block>(size.blocks) +
            bytes<std::int64_t>(size.starts);
+  }
+
+  static std::int64_t version_bytes(std::int64_t features) {
+    return bytes<std::uint32_t>(1) + bytes<device_feature>(features);
   }
 
   /// 0 if that is beyond the address space, since a lookup can do without.

@@ -22,6 +22,7 @@ rowpool_cuda_test(lookup ${rowpool_shared_lookup_tests})
 rowpool_cuda_test(properties ${tests}/lookup/properties_test.cpp)
 rowpool_cuda_test(quantize ${tests}/formats/quantize_test.cpp)
 rowpool_cuda_test(calls graph_test.cpp memory_test.cpp warp_bag_test.cpp warp_bag_kernel.cu)
+rowpool_cuda_test(serving serving_test.cpp ${tests}/serving/live_test.cpp)
 rowpool_cuda_test(faults faults_test.cpp)
 rowpool_cuda_test(same_bits same_bits_test.cpp)
 rowpool_cuda_test(training ${rowpool_shared_training_tests} ${tests}/train/own_optimizer.cu training_test.cpp)
@@ -76,4 +77,15 @@ if(TARGET cuda_lookup)
   set_tests_properties(example_cuda_lookup PROPERTIES PASS_REGULAR_EXPRESSION
     "40 42 44 46 \n20 22 24 26 \nfeature 0, bag 0, position 1: index 9 is out of range")
   set_tests_properties(example_fused_scores PROPERTIES PASS_REGULAR_EXPRESSION "bag 0: 86\nbag 1: 0\nbag 2: 63\n")
+endif()
+
+find_path(ROWPOOL_NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
+if(TARGET cuda_lookup AND ROWPOOL_NVTX_INCLUDE_DIR)
+  add_library(nvtx_printer MODULE nvtx_printer.cpp)
+  target_include_directories(nvtx_printer SYSTEM PRIVATE ${ROWPOOL_NVTX_INCLUDE_DIR})
+  rowpool_test_target(nvtx_printer)
+  rowpool_add_cuda_test(cuda_nvtx cuda_lookup)
+  set_tests_properties(cuda_nvtx PROPERTIES ENVIRONMENT NVTX_INJECTION64_PATH=$<TARGET_FILE:nvtx_printer>
+                       PASS_REGULAR_EXPRESSION "<pooled_lookup >"
+                       SKIP_REGULAR_EXPRESSION "no NVIDIA driver|no CUDA device")
 endif()

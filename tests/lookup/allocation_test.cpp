@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <new>
 
+#include <rowpool/live.hpp>
 #include <rowpool/ops.hpp>
 
 #include "tests/support/tables.hpp"
@@ -42,6 +43,22 @@ std::int64_t allocations_in(const Call& call) {
   const std::int64_t made = allocations - before;
   require_ok(outcome);
   return made;
+}
+
+TEST_CASE("swapping a live table and looking it up allocate nothing") {
+  const cpu::executor exec;
+  const live_plan live = make_live_plan(exec, {tens()}).value();
+  const ints ids{0, 1};
+  floats out(4);
+  std::array<feature_counters, 1> counters;
+  CHECK(allocations_in([&]() -> status {
+          ROWPOOL_TRY(live.swap(exec, {{0, tens().slice(2, 1)}}));
+          ROWPOOL_TRY(pooled_lookup(exec, live.plan(), bags{ids, ids}, view(out.data(), 1, 4),
+                                    {.counters = counters}));
+          ROWPOOL_TRY(live.swap(exec, {{0, tens()}}));
+          return live.settle(exec);
+        }) == 0);
+  CHECK(out == floats{20, 21, 22, 23});
 }
 
 TEST_CASE("an operator allocates nothing") {

@@ -180,7 +180,8 @@ status detail::backend<test::mirror>::lookup(const test::mirror& exec, const loo
   copy.out.data = arrays.add(job.out.data, job.out.columns * job.out.element_bytes, access::write,
                              job.out.rows, job.out.row_stride_bytes());
   copy.options = {job.options.bounds, arrays.add(first, sizeof(fault_record), access::write),
-                  arrays.add(job.options.fault_counts, access::write), workspace.span()};
+                  arrays.add(job.options.fault_counts, access::write), workspace.span(),
+                  arrays.add(job.options.counters, access::write)};
   ROWPOOL_TRY(cuda_backend::lookup(on_device, copy));
   ROWPOOL_TRY(arrays.copy_back());
   return first->to_status();

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <iterator>
+#include <utility>
 
 #include <rowpool/detail/lookup_job.hpp>
 #include <rowpool/detail/table_checks.hpp>
@@ -28,9 +29,12 @@ inline status check_options(const lookup_options& options, int features) {
   if (!is_named(options.bounds, bounds_names)) {
     return invalid("bounds is ", static_cast<int>(options.bounds), "; expected an enumerator");
   }
-  if (!options.fault_counts.empty() && std::ssize(options.fault_counts) != features) {
-    return invalid("fault_counts has ", options.fault_counts.size(), " entries; expected ",
-                   features, ", one for each feature");
+  for (const auto& [name, size] : {std::pair("fault_counts", std::ssize(options.fault_counts)),
+                                   {"counters", std::ssize(options.counters)}}) {
+    if (size != 0 && size != features) {
+      return invalid(name, " has ", size, " entries; expected ", features,
+                     ", one for each feature");
+    }
   }
   return {};
 }

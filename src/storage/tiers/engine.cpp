@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <rowpool/detail/counting.hpp>
+
 namespace rowpool::storage::detail {
 namespace {
 
@@ -117,8 +119,16 @@ status engine::prefetch(batch_state& batch, const lookup_job& job) {
     }
     batch.holds_rows = true;
     // All hits are locked before any miss looks for a victim.
-    for (const staged_request::feature_keys& each : batch.input.features()) {
-      caches_[each.cache].held.take_hits(each.keys, each.slots, batch.holds[each.cache]);
+    const std::span features = batch.input.features();
+    for (std::size_t f = 0; f < features.size(); ++f) {
+      const staged_request::feature_keys& each = features[f];
+      hold& held = batch.holds[each.cache];
+      const std::int64_t missed_before = std::ssize(held.missed_keys);
+      caches_[each.cache].held.take_hits(each.keys, each.slots, held);
+      if (!job.options.counters.empty()) {
+        add_atomically(job.options.counters[f].missed,
+                       std::ssize(held.missed_keys) - missed_before);
+      }
     }
     row_lists saves(caches_.size());
     row_lists loads(caches_.size());

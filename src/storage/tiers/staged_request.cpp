@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <rowpool/detail/counting.hpp>
 #include <rowpool/detail/request_extent.hpp>
 
 #include "src/storage/checks.hpp"
@@ -195,6 +196,14 @@ status staged_request::read(const lookup_job& job, std::span<const route> routes
       options.fault_counts.data()[f] = made.bad_indices;
     }
     const std::int64_t start = first_position + made.begin;
+    if (!options.counters.empty()) {
+      const bool bad_are_pruned = !reads_row_zero(options.bounds) || routes.data()[f].last_id < 0;
+      const std::int64_t absent =
+          std::count(keys_.data() + start, keys_.data() + first_position + made.end, pruned);
+      add_atomically(options.counters.data()[f],
+                     {source.bags, made.end - made.begin, made.bad_indices,
+                      absent - (bad_are_pruned ? made.bad_indices : 0)});
+    }
     features_.push_back({routes.data()[f].cache,
                          {keys_.data() + start, to_size(made.end - made.begin)},
                          slots_ + start});

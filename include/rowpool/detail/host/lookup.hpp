@@ -6,9 +6,11 @@
 #include <array>
 #include <cstdint>
 
+#include <rowpool/detail/counting.hpp>
 #include <rowpool/detail/host/bag_packer.hpp>
 #include <rowpool/detail/host/first_fault.hpp>
 #include <rowpool/detail/host/partition.hpp>
+#include <rowpool/detail/host/plan_versions.hpp>
 #include <rowpool/detail/host/tasks.hpp>
 #include <rowpool/detail/lookup_checks.hpp>
 
@@ -91,13 +93,22 @@ inline fault_record fatal_fault(const task_context& context) {
                                 : fault_record{};
 }
 
-inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
-  ROWPOOL_TRY(job.plan->check_device(host_device));
+inline void count(const task_context& context) {
+  for (const prepared_feature& feature : context.plan.features) {
+    const bag_source source = context.job.source(feature.number);
+    feature_counters own = count_indices(feature.table, feature.padding, source.indices,
+                                         source.start(0), source.start(source.bags));
+    own.bags = source.bags;
+    add_atomically(context.job.options.counters.data()[feature.number], own);
+  }
+}
+
+inline status run_version(const lookup_job& job, const prepared_plan& run, const row_patch* patches,
+                          cpu::scheduler* threads) {
   const lookup_options& options = job.options;
   std::ranges::fill(options.fault_counts, 0);
   fault_tally faults(options);
-  const task_context context{job, static_cast<const prepared_plan&>(*job.plan), faults,
-                             is_large(job)};
+  const task_context context{job, run, faults, is_large(job), patches};
 
   fault_record fatal = context.sequence() ? first_sequence_bounds_fault(context) : fault_record{};
   if (fatal.kind == fault_kind::none) {
@@ -112,7 +123,20 @@ inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
     *options.first_fault = counted ? first_input_fault(context, true) : fatal;
     options.first_fault->tolerated = counted ? 1 : 0;
   }
+  if (!options.counters.empty()) {
+    count(context);
+  }
   return fatal.to_status();
+}
+
+inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
+  ROWPOOL_TRY(job.plan->check_device(host_device));
+  const auto& run = static_cast<const prepared_plan&>(*job.plan);
+  if (!run.versions) {
+    return run_version(job, run, nullptr, threads);
+  }
+  const plan_versions::pin current(*run.versions);
+  return run_version(job, *current->plan, current->patches, threads);
 }
 
 }  // namespace rowpool::detail::host

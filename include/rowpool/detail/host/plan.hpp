@@ -18,6 +18,7 @@ struct prepared_feature {
   prepared_feature(const kernel_set& kernels, const table_view& rows, const feature& given,
                    int position)
       : number(position),
+        table_number(given.table),
         pooling(given.pooling),
         normalized(given.weighting == weighting::normalize),
         has_padding(given.padding_index.has_value()),
@@ -40,6 +41,7 @@ struct prepared_feature {
   }
 
   int number;
+  int table_number;
   rowpool::pooling pooling;
   bool normalized;
   bool has_padding;
@@ -50,6 +52,8 @@ struct prepared_feature {
   panel pooled;
   panel sequence;
 };
+
+class plan_versions;
 
 struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const kernel_set& chosen)
@@ -79,6 +83,8 @@ struct prepared_plan final : plan_state {
   /// By row size, since a kernel prefetches the next feature's rows as if they were its own; then
   /// by table, so that features that share one find its hot rows in the cache.
   std::vector<std::size_t> pooled_order;
+  /// Only a live plan has them, and its lookups run one of them in its place.
+  std::shared_ptr<plan_versions> versions;
 };
 
 inline plan make_plan(plan_shape shape, const kernel_set& kernels) {

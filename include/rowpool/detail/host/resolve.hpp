@@ -77,9 +77,8 @@ inline std::int32_t resolve_each(const task_context& context, const index_span& 
   return kept;
 }
 
-/// Writes the rows of `indices` from the group's first row on, and returns how many there are.
-inline std::int32_t resolve_rows(const task_context& context, const index_span& indices,
-                                 bag_group& group, tile& into) {
+inline std::int32_t resolve_stored_rows(const task_context& context, const index_span& indices,
+                                        bag_group& group, tile& into) {
   const prepared_feature& feature = *group.feature;
   const table_view& table = feature.table;
   address* rows = into.rows.data() + group.first_row;
@@ -92,6 +91,33 @@ inline std::int32_t resolve_rows(const task_context& context, const index_span& 
                into.scales.data() + group.first_row);
   }
   return static_cast<std::int32_t>(indices.size());
+}
+
+inline void apply_patch(const row_patch& patch, const bag_group& group, std::int32_t count,
+                        tile& into) {
+  const table_view& table = group.feature->table;
+  for (std::int32_t i = group.first_row; i < group.first_row + count; ++i) {
+    address& row = into.rows.data()[i];
+    const row_patch::entry& found =
+        patch.find(static_cast<std::int64_t>(row - address_of(table.data)));
+    if (found.offset != row_patch::vacant) {
+      row = stand_in_address(table, found.stand_in);
+      into.scales.data()[i] = row + static_cast<address>(group.feature->row_bytes);
+    }
+  }
+}
+
+/// Writes the rows of `indices` from the group's first row on, and returns how many there are.
+inline std::int32_t resolve_rows(const task_context& context, const index_span& indices,
+                                 bag_group& group, tile& into) {
+  const std::int32_t count = resolve_stored_rows(context, indices, group, into);
+  if (context.patches != nullptr) [[unlikely]] {
+    if (const row_patch& patch = context.patches[group.feature->table_number];
+        patch.entries != nullptr) {
+      apply_patch(patch, group, count, into);
+    }
+  }
+  return count;
 }
 
 }  // namespace rowpool::detail::host

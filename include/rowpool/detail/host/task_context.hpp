@@ -4,6 +4,7 @@
 #include <rowpool/detail/host/fault_tally.hpp>
 #include <rowpool/detail/host/plan.hpp>
 #include <rowpool/detail/lookup_job.hpp>
+#include <rowpool/detail/row_patch.hpp>
 
 namespace rowpool::detail::host {
 
@@ -13,6 +14,7 @@ struct task_context {
   const prepared_plan& plan;
   fault_tally& faults;
   bool streams;  ///< Whether the output is large enough to be written past the cache.
+  const row_patch* patches = nullptr;  ///< For each table, while a live plan is updated.
 
   [[nodiscard]] const kernel_set& kernels() const { return *plan.kernels; }
   [[nodiscard]] bool sequence() const { return job.kind == lookup_kind::sequence; }

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <rowpool/detail/config.hpp>
+#include <rowpool/scheduler.hpp>
+
+namespace rowpool {
+namespace detail::host {
+class job_board;
+}
+
+namespace cpu {
+
+/// A scheduler on an engine's own thread pool. A call works on its own tasks, and waits only for
+/// those that a helper has begun. So it may be made from that pool's workers, even from all of them
+/// at once. Any number of callers may share it. Needs `rowpool::cpu`.
+class ROWPOOL_API borrowed_pool final : public scheduler {
+ public:
+  /// Queues a helper. That may run at any time, even after this scheduler is gone, or never. An
+  /// exception counts as never.
+  using submitter = std::function<void(std::function<void()> helper)>;
+
+  /// A call uses up to `threads` threads, its own included.
+  borrowed_pool(int threads, submitter submit);
+
+  [[nodiscard]] int concurrency() const override { return threads_; }
+  void run(int tasks, task_ref work) override;
+
+ private:
+  int threads_;
+  submitter submit_;
+  std::shared_ptr<detail::host::job_board> board_;
+};
+
+}  // namespace cpu
+}  // namespace rowpool

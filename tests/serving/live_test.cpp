@@ -1,0 +1,211 @@
+#include <atomic>
+#include <thread>
+
+#include <rowpool/live.hpp>
+
+#include "tests/support/device.hpp"
+#include "tests/support/tables.hpp"
+#include "tests/support/test.hpp"
+
+namespace rowpool::test {
+namespace {
+
+/// One thread's view of a plan with one feature: a bag for each of some ids.
+class reader {
+ public:
+  reader(const plan& run, const longs& ids)
+      : run_(run),
+        input_{on_.copy_of(ids), on_.copy_of(from_to(0, std::ssize(ids) + 1))},
+        out_(on_.allocate<float>(std::ssize(ids) * run.width())),
+        options_(
+            on_.options_for(bounds_policy::fatal, 0,
+                            workspace_bytes(on_.device.exec, run, {std::ssize(ids)}).value())) {}
+
+  [[nodiscard]] floats rows(bool sequence = false) const {
+    const auto out = view(out_.data(), input_.indices.size(), run_.width());
+    (sequence ? sequence_lookup(on_.device.exec, run_, input_, out, options_)
+              : pooled_lookup(on_.device.exec, run_, input_, out, options_))
+        .throw_if_error();
+    on_.fault_in(options_.first_fault).throw_if_error();
+    return on_.read(out_);
+  }
+
+ private:
+  device_arrays on_;
+  plan run_;
+  bags input_;
+  std::span<float> out_;
+  lookup_options options_;
+};
+
+floats rows_of(const table_view& rows) {
+  floats values(static_cast<std::size_t>(rows.rows * rows.width));
+  require_ok(dequantize(default_executor{}, rows, view(values.data(), rows.rows, rows.width)));
+  return values;
+}
+
+TEST_CASE("an update leaves the bytes that quantizing would, in every layout") {
+  for (const row_layout& layout : all_layouts()) {
+    device_arrays on;
+    const auto& exec = on.device.exec;
+    dice random(3);
+    floats values = random.reals(6 * 19);
+    const table first = quantize(view(values.data(), 6, 19), layout).value();
+    const mutable_table_view rows = on.copy_of(first.view());
+    const live_plan live = make_live_plan(exec, {rows}).value();
+
+    const floats fresh = random.reals(4 * 19);
+    require_ok(live.update(exec, {{0, longs{5, pruned, 0, 5}, view(fresh.data(), 4, 19)}}));
+    const table encoded = quantize(view(fresh.data(), 1, 19), layout).value();
+    require_ok(live.update(exec, {{0, ints{2}, encoded.view()}}));
+    for (const auto& [from, to] : {std::pair(2, 0), {3, 5}, {0, 2}}) {
+      std::copy_n(fresh.data() + from * 19, 19, values.data() + to * 19);
+    }
+    const table expected = quantize(view(values.data(), 6, 19), layout).value();
+    const table found = on.device.bring(rows);
+    CHECK(contents_of(found.view()) == contents_of(expected.view()));
+  }
+}
+
+TEST_CASE("an update goes through the remapping, and one that is refused changes no table") {
+  device_arrays on;
+  const auto& exec = on.device.exec;
+  const ints remap{4, pruned, 0, 7};
+  const table codes = quantize(tens(), row_format::int2).value();
+  const mutable_table_view pruned_rows = on.copy_of(tens().with_remap(remap_by_array(remap)));
+  const live_plan live =
+      make_live_plan(exec, {pruned_rows, on.copy_of(codes.view()), table_view(on.copy_of(tens()))})
+          .value();
+  const floats fresh{1, 1, 1, 1, 2, 2, 2, nan};
+  const table_view one = view(fresh.data(), 1, 4);
+  const table_view two = view(fresh.data(), 2, 4);
+  const ints zero{0};
+  const row_update good{0, zero, one};
+  check_error(live.update(exec, {good, {1, ints{0, 1}, two}}), errc::not_representable,
+              {"table 1", "row 1"});
+  check_error(live.update(exec, {good, {1, ints{5}, one}}), errc::index_out_of_range,
+              {"table 1", "ids[0] is 5"});
+  check_error(live.update(exec, {{0, ints{0, 3}, two}}), errc::index_out_of_range,
+              {"remapping", "is 7"});
+  check_invalid(live.update(exec, {good, {2, zero, one}}), {"table 2", "read-only"});
+  check_invalid(live.update(exec, {good, {1, zero, two}}), {"2 x 4; expected 1 x 4"});
+  check_invalid(live.update(exec, {good, good}), {"twice"});
+  check_invalid(live.update(exec, {good, {3}}), {"no table 3"});
+  check_invalid(live.swap(exec, {{0, live.tables()[2]}, {1, pruned_rows}}),
+                {"table 1", "fp32", "int2"});
+  CHECK(live.tables()[0].view().data == pruned_rows.data);
+  for (const live_table& each : live.tables()) {
+    const table now = on.device.bring(each.view());
+    CHECK(rows_of(now.view()) == rows_of(tens()));
+  }
+
+  require_ok(live.update(exec, {{0, ints{0, 1}, two}, {1, {}, one.slice(0, 0)}}));
+  floats expected = rows_of(tens());
+  std::fill_n(expected.begin() + 16, 4, 1);
+  const table now = on.device.bring(pruned_rows);
+  CHECK(rows_of(now.view()) == expected);
+}
+
+/// The state that an update is in just before it writes the table.
+TEST_CASE("stand-ins are read in place of their rows, in every layout") {
+  for (const row_layout& layout : all_layouts()) {
+    device_arrays on;
+    const auto& exec = on.device.exec;
+    const floats values = dice(5).reals(3 * 32);
+    const table both = quantize(view(values.data(), 3, 32), layout).value();
+    const mutable_table_view rows = on.copy_of(both.view().slice(0, 2));
+    const live_plan live = make_live_plan(exec, {rows}).value();
+    const detail::live::patch_layout place(rows, 1, 0);
+    const std::span staging = on.allocate<std::byte>(place.end());
+    std::vector<std::byte> image(staging.size());
+    const detail::row_patch patch = place.fill(longs{1}, image.data(), staging.data());
+    require_ok(quantize_into(default_executor{}, both.view().slice(2, 1),
+                             place.stand_ins(image.data(), staging.data())));
+    on.device.copy(staging.data(), image.data(), image.size());
+    require_ok(detail::live::backend<std::decay_t<decltype(exec)>>::publish(
+        exec, *live.plan().state(), {}, std::span(&patch, 1)));
+
+    const reader patched(live.plan(), {1, 0, pruned, 1});
+    const reader plain(make_plan(exec, {on.copy_of(both.view())}).value(), {2, 0, pruned, 2});
+    CHECK(patched.rows() == plain.rows());
+    CHECK(patched.rows(true) == plain.rows(true));
+  }
+}
+
+TEST_CASE("a table is swapped for one of another size, and back") {
+  device_arrays on;
+  const auto& exec = on.device.exec;
+  const floats values(9 * 4, 7);
+  const mutable_table_view old = on.copy_of(tens());
+  const live_plan live = make_live_plan(exec, {old}).value();
+  const reader early(live.plan(), {1});
+  const reader late(live.plan(), {8});
+  require_ok(live.swap(exec, {{0, on.copy_of(view(values.data(), 9, 4))}}));
+  CHECK(live.is_settled(exec).value());
+  require_ok(live.update(exec, {{0, ints{8}, tens().slice(2, 1)}}));
+  CHECK(early.rows() == floats(4, 7));
+  CHECK(late.rows() == floats{20, 21, 22, 23});
+  require_ok(live.swap(exec, {{0, old}}));
+  CHECK(early.rows() == floats{10, 11, 12, 13});
+}
+
+/// Generation g has the value g throughout. Each round either rewrites all rows, or swaps the table
+/// and then spoils the old one.
+TEST_CASE("readers see whole generations, in order, while a writer updates and swaps") {
+  const row_layout layout = GENERATE(row_layout{row_format::fp32},
+                                     row_layout{row_format::int8, scale_placement::separate});
+  constexpr std::int64_t rows = 40;
+  constexpr std::int64_t width = 72;
+  constexpr int generations = tested_device::is_host ? 2000 : 30;
+  device_arrays on;
+  const auto& exec = on.device.exec;
+  const auto generation = [&](int number) {
+    const floats values(rows * width, static_cast<float>(number));
+    return quantize(view(values.data(), rows, width), layout).value();
+  };
+  const table zeros = generation(0);
+  std::array tables{on.copy_of(zeros.view()), on.copy_of(zeros.view())};
+  const auto fill_spare = [&](int number) {
+    const table values = generation(number);
+    const table there = on.device.take(values.view());
+    require_ok(quantize_into(exec, there.view(), tables[1]));
+    std::ignore = on.device.bring(tables[1]);
+  };
+  const live_plan live = make_live_plan(exec, {tables[0]}).value();
+  const longs ids = from_to(0, rows);
+  std::atomic<int> published = 0;
+  std::atomic<int> wrong = 0;
+  std::atomic<int> calls = 0;
+  const auto read_all = [&](bool sequence) {
+    const reader own(live.plan(), ids);
+    for (int least = 0; least < generations; ++calls) {
+      least = published;
+      const floats found = own.rows(sequence);
+      wrong +=
+          found[0] < static_cast<float>(least) || found != floats(found.size(), found[0]) ? 1 : 0;
+    }
+  };
+  {
+    const std::jthread pools(read_all, false);
+    const std::jthread lists(read_all, true);
+    for (int number = 1; number <= generations; published = number++) {
+      while (calls < number) {
+        std::this_thread::yield();
+      }
+      if (number % 4 != 0) {
+        const table values = generation(number);
+        require_ok(live.update(exec, {{0, ids, values.view()}}));
+        continue;
+      }
+      fill_spare(number);
+      require_ok(live.swap(exec, {{0, tables[1]}}));
+      std::swap(tables[0], tables[1]);
+      require_ok(live.settle(exec));
+      fill_spare(-1);
+    }
+  }
+  CHECK(wrong == 0);
+}
+
+}  // namespace
+}  // namespace rowpool::test
