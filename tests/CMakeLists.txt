@@ -41,7 +41,8 @@ rowpool_test(allocation lookup/allocation_test.cpp LINK rowpool_test_support row
 rowpool_test(large lookup/large_test.cpp)
 set_tests_properties(large PROPERTIES LABELS large)
 rowpool_test(golden golden/golden_test.cpp golden/training_test.cpp)
-rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp io/checkpoints_test.cpp)
+rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp io/checkpoints_test.cpp
+                io/model_test.cpp)
 add_subdirectory(storage)
 rowpool_test(c_abi c/c_abi_test.c LINK rowpool::c)
 rowpool_test(c_training c/training_test.c LINK rowpool::c)

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <string>
 #include <system_error>
 
@@ -52,6 +54,24 @@ std::FILE* create_draft(const fs::path& target, fs::path& draft) {
   return stream;
 }
 
+std::size_t page_bytes() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+/// POSIX lets its calls on memory refuse a range that starts inside a page.
+std::span<const std::byte> from_page_start(std::span<const std::byte> bytes) {
+  const std::size_t skipped = reinterpret_cast<std::uintptr_t>(bytes.data()) % page_bytes();
+  return bytes.empty() ? bytes : std::span(bytes.data() - skipped, bytes.size() + skipped);
+}
+
+status cannot_lock(std::size_t bytes, int error_number) {
+  rlimit limit{};
+  const bool limited = ::getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+  return {errc::out_of_memory,
+          concat("cannot lock ", bytes, " bytes in memory: ",
+                 std::generic_category().message(error_number), "; RLIMIT_MEMLOCK (ulimit -l) ",
+                 limited ? concat("lets this process lock ", limit.rlim_cur, " bytes in all")
+                         : "sets no limit, so the system has too little free")};
+}
+
 }  // namespace
 
 result<mapped_file> map_file(const fs::path& path) {
@@ -74,6 +94,36 @@ result<mapped_file> map_file(const fs::path& path) {
   }
   return mapped_file{{start, [size](void* mapping) { ::munmap(mapping, size); }},
                      {static_cast<const std::byte*>(start), size}};
+}
+
+void prefault_pages(std::span<const std::byte> bytes) {
+  const std::span<const std::byte> pages = from_page_start(bytes);
+  // Only advice, which starts reads ahead of the loop.
+  ::posix_madvise(const_cast<std::byte*>(pages.data()), pages.size(), POSIX_MADV_WILLNEED);
+  const volatile std::byte* first = pages.data();
+  for (std::size_t at = 0, step = page_bytes(); at < pages.size(); at += step) {
+    [[maybe_unused]] const std::byte touched = first[at];
+  }
+}
+
+result<std::shared_ptr<const void>> lock_pages(std::vector<std::span<const std::byte>> ranges) {
+  std::erase_if(ranges, [](std::span<const std::byte> range) { return range.empty(); });
+  std::size_t bytes = 0;
+  for (std::span<const std::byte>& range : ranges) {
+    bytes += range.size();
+    range = from_page_start(range);
+  }
+  std::shared_ptr<const void> unlocker(nullptr, [ranges](const void* /*nothing*/) {
+    for (const std::span<const std::byte> range : ranges) {
+      ::munlock(range.data(), range.size());
+    }
+  });
+  for (const std::span<const std::byte> range : ranges) {
+    if (::mlock(range.data(), range.size()) != 0) {
+      return cannot_lock(bytes, errno);
+    }
+  }
+  return unlocker;
 }
 
 status replace_file(const fs::path& path, const std::function<bool(std::FILE*)>& write) {

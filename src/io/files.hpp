@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include <rowpool/status.hpp>
 
@@ -19,6 +20,12 @@ struct mapped_file {
 };
 
 result<mapped_file> map_file(const std::filesystem::path& path);
+
+/// Brings the pages that hold `bytes` into memory.
+void prefault_pages(std::span<const std::byte> bytes);
+
+/// Does the same, and keeps them there for as long as the result lives. An error locks nothing.
+result<std::shared_ptr<const void>> lock_pages(std::vector<std::span<const std::byte>> ranges);
 
 /// Has `write` fill a new file, which replaces `path` once it is whole and on disk. `write` returns
 /// false if the stream refused something.

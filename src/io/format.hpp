@@ -104,6 +104,10 @@ status add_table(const named_table& given, std::vector<strided_tensor>& tensors,
 void describe_table(const named_table& given, std::vector<strided_tensor>& tensors,
                     metadata& notes);
 
+/// `save_tables`, with more metadata.
+status save_tables_with(const std::filesystem::path& path, std::span<const named_table> tables,
+                        metadata notes);
+
 status save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
                     const metadata& notes);
 

@@ -3,6 +3,7 @@
 #include <rowpool/detail/table_checks.hpp>
 #include <rowpool/io/tables.hpp>
 
+#include "src/io/descriptions.hpp"
 #include "src/io/format.hpp"
 
 namespace rowpool::io {
@@ -11,6 +12,8 @@ namespace {
 namespace core = rowpool::detail;
 using detail::concat;
 using detail::malformed;
+using detail::read_name;
+using detail::read_number;
 using detail::strided_tensor;
 using nlohmann::json;
 
@@ -77,30 +80,6 @@ void add_tensors(const named_table& given, std::vector<strided_tensor>& tensors)
     add(".remap", entries.element_bytes() == 4 ? "I32" : "I64", {entries.size()}, entries.data(),
         entries.element_bytes(), entries.element_bytes());
   }
-}
-
-status read_number(const json& description, const char* key, std::int64_t most,
-                   std::int64_t& number) {
-  const auto found = description.find(key);
-  if (found == description.end() || !found->is_number_unsigned() ||
-      found->get<std::uint64_t>() > static_cast<std::uint64_t>(most)) {
-    return malformed("its description has no '", key, "' from 0 to ", most);
-  }
-  number = found->get<std::int64_t>();
-  return {};
-}
-
-template <class Enum, std::size_t Count>
-status read_name(const json& description, const char* key,
-                 const std::array<std::string_view, Count>& names, Enum& value) {
-  const auto found = description.find(key);
-  if (found == description.end() || !found->is_string()) {
-    return malformed("its description has no '", key, "'");
-  }
-  const auto parsed = core::parse_name<Enum>(found->template get<std::string>(), key, names);
-  ROWPOOL_TRY(parsed.status());
-  value = *parsed;
-  return {};
 }
 
 result<row_layout> read_layout(const json& description) {
@@ -217,13 +196,18 @@ status detail::add_table(const named_table& given, std::vector<strided_tensor>& 
   return {};
 }
 
-status save_tables(const std::filesystem::path& path, std::span<const named_table> tables) {
+status detail::save_tables_with(const std::filesystem::path& path,
+                                std::span<const named_table> tables, metadata notes) {
   std::vector<strided_tensor> tensors;
-  metadata notes{{std::string(detail::version_key), std::string(detail::format_version)}};
+  notes.emplace(version_key, format_version);
   for (const named_table& each : tables) {
-    ROWPOOL_TRY(detail::about(detail::add_table(each, tensors, notes), path.string()));
+    ROWPOOL_TRY(about(add_table(each, tensors, notes), path.string()));
   }
-  return detail::save_strided(path, std::move(tensors), notes);
+  return save_strided(path, std::move(tensors), notes);
+}
+
+status save_tables(const std::filesystem::path& path, std::span<const named_table> tables) {
+  return detail::save_tables_with(path, tables, {});
 }
 
 std::vector<std::string> table_names(const safetensors_file& file) {

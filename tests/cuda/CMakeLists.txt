@@ -41,7 +41,7 @@ set_tests_properties(cuda_large PROPERTIES LABELS "cuda;large" RUN_SERIAL ON)
 
 if(TARGET rowpool::io)
   rowpool_cuda_test(golden ${tests}/golden/golden_test.cpp ${tests}/golden/training_test.cpp
-                           ${tests}/golden/ops_test.cpp ${tests}/io/checkpoints_test.cpp)
+                           ${tests}/golden/ops_test.cpp ${tests}/io/checkpoints_test.cpp model_test.cpp)
   target_link_libraries(cuda_golden_test PRIVATE rowpool::io)
 endif()
 

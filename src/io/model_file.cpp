@@ -1,0 +1,190 @@
+#include "src/io/model_file.hpp"
+
+#include <set>
+
+#include "src/io/descriptions.hpp"
+#include "src/io/format.hpp"
+
+namespace rowpool::io {
+namespace {
+
+namespace core = rowpool::detail;
+using detail::about;
+using detail::malformed;
+using detail::model_parts;
+using nlohmann::json;
+
+constexpr std::string_view model_key = "rowpool.model";
+
+/// Apart from the file's version, so that an older Rowpool can still read a newer model's tables.
+constexpr std::int64_t model_version = 1;
+
+template <class Named>
+status check_names(const std::vector<Named>& all, std::string_view kind) {
+  std::set<std::string_view> seen;
+  for (const Named& each : all) {
+    if (each.name.empty()) {
+      return core::invalid(kind, " ", seen.size(), " has no name");
+    }
+    if (!seen.insert(each.name).second) {
+      return core::invalid("two ", kind, "s have the name '", each.name, "'");
+    }
+  }
+  return {};
+}
+
+/// Checks what a plan would, and the names. Fills in the columns and inputs.
+status complete(model_parts& parts) {
+  ROWPOOL_TRY(check_names(parts.tables, "table"));
+  ROWPOOL_TRY(check_names(parts.features, "feature"));
+  const auto shape = core::make_plan_shape(parts.bare_tables(), parts.bare_features());
+  ROWPOOL_TRY(shape.status());
+  for (std::size_t f = 0; f < parts.features.size(); ++f) {
+    named_feature& each = parts.features[f];
+    each.feature = shape->features[f];
+    if (each.input.empty()) {
+      each.input = each.name;
+    }
+  }
+  return {};
+}
+
+json describe(const named_feature& named, const std::vector<named_table>& tables) {
+  const feature& how = named.feature;
+  json description = {{"name", named.name},
+                      {"input", named.input},
+                      {"table", tables[static_cast<std::size_t>(how.table)].name},
+                      {"pooling", core::name_of(how.pooling, core::pooling_names)},
+                      {"weighting", core::name_of(how.weighting, core::weighting_names)},
+                      {"column", *how.column}};
+  if (how.padding_index) {
+    description["padding_index"] = *how.padding_index;
+  }
+  return description;
+}
+
+result<std::string> describe(const model_parts& parts) {
+  json description = {
+      {"version", model_version}, {"tables", json::array()}, {"features", json::array()}};
+  for (const named_table& each : parts.tables) {
+    description["tables"].push_back(each.name);
+  }
+  for (const named_feature& each : parts.features) {
+    description["features"].push_back(describe(each, parts.tables));
+  }
+  try {
+    return description.dump();
+  } catch (const json::type_error&) {
+    return core::invalid("a name is not UTF-8");
+  }
+}
+
+status read_padding(const json& description, feature& how) {
+  const auto found = description.find("padding_index");
+  if (found == description.end()) {
+    return {};
+  }
+  if (!found->is_number_integer() ||
+      (found->is_number_unsigned() && found->get<std::uint64_t>() > core::int64_max)) {
+    return malformed("its 'padding_index' is not a 64-bit integer");
+  }
+  how.padding_index = found->get<std::int64_t>();
+  return {};
+}
+
+status read_feature(const json& description, const std::vector<named_table>& tables,
+                    named_feature& named) {
+  feature& how = named.feature;
+  std::string table_name;
+  ROWPOOL_TRY(detail::read_text(description, "name", named.name));
+  ROWPOOL_TRY(detail::read_text(description, "input", named.input));
+  ROWPOOL_TRY(detail::read_text(description, "table", table_name));
+  ROWPOOL_TRY(detail::read_name(description, "pooling", core::pooling_names, how.pooling));
+  ROWPOOL_TRY(detail::read_name(description, "weighting", core::weighting_names, how.weighting));
+  ROWPOOL_TRY(detail::read_number(description, "column", core::int64_max, how.column.emplace()));
+  const auto place = detail::find_named(tables, "table", table_name);
+  ROWPOOL_TRY(place.status());
+  how.table = static_cast<int>(*place);
+  return read_padding(description, how);
+}
+
+result<json> read_description(const safetensors_file& file) {
+  const auto found = file.metadata().find(model_key);
+  if (found == file.metadata().end()) {
+    return malformed("it has no metadata '", model_key,
+                     "', so it is no model; export one, or open its tables with view_table");
+  }
+  json description = json::parse(found->second, nullptr, false);
+  if (!description.is_object()) {
+    return malformed("its metadata '", model_key, "' is not a JSON object");
+  }
+  std::int64_t version = 0;
+  ROWPOOL_TRY(detail::read_number(description, "version", core::int64_max, version));
+  if (version != model_version) {
+    return malformed("its model version is ", version, "; this Rowpool reads version ",
+                     model_version);
+  }
+  const json& tables = description["tables"];
+  if (!tables.is_array() ||
+      !std::all_of(tables.begin(), tables.end(), std::mem_fn(&json::is_string))) {
+    return malformed("its description has no list of names for 'tables'");
+  }
+  if (!description["features"].is_array()) {
+    return malformed("its description has no list for 'features'");
+  }
+  return description;
+}
+
+status read_features(const json& descriptions, model_parts& parts) {
+  for (const json& each : descriptions) {
+    const std::size_t number = parts.features.size();
+    ROWPOOL_TRY(
+        about(read_feature(each, parts.tables, parts.features.emplace_back()), "feature ", number));
+  }
+  return complete(parts);
+}
+
+}  // namespace
+
+std::vector<table_view> model_parts::bare_tables() const {
+  std::vector<table_view> bare(tables.size());
+  std::ranges::transform(tables, bare.begin(), &named_table::table);
+  return bare;
+}
+
+std::vector<feature> model_parts::bare_features() const {
+  std::vector<feature> bare(features.size());
+  std::ranges::transform(features, bare.begin(), &named_feature::feature);
+  return bare;
+}
+
+result<model_parts> detail::read_model(const safetensors_file& file) {
+  const std::string path = file.path().string();
+  ROWPOOL_TRY(about(check_version(file), path));
+  const auto description = read_description(file);
+  ROWPOOL_TRY(about(description.status(), path));
+  model_parts parts;
+  for (const json& each : description->at("tables")) {
+    const auto name = each.get<std::string>();
+    const auto table = view_table(file, name);
+    if (!table) {
+      return malformed(table.status().message());
+    }
+    parts.tables.push_back({name, *table});
+  }
+  if (const status read = read_features(description->at("features"), parts); !read) {
+    return malformed(path, ": ", read.message());
+  }
+  return parts;
+}
+
+status save_model(const std::filesystem::path& path, std::span<const named_table> tables,
+                  std::span<const named_feature> features) {
+  model_parts parts{{tables.begin(), tables.end()}, {features.begin(), features.end()}};
+  ROWPOOL_TRY(about(complete(parts), path.string()));
+  const auto description = describe(parts);
+  ROWPOOL_TRY(about(description.status(), path.string()));
+  return detail::save_tables_with(path, tables, {{std::string(model_key), *description}});
+}
+
+}  // namespace rowpool::io

@@ -1,0 +1,43 @@
+#pragma once
+
+// A model as its file describes it.
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <rowpool/io/model.hpp>
+
+namespace rowpool::io::detail {
+
+struct model_parts {
+  std::vector<named_table> tables;
+  std::vector<named_feature> features;
+
+  /// The same without their names, for a plan.
+  [[nodiscard]] std::vector<table_view> bare_tables() const;
+  [[nodiscard]] std::vector<feature> bare_features() const;
+};
+
+/// Checked, with every column and input filled in. The tables lie in the file's mapping.
+result<model_parts> read_model(const safetensors_file& file);
+
+/// The place of the table or feature of that name. `kind` says which, for the error.
+template <class Named>
+result<std::size_t> find_named(const std::vector<Named>& all, std::string_view kind,
+                               std::string_view name) {
+  if (const auto found = std::ranges::find(all, name, &Named::name); found != all.end()) {
+    return static_cast<std::size_t>(found - all.begin());
+  }
+  constexpr std::size_t most_listed = 20;
+  std::string names;
+  for (std::size_t i = 0; i < std::min(all.size(), most_listed); ++i) {
+    names += rowpool::detail::concat(i == 0 ? "'" : ", '", all[i].name, "'");
+  }
+  return rowpool::detail::invalid("there is no ", kind, " '", name, "'; the model has ",
+                                  all.empty() ? "none" : names,
+                                  all.size() > most_listed ? " and more" : "");
+}
+
+}  // namespace rowpool::io::detail

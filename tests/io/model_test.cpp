@@ -1,0 +1,277 @@
+#if defined(__linux__)
+#include <linux/capability.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+#include <array>
+#include <sstream>
+
+#include <rowpool/io/model.hpp>
+#include <rowpool/portable.hpp>
+
+#include "tests/support/exported.hpp"
+#include "tests/support/scratch.hpp"
+#include "tests/support/tables.hpp"
+#include "tests/support/test.hpp"
+
+namespace rowpool::test {
+namespace {
+
+using named_tables = std::vector<io::named_table>;
+using named_features = std::vector<io::named_feature>;
+
+const cpu::executor exec;
+
+TEST_CASE("an exported model gives its modules' outputs", "[exported]") {
+  const exported recorded;
+  const auto check = [&](const auto& on, const io::model_options& options) {
+    const io::model model = io::open_model(on, recorded.model_path(), options).value();
+    recorded.check_output(pooled(on, model.plan(), recorded.request(model), recorded.batch()));
+  };
+  check(exec, {});
+  check(exec, {.prefault = true});
+  check(exec, {.repack = true, .packing = {.row_alignment = 64}});
+  check(portable::executor(), {.repack = true});
+}
+
+TEST_CASE("version 1 of the model format still opens, also as tables") {
+  const std::string path = std::string(committed_export) + "/model-v1.safetensors";
+  const io::model model = io::open_model(exec, path).value();
+  const io::named_feature& padded = model.features()[model.find_feature("mean").value()];
+  CHECK(padded.feature.pooling == pooling::mean);
+  CHECK(padded.feature.padding_index == 2);
+  const io::named_feature& shared = model.features()[model.find_feature("seen@b").value()];
+  CHECK(shared.input == "seen");
+  CHECK(model.find_table("floats.b").value() == static_cast<std::size_t>(shared.feature.table));
+
+  const auto file = io::safetensors_file::open(path).value();
+  CHECK(io::table_names(file).size() == model.tables().size());
+  for (const io::named_table& each : model.tables()) {
+    CHECK((contents_of(io::view_table(file, each.name).value()) == contents_of(each.table)));
+  }
+}
+
+TEST_CASE("a saved model comes back whole, mapped or repacked, and its plan outlives it") {
+  const scratch folder;
+  const longs kept{-1, 4, 2};
+  ints slots(8);
+  require_ok(fill_remap_hash(slots, kept));
+  const table codes = quantize(tens(), {row_format::int4, scale_placement::separate}).value();
+  const named_tables tables{{"z", codes.view().with_remap(remap_by_array(kept))},
+                            {"empty", tens().slice(0, 0)},
+                            {"a", tens().with_remap(remap_by_hash(slots, 3))}};
+  const named_features features{
+      {"last", {2, pooling::mean, weighting::normalize, -1, 12}, "shared"},
+      {"first", {0, pooling::max, weighting::ignore, 1, 0}, "shared"},
+      {"next", {2}}};
+  require_ok(io::save_model(folder / "m", tables, features));
+
+  const bool repack = GENERATE(false, true);
+  plan run;
+  {
+    const io::model model = io::open_model(exec, folder / "m", {.repack = repack}).value();
+    REQUIRE(model.tables().size() == 3);
+    CHECK(model.find_table("a").value() == 2);
+    CHECK(model.find_feature("next").value() == 2);
+    CHECK(model.features()[0].input == "shared");
+    CHECK(model.features()[2].input == "next");
+    CHECK(model.features()[2].feature.column == 4);
+    check_invalid(model.find_table("b").status(), {"no table 'b'", "'z', 'empty', 'a'"});
+    check_invalid(model.find_feature("a").status(), {"no feature 'a'", "'last'"});
+    run = model.plan();
+  }
+  if (repack) {
+    std::filesystem::resize_file(folder / "m", 0);  // Which a mapping would not survive.
+  }
+  const plan original = make_plan(exec, {tables[0].table, tables[1].table, tables[2].table},
+                                  {features[0].feature, features[1].feature, features[2].feature})
+                            .value();
+  const ints indices{1, -1, 2, 1, 2, 0, 1};
+  const ints offsets{0, 3, 5, 7};
+  const floats weights{1, 2, 3, 4, 5, 6, 7};
+  const auto output_of = [&](const plan& each) {
+    floats out(16);
+    require_ok(pooled_lookup(exec, each, bags{indices, offsets, weights}, view(out.data(), 1, 16)));
+    return out;
+  };
+  CHECK(output_of(run) == output_of(original));
+}
+
+TEST_CASE("a model may have nothing in it") {
+  const scratch folder;
+  require_ok(io::save_model(folder / "m", {}, {}));
+  const bool repack = GENERATE(false, true);
+  const io::model model =
+      io::open_model(exec, folder / "m", {.lock = true, .repack = repack}).value();
+  CHECK(model.plan().width() == 0);
+  check_invalid(model.find_table("t").status(), {"the model has none"});
+}
+
+TEST_CASE("a model that could not be opened is not saved") {
+  const scratch folder;
+  const std::string path = folder.write("m", "old");
+  const auto check_refused = [&](const named_tables& tables, const named_features& features,
+                                 std::string_view words) {
+    check_invalid(io::save_model(path, tables, features), {path, words});
+    CHECK(read_file(path) == "old");
+    CHECK(folder.files() == 1);
+  };
+  const named_tables one{{"t", tens()}};
+  check_refused(one, {{"f", {1}}}, "reads table 1");
+  check_refused(one, {{"f"}, {"f"}}, "two features have the name 'f'");
+  check_refused(one, {{"f"}, {""}}, "feature 1 has no name");
+  check_refused(one, {{"\xFF"}}, "UTF-8");
+  check_refused(one, {{"f"}, {"g", {.column = 3}}}, "inside feature 0");
+  check_refused({{"t", tens()}, {"t", tens()}}, {}, "two tables have the name 't'");
+}
+
+TEST_CASE("a damaged description of a model is refused by its cause") {
+  const scratch folder;
+  const std::vector<std::byte> bytes(16);
+  const auto open = [&](const io::metadata& notes) {
+    require_ok(io::save_tensors(folder / "m", std::vector<io::tensor>{{"t", "F32", {2, 2}, bytes}},
+                                notes));
+    return io::open_model(exec, folder / "m").status();
+  };
+  const std::string good =
+      R"({"version":1,"tables":["t"],"features":[{"name":"f","input":"f","table":"t",)"
+      R"("pooling":"sum","weighting":"scale","column":0,"padding_index":1,"later":0}]})";
+  const auto check_refused = [&](std::string_view from, std::string_view to,
+                                 std::string_view words) {
+    std::string damaged = good;
+    damaged.replace(damaged.find(from), from.size(), to);
+    check_error(open({{"rowpool.model", damaged}}), errc::bad_file, {folder / "m", words});
+  };
+  require_ok(open({{"rowpool.model", good}}));
+  check_refused("}]}", "", "not a JSON object");
+  check_refused(":1", ":2", "model version is 2");
+  check_refused(R"(["t"])", "[0]", "'tables'");
+  check_refused(R"(["t"])", R"(["u"])", "no tensor 'u'");
+  check_refused(R"(["t"])", R"(["t","t"])", "two tables");
+  check_refused("features", "other", "'features'");
+  check_refused("[{", "[7,{", "feature 0: its description has no 'name'");
+  check_refused(R"("table":"t")", R"("table":"u")", "no table 'u'");
+  check_refused("sum", "median", "'median' is no pooling");
+  check_refused("scale", "normalize", "expected mean");
+  check_refused(R"("column":0)", R"("column":-1)", "'column'");
+  check_refused(R"("column":0)", R"("column":9223372036854775807)", "its column is");
+  check_refused(R"(index":1)", R"(index":1.5)", "'padding_index'");
+  check_refused(R"(index":1)", R"(index":9223372036854775808)", "'padding_index'");
+  check_error(open({{"rowpool.model", good}, {"rowpool.version", "2"}}), errc::bad_file,
+              {"format version is '2'"});
+  check_error(open({}), errc::bad_file, {"it is no model"});
+  check_error(io::open_model(exec, folder / "none").status(), errc::io_error, {folder / "none"});
+  check_invalid(io::open_model(exec, exported().model_path(),
+                               {.repack = true, .packing = {.row_alignment = 3}})
+                    .status(),
+                {"row_alignment is 3"});
+}
+
+#if defined(__linux__)
+
+std::string save_zeros(const scratch& folder, std::int64_t table_kib) {
+  const table zeros = table::zeros(table_kib, 256, {}).value();
+  require_ok(
+      io::save_model(folder / "m", named_tables{{"t", zeros.view()}}, named_features{{"f"}}));
+  return folder / "m";
+}
+
+/// What the kernel says of the mapping that holds a model's first table.
+class mapping {
+ public:
+  explicit mapping(const io::model& model) {
+    const auto address = reinterpret_cast<std::uintptr_t>(model.tables()[0].table.data);
+    std::istringstream lines(read_file("/proc/self/smaps"));
+    bool inside = false;
+    for (std::string line; std::getline(lines, line);) {
+      if (const std::size_t dash = line.find('-'); dash < line.find(' ')) {
+        inside = std::stoull(line, nullptr, 16) <= address &&
+                 address < std::stoull(line.substr(dash + 1), nullptr, 16);
+      }
+      text_ += inside ? line + "\n" : "";
+    }
+  }
+
+  [[nodiscard]] bool says(std::string_view words) const {
+    return text_.find(words) != std::string::npos;
+  }
+  [[nodiscard]] std::int64_t resident_kib() const {
+    return std::stoll(text_.substr(text_.find("Rss:") + 4));
+  }
+
+ private:
+  std::string text_;
+};
+
+/// Lowers the limit on locked memory, and gives up root's exemption from it, while it lives.
+class lock_limit {
+ public:
+  explicit lock_limit(rlim_t bytes) {
+    REQUIRE(getrlimit(RLIMIT_MEMLOCK, &old_) == 0);
+    const rlimit lower{std::min(bytes, old_.rlim_max), old_.rlim_max};
+    REQUIRE(setrlimit(RLIMIT_MEMLOCK, &lower) == 0);
+    REQUIRE(syscall(SYS_capget, &header_, old_powers_.data()) == 0);
+    auto fewer = old_powers_;
+    fewer[0].effective &= ~(1U << CAP_IPC_LOCK);
+    REQUIRE(syscall(SYS_capset, &header_, fewer.data()) == 0);
+  }
+  lock_limit(const lock_limit&) = delete;
+  lock_limit& operator=(const lock_limit&) = delete;
+  ~lock_limit() {
+    if (syscall(SYS_capset, &header_, old_powers_.data()) != 0 ||
+        setrlimit(RLIMIT_MEMLOCK, &old_) != 0) {
+      std::abort();
+    }
+  }
+
+ private:
+  rlimit old_{};
+  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> old_powers_{};
+};
+
+TEST_CASE("a model's rows stay in the file until they are prefaulted or repacked") {
+  const scratch folder;
+  constexpr std::int64_t table_kib = 16384;  // Reading the header may map a huge page around it.
+  const std::string path = save_zeros(folder, table_kib);
+  const mapping prefaulted(io::open_model(exec, path, {.prefault = true}).value());
+  CHECK(prefaulted.says(path));
+  CHECK(prefaulted.resident_kib() >= table_kib);
+  const mapping lazy(io::open_model(exec, path).value());
+  CHECK(lazy.says(path));
+  CHECK(lazy.resident_kib() < table_kib / 2);
+
+  const io::model repacked = io::open_model(exec, path, {.repack = true}).value();
+  CHECK(read_file("/proc/self/maps").find(path) == std::string::npos);
+  CHECK(mapping(repacked).says(" hg") ==
+        std::filesystem::exists("/sys/kernel/mm/transparent_hugepage"));
+}
+
+TEST_CASE("a model is locked within the limit, and refused by its name beyond it") {
+  // Sanitizers replace mlock with a function that accepts anything.
+  if (mlock(nullptr, 1) == 0) {
+    WARN("skipped: mlock does nothing here");
+    return;
+  }
+  const scratch folder;
+  constexpr std::int64_t table_kib = 1024;
+  const std::string path = save_zeros(folder, table_kib);
+  const io::model_options options{.lock = true, .repack = GENERATE(false, true)};
+  {
+    const lock_limit limit(65536);
+    check_error(io::open_model(exec, path, options).status(), errc::out_of_memory,
+                {path, "cannot lock 1048576 bytes", "RLIMIT_MEMLOCK", "65536 bytes"});
+  }
+  const auto locked = io::open_model(exec, path, options);
+  require_ok(locked.status());
+  CHECK(mapping(*locked).says(" lo "));
+  CHECK(mapping(*locked).resident_kib() >= table_kib);
+}
+
+#endif
+
+}  // namespace
+}  // namespace rowpool::test
