@@ -1,0 +1,72 @@
+"""The tables and features of each module, and their names in the whole model."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .spec import ExportError, Feature, Layout, listed
+from .tables import Table
+
+# Reads a table, given what the caller says of it. Several tables are its columns, left to right.
+Reader = Callable[[Layout], list[Table]]
+
+# The values of each key in one or more state dicts.
+State = Mapping[str, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Group:
+    """What one module holds. Nothing is read until a reader is called."""
+
+    path: str
+    tables: dict[str, Reader]
+    features: list[Feature]
+
+
+def dotted(*parts: str) -> str:
+    """Joins the parts of a module's path or a state dict's key."""
+    return ".".join(part for part in parts if part)
+
+
+def state_under(state: State, path: str) -> State:
+    """The entries of the module at `path`, with keys as its own state dict has them."""
+    prefix = f"{path}." if path else ""
+    return {key.removeprefix(prefix): each for key, each in state.items() if key.startswith(prefix)}
+
+
+def state_of(module: Any) -> State:
+    """A module's own entries."""
+    return {key: [value] for key, value in module.state_dict().items()}
+
+
+def with_table_suffixes(features: Sequence[Feature]) -> list[Feature]:
+    """Where one input feeds several tables, its outputs are INPUT@TABLE, as in TorchRec."""
+    uses = Counter(each.name for each in features)
+    return [
+        replace(each, name=f"{each.name}@{each.table}") if uses[each.name] > 1 else each
+        for each in features
+    ]
+
+
+def merge(groups: Sequence[Group]) -> Group:
+    """A name that several modules use gets each one's path in front."""
+    table_uses = Counter(name for group in groups for name in group.tables)
+    feature_uses = Counter(each.name for group in groups for each in group.features)
+    whole = Group("", {}, [])
+    for group in groups:
+        tables = {name: _unique(name, group.path, table_uses) for name in group.tables}
+        if clashes := whole.tables.keys() & tables.values():
+            raise ExportError(f"two tables have the name {listed(sorted(clashes))}")
+        whole.tables.update({tables[name]: reader for name, reader in group.tables.items()})
+        whole.features.extend(
+            replace(
+                each, name=_unique(each.name, group.path, feature_uses), table=tables[each.table]
+            )
+            for each in group.features
+        )
+    return whole
+
+
+def _unique(name: str, path: str, uses: Mapping[str, int]) -> str:
+    return dotted(path, name) if uses[name] > 1 else name

@@ -1,0 +1,93 @@
+"""What a caller says about a model, and the error for what cannot be exported."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+POOLINGS = ("sum", "mean", "max")
+FORMAT_BITS = {
+    "fp32": 32,
+    "fp16": 16,
+    "bf16": 16,
+    "fp8": 8,
+    "fp8_e4m3": 8,
+    "int8": 8,
+    "int4": 4,
+    "int2": 2,
+}
+
+
+class ExportError(ValueError):
+    """The source cannot be exported as it is described. No file has been changed."""
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One output of a model: a table, and how its bags are pooled. See `rowpool::feature`."""
+
+    name: str
+    table: str
+    pooling: str = "sum"
+    weighting: str = "scale"  # What per-sample weights do, if a request has any.
+    padding_index: int | None = None
+    input: str | None = None  # Names the bags that it reads, if `name` does not.
+
+    def __post_init__(self) -> None:
+        with about(f"feature {self.name!r}"):
+            for text in (self.name, self.table, self.input or self.name):
+                if not isinstance(text, str) or not text:
+                    raise ExportError(f"it has the name {text!r}; expected some text")
+            check_choice("pooling", self.pooling, POOLINGS)
+            check_choice("weighting", self.weighting, ("scale", "normalize", "ignore"))
+            if self.weighting == "normalize" and self.pooling != "mean":
+                raise ExportError(f"it normalizes weights with {self.pooling}; expected mean")
+            if self.padding_index is not None:
+                _check_number("padding_index", self.padding_index, -(2**63), 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read rows that a state dict holds as bare bytes. See `rowpool::row_layout`."""
+
+    format: str | None = None
+    width: int | None = None
+    scales: str = "front"  # Where an integer row that holds its own scale and bias keeps them,
+    scale_type: str = "fp16"  # and their type.
+    exponent_bits: int = 4  # For fp8.
+    exponent_bias: int = 7
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            check_choice("format", self.format, FORMAT_BITS)
+        if self.width is not None:
+            _check_number("width", self.width, 1, 2**31 - 1)
+        check_choice("scales", self.scales, ("front", "back"))
+        check_choice("scale_type", self.scale_type, ("fp16", "fp32"))
+        _check_number("exponent_bits", self.exponent_bits, 1, 6)
+        _check_number("exponent_bias", self.exponent_bias, 0, 120)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Puts the table, feature or file at fault in front of an error's message."""
+    try:
+        yield
+    except ExportError as error:
+        raise ExportError(f"{subject}: {error}") from error.__cause__
+
+
+def listed(names: Iterable[str]) -> str:
+    """Names for a message, cut short if there are many."""
+    quoted = [repr(name) for name in names]
+    return ", ".join(quoted[:20]) + (" and more" if len(quoted) > 20 else "") or "none"
+
+
+def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
+    """Refuses a value that is not among the choices."""
+    if value not in tuple(choices):
+        raise ExportError(f"{what} is {value!r}; expected one of {listed(choices)}")
+
+
+def _check_number(what: str, value: object, least: int, most: int) -> None:
+    if type(value) is not int or not least <= value <= most:
+        raise ExportError(f"{what} is {value!r}; expected an integer from {least} to {most}")

@@ -1,0 +1,133 @@
+"""Writes a model as docs/files.md describes it, atomically and in bounded memory."""
+
+import json
+import math
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import torch
+
+from .shards import gather, side_by_side
+from .spec import ExportError, Feature, about
+from .tables import Table, has_scales, row_bytes
+
+_FILE_VERSION = "1"
+_MODEL_VERSION = 1
+_FLOAT_DTYPES = {"fp32": "F32", "fp16": "F16", "bf16": "BF16", "fp8_e4m3": "F8_E4M3"}
+_ALIGNMENT = 128
+
+
+@dataclass(frozen=True)
+class _Tensor:
+    name: str
+    dtype: str
+    shape: list[int]
+    size: int
+    chunks: Callable[[], Iterable[torch.Tensor]]
+
+
+def write_model(path: Path, tables: Mapping[str, Table], features: Sequence[Feature]) -> None:
+    """After an error or a crash, `path` holds what it held before."""
+    metadata = {
+        "rowpool.version": _FILE_VERSION,
+        "rowpool.model": _json(_describe_model(tables, features)),
+        **{f"rowpool.table.{name}": _json(_describe_table(each)) for name, each in tables.items()},
+    }
+    tensors = [tensor for name, each in tables.items() for tensor in _tensors(name, each)]
+    # The format allows no padding, so those whose size keeps the next one aligned come first.
+    tensors.sort(key=lambda each: -math.gcd(each.size, _ALIGNMENT))
+    header = _header(tensors, metadata)
+    with _replacing(path) as stream:
+        stream.write(header)
+        for each in tensors:
+            with about(f"table {each.name!r}"):
+                chunks = (chunk.view(torch.uint8).numpy().data for chunk in each.chunks())
+                if (written := sum(map(stream.write, chunks))) != each.size:
+                    raise ExportError(f"it has {written} bytes, but its shape needs {each.size}")
+
+
+def _describe_model(tables: Mapping[str, Table], features: Sequence[Feature]) -> dict[str, Any]:
+    described = []
+    column = 0
+    for each in features:
+        fields = {**vars(each), "input": each.input or each.name, "column": column}
+        described.append({key: value for key, value in fields.items() if value is not None})
+        column += tables[each.table].layout.width or 0
+    return {"version": _MODEL_VERSION, "tables": list(tables), "features": described}
+
+
+def _describe_table(table: Table) -> dict[str, Any]:
+    keys = ["format", "width"]
+    if has_scales(table.layout):
+        keys += ["scales", "scale_type"]
+    if table.layout.format == "fp8":
+        keys += ["exponent_bits", "exponent_bias"]
+    remap = {} if table.remap is None else {"remap": "array", "ids": len(table.remap)}
+    return {key: getattr(table.layout, key) for key in keys} | remap
+
+
+def _tensors(name: str, table: Table) -> Iterator[_Tensor]:
+    size = row_bytes(table.layout)
+    dtype = _FLOAT_DTYPES.get(str(table.layout.format), "U8")
+    columns = size if dtype == "U8" else table.layout.width or 0
+    yield _Tensor(name, dtype, [table.rows, columns], table.rows * size, table.chunks)
+    if table.remap is not None:
+        ids = gather(table.remap)
+        chunks = partial(side_by_side, [ids])
+        yield _Tensor(
+            f"{name}.remap", f"I{8 * ids.row_bytes}", [ids.rows], ids.rows * ids.row_bytes, chunks
+        )
+
+
+def _header(tensors: Sequence[_Tensor], metadata: Mapping[str, str]) -> bytes:
+    header: dict[str, Any] = {"__metadata__": metadata}
+    offset = 0
+    for each in tensors:
+        if each.name in header:
+            raise ExportError(f"the name {each.name!r} is used twice")
+        span = [offset, offset + each.size]
+        header[each.name] = {"dtype": each.dtype, "shape": each.shape, "data_offsets": span}
+        offset += each.size
+    text = _json(header).encode()
+    # Trailing spaces put the data on a cache line when the file is mapped.
+    text += b" " * (-(8 + len(text)) % _ALIGNMENT)
+    return len(text).to_bytes(8, "little") + text
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file, which replaces `path` once it is whole and on disk."""
+    target = path.resolve()  # Through a symbolic link, the file is replaced and the link kept.
+    if target.exists() and not target.is_file():
+        raise ExportError(f"{path}: cannot replace it: it is not a regular file")
+    if not target.parent.is_dir():
+        raise ExportError(f"{path}: cannot create it: there is no folder {target.parent}")
+    draft = target.with_name(f".rowpool-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    # The new file is in place, so a folder that cannot be synced is no reason to report failure.
+    with suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
