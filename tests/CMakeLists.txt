@@ -42,7 +42,8 @@ rowpool_test(allocation lookup/allocation_test.cpp LINK rowpool_test_support row
 rowpool_test(large lookup/large_test.cpp)
 set_tests_properties(large PROPERTIES LABELS large)
 rowpool_test(golden golden/golden_test.cpp golden/training_test.cpp)
-rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp io/checkpoints_test.cpp)
+rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp io/checkpoints_test.cpp
+                io/model_test.cpp)
 rowpool_test(workload workload/config_test.cpp workload/generator_test.cpp workload/reporter_test.cpp
              LINK rowpool_test_support rowpool::workload nlohmann_json::nlohmann_json LABELS threads)
 add_subdirectory(storage)
