@@ -16,6 +16,11 @@ function(rowpool_own_target target)
   endif()
 endfunction()
 
+# Also under a parent project that sets no build type.
+function(rowpool_optimize target level)
+  target_compile_options(${target} PRIVATE $<$<AND:$<CXX_COMPILER_ID:GNU,Clang>,$<NOT:$<CONFIG:Debug>>>:${level}>)
+endfunction()
+
 # Makes the target rowpool_NAME available as rowpool::NAME, and as a find_package component.
 function(rowpool_add_component name)
   set(target rowpool_${name})

@@ -4,10 +4,7 @@ find_package(Threads REQUIRED)
 add_library(rowpool_cpu simd_kernels.cpp executor.cpp training.cpp ops.cpp thread_pool.cpp borrowed_pool.cpp)
 target_link_libraries(rowpool_cpu PUBLIC rowpool::core PRIVATE hwy::hwy Threads::Threads)
 target_compile_definitions(rowpool_cpu PUBLIC ROWPOOL_HAS_CPU)
-if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-  # Also under a parent project that sets no build type.
-  target_compile_options(rowpool_cpu PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
-endif()
+rowpool_optimize(rowpool_cpu -O3)
 if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_DEBUG}" MATCHES "sanitize=address")
   # Tracking the scope of every inlined vector makes the kernels several times slower to compile.
   set_source_files_properties(simd_kernels.cpp PROPERTIES

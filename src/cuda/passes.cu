@@ -4,6 +4,7 @@
 
 #include <rowpool/cache.hpp>
 #include <rowpool/cuda.hpp>
+#include <rowpool/detail/dist/strips.hpp>
 #include <rowpool/detail/live/jobs.hpp>
 
 #include "kernels/cuda/passes.cuh"
@@ -84,5 +85,6 @@ ROWPOOL_COMPILE(caching::masked_copy_job);
 ROWPOOL_COMPILE(caching::address_job);
 ROWPOOL_COMPILE(live::remap_job);
 ROWPOOL_COMPILE(live::overwrite_job);
+ROWPOOL_COMPILE(strips_job);
 
 }  // namespace rowpool::detail

@@ -10,10 +10,7 @@ add_library(rowpool_storage
   snapshot.cpp stored_tensor.cpp)
 target_link_libraries(rowpool_storage PUBLIC rowpool::cpu PRIVATE rowpool::io Threads::Threads)
 target_include_directories(rowpool_storage SYSTEM PRIVATE ${rowpool_xxhash_dir})
-if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-  # Also under a parent project that sets no build type.
-  target_compile_options(rowpool_storage PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
-endif()
+rowpool_optimize(rowpool_storage -O2)
 
 if(ROWPOOL_IO_URING)
   rowpool_find_library(uring liburing.h)

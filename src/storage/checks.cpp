@@ -117,6 +117,13 @@ status check_writable(const row_store& store) {
   return store.is_read_only() ? invalid("the store is open read-only") : status{};
 }
 
+status check_optimizer_name(const schema& tables, std::string_view optimizer) {
+  return tables.optimizer.empty() || tables.optimizer == optimizer
+             ? status{}
+             : invalid("the store keeps the state of ", tables.optimizer, "; this update is with ",
+                       optimizer);
+}
+
 status unseen_error(const table_spec& table, std::int64_t id) {
   return fail(errc::index_out_of_range, "table '", table.name, "' has stored no row with id ", id);
 }

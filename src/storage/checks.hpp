@@ -16,10 +16,11 @@ ROWPOOL_API status check_schema(const schema& given);
 /// Names the first difference.
 ROWPOOL_API status check_same(const schema& stored, const schema& expected);
 
-status check_table_number(const schema& tables, int table);
+ROWPOOL_API status check_table_number(const schema& tables, int table);
 status check_ids(const schema& tables, int table, std::span<const std::int64_t> ids);
-status check_step(const training_step& step);
-status check_writable(const row_store& store);
+ROWPOOL_API status check_step(const training_step& step);
+ROWPOOL_API status check_writable(const row_store& store);
+ROWPOOL_API status check_optimizer_name(const schema& tables, std::string_view optimizer);
 status unseen_error(const table_spec& table, std::int64_t id);
 
 inline const table_spec& spec_of(const schema& tables, int table) {

@@ -3,8 +3,8 @@
 #include <rowpool/storage/file_store.hpp>
 #include <rowpool/storage/snapshot.hpp>
 
-#include "src/io/streamed.hpp"
 #include "src/storage/checks.hpp"
+#include "src/storage/streamed.hpp"
 
 namespace rowpool::storage {
 
@@ -42,40 +42,44 @@ result<stored_tensor> snapshot::state(int table) const {
   return made->columns(spec.state_offset(), spec.state_columns);
 }
 
-status snapshot::save(const std::filesystem::path& path) const {
-  const auto maker = [](const stored_tensor& from) {
-    return [from](std::int64_t first, std::span<std::byte> to) {
-      return from.copy_rows(first, std::ssize(to) / row_bytes(from.layout(), from.width()),
+result<io::detail::streamed_table> snapshot_access::stream(const snapshot& from, int table) {
+  const auto maker = [](const stored_tensor& part) {
+    return [part](std::int64_t first, std::span<std::byte> to) {
+      return part.copy_rows(first, std::ssize(to) / row_bytes(part.layout(), part.width()),
                             to.data());
     };
   };
+  const result<stored_tensor> rows = from.weights(table);
+  ROWPOOL_TRY(rows.status());
+  const table_spec& spec = rows->spec();
+  if (!product_fits(rows->rows(), 16 * spec.record_bytes())) {
+    return invalid("table '", spec.name, "' has ", rows->rows(), " rows, which no file could hold");
+  }
+  std::vector<io::detail::streamed_part> parts;
+  if (spec.state_columns > 0) {
+    parts.push_back({".state", "F32", spec.state_columns,
+                     maker(rows->columns(spec.state_offset(), spec.state_columns))});
+  }
+  if (spec.tracks_usage) {
+    parts.push_back({".usage", "U32", 2, maker(rows->columns(spec.usage_offset(), 2))});
+  }
+  if (rows->is_virtual()) {
+    parts.push_back(
+        {".ids", "I64", 1, [ids = rows->ids_](std::int64_t first, std::span<std::byte> to) {
+           std::memcpy(to.data(), ids->data() + first, to.size());
+           return status{};
+         }});
+  }
+  return io::detail::streamed_table{
+      spec.name, {nullptr, rows->rows(), spec.width, spec.layout}, maker(*rows), std::move(parts)};
+}
+
+status snapshot::save(const std::filesystem::path& path) const {
   std::vector<io::detail::streamed_table> tables;
-  for (const table_spec& spec : schema().tables) {
-    const result<stored_tensor> rows = weights(static_cast<int>(tables.size()));
-    ROWPOOL_TRY(rows.status());
-    if (!product_fits(rows->rows(), 16 * spec.record_bytes())) {
-      return invalid("table '", spec.name, "' has ", rows->rows(),
-                     " rows, which no file could hold");
-    }
-    std::vector<io::detail::streamed_part> parts;
-    if (spec.state_columns > 0) {
-      parts.push_back({".state", "F32", spec.state_columns,
-                       maker(rows->columns(spec.state_offset(), spec.state_columns))});
-    }
-    if (spec.tracks_usage) {
-      parts.push_back({".usage", "U32", 2, maker(rows->columns(spec.usage_offset(), 2))});
-    }
-    if (rows->is_virtual()) {
-      parts.push_back(
-          {".ids", "I64", 1, [ids = rows->ids_](std::int64_t first, std::span<std::byte> to) {
-             std::memcpy(to.data(), ids->data() + first, to.size());
-             return status{};
-           }});
-    }
-    tables.push_back({spec.name,
-                      {nullptr, rows->rows(), spec.width, spec.layout},
-                      maker(*rows),
-                      std::move(parts)});
+  for (int table = 0; table < std::ssize(schema().tables); ++table) {
+    result<io::detail::streamed_table> made = snapshot_access::stream(*this, table);
+    ROWPOOL_TRY(made.status());
+    tables.push_back(std::move(*made));
   }
   return io::detail::save_streamed(path, tables, schema().optimizer, step());
 }

@@ -18,7 +18,8 @@ namespace rowpool::storage {
 
 namespace detail {
 class engine;
-}
+struct snapshot_access;
+}  // namespace detail
 
 /// Two values are close if they differ by at most `absolute + relative * |other's|`.
 struct tolerance {
@@ -64,6 +65,7 @@ class ROWPOOL_API stored_tensor {
 
  private:
   friend class snapshot;
+  friend struct detail::snapshot_access;
 
   stored_tensor() = default;
 

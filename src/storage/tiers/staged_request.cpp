@@ -175,9 +175,9 @@ status staged_request::copy(const lookup_job& job, row_mover& mover) {
 status staged_request::read(const lookup_job& job, std::span<const route> routes,
                             row_mover& mover) {
   ROWPOOL_TRY(copy(job, mover));
-  const request on_host = request_of(copied_);
+  const request copied = on_host();
   lookup_job own = job;
-  own.request = &on_host;
+  own.request = &copied;
   const lookup_options& options = job.options;
   std::ranges::fill(options.fault_counts, 0);
   features_.clear();

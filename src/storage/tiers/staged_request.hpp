@@ -24,7 +24,7 @@ struct route {
 };
 
 /// Reused from batch to batch, so that it seldom allocates.
-class staged_request {
+class ROWPOOL_API staged_request {
  public:
   /// The indices of one feature that are in its bags.
   struct feature_keys {
@@ -37,6 +37,9 @@ class staged_request {
   status read(const rowpool::detail::lookup_job& job, std::span<const route> routes,
               rowpool::detail::row_mover& mover);
   [[nodiscard]] std::span<const feature_keys> features() const { return features_; }
+
+  /// The copy, with the indices as they were given.
+  [[nodiscard]] request on_host() const { return request_of(copied_); }
 
   /// To a device, once the slots are written.
   status upload(rowpool::detail::row_mover& mover) const;

@@ -77,10 +77,7 @@ status tiered_tables::apply(const batch& held, const grouping& rows, std::string
         "the grouping is not of this batch; expected one of model() and of the request from its "
         "wait()");
   }
-  if (const std::string& own = engine_->store().schema().optimizer;
-      !own.empty() && own != optimizer) {
-    return invalid("the store keeps the state of ", own, "; this update is with ", optimizer);
-  }
+  ROWPOOL_TRY(check_optimizer_name(engine_->store().schema(), optimizer));
   return engine_->update(*held.state_, run);
 }
 

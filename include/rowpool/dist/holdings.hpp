@@ -1,0 +1,28 @@
+#pragma once
+
+// The rows that one rank brings to sharded tables.
+
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include <rowpool/storage/tiered.hpp>
+
+namespace rowpool::dist {
+
+/// A shard that is a table of the rank's row store, where its first row has id 0.
+struct stored_shard {
+  int table = 0;
+};
+
+struct local_shards {
+  /// One for each shard of this rank, in the order of all shards, and with its shape and format.
+  /// Memory is borrowed, and is the executor's. For inference, give `trained_table::frozen`.
+  std::vector<std::variant<trained_table, stored_shard>> rows{};
+  std::shared_ptr<storage::row_store> store{};
+  /// For stored shards. `batch_indices` bounds the ids that all ranks together send them in a
+  /// batch.
+  storage::tier_options tiers{};
+};
+
+}  // namespace rowpool::dist

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include <rowpool/dist/transport.hpp>
+
+namespace rowpool::dist {
+
+struct mpi_options {
+  /// Whether MPI takes CUDA memory. By default Open MPI is asked, and any other is taken not to.
+  std::optional<bool> cuda_aware{};
+  /// A longer message goes in parts, since MPI counts in `int`. Ranks use the least that any gives.
+  std::int64_t message_bytes = std::int64_t{1} << 30;
+};
+
+/// Every rank of `group` calls it, after `MPI_Init`. It uses a duplicate of the communicator, so
+/// its messages never meet yours. MPI's failures are `io_error`.
+ROWPOOL_API result<std::shared_ptr<transport>> make_mpi_transport(MPI_Comm group,
+                                                                  const mpi_options& options = {});
+
+}  // namespace rowpool::dist

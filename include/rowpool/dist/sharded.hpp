@@ -1,0 +1,163 @@
+#pragma once
+
+// A *collective* call is one that every rank makes, in the same order. If it is refused on any
+// rank, all return the same error, which starts with that rank's number, and no weight has changed.
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <rowpool/detail/dist/machine.hpp>
+#include <rowpool/dist/holdings.hpp>
+#include <rowpool/dist/model.hpp>
+#include <rowpool/dist/transport.hpp>
+
+namespace rowpool::dist {
+
+/// What one rank has spent on steps so far.
+struct statistics {
+  double routing_seconds = 0;   ///< Checking, dividing and regrouping ids.
+  double exchange_seconds = 0;  ///< In the transport, which includes waiting for slower ranks.
+  double lookup_seconds = 0;
+  double assembly_seconds = 0;  ///< Between the caller's matrices and the exchanged blocks.
+  double update_seconds = 0;
+  std::int64_t samples = 0;
+  std::int64_t id_bytes = 0;     ///< Sent to other ranks, as is the next.
+  std::int64_t value_bytes = 0;  ///< Of results and gradients.
+};
+
+namespace detail {
+struct batch_state;
+}
+
+/// A request whose ids are on their way to their shards. Copies share it. Destroying the last waits
+/// for the ids, and releases the rows that it holds in a cache.
+class batch {
+ public:
+  /// A placeholder, which calls refuse.
+  batch() = default;
+
+  /// For the library; not part of the API.
+  explicit batch(std::shared_ptr<detail::batch_state> sent) : state_(std::move(sent)) {}
+  [[nodiscard]] detail::batch_state* state() const { return state_.get(); }
+
+ private:
+  std::shared_ptr<detail::batch_state> state_;
+};
+
+namespace detail {
+
+/// `sharded_tables` without its executor's type.
+class ROWPOOL_API engine {
+ public:
+  engine() = default;
+  engine(const engine&) = delete;
+  engine& operator=(const engine&) = delete;
+  virtual ~engine() = default;
+
+  [[nodiscard]] virtual std::int64_t width() const = 0;
+  [[nodiscard]] virtual const storage::tiered_tables* tiers() const = 0;
+  [[nodiscard]] virtual dist::statistics statistics() const = 0;
+  virtual result<batch> send(const request& input, std::int64_t samples,
+                             const lookup_options& options) = 0;
+  virtual void prefetch(const batch& sent) = 0;
+  virtual status lookup(const batch& sent, tensor_view<float, 2> out) = 0;
+  virtual status backward(const batch& sent, tensor_view<const float, 2> gradient,
+                          const update_rule& rule, training_step& step) = 0;
+  virtual status save(const std::filesystem::path& folder, std::string_view optimizer,
+                      const training_step& step) = 0;
+  virtual result<training_step> load(const std::filesystem::path& folder,
+                                     std::string_view optimizer, state_layout state) = 0;
+};
+
+ROWPOOL_API result<std::shared_ptr<engine>> make_engine(std::unique_ptr<machine> device,
+                                                        std::shared_ptr<transport> link,
+                                                        const model& whole,
+                                                        const std::vector<shard>& shards,
+                                                        const local_shards& own);
+
+}  // namespace detail
+
+/// One rank's end of a sharded model, made by `make_sharded`. Copies share it. It and its batches
+/// are for one thread at a time. On CUDA, calls follow the work on the executor's stream, and have
+/// finished when they return.
+template <executor Executor>
+class sharded_tables {
+ public:
+  /// For `make_sharded`; not part of the API.
+  sharded_tables(const Executor& exec, std::shared_ptr<detail::engine> made)
+      : exec_(exec), engine_(std::move(made)) {}
+
+  /// The columns of the output, as of a plan of the whole model.
+  [[nodiscard]] std::int64_t width() const { return engine_->width(); }
+
+  /// Collective. Copies this rank's request, from the host or the executor's device, and starts
+  /// sending its ids. Each feature has `samples` bags, which may be 0 and differ between ranks. Bad
+  /// indices are dealt with here, as `options` says, whose memory is the host's. Bad offsets fail
+  /// under every policy.
+  [[nodiscard]] result<batch> send(const request& input, std::int64_t samples,
+                                   const lookup_options& options = {}) const {
+    return engine_->send(input, samples, options);
+  }
+
+  /// Optional, and not collective. Waits for the batch's ids, and starts reading the rows that this
+  /// rank's cache lacks. `lookup` reports any error.
+  void prefetch(const batch& sent) const { engine_->prefetch(sent); }
+
+  /// Collective. Fills `out`, in the executor's memory, as `pooled_lookup` or `sequence_lookup` of
+  /// the whole model would for this rank's request.
+  status lookup(const batch& sent, tensor_view<float, 2> out) const {
+    return engine_->lookup(sent, out);
+  }
+
+  /// Collective. Sends the gradient of `out` to the shards, where each row is updated once with the
+  /// sum over all ranks. Adds 1 to the count of `step`, which is in host memory. Ranks must give
+  /// the same optimizer, step and options.
+  template <optimizer Optimizer>
+  status backward(const batch& sent, tensor_view<const float, 2> gradient, const Optimizer& how,
+                  training_step& step, const backward_options& options = {}) const {
+    return engine_->backward(sent, gradient, detail::rule_of(exec_, how, options), step);
+  }
+
+  /// Collective. Writes the shards that are not frozen, with their state, into a folder that all
+  /// ranks share. After an error or a crash, the checkpoint that was there is whole.
+  template <optimizer Optimizer>
+  status save(const std::filesystem::path& folder, const Optimizer& /*how*/,
+              const training_step& step) const {
+    return engine_->save(folder, Optimizer::name, step);
+  }
+
+  /// Collective. Fills those shards from a checkpoint of any sharding of the same tables, and
+  /// returns its step. Hold no batch meanwhile.
+  template <optimizer Optimizer>
+  [[nodiscard]] result<training_step> load(const std::filesystem::path& folder,
+                                           const Optimizer& /*how*/) const {
+    return engine_->load(folder, Optimizer::name, Optimizer::state);
+  }
+
+  /// This rank's stored shards, to commit or evict; null if it has none.
+  [[nodiscard]] const storage::tiered_tables* tiers() const { return engine_->tiers(); }
+
+  [[nodiscard]] dist::statistics statistics() const { return engine_->statistics(); }
+
+ private:
+  Executor exec_;
+  std::shared_ptr<detail::engine> engine_;
+};
+
+/// Collective. All ranks give the same model and shards, and each its own rows. A CUDA executor's
+/// stream must outlive the tables.
+template <executor Executor>
+result<sharded_tables<Executor>> make_sharded(const Executor& exec, std::shared_ptr<transport> link,
+                                              const model& whole, const std::vector<shard>& shards,
+                                              const local_shards& own) {
+  const auto made = detail::make_engine(std::make_unique<detail::machine_of<Executor>>(exec),
+                                        std::move(link), whole, shards, own);
+  ROWPOOL_TRY(made.status());
+  return sharded_tables<Executor>(exec, *made);
+}
+
+}  // namespace rowpool::dist

@@ -1,0 +1,61 @@
+#pragma once
+
+// The few calls through which ranks reach each other. <rowpool/dist/mpi.hpp> and
+// <rowpool/dist/nccl.hpp> have them for the caller's communicator.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include <rowpool/status.hpp>
+
+namespace rowpool::dist {
+
+/// Bytes for another rank, or room for just those that it sends. Never empty.
+struct message {
+  int peer = 0;
+  std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+};
+
+/// One rank's part in an all-to-all, with at most one message to and from each peer.
+struct exchange {
+  std::vector<message> sends{};
+  std::vector<message> receives{};
+  bool on_device = false;  ///< Whether the bytes are in CUDA memory. No work on them is pending.
+};
+
+/// An exchange under way, which borrows its memory and its transport. Destroying it waits.
+class ROWPOOL_API transfer {
+ public:
+  transfer() = default;
+  transfer(const transfer&) = delete;
+  transfer& operator=(const transfer&) = delete;
+  virtual ~transfer() = default;
+
+  /// Returns once the received bytes may be read and the sent ones changed. May be repeated.
+  virtual status wait() = 0;
+};
+
+/// For one thread at a time. Ranks start their exchanges in the same order, and messages between
+/// two ranks are matched in that order.
+class ROWPOOL_API transport {
+ public:
+  transport() = default;
+  transport(const transport&) = delete;
+  transport& operator=(const transport&) = delete;
+  virtual ~transport() = default;
+
+  [[nodiscard]] virtual int rank() const = 0;
+  [[nodiscard]] virtual int ranks() const = 0;
+
+  /// Whether it takes CUDA memory as well as the host's. If not, callers stage through pinned
+  /// memory.
+  [[nodiscard]] virtual bool reaches_device() const = 0;
+
+  /// Does not wait for the messages.
+  virtual result<std::unique_ptr<transfer>> start(const exchange& messages) = 0;
+};
+
+}  // namespace rowpool::dist

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include <rowpool/detail/row_mover.hpp>
+
+#include "src/dist/topology.hpp"
+
+namespace rowpool::dist::detail {
+
+/// Memory that only grows, on the host, on the executor's device, or on both. On the CPU the two
+/// are one. What is on the host is pinned, so a device can read it too.
+class buffer {
+ public:
+  enum class on : std::uint8_t { host, device, both };
+
+  /// What it held is lost if it has to grow.
+  status reserve(std::int64_t bytes, on where, row_mover& mover) {
+    if (bytes <= capacity_) {
+      return {};
+    }
+    *this = {};
+    const std::int64_t capacity = round_up(bytes + std::min(bytes / 4, most_spare_bytes), 4096);
+    if (where != on::host || !mover.is_device()) {
+      const result<shared_bytes> made = mover.allocate(to_size(capacity));
+      ROWPOOL_TRY(made.status());
+      device_ = *made;
+    }
+    if (where != on::device || !mover.is_device()) {
+      const result<shared_bytes> made =
+          mover.is_device() ? mover.allocate_staging(to_size(capacity)) : device_;
+      ROWPOOL_TRY(made.status());
+      host_ = *made;
+    }
+    capacity_ = capacity;
+    return {};
+  }
+
+  /// Calls `carve(carver&)` to measure, and again to hand out the host's memory.
+  template <class Carve>
+  status lay_out(on where, row_mover& mover, const Carve& carve) {
+    carver parts;
+    carve(parts);
+    used_ = parts.bytes();
+    ROWPOOL_TRY(reserve(used_, where, mover));
+    parts = carver({host(), to_size(used_)});
+    carve(parts);
+    return {};
+  }
+
+  /// Copies all that was laid out to the device.
+  status upload(row_mover& mover) const {
+    return mover.is_device() ? mover.copy(device(), host(), to_size(used_)) : status{};
+  }
+
+  [[nodiscard]] std::byte* host() const { return host_.get(); }
+  [[nodiscard]] std::byte* device() const { return device_.get(); }
+
+  /// Where the device has what the host has at `place`.
+  template <class T>
+  [[nodiscard]] T* on_device(T* place) const {
+    return place == nullptr ? nullptr
+                            : reinterpret_cast<T*>(
+                                  device() + (reinterpret_cast<const std::byte*>(place) - host()));
+  }
+
+ private:
+  static constexpr std::int64_t most_spare_bytes = std::int64_t{64} << 20;
+
+  shared_bytes host_;
+  shared_bytes device_;
+  std::int64_t capacity_ = -1;
+  std::int64_t used_ = 0;
+};
+
+}  // namespace rowpool::dist::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+// A folder with a manifest and a file from each rank. docs/files.md describes them.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <rowpool/detail/row_mover.hpp>
+
+#include "src/dist/holdings.hpp"
+#include "src/dist/peers.hpp"
+
+namespace rowpool::dist::detail {
+
+struct manifest {
+  static std::filesystem::path path_in(const std::filesystem::path& folder);
+  static result<manifest> read(const std::filesystem::path& folder);
+  [[nodiscard]] status write(const std::filesystem::path& folder) const;
+
+  std::int64_t generation = 0;
+  model tables;  ///< With only their names and shapes.
+  std::vector<shard> shards;
+};
+
+std::filesystem::path file_of(const std::filesystem::path& folder, std::int64_t generation,
+                              int rank);
+inline std::string tensor_of(int shard) { return concat("shard-", shard); }
+
+/// Removes the ranks' files of every other generation, as far as it can.
+void keep_only(const std::filesystem::path& folder, std::int64_t generation);
+
+struct checkpoint_call {
+  const topology& all;
+  const holdings& own;
+  peers& others;
+  row_mover& mover;
+  const std::filesystem::path& folder;
+  std::string_view optimizer;
+};
+
+status save_shards(const checkpoint_call& call, const training_step& step);
+result<training_step> load_shards(const checkpoint_call& call, state_layout state);
+
+/// Rows of bytes in the executor's memory.
+struct strided_rows {
+  std::byte* data;
+  std::int64_t stride;
+  std::int64_t bytes;
+
+  static strided_rows of(const table_view& rows) {
+    return {const_cast<std::byte*>(rows.data), rows.row_stride, row_bytes(rows.layout, rows.width)};
+  }
+  static strided_rows of(const tensor_view<float, 2>& state) {
+    return {reinterpret_cast<std::byte*>(state.data), 4 * state.strides[0], 4 * state.shape[1]};
+  }
+
+  /// Calls `copy(place, part)` for the parts of `packed`, which are the rows from `first` on.
+  template <class Copy>
+  status with(std::int64_t first, std::span<std::byte> packed, const Copy& copy) const {
+    const std::int64_t step = stride == bytes ? std::ssize(packed) : bytes;
+    for (std::int64_t done = 0; done < std::ssize(packed); done += step) {
+      ROWPOOL_TRY(copy(data + (first + done / bytes) * stride,
+                       packed.subspan(to_size(done), to_size(step))));
+    }
+    return {};
+  }
+};
+
+}  // namespace rowpool::dist::detail

@@ -1,0 +1,139 @@
+#include "src/dist/holdings.hpp"
+
+#include <algorithm>
+
+#include "src/storage/checks.hpp"
+#include "src/storage/tiers/staged_request.hpp"
+
+namespace rowpool::dist::detail {
+namespace {
+
+status check_fit(const topology& all, const shard& wanted, std::int64_t rows, std::int64_t width,
+                 row_format format) {
+  const row_format expected = at(all.whole.tables, wanted.table).layout.format;
+  return rows == wanted.rows && width == wanted.columns && format == expected
+             ? status{}
+             : invalid("its rows are ", rows, " x ", width, " ", to_string(format), "; expected ",
+                       wanted.rows, " x ", wanted.columns, " ", to_string(expected));
+}
+
+result<held_shard> hold(const topology& all, int number, const trained_table& given, int table) {
+  const table_view& rows = given.weights();
+  ROWPOOL_TRY(check_fit(all, at(all.shards, number), rows.ids(), rows.width, rows.layout.format));
+  if (!given.is_frozen() && rows.remap.kind != remap_kind::none) {
+    return invalid("its rows are remapped; expected them frozen");
+  }
+  return held_shard{
+      number, in_memory, table, given.is_frozen(), rows.layout.format, given.state().shape[1]};
+}
+
+result<held_shard> hold(const topology& all, int number, stored_shard given, const holdings& own) {
+  if (!own.store) {
+    return invalid("it is stored, but the store is null");
+  }
+  ROWPOOL_TRY(storage::detail::check_table_number(own.store->schema(), given.table));
+  if (std::ranges::any_of(own.shards, [&](const held_shard& other) {
+        return other.where == in_tiers && other.table == given.table;
+      })) {
+    return invalid("table ", given.table, " of the store is another shard already");
+  }
+  const storage::table_spec& spec = at(own.store->schema().tables, given.table);
+  const shard& wanted = at(all.shards, number);
+  const row_format format = spec.layout.format;
+  ROWPOOL_TRY(check_fit(all, wanted, spec.rows.value_or(wanted.rows), spec.width, format));
+  return held_shard{number, in_tiers,          given.table, !takes_any_value(format),
+                    format, spec.state_columns};
+}
+
+/// A row-wise shard has only some of a bag, so it sums, and the bag's own rank makes the mean.
+feature served_feature(const topology& all, const piece& each, int table) {
+  const feature& whole = at(all.whole.features, each.feature);
+  feature made{table, whole.pooling, whole.weighting};
+  if (all.whole.sequence || all.divides_rows(whole.table)) {
+    made.pooling = pooling::sum;
+    made.weighting = whole.weighting == weighting::ignore ? weighting::ignore : weighting::scale;
+  }
+  if (whole.padding_index) {
+    made.padding_index = storage::detail::padding_slot;
+  }
+  return made;
+}
+
+}  // namespace
+
+result<holdings> holdings::make(const topology& all, int rank, const local_shards& own,
+                                machine& device) {
+  if (const auto count = std::ranges::count(all.shards, rank, &shard::rank);
+      count != std::ssize(own.rows)) {
+    return invalid("it has ", count, " shards, and gives the rows of ", own.rows.size());
+  }
+  holdings made;
+  made.store = own.store;
+  std::vector<trained_table> tables;
+  for (int s = 0; s < std::ssize(all.shards); ++s) {
+    if (at(all.shards, s).rank != rank) {
+      continue;
+    }
+    const auto& given = own.rows[made.shards.size()];
+    const auto* rows = std::get_if<trained_table>(&given);
+    const result<held_shard> held = rows != nullptr
+                                        ? hold(all, s, *rows, static_cast<int>(tables.size()))
+                                        : hold(all, s, std::get<stored_shard>(given), made);
+    ROWPOOL_TRY(about(held.status(), all.name_of(s)));
+    made.shards.push_back(*held);
+    if (rows != nullptr) {
+      tables.push_back(*rows);
+    }
+  }
+  std::array<std::vector<feature>, 2> features;
+  const std::vector<piece>& served = at(all.pieces, rank);
+  for (std::int64_t p = 0; p < std::ssize(served); ++p) {
+    const held_shard& from =
+        *std::ranges::lower_bound(made.shards, at(served, p).shard, {}, &held_shard::number);
+    features[from.where].push_back(served_feature(all, at(served, p), from.table));
+    made.pieces[from.where].push_back(p);
+  }
+  const result<trainer> memory = device.make_trainer(tables, features[in_memory]);
+  ROWPOOL_TRY(about(memory.status(), "among its shards in memory"));
+  made.memory = *memory;
+  if (tables.size() < made.shards.size()) {
+    const auto tiers = device.make_tiered(own.store, features[in_tiers], own.tiers);
+    ROWPOOL_TRY(about(tiers.status(), "among its stored shards"));
+    made.tiers = *tiers;
+  }
+  return made;
+}
+
+bool holdings::trains(home where) const {
+  return std::ranges::any_of(
+      shards, [&](const held_shard& each) { return each.where == where && !each.frozen; });
+}
+
+status holdings::check_store(std::string_view optimizer) const {
+  if (!trains(in_tiers)) {
+    return {};
+  }
+  ROWPOOL_TRY(storage::detail::check_writable(*store));
+  return storage::detail::check_optimizer_name(store->schema(), optimizer);
+}
+
+status holdings::check_update(const topology& all, const update_rule& rule,
+                              const training_step& step) const {
+  for (const held_shard& each : shards) {
+    const shard& part = at(all.shards, each.number);
+    if (!each.frozen && !rule.elementwise &&
+        part.columns < at(all.whole.tables, part.table).width) {
+      return invalid(rule.name, " needs whole rows, and ", all.name_of(each.number),
+                     " has only some columns; expected sgd, adagrad, adam or another that is "
+                     "`elementwise`");
+    }
+  }
+  ROWPOOL_TRY(storage::detail::check_step(step));
+  ROWPOOL_TRY(check_settings({{"max_gradient", rule.options.max_gradient}}));
+  ROWPOOL_TRY(about(rule.check(memory), "among its shards in memory"));
+  ROWPOOL_TRY(
+      about(trains(in_tiers) ? rule.check(tables(in_tiers)) : status{}, "among its stored shards"));
+  return check_store(rule.name);
+}
+
+}  // namespace rowpool::dist::detail

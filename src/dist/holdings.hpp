@@ -1,0 +1,55 @@
+#pragma once
+
+// A rank's shards, as two lookups: of those in memory, and of those behind a cache.
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include <rowpool/detail/dist/machine.hpp>
+#include <rowpool/dist/holdings.hpp>
+
+#include "src/dist/topology.hpp"
+
+namespace rowpool::dist::detail {
+
+enum home : std::uint8_t { in_memory, in_tiers };
+inline constexpr std::array homes{in_memory, in_tiers};
+
+struct held_shard {
+  int number;  ///< Among all shards.
+  home where;
+  int table;  ///< Of the trainer, or of the store.
+  bool frozen;
+  row_format format;
+  std::int64_t state_columns;
+};
+
+struct holdings {
+  static result<holdings> make(const topology& all, int rank, const local_shards& own,
+                               machine& device);
+
+  [[nodiscard]] const trainer& tables(home where) const {
+    return where == in_memory ? memory : tiers->model();
+  }
+  [[nodiscard]] const trained_table& rows_of(const held_shard& each) const {
+    return memory.tables()[to_size(each.table)];
+  }
+  [[nodiscard]] bool trains(home where) const;
+
+  /// Refuses stored shards that cannot take changes by this optimizer.
+  [[nodiscard]] status check_store(std::string_view optimizer) const;
+
+  /// Refuses all that an update would, so that no rank starts one that another cannot.
+  [[nodiscard]] status check_update(const topology& all, const update_rule& rule,
+                                    const training_step& step) const;
+
+  std::vector<held_shard> shards;
+  /// Which of the rank's pieces are each lookup's features.
+  std::array<std::vector<std::int64_t>, 2> pieces;
+  trainer memory;
+  std::shared_ptr<storage::row_store> store;
+  std::optional<storage::tiered_tables> tiers;
+};
+
+}  // namespace rowpool::dist::detail

@@ -1,0 +1,125 @@
+#include <cstring>
+#include <limits>
+
+#include "src/dist/checkpoint.hpp"
+#include "src/io/format.hpp"
+
+namespace rowpool::dist::detail {
+namespace {
+
+using io::detail::malformed;
+
+constexpr const char* version_key = "rowpool.sharded";
+constexpr const char* version = "1";
+constexpr std::string_view file_prefix = "generation-";
+constexpr std::string_view file_suffix = ".safetensors";
+
+std::string name_key(std::size_t table) { return concat(version_key, ".table.", table); }
+
+io::tensor matrix_of(const char* name, const std::vector<std::int64_t>& values,
+                     std::int64_t columns) {
+  return {name, "I64", {std::ssize(values) / columns, columns}, std::as_bytes(std::span(values))};
+}
+
+template <std::size_t Columns>
+result<std::vector<std::array<std::int64_t, Columns>>> rows_of(const io::safetensors_file& file,
+                                                               std::string_view name) {
+  const io::tensor* found = file.find(name);
+  if (found == nullptr || found->dtype != "I64" || found->shape.size() != 2 ||
+      found->shape[1] != std::int64_t{Columns}) {
+    return malformed("tensor '", name, "' is ",
+                     found == nullptr ? "missing" : io::detail::describe(*found),
+                     "; expected I64 with ", Columns, " columns");
+  }
+  std::vector<std::array<std::int64_t, Columns>> rows(to_size(found->shape[0]));
+  std::ranges::copy(found->bytes, reinterpret_cast<std::byte*>(rows.data()));
+  return rows;
+}
+
+result<manifest> parse(const io::safetensors_file& file) {
+  const io::metadata& notes = file.metadata();
+  if (const auto found = notes.find(version_key);
+      found == notes.end() || found->second != version) {
+    return malformed("its sharded format version is '", found == notes.end() ? "" : found->second,
+                     "'; this Rowpool reads version ", version);
+  }
+  const auto generation = rows_of<1>(file, "generation");
+  const auto tables = rows_of<2>(file, "tables");
+  const auto shards = rows_of<6>(file, "shards");
+  for (const status* each : {&generation.status(), &tables.status(), &shards.status()}) {
+    ROWPOOL_TRY(*each);
+  }
+  manifest made;
+  made.generation = generation->size() == 1 ? generation->front()[0] : 0;
+  if (made.generation < 1 || made.generation == int64_max) {
+    return malformed("its generation is ", made.generation, "; expected one number from 1 up");
+  }
+  for (const auto& [rows, width] : *tables) {
+    const auto name = notes.find(name_key(made.tables.tables.size()));
+    made.tables.tables.push_back({name == notes.end() ? "" : name->second, rows, width});
+  }
+  constexpr int most_ranks = 1 << 20;
+  int ranks = 1;
+  for (const auto& [table, rank, first_row, rows, first_column, columns] : *shards) {
+    made.shards.push_back({static_cast<int>(clamp(table, -1, std::ssize(*tables))),
+                           static_cast<int>(clamp(rank, -1, most_ranks)), first_row, rows,
+                           first_column, columns});
+    ranks = std::min(std::max(ranks, made.shards.back().rank + 1), most_ranks);
+  }
+  const result<topology> whole = topology::make(made.tables, made.shards, ranks);
+  ROWPOOL_TRY(whole ? status{} : malformed(whole.status().message()));
+  return made;
+}
+
+}  // namespace
+
+std::filesystem::path manifest::path_in(const std::filesystem::path& folder) {
+  return folder / "manifest.safetensors";
+}
+
+result<manifest> manifest::read(const std::filesystem::path& folder) {
+  const auto file = io::safetensors_file::open(path_in(folder));
+  ROWPOOL_TRY(file.status());
+  result<manifest> made = parse(*file);
+  ROWPOOL_TRY(about(made.status(), file->path().string()));
+  return made;
+}
+
+status manifest::write(const std::filesystem::path& folder) const {
+  io::metadata notes{{version_key, version}};
+  std::vector<std::int64_t> shapes;
+  for (const table_spec& each : tables.tables) {
+    notes[name_key(shapes.size() / 2)] = each.name;
+    shapes.insert(shapes.end(), {each.rows, each.width});
+  }
+  std::vector<std::int64_t> places;
+  for (const shard& each : shards) {
+    places.insert(places.end(), {each.table, each.rank, each.first_row, each.rows,
+                                 each.first_column, each.columns});
+  }
+  const std::vector number{generation};
+  const std::array tensors{matrix_of("generation", number, 1), matrix_of("tables", shapes, 2),
+                           matrix_of("shards", places, 6)};
+  return io::save_tensors(path_in(folder), tensors, notes);
+}
+
+std::filesystem::path file_of(const std::filesystem::path& folder, std::int64_t generation,
+                              int rank) {
+  return folder / concat(file_prefix, generation, ".rank-", rank, file_suffix);
+}
+
+void keep_only(const std::filesystem::path& folder, std::int64_t generation) {
+  const std::string kept = concat(file_prefix, generation, ".");
+  std::error_code failed;
+  for (std::filesystem::directory_iterator each(folder, failed), end; !failed && each != end;
+       each.increment(failed)) {
+    const std::string name = each->path().filename();
+    if (name.starts_with(file_prefix) && name.find(".rank-") != std::string::npos &&
+        name.ends_with(file_suffix) && !name.starts_with(kept)) {
+      std::error_code ignored;
+      std::filesystem::remove(each->path(), ignored);
+    }
+  }
+}
+
+}  // namespace rowpool::dist::detail

@@ -1,0 +1,194 @@
+#include "src/dist/outbound.hpp"
+
+#include <algorithm>
+
+#include <rowpool/lookup.hpp>
+
+namespace rowpool::dist::detail {
+
+status outbound::route(const request& input, std::int64_t samples, const lookup_options& options) {
+  const int features = static_cast<int>(all_.whole.features.size());
+  if (constexpr std::int64_t most = std::int64_t{1} << 31; samples < 0 || samples >= most) {
+    return invalid("samples is ", samples, "; expected from 0 to ", most - 1);
+  }
+  lookup_job job{lookup_kind::pooled, all_.outline.state(), &input, nullptr, {}, options, samples};
+  ROWPOOL_TRY(check_options(options, features));
+  ROWPOOL_TRY(input.per_feature() ? check_per_feature_request(job)
+                                  : check_concatenated_request(job));
+  std::vector<storage::detail::route> routes;
+  for (const feature& each : all_.whole.features) {
+    routes.push_back({0, 0, at(all_.whole.tables, each.table).rows - 1, each.padding_index});
+  }
+  ROWPOOL_TRY(staged_.read(job, routes, mover_));
+
+  const request on_host = staged_.on_host();
+  job.request = &on_host;
+  samples_ = samples;
+  features_.resize(to_size(features));
+  first_rows_.clear();
+  std::int64_t first_row = 0;
+  for (int f = 0; f < features; ++f) {
+    const bag_source source = job.source(f);
+    ROWPOOL_TRY(at(features_, f).route(all_, f, source, staged_.features()[to_size(f)].keys));
+    first_rows_.push_back(first_row + source.start(0));
+    first_row += job.sequence_rows(f);
+  }
+  return pack();
+}
+
+status outbound::pack() {
+  messages_.clear();
+  for (int rank = 0; rank < std::ssize(all_.pieces); ++rank) {
+    words shape{samples_, 0, 0};
+    for (const piece& each : at(all_.pieces, rank)) {
+      const routed_feature::share own = share_of(each);
+      shape[1] += std::ssize(own.ids);
+      shape[2] |= own.weights != nullptr ? 1 : 0;
+    }
+    messages_.emplace_back(all_, rank, shape);
+  }
+  ROWPOOL_TRY(packed_.lay_out(buffer::on::host, mover_, [&](carver& parts) {
+    for (id_message& each : messages_) {
+      each.data = parts.take<std::byte>(each.size());
+    }
+  }));
+  for (std::size_t rank = 0; rank < messages_.size(); ++rank) {
+    if (messages_[rank].size() > 0) {
+      write(messages_[rank], all_.pieces[rank]);
+    }
+  }
+  return {};
+}
+
+void outbound::write(const id_message& to, std::span<const piece> pieces) const {
+  std::int64_t* count = to.counts();
+  std::int32_t* lengths = to.lengths();
+  std::int64_t first = 0;
+  for (const piece& each : pieces) {
+    const routed_feature::share own = share_of(each);
+    if (all_.id_bytes == 8) {
+      std::ranges::copy(own.ids, reinterpret_cast<std::int64_t*>(to.first_id()) + first);
+    } else {
+      std::ranges::transform(own.ids, reinterpret_cast<std::int32_t*>(to.first_id()) + first,
+                             [](std::int64_t id) { return static_cast<std::int32_t>(id); });
+    }
+    if (!all_.whole.sequence) {
+      lengths = std::ranges::copy(own.lengths, lengths).out;
+    }
+    if (own.weights != nullptr) {
+      std::copy_n(own.weights, own.ids.size(), to.weights() + first);
+    } else if (to.weighted) {
+      std::fill_n(to.weights() + first, own.ids.size(), 1.0F);
+    }
+    *count++ = std::ssize(own.ids);
+    first += std::ssize(own.ids);
+  }
+}
+
+std::int64_t outbound::values_from(int rank) const {
+  std::int64_t values = 0;
+  for (const piece& each : at(all_.pieces, rank)) {
+    values += rows_of(each) * all_.columns_of(each);
+  }
+  return values;
+}
+
+status outbound::check(const tensor_view<float, 2>& matrix) const {
+  const bool sequence = all_.whole.sequence;
+  ROWPOOL_TRY(check_output({sequence ? lookup_kind::sequence : lookup_kind::pooled,
+                            all_.outline.state(),
+                            nullptr,
+                            nullptr,
+                            output_of(matrix),
+                            {}}));
+  if (!sequence) {
+    return matrix.shape[0] == samples_ ? status{}
+                                       : invalid("out has ", matrix.shape[0],
+                                                 " rows; the batch has ", samples_, " samples");
+  }
+  for (std::size_t f = 0; f < features_.size(); ++f) {
+    if (const std::int64_t end = first_rows_[f] + features_[f].size();
+        features_[f].size() > 0 && end > matrix.shape[0]) {
+      return invalid("out has ", matrix.shape[0], " rows; feature ", f, " needs ", end);
+    }
+  }
+  return {};
+}
+
+void outbound::draft_strips(int feature, std::int64_t first_part,
+                            std::vector<draft>& drafts) const {
+  const routed_feature& own = at(features_, feature);
+  const rowpool::feature& how = all_.outline.features()[to_size(feature)];
+  const std::span<const int> shards = all_.shards_of(how.table);
+  const std::int64_t width = at(all_.whole.tables, how.table).width;
+  const bool sequence = all_.whole.sequence;
+  const std::int64_t column = sequence ? 0 : how.column.value_or(0);
+  const std::int64_t first_row = sequence ? at(first_rows_, feature) : 0;
+  const auto add = [&](std::int64_t rows, const strip& shape) {
+    if (rows > 0 && shape.columns > 0) {
+      drafts.push_back({shape, rows});
+    }
+  };
+  if (all_.divides_rows(how.table) && !sequence) {
+    add(samples_, {0, first_part, std::ssize(shards), column, width, 0, nullptr,
+                   own.factors().empty() ? nullptr : own.factors().data()});
+    return;
+  }
+  for (int part = 0; part < std::ssize(shards); ++part) {
+    const shard& from = at(all_.shards, at(shards, part));
+    add(rows_of({feature, 0, part}),
+        {0, first_part + part, 1, column + from.first_column, from.columns, first_row,
+         own.share_of(part).positions, nullptr});
+  }
+  if (sequence) {
+    add(std::ssize(own.absent()), {0, 0, 0, 0, width, first_row, own.absent().data(), nullptr});
+    add(own.size(),
+        {0, 0, 0, width, all_.outline.sequence_width() - width, first_row, nullptr, nullptr});
+  }
+}
+
+result<strips_job> outbound::job_for(const tensor_view<float, 2>& matrix,
+                                     std::span<float* const> blocks) {
+  std::vector<draft> drafts;
+  std::vector<std::int64_t> first_parts{0};
+  for (int f = 0; f < std::ssize(features_); ++f) {
+    draft_strips(f, first_parts.back(), drafts);
+    first_parts.push_back(first_parts.back() +
+                          std::ssize(all_.shards_of(at(all_.whole.features, f).table)));
+  }
+  strip* strips = nullptr;
+  float** parts = nullptr;
+  std::vector<std::pair<std::int64_t*, float*>> arrays(drafts.size());
+  ROWPOOL_TRY(strips_.lay_out(buffer::on::both, mover_, [&](carver& room) {
+    strips = room.take<strip>(std::ssize(drafts));
+    parts = room.take<float*>(first_parts.back());
+    std::ranges::transform(drafts, arrays.begin(), [&](const draft& each) {
+      return std::pair{room.take<std::int64_t>(each.shape.rows != nullptr ? each.rows : 0),
+                       room.take<float>(each.shape.factors != nullptr ? each.rows : 0)};
+    });
+  }));
+  for (std::size_t rank = 0; rank < blocks.size(); ++rank) {
+    float* next = blocks[rank];
+    for (const piece& each : all_.pieces[rank]) {
+      parts[at(first_parts, each.feature) + each.part] = next;
+      next += rows_of(each) * all_.columns_of(each);
+    }
+  }
+  const auto moved = [&]<class T>(const T* from, std::int64_t count, T* to) {
+    std::copy_n(from, from != nullptr ? count : 0, to);
+    return strips_.on_device(to);
+  };
+  std::int64_t items = 0;
+  for (std::size_t s = 0; s < drafts.size(); ++s) {
+    const auto& [shape, rows] = drafts[s];
+    strips[s] = shape;
+    strips[s].first_item = std::exchange(items, items + rows);
+    strips[s].rows = moved(shape.rows, rows, arrays[s].first);
+    strips[s].factors = moved(shape.factors, rows, arrays[s].second);
+  }
+  ROWPOOL_TRY(strips_.upload(mover_));
+  return strips_job{strips_.on_device(strips), std::ssize(drafts), items, strips_.on_device(parts),
+                    matrix};
+}
+
+}  // namespace rowpool::dist::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+// A rank's own request: the messages that it becomes, and where the results that come back belong.
+
+#include <span>
+#include <vector>
+
+#include <rowpool/detail/dist/strips.hpp>
+
+#include "src/dist/buffer.hpp"
+#include "src/dist/id_message.hpp"
+#include "src/dist/routed_feature.hpp"
+#include "src/storage/tiers/staged_request.hpp"
+
+namespace rowpool::dist::detail {
+
+class outbound {
+ public:
+  outbound(const topology& all, row_mover& mover) : all_(all), mover_(mover) {}
+
+  status route(const request& input, std::int64_t samples, const lookup_options& options);
+
+  [[nodiscard]] const id_message& message_to(int rank) const { return at(messages_, rank); }
+
+  /// The values of all the blocks that a rank returns.
+  [[nodiscard]] std::int64_t values_from(int rank) const;
+
+  /// Checks the output, or its gradient.
+  [[nodiscard]] status check(const tensor_view<float, 2>& matrix) const;
+
+  /// How the matrix is made of each rank's blocks, which start at `blocks[rank]`. The job lasts
+  /// until the next is asked for.
+  result<strips_job> job_for(const tensor_view<float, 2>& matrix, std::span<float* const> blocks);
+
+ private:
+  /// A strip whose arrays are still the host's.
+  struct draft {
+    strip shape;
+    std::int64_t rows;
+  };
+
+  [[nodiscard]] routed_feature::share share_of(const piece& each) const {
+    return at(features_, each.feature).share_of(each.part);
+  }
+  [[nodiscard]] std::int64_t rows_of(const piece& each) const {
+    return all_.whole.sequence ? std::ssize(share_of(each).ids) : samples_;
+  }
+
+  status pack();
+  void write(const id_message& to, std::span<const piece> pieces) const;
+  void draft_strips(int feature, std::int64_t first_part, std::vector<draft>& drafts) const;
+
+  const topology& all_;
+  row_mover& mover_;
+  std::int64_t samples_ = 0;
+  storage::detail::staged_request staged_;
+  std::vector<routed_feature> features_;
+  std::vector<std::int64_t> first_rows_;  ///< Of each feature, in a sequence's output.
+  std::vector<id_message> messages_;
+  buffer packed_;
+  buffer strips_;
+};
+
+}  // namespace rowpool::dist::detail

@@ -1,0 +1,71 @@
+#include "src/dist/peers.hpp"
+
+#include <algorithm>
+
+#include "src/storage/checksum.hpp"
+
+namespace rowpool::dist::detail {
+namespace {
+
+constexpr std::array<std::string_view, 6> call_names = {"make_sharded", "send", "lookup",
+                                                        "backward",     "save", "load"};
+
+template <class T>
+std::span<std::byte> bytes_of(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
+}  // namespace
+
+status peers::agree(collective now, const status& own, std::initializer_list<term> terms,
+                    std::span<const words> told) {
+  header mine{static_cast<std::int64_t>(now),
+              static_cast<std::int64_t>(own.code()),
+              std::ssize(own.message()),
+              {},
+              {}};
+  std::ranges::transform(terms, mine.terms.begin(), [](const term& each) {
+    return storage::detail::checksum(each.value.data(), each.value.size());
+  });
+  said_.assign(to_size(ranks()), mine);
+  for (std::size_t peer = 0; peer < told.size(); ++peer) {
+    said_[peer].told = told[peer];
+  }
+  heard_ = said_;
+  ROWPOOL_TRY(swap([&](int peer) { return bytes_of(at(said_, peer)); },
+                   [&](int peer) { return bytes_of(at(heard_, peer)); }));
+
+  const auto first_with = [&](const auto& test) {
+    return static_cast<int>(std::ranges::find_if(heard_, test) - heard_.begin());
+  };
+  const header& first = heard_[0];
+  if (const int r = first_with([&](const header& h) { return h.call != first.call; });
+      r < ranks()) {
+    return invalid("rank ", r, ": it calls ", name_of(at(heard_, r).call, call_names),
+                   " while rank 0 calls ", name_of(first.call, call_names));
+  }
+  if (const int r = first_with([](const header& h) { return h.code != 0; }); r < ranks()) {
+    return error_of(r, own);
+  }
+  for (std::size_t t = 0; t < terms.size(); ++t) {
+    if (const int r = first_with([&](const header& h) { return h.terms[t] != first.terms[t]; });
+        r < ranks()) {
+      return invalid("rank ", r, ": it disagrees with rank 0 about ", std::data(terms)[t].about);
+    }
+  }
+  return {};
+}
+
+status peers::error_of(int failed, const status& own) {
+  const header& its = at(heard_, failed);
+  std::string text = own.message();
+  text.resize(to_size(its.message_bytes));
+  const auto text_if = [&](bool wanted) {
+    return std::as_writable_bytes(std::span(text.data(), wanted ? text.size() : 0));
+  };
+  ROWPOOL_TRY(swap([&](int /*peer*/) { return text_if(rank() == failed); },
+                   [&](int peer) { return text_if(peer == failed); }));
+  return fail(static_cast<errc>(its.code), "rank ", failed, ": ", text);
+}
+
+}  // namespace rowpool::dist::detail

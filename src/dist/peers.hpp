@@ -1,0 +1,99 @@
+#pragma once
+
+// How ranks come to one verdict before anything moves, so that none waits for one that gave up.
+
+#include <array>
+#include <chrono>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include <rowpool/dist/transport.hpp>
+
+#include "src/dist/topology.hpp"
+
+namespace rowpool::dist::detail {
+
+enum class collective : std::uint8_t { make_sharded, send, lookup, backward, save, load };
+
+/// Something that all ranks must say alike.
+struct term {
+  std::string_view about;
+  std::string value;
+};
+
+/// A few numbers that go with a verdict, which may differ for each peer.
+using words = std::array<std::int64_t, 3>;
+
+/// Adds the time that it lives to a total.
+class stopwatch {
+ public:
+  explicit stopwatch(double& seconds) : seconds_(seconds) {}
+  stopwatch(const stopwatch&) = delete;
+  stopwatch& operator=(const stopwatch&) = delete;
+  ~stopwatch() { seconds_ += std::chrono::duration<double>(clock::now() - start_).count(); }
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  double& seconds_;
+  clock::time_point start_ = clock::now();
+};
+
+class peers {
+ public:
+  explicit peers(std::shared_ptr<transport> link) : link_(std::move(link)) {}
+
+  [[nodiscard]] int rank() const { return link_->rank(); }
+  [[nodiscard]] int ranks() const { return link_->ranks(); }
+  [[nodiscard]] bool reach_device() const { return link_->reaches_device(); }
+
+  /// Returns the same on all ranks: the error of the lowest that has one, or their first
+  /// difference. `told` is empty, or has an entry for each rank.
+  status agree(collective now, const status& own, std::initializer_list<term> terms = {},
+               std::span<const words> told = {});
+
+  /// What a rank told this one in the last agreement.
+  [[nodiscard]] const words& heard(int from) const { return at(heard_, from).told; }
+
+  /// `to(rank)` and `from(rank)` give the bytes for each other rank, which may be none.
+  template <class To, class From>
+  result<std::unique_ptr<transfer>> start(const To& to, const From& from, bool on_device = false) {
+    exchange all{.on_device = on_device};
+    const auto add = [](std::vector<message>& list, int peer, std::span<std::byte> bytes) {
+      if (!bytes.empty()) {
+        list.push_back({peer, bytes.data(), std::ssize(bytes)});
+      }
+    };
+    // Each rank starts with its neighbour, so that they do not all turn to rank 0 at once.
+    for (int step = 1; step < ranks(); ++step) {
+      const int peer = (rank() + step) % ranks();
+      add(all.sends, peer, to(peer));
+      add(all.receives, peer, from(peer));
+    }
+    return link_->start(all);
+  }
+
+  template <class To, class From>
+  status swap(const To& to, const From& from, bool on_device = false) {
+    const auto started = start(to, from, on_device);
+    return started ? (*started)->wait() : started.status();
+  }
+
+ private:
+  struct header {
+    std::int64_t call;
+    std::int64_t code;
+    std::int64_t message_bytes;
+    std::array<std::uint64_t, 4> terms;
+    words told;
+  };
+
+  status error_of(int failed, const status& own);
+
+  std::shared_ptr<transport> link_;
+  std::vector<header> said_;
+  std::vector<header> heard_;
+};
+
+}  // namespace rowpool::dist::detail

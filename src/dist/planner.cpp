@@ -1,0 +1,241 @@
+// Greedy: the heaviest part goes to the least loaded rank that has room for it.
+
+#include <algorithm>
+#include <cmath>
+
+#include <rowpool/detail/row_codec.hpp>
+#include <rowpool/dist/planner.hpp>
+#include <rowpool/vbe_layout.hpp>
+
+#include "src/catching.hpp"
+#include "src/dist/topology.hpp"
+
+namespace rowpool::dist {
+namespace {
+
+using namespace detail;
+
+/// Lookups decide a step's time and bytes only its memory, so bytes weigh less.
+constexpr double byte_weight = 0.25;
+/// Dividing a table costs traffic, so it stays whole up to this many fair shares of the load.
+constexpr double tolerated_excess = 1.25;
+/// Column shards start on a byte in every format.
+constexpr std::int64_t column_unit = 4;
+
+class planner {
+ public:
+  planner(const model& whole, const planner_options& options)
+      : whole_(whole), options_(options), cap_(options.bytes_a_rank.value_or(int64_max)) {
+    for (int t = 0; t < std::ssize(whole.tables); ++t) {
+      all_work_ += work_of(all_of(t));
+      all_bytes_ += bytes_of(all_of(t));
+    }
+  }
+
+  result<std::vector<shard>> plan() {
+    std::vector<shard> parts;
+    for (int t = 0; t < std::ssize(whole_.tables); ++t) {
+      divide(t, parts);
+    }
+    const status balanced = deal(parts, false);
+    ROWPOOL_TRY(balanced ? balanced : deal(parts, true));
+    std::ranges::sort(placed_, {}, [](const shard& each) {
+      return std::tuple(each.table, each.first_row, each.first_column);
+    });
+    return placed_;
+  }
+
+ private:
+  struct rank_load {
+    double load = 0;
+    std::int64_t room = 0;
+  };
+
+  [[nodiscard]] const table_spec& spec_of(const shard& part) const {
+    return at(whole_.tables, part.table);
+  }
+  [[nodiscard]] shard all_of(int table) const {
+    const table_spec& spec = at(whole_.tables, table);
+    return {.table = table, .rows = spec.rows, .columns = spec.width};
+  }
+
+  [[nodiscard]] std::int64_t bytes_a_row(const shard& part) const {
+    const table_spec& spec = spec_of(part);
+    row_layout with_scales = spec.layout;
+    with_scales.scales = scale_placement::front;
+    const std::int64_t state =
+        takes_any_value(spec.layout.format) ? options_.state.columns(part.columns) : 0;
+    return spec.in_store ? 0 : row_bytes(with_scales, part.columns) + 4 * state;
+  }
+  [[nodiscard]] double bytes_of(const shard& part) const {
+    return static_cast<double>(part.rows) * static_cast<double>(bytes_a_row(part));
+  }
+
+  /// The bytes that a sample reads, and those of a result.
+  [[nodiscard]] double work_of(const shard& part) const {
+    const table_spec& spec = spec_of(part);
+    const double share =
+        spec.rows > 0 ? static_cast<double>(part.rows) / static_cast<double>(spec.rows) : 0;
+    return share * spec.lookups * static_cast<double>(row_bytes(spec.layout, part.columns)) +
+           4 * static_cast<double>(part.columns);
+  }
+
+  /// The loads of all tables add up to 1 at most.
+  [[nodiscard]] double load_of(const shard& part) const {
+    return (work_of(part) / all_work_ + byte_weight * bytes_of(part) / std::max(all_bytes_, 1.0)) /
+           (1 + byte_weight);
+  }
+
+  [[nodiscard]] bool may_cut_rows(int table) const {
+    const partition how = at(whole_.tables, table).partition;
+    const auto takes_max = [&](const feature& each) {
+      return each.table == table && each.pooling == pooling::max && !whole_.sequence;
+    };
+    return how == partition::row_wise ||
+           (how == partition::automatic && std::ranges::none_of(whole_.features, takes_max));
+  }
+
+  [[nodiscard]] std::int64_t parts_for(const shard& all) const {
+    const partition how = spec_of(all).partition;
+    if (how != partition::automatic) {
+      return how == partition::table_wise ? 1 : options_.ranks;
+    }
+    const double shares = load_of(all) * options_.ranks;
+    const double for_load = shares > tolerated_excess ? shares : 1;
+    const double for_room = bytes_of(all) / std::max(static_cast<double>(cap_), 1.0);
+    return static_cast<std::int64_t>(
+        std::min<double>(std::ceil(std::max(for_load, for_room)), options_.ranks));
+  }
+
+  void divide(int table, std::vector<shard>& parts) const {
+    const shard all = all_of(table);
+    const bool by_rows = may_cut_rows(table);
+    const std::int64_t units = by_rows ? all.rows : ceil_div(all.columns, column_unit);
+    const std::int64_t count = std::max<std::int64_t>(std::min(parts_for(all), units), 1);
+    for (std::int64_t i = 0, first = 0; i < count; ++i) {
+      const std::int64_t size = units / count + (i < units % count ? 1 : 0);
+      shard& part = parts.emplace_back(all);
+      if (by_rows) {
+        part.first_row = first;
+        part.rows = size;
+      } else {
+        part.first_column = first * column_unit;
+        part.columns = std::min(size * column_unit, all.columns - part.first_column);
+      }
+      first += size;
+    }
+  }
+
+  [[nodiscard]] std::int64_t rows_that_fit(const shard& part, const rank_load& rank) const {
+    const std::int64_t bytes = bytes_a_row(part);
+    return bytes > 0 ? std::min(part.rows, rank.room / bytes) : part.rows;
+  }
+
+  /// -1 if no rank has room. Packing `tightly` takes the fullest, and forgets about balance.
+  [[nodiscard]] int rank_for(const shard& part, bool tightly) const {
+    const auto cost = [&](int rank) {
+      const rank_load& own = at(ranks_, rank);
+      const bool has_sibling = std::ranges::any_of(placed_, [&](const shard& other) {
+        return other.table == part.table && other.rank == rank;
+      });
+      return tightly ? static_cast<double>(own.room) : own.load + (has_sibling ? 1 : 0);
+    };
+    int best = -1;
+    for (int rank = 0; rank < options_.ranks; ++rank) {
+      if (rows_that_fit(part, at(ranks_, rank)) == part.rows &&
+          (best < 0 || cost(rank) < cost(best))) {
+        best = rank;
+      }
+    }
+    return best;
+  }
+
+  void put(shard part, int rank) {
+    part.rank = rank;
+    at(ranks_, rank).load += load_of(part);
+    at(ranks_, rank).room -= part.rows * bytes_a_row(part);
+    placed_.push_back(part);
+  }
+
+  status place(shard part, bool tightly) {
+    int rank = rank_for(part, tightly);
+    for (; rank < 0; rank = rank_for(part, tightly)) {
+      const auto roomiest = std::ranges::max_element(ranks_, {}, &rank_load::room);
+      shard head = part;
+      head.rows = tightly && may_cut_rows(part.table) ? rows_that_fit(part, *roomiest) : 0;
+      if (head.rows == 0) {
+        return does_not_fit(part, roomiest->room);
+      }
+      put(head, static_cast<int>(roomiest - ranks_.begin()));
+      part.first_row += head.rows;
+      part.rows -= head.rows;
+    }
+    put(part, rank);
+    return {};
+  }
+
+  [[nodiscard]] status does_not_fit(const shard& part, std::int64_t room) const {
+    const auto text = [](double bytes) {
+      return static_cast<std::uint64_t>(std::min(bytes, 1e19));
+    };
+    return fail(errc::out_of_memory, "table '", spec_of(part).name, "' does not fit: ", part.rows,
+                " x ", part.columns, " of it need ", text(bytes_of(part)),
+                " bytes, and no rank has more than ", room, " left. The model needs ",
+                text(all_bytes_), " bytes, on ", options_.ranks, " ranks of ", cap_);
+  }
+
+  status deal(std::vector<shard> parts, bool tightly) {
+    ranks_.assign(to_size(options_.ranks), {.room = cap_});
+    placed_.clear();
+    // What can be cut comes last, to fill the gaps.
+    std::ranges::stable_sort(parts, {}, [&](const shard& part) {
+      return std::pair(tightly && may_cut_rows(part.table),
+                       tightly ? -bytes_of(part) : -load_of(part));
+    });
+    for (const shard& part : parts) {
+      ROWPOOL_TRY(place(part, tightly));
+    }
+    return {};
+  }
+
+  const model& whole_;
+  const planner_options& options_;
+  std::int64_t cap_;
+  double all_work_ = 0;
+  double all_bytes_ = 0;
+  std::vector<rank_load> ranks_;
+  std::vector<shard> placed_;
+};
+
+status check_hints(const table_spec& table) {
+  if (!(table.lookups >= 0 && table.lookups <= 1e15)) {
+    return invalid("lookups is ", table.lookups, "; expected from 0 to 1e15");
+  }
+  return table.partition <= partition::column_wise
+             ? status{}
+             : invalid("partition is ", static_cast<int>(table.partition),
+                       "; expected an enumerator");
+}
+
+}  // namespace
+
+result<std::vector<shard>> plan_shards(const model& whole, const planner_options& options) {
+  return catching([&]() -> result<std::vector<shard>> {
+    ROWPOOL_TRY(outline_of(whole).status());
+    ROWPOOL_TRY(check_ranks(options.ranks));
+    if (options.bytes_a_rank.value_or(0) < 0 || options.state.per_column < 0 ||
+        options.state.per_row < 0 || options.state.per_column > 1024) {
+      return invalid("bytes_a_rank is ", options.bytes_a_rank.value_or(0), " and the state has ",
+                     options.state.per_column, " arrays and ", options.state.per_row,
+                     " values; expected 0 or more, and up to 1024 arrays");
+    }
+    for (const table_spec& each : whole.tables) {
+      ROWPOOL_TRY(about(check_hints(each), "table '", each.name, "'"));
+    }
+    result<std::vector<shard>> made = planner(whole, options).plan();
+    ROWPOOL_TRY(made ? topology::make(whole, *made, options.ranks).status() : made.status());
+    return made;
+  });
+}
+
+}  // namespace rowpool::dist

@@ -1,0 +1,109 @@
+// Ranks write a new generation beside the old, and the manifest then switches to it at once.
+
+#include "src/catching.hpp"
+#include "src/dist/checkpoint.hpp"
+#include "src/storage/checks.hpp"
+#include "src/storage/streamed.hpp"
+
+namespace rowpool::dist::detail {
+namespace {
+
+using io::detail::row_maker;
+using io::detail::streamed_table;
+
+/// 0 if the folder has no checkpoint. One that cannot be read is not written over.
+result<std::int64_t> last_generation(const std::filesystem::path& folder) {
+  std::error_code failed;
+  std::filesystem::create_directories(folder, failed);
+  if (failed) {
+    return fail(errc::io_error, "cannot make the folder ", folder.string(), ": ", failed.message());
+  }
+  if (!std::filesystem::exists(manifest::path_in(folder))) {
+    return 0;
+  }
+  const result<manifest> last = manifest::read(folder);
+  ROWPOOL_TRY(last.status());
+  return last->generation;
+}
+
+streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
+  const auto maker = [&](strided_rows from) -> row_maker {
+    return [from, &mover](std::int64_t first, std::span<std::byte> to) {
+      return from.with(first, to, [&](const std::byte* place, std::span<std::byte> part) {
+        return mover.fetch(part.data(), place, part.size());
+      });
+    };
+  };
+  const table_view& weights = rows.weights();
+  streamed_table made{{},
+                      {nullptr, weights.rows, weights.width, weights.layout},
+                      maker(strided_rows::of(weights)),
+                      {}};
+  if (const std::int64_t columns = rows.state().shape[1]; columns > 0) {
+    made.parts.push_back({".state", "F32", columns, maker(strided_rows::of(rows.state()))});
+  }
+  return made;
+}
+
+status write_own(const checkpoint_call& call, std::int64_t generation, const training_step& step) {
+  const holdings& own = call.own;
+  std::optional<storage::snapshot> stored;
+  if (own.trains(in_tiers)) {
+    const result<storage::snapshot> taken = own.tiers->snapshot();
+    ROWPOOL_TRY(taken.status());
+    stored = *taken;
+  }
+  std::vector<streamed_table> tables;
+  for (const held_shard& each : own.shards) {
+    if (each.frozen) {
+      continue;
+    }
+    result<streamed_table> made =
+        each.where == in_memory ? stream_from_memory(own.rows_of(each), call.mover)
+                                : storage::detail::snapshot_access::stream(*stored, each.table);
+    ROWPOOL_TRY(made.status());
+    made->name = tensor_of(each.number);
+    tables.push_back(std::move(*made));
+  }
+  return io::detail::save_streamed(file_of(call.folder, generation, call.others.rank()), tables,
+                                   call.optimizer, step);
+}
+
+status publish(const checkpoint_call& call, std::int64_t generation) {
+  for (int rank = 1; rank < call.others.ranks(); ++rank) {
+    if (!std::filesystem::exists(file_of(call.folder, generation, rank))) {
+      return fail(errc::io_error, "it cannot see ", file_of(call.folder, generation, rank).string(),
+                  "; expected a folder that all ranks share");
+    }
+  }
+  ROWPOOL_TRY((manifest{generation, call.all.whole, call.all.shards}.write(call.folder)));
+  keep_only(call.folder, generation);
+  return {};
+}
+
+}  // namespace
+
+status save_shards(const checkpoint_call& call, const training_step& step) {
+  peers& others = call.others;
+  const bool leads = others.rank() == 0;
+  const result<std::int64_t> last =
+      catching([&]() -> result<std::int64_t> { return leads ? last_generation(call.folder) : 0; });
+  const std::vector<words> told(to_size(others.ranks()), words{last ? *last : 0});
+  ROWPOOL_TRY(others.agree(collective::save,
+                           last ? storage::detail::check_step(step) : last.status(),
+                           {{"the optimizer", std::string(call.optimizer)},
+                            {"the step", concat(step.count, " ", to_bits(step.learning_rate))}},
+                           told));
+  const std::int64_t generation = others.heard(0)[0] + 1;
+  const status written =
+      others.agree(collective::save, catching([&] { return write_own(call, generation, step); }));
+  if (!written) {
+    std::error_code ignored;
+    std::filesystem::remove(file_of(call.folder, generation, others.rank()), ignored);
+    return written;
+  }
+  return others.agree(collective::save,
+                      leads ? catching([&] { return publish(call, generation); }) : status{});
+}
+
+}  // namespace rowpool::dist::detail

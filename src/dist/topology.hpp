@@ -1,0 +1,58 @@
+#pragma once
+
+// A checked model and sharding, and what every rank works out from them alike.
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include <rowpool/dist/model.hpp>
+#include <rowpool/plan.hpp>
+
+namespace rowpool::dist::detail {
+
+using namespace rowpool::detail;
+
+constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
+
+/// Indexes by a signed number.
+template <class Range>
+auto& at(Range& range, std::int64_t position) {
+  return range[to_size(position)];
+}
+
+/// What one shard does for one feature.
+struct piece {
+  int feature;
+  int shard;
+  int part;  ///< The shard's place among its table's.
+};
+
+/// A plan of the model with no rows, which has its columns and checks its requests.
+result<plan> outline_of(const model& whole);
+
+struct topology {
+  static result<topology> make(const model& whole, const std::vector<shard>& shards, int ranks);
+
+  /// In the order of their rows or columns.
+  [[nodiscard]] std::span<const int> shards_of(int table) const { return at(by_table, table); }
+  [[nodiscard]] bool divides_rows(int table) const {
+    return at(shards, shards_of(table).back()).first_row > 0;
+  }
+  [[nodiscard]] std::int64_t columns_of(const piece& each) const {
+    return at(shards, each.shard).columns;
+  }
+
+  /// Such as "shard 3 (of table 'items')".
+  [[nodiscard]] std::string name_of(int shard) const;
+
+  model whole;
+  std::vector<shard> shards;
+  plan outline;
+  std::vector<std::vector<int>> by_table{};
+  /// Of each rank, by feature and part. All that two ranks exchange is in this order.
+  std::vector<std::vector<piece>> pieces{};
+  std::int64_t id_bytes = 4;
+};
+
+}  // namespace rowpool::dist::detail
