@@ -17,7 +17,8 @@ usage: ./build.sh [--yes] COMMAND
   test [ARGS]      build everything and run `ctest ARGS`
   compare SUITE    race FBGEMM at lookup, train or ops [--data DIR]
   compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
-                   both take [--only REGEX] [--json FILE] [--chart FILE.svg]
+                   these take [--only REGEX] [--json FILE] [--chart FILE.svg]
+  compare dist     race two MPI ranks against one [--rows N] [--wire FORMAT] [--json FILE]
   gpu-check        on a GPU: the CUDA tests, then the lookup grid [--batch N] [--mebibytes N]
 
 Missing Debian packages are installed, after asking unless you are root or pass --yes.
@@ -55,6 +56,15 @@ race_ssd() {
   "$build/benchmarks/rowpool-ssd-race" --folder "$build" "$@"
 }
 
+# race_dist [ARGS]
+race_dist() {
+  install_packages "${build_packages[@]}" libopenmpi-dev openmpi-bin python3
+  # Looks for MPI again.
+  configure -DROWPOOL_BUILD_BENCHMARKS=ON
+  compile rowpool-dist-bench
+  "$root/cmake/local_ranks.sh" 2 "$build/bin/rowpool-dist-bench" "$@"
+}
+
 # race_fbgemm SUITE [ARGS]
 race_fbgemm() {
   install_packages "${build_packages[@]}"
@@ -67,7 +77,7 @@ race_fbgemm() {
 }
 
 compare() {
-  [[ ${1:-} =~ ^(lookup|train|ops|ssd)$ ]] || fail "compare needs a suite: lookup, train, ops or ssd"
+  [[ ${1:-} =~ ^(lookup|train|ops|ssd|dist)$ ]] || fail "compare needs a suite: lookup, train, ops, ssd or dist"
   local suite=$1 results=$build/compare-$1.json chart=$build/compare-$1.svg json="" flags=()
   shift
   while (($#)); do
@@ -84,7 +94,7 @@ compare() {
   mkdir -p "$build"
   [[ -w $(dirname "$chart") && -w $(dirname "${json:-$results}") ]] || fail "cannot write $chart or $json"
   flags+=(--json "$results")
-  if [[ $suite == ssd ]]; then race_ssd "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
+  if [[ $suite =~ ssd|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
   [[ -z $json || $json -ef $results ]] || cat "$results" >"$json"
   python3 -B "$root/benchmarks/compare/chart.py" "$results" "$chart"
   say "drew $chart"

@@ -66,6 +66,14 @@ if(TARGET rowpool::rocksdb)
   set_source_files_properties(storage/race.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 endif()
 
+if(TARGET rowpool::dist)
+  add_executable(rowpool-dist-bench dist/main.cpp)
+  target_link_libraries(rowpool-dist-bench PRIVATE rowpool::dist rowpool::workload fmt::fmt CLI11::CLI11)
+  rowpool_program(rowpool-dist-bench)
+  # Only the libraries' code is timed.
+  target_compile_options(rowpool-dist-bench PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+endif()
+
 add_library(rowpool_ops_race MODULE compare/ops_module.cpp)
 target_link_libraries(rowpool_ops_race PRIVATE rowpool::cpu)
 rowpool_own_target(rowpool_ops_race)

@@ -9,6 +9,12 @@ add_executable(tiered_training tiered_training.cpp)
 target_link_libraries(tiered_training PRIVATE rowpool::storage)
 rowpool_own_target(tiered_training)
 
+if(TARGET rowpool::dist)
+  add_executable(sharded_training sharded_training.cpp)
+  target_link_libraries(sharded_training PRIVATE rowpool::dist)
+  rowpool_own_target(sharded_training)
+endif()
+
 if(TARGET rowpool::cuda)
   add_executable(cuda_lookup cuda_lookup.cpp)
   add_executable(fused_scores fused_scores.cu)

@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 
 include(testing.cmake)
 
-add_library(rowpool_test_main STATIC support/main.cpp)
+add_library(rowpool_test_main STATIC support/main.cpp support/session.cpp)
 target_link_libraries(rowpool_test_main PUBLIC Catch2::Catch2)
 rowpool_test_target(rowpool_test_main)
 
@@ -60,6 +60,9 @@ set_tests_properties(bare_runner PROPERTIES
 
 if(TARGET rowpool::cuda)
   add_subdirectory(cuda)
+endif()
+if(TARGET rowpool::dist)
+  add_subdirectory(dist)
 endif()
 
 if(ROWPOOL_BUILD_BENCHMARKS)

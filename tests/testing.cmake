@@ -19,13 +19,19 @@ function(rowpool_test_target target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:-O1>)
 endfunction()
 
-# rowpool_add_cuda_test(NAME TARGET [ARGS...]): exit code 77 means that there is no device.
-function(rowpool_add_cuda_test name target)
+# Sets a variable to the words that go in front of a CUDA test.
+function(rowpool_cuda_launcher variable)
   set(launcher ${ROWPOOL_CUDA_TEST_LAUNCHER})
   list(LENGTH launcher words)
   if(words EQUAL 1 AND NOT EXISTS "${launcher}")
     separate_arguments(launcher NATIVE_COMMAND "${launcher}")
   endif()
+  set(${variable} ${launcher} PARENT_SCOPE)
+endfunction()
+
+# rowpool_add_cuda_test(NAME TARGET [ARGS...]): exit code 77 means that there is no device.
+function(rowpool_add_cuda_test name target)
+  rowpool_cuda_launcher(launcher)
   add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${target}> ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS cuda SKIP_RETURN_CODE 77 TIMEOUT 1200)
 endfunction()

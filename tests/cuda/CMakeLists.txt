@@ -40,6 +40,16 @@ set_tests_properties(cuda_cache PROPERTIES LABELS "cuda;storage")
 rowpool_cuda_test(large large_test.cpp)
 set_tests_properties(cuda_large PROPERTIES LABELS "cuda;large" RUN_SERIAL ON)
 
+if(TARGET rowpool::nccl)
+  rowpool_cuda_test(nccl nccl_test.cpp)
+  target_link_libraries(cuda_nccl_test PRIVATE rowpool::nccl)
+  set_tests_properties(cuda_nccl PROPERTIES LABELS "cuda;dist" TIMEOUT 120)
+  if(ROWPOOL_CUDA_TEST_LAUNCHER)
+    # NCCL has a CUDA runtime of its own, which no launcher can stand in for.
+    set_tests_properties(cuda_nccl PROPERTIES DISABLED ON)
+  endif()
+endif()
+
 if(TARGET rowpool::io)
   rowpool_cuda_test(golden ${tests}/golden/golden_test.cpp ${tests}/golden/training_test.cpp
                            ${tests}/golden/ops_test.cpp ${tests}/io/checkpoints_test.cpp model_test.cpp)

@@ -1,8 +1,5 @@
-#if __has_include(<catch2/catch_session.hpp>)
-#include <catch2/catch_session.hpp>
-#else
-#define CATCH_CONFIG_RUNNER
-#include <catch2/catch.hpp>
-#endif
+// Apart from the session, so that a test program may have a main() of its own.
 
-int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
+int run_tests(int argc, char** argv);
+
+int main(int argc, char** argv) { return run_tests(argc, argv); }

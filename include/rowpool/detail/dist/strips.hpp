@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include <rowpool/detail/host/kernel_set.hpp>
 #include <rowpool/detail/passes.hpp>
 
 namespace rowpool::detail {
@@ -22,6 +23,8 @@ struct strip {
 };
 
 struct strips_job {
+  static constexpr std::int64_t rows_ahead = 8;
+
   const strip* strips = nullptr;
   std::int64_t count = 0;
   std::int64_t items = 0;
@@ -51,6 +54,12 @@ struct strips_job {
         strips[last_at_most(count, item, [&](std::int64_t s) { return strips[s].first_item; })];
     const std::int64_t r = item - own.first_item;
     float* row = &matrix(own.first_row + (own.rows != nullptr ? own.rows[r] : r), own.column);
+#if !defined(__CUDA_ARCH__)
+    // A strip's rows are too far apart for the hardware to follow.
+    host::prefetch_lines(
+        host::address_of(row) + static_cast<host::address>(rows_ahead * 4 * matrix.strides[0]),
+        static_cast<std::size_t>(own.columns) * sizeof(float));
+#endif
     const auto part = [&](std::int64_t p) { return blocks[own.first_part + p] + r * own.columns; };
     const auto each_column = [&](const auto& body) {
       for (std::int64_t c = i % Lanes; c < own.columns; c += Lanes) {

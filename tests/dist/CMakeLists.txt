@@ -1,0 +1,44 @@
+rowpool_test(planner planner_test.cpp LINK rowpool_test_support rowpool::dist LABELS dist)
+
+set(sources main.cpp rig.cpp steps_test.cpp faults_test.cpp checkpoints_test.cpp)
+
+# rowpool_ranks_test(NAME RANKS LABELS COMMAND...)
+function(rowpool_ranks_test name ranks labels)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/cmake/local_ranks.sh ${ranks} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS "dist;${labels}" TIMEOUT 600 PROCESSORS ${ranks}
+                       ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+endfunction()
+
+add_executable(dist_test ${sources} transport_test.cpp)
+target_link_libraries(dist_test PRIVATE rowpool_test_support rowpool::dist)
+rowpool_test_target(dist_test)
+foreach(ranks 1 2 3 4)
+  rowpool_ranks_test(dist_${ranks} ${ranks} cpu $<TARGET_FILE:dist_test>)
+endforeach()
+rowpool_ranks_test(dist_large 2 large $<TARGET_FILE:dist_test> [large])
+
+if(TARGET rowpool::cuda)
+  add_executable(cuda_dist_test ${sources})
+  target_link_libraries(cuda_dist_test PRIVATE rowpool_cuda_test_support rowpool::dist rowpool::io)
+  if(TARGET rowpool::nccl)
+    # NCCL's header alone: the stand-in has its functions.
+    target_sources(cuda_dist_test PRIVATE nccl_stand_in.cpp)
+    target_include_directories(cuda_dist_test SYSTEM PRIVATE ${ROWPOOL_NCCL_INCLUDE_DIR})
+    target_compile_definitions(cuda_dist_test PRIVATE ROWPOOL_TEST_NCCL)
+  endif()
+  rowpool_test_target(cuda_dist_test)
+  rowpool_cuda_launcher(launcher)
+  foreach(ranks 1 3)
+    rowpool_ranks_test(cuda_dist_${ranks} ${ranks} cuda ${launcher} $<TARGET_FILE:cuda_dist_test>)
+    set_tests_properties(cuda_dist_${ranks} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endif()
+
+if(TARGET sharded_training)
+  rowpool_ranks_test(example_sharded_training 3 cpu $<TARGET_FILE:sharded_training>)
+  set_tests_properties(example_sharded_training PROPERTIES
+                       PASS_REGULAR_EXPRESSION "step 0: loss 1.000.*step 60: loss 0.00")
+endif()
+if(TARGET rowpool-dist-bench)
+  rowpool_ranks_test(dist_bench 2 cpu $<TARGET_FILE:rowpool-dist-bench> --rows 500 --batch 64 --iterations 2)
+endif()

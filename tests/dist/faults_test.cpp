@@ -1,0 +1,173 @@
+// What one rank gets wrong is the same error on all, changes no weight, and leaves the tables
+// usable.
+
+#include "tests/dist/rig.hpp"
+
+namespace rowpool::test {
+namespace {
+
+using dist::partition;
+
+constexpr errc invalid = errc::invalid_argument;
+
+/// The last rank is the one at fault.
+struct faulty {
+  static dist::model model() {
+    return {{{.name = "wide", .rows = 9, .width = 16, .partition = partition::column_wise},
+             {.name = "long", .rows = 40, .width = 3, .partition = partition::row_wise},
+             {.name = "stored",
+              .rows = 30,
+              .width = 5,
+              .partition = partition::row_wise,
+              .in_store = true}},
+            {{.table = 0}, {.table = 1}, {.table = 2}}};
+  }
+  static std::vector<dist::shard> shards() {
+    const int last = world_ranks() - 1;
+    return {{0, 0, 0, 9, 0, 8},
+            {0, last, 0, 9, 8, 8},
+            {1, 0, 0, 15, 0, 3},
+            {1, last, 15, 25, 0, 3},
+            {2, last, 0, 30, 0, 5}};
+  }
+
+  const bool culprit = world_rank() == world_ranks() - 1;
+  const std::string blame = detail::concat("rank ", world_ranks() - 1, ": ");
+  ranks_rig rig{model(), shards(), world_rank(), 1, adagrad::state};
+  rank_batch given = rank_batch::random(rig.whole, static_cast<std::uint64_t>(world_rank()), 6);
+  training_step step;
+
+  void check_untouched(const ranks_rig::tables& sharded) {
+    const rank_batch rows = rank_batch::of_every_row(rig.whole);
+    check_close(rig.look_up(sharded, rows), rig.look_up_alone(rows), 0);
+  }
+};
+
+TEST_CASE("a bad request on one rank fails the send on all") {
+  faulty f;
+  const auto sharded = f.rig.make(link_of(world_ranks(), GENERATE(0U, 1U))).value();
+  const auto send_with = [&](const auto& spoil) {
+    rank_batch changed = f.given;
+    if (f.culprit) {
+      spoil(changed);
+    }
+    return sharded.send(f.rig.request_of(changed), changed.samples).status();
+  };
+  check_same_error(send_with([](rank_batch& b) { b.features[1].ids.at(2) = 40; }),
+                   errc::index_out_of_range, {f.blame, "feature 1", "index 40"});
+  check_same_error(send_with([](rank_batch& b) { b.features[2].lengths[3] = -1; }),
+                   errc::bad_offsets, {f.blame, "feature 2, bag 3"});
+  check_same_error(send_with([](rank_batch& b) { b.features.pop_back(); }), invalid,
+                   {f.blame, "2 features"});
+  check_same_error(send_with([](rank_batch& b) { b.samples = -1; }), invalid,
+                   {f.blame, "samples is -1"});
+  check_same_error(send_with([](rank_batch& b) { b.samples = (std::int64_t{1} << 32) + 6; }),
+                   invalid, {f.blame, "samples is 4294967302"});
+  f.check_untouched(sharded);
+}
+
+TEST_CASE("a bad argument on one rank fails the lookup or the backward pass on all") {
+  faulty f;
+  const auto sharded = f.rig.make(link_of(world_ranks())).value();
+  const dist::batch sent = sharded.send(f.rig.request_of(f.given), 6).value();
+  const tensor_view<float, 2> gradient = f.rig.gradient_of(f.given);
+  const tensor_view<float, 2> out = f.rig.output_for(f.given);
+  check_same_error(sharded.lookup(sent, out.slice(0, 0, f.culprit ? 5 : 6)), invalid,
+                   {f.blame, "5 rows", "6 samples"});
+  check_same_error(sharded.lookup(f.culprit ? dist::batch() : sent, out), invalid,
+                   {f.blame, "batch"});
+#if defined(ROWPOOL_TEST_CUDA)
+  floats pageable(static_cast<std::size_t>(out.size()));
+  if (int reaches = 0;
+      cudaDeviceGetAttribute(&reaches, cudaDevAttrPageableMemoryAccess, 0) == 0 && reaches == 0) {
+    check_same_error(sharded.lookup(sent, f.culprit ? view(pageable.data(), 6, out.shape[1]) : out),
+                     invalid, {f.blame, "out"});
+  }
+#endif
+  check_same_error(
+      sharded.backward(sent, gradient.slice(1, 0, f.culprit ? 23 : 24), adagrad{}, f.step), invalid,
+      {f.blame, "gradient", "24 columns"});
+  check_same_error(sharded.backward(sent, gradient, adagrad{f.culprit ? nan : 0.1F}, f.step),
+                   invalid, {f.blame, "epsilon"});
+  training_step wild{.learning_rate = f.culprit ? infinity : 1};
+  check_same_error(sharded.backward(sent, gradient, adagrad{}, wild), invalid,
+                   {f.blame, "learning rate"});
+  check_same_error(sharded.backward(sent, gradient, adam{}, f.step), invalid, {"columns of state"});
+  check_same_error(sharded.backward(sent, gradient, lars{}, f.step), invalid,
+                   {"lars needs whole rows", "'wide'"});
+  check_same_error(sharded.backward(sent, gradient, rowwise_adagrad{}, f.step), invalid,
+                   {"needs whole rows"});
+  CHECK(f.step.count == 0);
+  f.check_untouched(sharded);
+  require_ok(sharded.backward(sent, gradient, adagrad{}, f.step));
+}
+
+TEST_CASE("a cache with no room for a batch fails the lookup on all") {
+  faulty f;
+  f.rig.own.tiers.batch_indices = 3;
+  const auto sharded = f.rig.make(link_of(world_ranks())).value();
+  const dist::batch sent = sharded.send(f.rig.request_of(f.given), 6).value();
+  sharded.prefetch(sent);
+  check_same_error(sharded.lookup(sent, f.rig.output_for(f.given)), invalid,
+                   {f.blame, "batch_indices is 3"});
+}
+
+TEST_CASE("ranks that are out of step are told so") {
+  if (world_ranks() == 1) {
+    return;
+  }
+  faulty f;
+  const auto sharded = f.rig.make(link_of(world_ranks())).value();
+  {
+    const dist::batch first = sharded.send(f.rig.request_of(f.given), 6).value();
+    const dist::batch second = sharded.send(f.rig.request_of(f.given), 6).value();
+    const tensor_view<float, 2> gradient = f.rig.gradient_of(f.given);
+    const tensor_view<float, 2> out = f.rig.output_for(f.given);
+    check_same_error(sharded.lookup(f.culprit ? second : first, out), invalid,
+                     {f.blame, "which batch"});
+    check_same_error(f.culprit ? sharded.backward(first, gradient, adagrad{}, f.step)
+                               : sharded.lookup(first, out),
+                     invalid, {f.blame, "calls backward while rank 0 calls lookup"});
+    check_same_error(sharded.backward(first, gradient, adagrad{f.culprit ? 1.F : 2.F}, f.step),
+                     invalid, {f.blame, "the optimizer"});
+    training_step ahead{f.culprit ? 1 : 0};
+    check_same_error(sharded.backward(first, gradient, adagrad{}, ahead), invalid,
+                     {f.blame, "the step"});
+  }
+  f.check_untouched(sharded);
+}
+
+TEST_CASE("ranks that disagree about the model, or whose rows do not fit it, make nothing") {
+  const auto make_with = [](const auto& spoil) {
+    faulty f;
+    if (f.culprit) {
+      spoil(f.rig);
+    }
+    return f.rig.make(link_of(world_ranks())).status();
+  };
+  const std::string blame = faulty().blame;
+  const auto check = [&](std::string_view words, const std::function<void(ranks_rig&)>& spoil) {
+    check_same_error(make_with(spoil), invalid, {blame, words});
+  };
+  check("gives the rows of", [](ranks_rig& r) { r.own.rows.pop_back(); });
+  check("the store is null", [](ranks_rig& r) { r.own.store = nullptr; });
+  check("expected 9 x 8 fp16", [](ranks_rig& r) { r.whole.tables[0].layout = {row_format::fp16}; });
+  check("name of its own", [](ranks_rig& r) { r.whole.tables[1].name = "wide"; });
+  check("wire format is int8", [](ranks_rig& r) { r.whole.wire = row_format::int8; });
+  check("takes the maximum", [](ranks_rig& r) { r.whole.features[1].pooling = pooling::max; });
+  check("no shard has row 39", [](ranks_rig& r) { --r.shards[3].rows; });
+  check("25 rows from 14 on", [](ranks_rig& r) { --r.shards[3].first_row; });
+  check("only its rows or only its columns", [](ranks_rig& r) { --r.shards[2].columns; });
+  check("has no shard", [](ranks_rig& r) { r.shards.pop_back(); });
+  check("on rank 77", [](ranks_rig& r) { r.shards[0].rank = 77; });
+  if (world_ranks() > 1) {
+    check("the model's tables", [](ranks_rig& r) { r.whole.tables[1].name = "tall"; });
+    check("the model's features", [](ranks_rig& r) { r.whole.features[0].padding_index = 1; });
+    check("the shards", [](ranks_rig& r) { std::swap(r.shards[0], r.shards[2]); });
+    check("wire format", [](ranks_rig& r) { r.whole.wire = row_format::bf16; });
+  }
+  check_invalid(faulty().rig.make(nullptr).status(), {"transport is null"});
+}
+
+}  // namespace
+}  // namespace rowpool::test
