@@ -19,6 +19,12 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL)
+  # A target's files mostly include the same headers, so compiling them together halves the build.
+  option(CMAKE_UNITY_BUILD "Compile a target's files in batches" ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/components.cmake)
 include(cmake/dependencies.cmake)

@@ -38,12 +38,16 @@ std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std
   for (std::int64_t first = 0; first < table.count; first += step) {
     for (std::int64_t i = first == 0 ? 0 : first + burst;
          i < std::min(first + 2 * burst, table.count); ++i) {
-      host::prefetch<host::cache_level::second>(row(i));
-      host::prefetch<host::cache_level::second>(row(i) + std::min(last, host::cache_line));
+      if (distance == 0) {
+        each_line(row(i), fetch);
+      } else {
+        fetch(row(i));
+        fetch(row(i) + std::min(last, host::cache_line));
+      }
     }
     const std::int64_t end = std::min(first + step, table.count);
     std::int64_t i = first;
-    for (; i < std::min(end, table.count - distance); ++i) {
+    for (; distance > 0 && i < std::min(end, table.count - distance); ++i) {
       each_line(row(i + distance), fetch);
       each_line(row(i), read);
     }

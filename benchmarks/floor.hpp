@@ -17,7 +17,8 @@ struct rowpool_floor_table {
 };
 
 /// Prefetches `distance` rows ahead. If `burst` is above 0, it also prefetches the start of that
-/// many rows at a time, which overlaps their TLB misses.
+/// many rows at a time, which overlaps their TLB misses; with no distance, it prefetches
+/// those rows whole.
 extern "C" ROWPOOL_API std::uint64_t rowpool_floor(const rowpool_floor_table* tables,
                                                    std::size_t count, std::int64_t distance,
                                                    std::int64_t burst);

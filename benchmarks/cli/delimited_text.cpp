@@ -16,6 +16,21 @@ constexpr std::string_view no_break_space = "\xC2\xA0";
 /// commas.
 constexpr std::string_view separators = "\t\x01;,|";
 
+/// Room for a bag of a million ids. Each field takes many times its bytes in memory.
+constexpr std::size_t most_line_bytes = std::size_t{16} << 20;
+
+void check_line_lengths(std::string_view text) {
+  // Each step goes to the last line end within reach, so it reads little of a text of short lines.
+  for (std::size_t start = 0; text.size() - start > most_line_bytes;) {
+    const std::size_t end = text.substr(start, most_line_bytes + 1).find_last_of("\r\n");
+    if (end == std::string_view::npos) {
+      refuse("line {}: it is longer than {} MiB",
+             1 + std::ranges::count(text.substr(0, start), '\n'), most_line_bytes >> 20);
+    }
+    start += end + 1;
+  }
+}
+
 /// The separators outside quotes on each of the first lines that are not blank.
 std::vector<std::int64_t> count_by_line(std::string_view text, char separator) {
   constexpr std::size_t sample = 100;
@@ -48,6 +63,7 @@ std::vector<std::int64_t> count_by_line(std::string_view text, char separator) {
 delimited_reader::delimited_reader(std::string_view text, std::optional<char> separator)
     : rest_(text) {
   check_encoding();
+  check_line_lengths(rest_);
   take_separator_line();
   if (separator) {
     separator_ = *separator;

@@ -74,13 +74,16 @@ floor_time lookup_floor(timer& clock, const machine& host, const options& given,
     return copy_floor(clock, host, bytes);
   }
   std::vector<std::function<double(std::size_t)>> ways;
-  for (const std::int64_t distance : {12, 32, 64}) {
-    for (const std::int64_t burst : {0, 256}) {
-      ways.emplace_back([&, distance, burst](std::size_t number) {
-        return touch_seconds(host, load, number, distance, burst);
-      });
-    }
+  const auto add = [&](std::int64_t distance, std::int64_t burst) {
+    ways.emplace_back([&, distance, burst](std::size_t number) {
+      return touch_seconds(host, load, number, distance, burst);
+    });
+  };
+  for (const std::int64_t distance : {16, 32, 64}) {
+    add(distance, 0);
+    add(distance, 256);
   }
+  add(0, 256);
   return {clock.floor_seconds(ways), "touching each row"};
 }
 

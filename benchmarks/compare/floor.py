@@ -11,8 +11,8 @@ from c_abi import TableView
 from race import Call, seconds, split, together
 from workloads import Request
 
-# Prefetch distances, each without bursts and with them.
-SETTINGS = tuple(itertools.product((12, 32, 64), (0, 256)))
+# Prefetch distances, each without bursts and with them; and bursts of whole rows alone.
+SETTINGS = (*itertools.product((16, 32, 64), (0, 256)), (0, 256))
 
 
 class _Table(c.Structure):

@@ -111,6 +111,7 @@ struct distinct_keys {
   std::span<std::int32_t> order{};    ///< The stable sorting permutation: FBGEMM's "inverse".
 };
 
+/// Fills `out` with the distinct keys of a batch.
 template <executor Executor>
 status unique(const Executor& exec, std::span<const std::int64_t> keys, const distinct_keys& out,
               std::span<std::byte> workspace) {
@@ -148,6 +149,7 @@ struct placement {
   std::int64_t* miss_count = nullptr;
 };
 
+/// What belongs to one call of `populate`.
 struct populate_options {
   /// Must rise from batch to batch. Ways that were used at this time are not replaced.
   std::int64_t time = 0;
@@ -195,6 +197,7 @@ status lock(const Executor& exec, const directory& cache, std::span<const std::i
   return detail::caching::mark(exec, cache, slots, count, detail::caching::mark_job::change::lock);
 }
 
+/// Undoes the locks that `populate` took on these slots, or on the first `*count` of them.
 template <executor Executor>
 status unlock(const Executor& exec, const directory& cache, std::span<const std::int32_t> slots,
               const std::int64_t* count = nullptr) {

@@ -22,6 +22,7 @@ inline constexpr int ways = 32;
 /// Keys and slots are 0 or more. Calls pass over negative ones, and write this for "none".
 inline constexpr int none = -1;
 
+/// Which row a miss replaces.
 enum class policy : std::uint8_t {
   lru,        ///< A miss replaces the row that was used longest ago.
   frequency,  ///< A miss replaces the least used row, if it has lately been used more itself.

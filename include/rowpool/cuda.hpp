@@ -21,6 +21,7 @@ namespace cuda {
 /// A `cudaStream_t`.
 using stream_handle = CUstream_st*;
 
+/// What `current_device` finds.
 struct device_info {
   int number;
   std::string name;

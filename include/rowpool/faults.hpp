@@ -23,6 +23,7 @@ enum class bounds_policy : std::uint8_t {
   none,    ///< Trust the caller. A bad index may read anything.
 };
 
+/// What a `fault_record` says, and what its fields then mean.
 enum class fault_kind : std::int32_t {
   none,
   bad_index,         ///< `value` is an index that is not below `limit`.

@@ -174,6 +174,7 @@ result<grouping> group_pooled(const Executor& exec, const trainer& model, const 
                                      gradient, options);
 }
 
+/// The same for a variable batch.
 template <executor Executor, float_type T>
 result<grouping> group_pooled(const Executor& exec, const trainer& model, const request& input,
                               const vbe_part& part, tensor_view<T, 1> gradient,
@@ -183,6 +184,7 @@ result<grouping> group_pooled(const Executor& exec, const trainer& model, const 
                                      one_row, options);
 }
 
+/// The same for a sequence lookup, whose gradient has a row for each index.
 template <executor Executor, float_type T>
 result<grouping> group_sequence(const Executor& exec, const trainer& model, const request& input,
                                 tensor_view<T, 2> gradient, const lookup_options& options) {
@@ -190,6 +192,7 @@ result<grouping> group_sequence(const Executor& exec, const trainer& model, cons
                                      gradient, options);
 }
 
+/// The same for a variable batch.
 template <executor Executor, float_type T>
 result<grouping> group_sequence(const Executor& exec, const trainer& model, const request& input,
                                 const vbe_part& part, tensor_view<T, 2> gradient,

@@ -16,8 +16,14 @@ concept index_type = std::signed_integral<T> &&(sizeof(T) == 4 || sizeof(T) == 8
 
 namespace detail {
 
+/// Such as a column of an Eigen matrix, which has `data()` and `size()` but is no array.
 template <class Range>
-concept index_range = requires(const Range& range) {
+concept may_have_gaps = requires(const Range& range) {
+  requires Range::InnerStrideAtCompileTime != 1 || !Range::IsVectorAtCompileTime;
+};
+
+template <class Range>
+concept index_range = !may_have_gaps<Range> && requires(const Range& range) {
   std::ssize(range);
   requires index_type<std::remove_cvref_t<decltype(*std::data(range))>>;
 };

@@ -31,6 +31,7 @@ struct row_update {
   table_view rows{};
 };
 
+/// A table's replacement, which is borrowed until it is swapped out and the plan has settled.
 struct table_swap {
   int table;
   live_table with;  ///< Of the same width and layout, with any rows and remapping.

@@ -33,6 +33,7 @@ struct state_layout {
   }
 };
 
+/// What `update` takes.
 template <class T>
 concept optimizer = std::is_trivially_copyable_v<T> && requires(const T& each, training_step now) {
   std::string_view(T::name);
@@ -128,6 +129,7 @@ struct adam_family {
 
 }  // namespace detail
 
+/// Plain gradient descent, with no state.
 struct sgd {
   static constexpr std::string_view name = "sgd";
   static constexpr state_layout state{};
@@ -139,6 +141,7 @@ struct sgd {
   }
 };
 
+/// Keeps the sum of squared gradients for each column.
 struct adagrad {
   static constexpr std::string_view name = "adagrad";
   static constexpr state_layout state{.per_column = 1};
@@ -157,6 +160,7 @@ struct adagrad {
   }
 };
 
+/// Keeps one sum for each row, of the mean squared gradient.
 struct rowwise_adagrad {
   static constexpr std::string_view name = "rowwise-adagrad";
   static constexpr state_layout state{.per_row = 1};
@@ -197,6 +201,7 @@ using partial_rowwise_adam = detail::adam_family<true, false>;
 using lamb = detail::adam_family<false, true>;
 using partial_rowwise_lamb = detail::adam_family<true, true>;
 
+/// Momentum, with each row's step scaled by the ratio of its norm to its gradient's.
 struct lars {
   static constexpr std::string_view name = "lars";
   static constexpr state_layout state{.per_column = 1};

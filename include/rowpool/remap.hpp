@@ -15,6 +15,7 @@ namespace rowpool {
 /// The index of a pruned row: it adds nothing to a bag, and counts in a mean.
 inline constexpr std::int64_t pruned = -1;
 
+/// How a `row_remap` keeps its entries.
 enum class remap_kind : std::uint8_t { none, array, hash };
 
 /// Maps the ids of a table as it was trained to the rows that pruning kept. Owns nothing.

@@ -11,6 +11,7 @@
 
 namespace rowpool::storage {
 
+/// How `open_rocksdb_store` opens the database.
 struct rocksdb_options {
   bool read_only = false;
   std::int64_t block_cache_bytes = std::int64_t{64} << 20;

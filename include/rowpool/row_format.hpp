@@ -46,6 +46,7 @@ ROWPOOL_HOST_DEVICE constexpr row_layout fused_layout(row_format format) {
           format == row_format::int8 ? scale_type::fp32 : scale_type::fp16};
 }
 
+/// Without any scale or bias.
 ROWPOOL_HOST_DEVICE constexpr int bits_per_value(row_format format) {
   switch (format) {
     case row_format::fp32: return 32;

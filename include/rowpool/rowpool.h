@@ -79,6 +79,7 @@ ROWPOOL_C_API rowpool_status rowpool_fault_status(const rowpool_fault* fault);
 
 /* ---- Executors. A null executor is the calling thread. ---- */
 
+/* Where calls run. Any number of threads may share one. */
 typedef struct rowpool_executor rowpool_executor;
 
 /* A pool that callers may share. `threads` includes the caller; 0 is one for each core. */
@@ -181,6 +182,7 @@ ROWPOOL_C_API int64_t rowpool_remap_hash_size(int64_t kept_rows);
 enum { ROWPOOL_SUM, ROWPOOL_MEAN, ROWPOOL_MAX };
 enum { ROWPOOL_WEIGHTS_SCALE, ROWPOOL_WEIGHTS_NORMALIZE, ROWPOOL_WEIGHTS_IGNORE };
 
+/* One input of a model: a table, and how its bags are pooled. */
 typedef struct rowpool_feature {
   size_t struct_size;
   int32_t table;
@@ -192,6 +194,7 @@ typedef struct rowpool_feature {
   int64_t column;
 } rowpool_feature;
 
+/* It never changes, and any number of threads may run it at once. */
 typedef struct rowpool_plan rowpool_plan;
 
 /* Copies both arrays, and borrows the tables' memory. Null `features` sums each table once. */
@@ -252,6 +255,7 @@ typedef struct rowpool_bags {
   const float* weights; /* One for each index, or null. */
 } rowpool_bags;
 
+/* A request and its output, which a call only borrows. */
 typedef struct rowpool_lookup_args {
   size_t struct_size;
   const rowpool_bags* bags;         /* The concatenated form; or null, */

@@ -14,6 +14,7 @@ extern "C" {
 
 /* ---- Row stores ---- */
 
+/* The shape of a table in a store. */
 typedef struct rowpool_stored_table {
   size_t struct_size;
   const char* name;
@@ -25,6 +26,7 @@ typedef struct rowpool_stored_table {
   int32_t tracks_usage;
 } rowpool_stored_table;
 
+/* Which store to open or make. */
 typedef struct rowpool_store_args {
   size_t struct_size;
   const char* folder; /* Of a file store; null for one in memory. */
@@ -40,8 +42,10 @@ typedef struct rowpool_store_args {
   int64_t segment_bytes; /* 0 for 256 MiB. */
 } rowpool_store_args;
 
+/* Rows by table and id. Any number of threads may call one. */
 typedef struct rowpool_store rowpool_store;
 
+/* Changes since the last commit are dropped once the store and all its tiers are destroyed. */
 ROWPOOL_C_API rowpool_status rowpool_store_open(const rowpool_store_args* args,
                                                 rowpool_store** store);
 ROWPOOL_C_API void rowpool_store_destroy(rowpool_store* store);
@@ -69,6 +73,7 @@ ROWPOOL_C_API rowpool_status rowpool_store_commit(rowpool_store* store,
 
 enum { ROWPOOL_CACHE_FREQUENCY, ROWPOOL_CACHE_LRU };
 
+/* The size and policy of a cache. */
 typedef struct rowpool_tier_args {
   size_t struct_size;
   int64_t cache_rows; /* 0 for 65536, as is the next. */
@@ -78,6 +83,7 @@ typedef struct rowpool_tier_args {
   int32_t unseen;
 } rowpool_tier_args;
 
+/* A store's tables behind a cache. Any number of threads may use them. */
 typedef struct rowpool_tiers rowpool_tiers;
 
 /* The cache is in the executor's memory. Null `features` sums each table once, and null `args` are
@@ -90,6 +96,7 @@ ROWPOOL_C_API void rowpool_tiers_destroy(rowpool_tiers* tiers);
 /* For groupings, and through rowpool_trainer_plan for lookups, for as long as `tiers` lives. */
 ROWPOOL_C_API const rowpool_trainer* rowpool_tiers_trainer(const rowpool_tiers* tiers);
 
+/* A prefetched request, whose rows stay in the cache until it is destroyed. */
 typedef struct rowpool_batch rowpool_batch;
 
 /* Reads the bags, `vbe`, `bounds` and the faults' places of a lookup's arguments. The bags' arrays
@@ -103,6 +110,7 @@ ROWPOOL_C_API rowpool_status rowpool_prefetch(const rowpool_tiers* tiers,
 ROWPOOL_C_API rowpool_status rowpool_batch_wait(rowpool_batch* batch, rowpool_lookup_args* args);
 ROWPOOL_C_API void rowpool_batch_destroy(rowpool_batch* batch);
 
+/* As rowpool_update, for a grouping of this batch, and with the step that the tiers keep. */
 ROWPOOL_C_API rowpool_status rowpool_tiers_update(const rowpool_executor* executor,
                                                   rowpool_tiers* tiers, const rowpool_batch* batch,
                                                   const rowpool_grouping* grouping,
@@ -133,6 +141,7 @@ ROWPOOL_C_API rowpool_status rowpool_tiers_evict(rowpool_tiers* tiers, int32_t t
                                                  const rowpool_eviction* stale, int64_t* evicted);
 ROWPOOL_C_API rowpool_status rowpool_tiers_commit(rowpool_tiers* tiers);
 
+/* Totals since the tiers were made. */
 typedef struct rowpool_tier_statistics {
   size_t struct_size;
   int64_t batches;
@@ -151,8 +160,10 @@ ROWPOOL_C_API rowpool_status rowpool_tiers_get_statistics(const rowpool_tiers* t
 
 /* ---- Snapshots ---- */
 
+/* All tables of one commit, which later changes leave alone. */
 typedef struct rowpool_snapshot rowpool_snapshot;
 
+/* The first commits and takes one; the second opens another process's. */
 ROWPOOL_C_API rowpool_status rowpool_tiers_snapshot(rowpool_tiers* tiers,
                                                     rowpool_snapshot** snapshot);
 ROWPOOL_C_API rowpool_status rowpool_snapshot_open(const char* descriptor, int32_t unseen,
@@ -165,8 +176,10 @@ ROWPOOL_C_API rowpool_status rowpool_snapshot_descriptor(const rowpool_snapshot*
 ROWPOOL_C_API rowpool_status rowpool_snapshot_save(const rowpool_snapshot* snapshot,
                                                    const char* path);
 
+/* The weights or the state of a snapshot's table, as a matrix that is read on demand. */
 typedef struct rowpool_stored_tensor rowpool_stored_tensor;
 
+/* The caller destroys the tensor. */
 ROWPOOL_C_API rowpool_status rowpool_snapshot_weights(const rowpool_snapshot* snapshot,
                                                       int32_t table,
                                                       rowpool_stored_tensor** tensor);
@@ -180,6 +193,7 @@ ROWPOOL_C_API int64_t rowpool_stored_tensor_rows(const rowpool_stored_tensor* te
 /* Of a virtual table, the id of each row, for as long as the tensor lives; otherwise null. */
 ROWPOOL_C_API const int64_t* rowpool_stored_tensor_ids(const rowpool_stored_tensor* tensor);
 
+/* These copy rows, as they are encoded, into a table that the caller destroys. */
 ROWPOOL_C_API rowpool_status rowpool_stored_tensor_narrow(const rowpool_stored_tensor* tensor,
                                                           int64_t first, int64_t count,
                                                           rowpool_table** table);

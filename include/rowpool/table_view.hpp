@@ -139,6 +139,7 @@ struct basic_table_view {
   static constexpr std::int64_t max_width = (std::int64_t{1} << 31) - 1;
 };
 
+/// For rows that are only read, and for rows that may be written.
 using table_view = basic_table_view<const std::byte>;
 using mutable_table_view = basic_table_view<std::byte>;
 

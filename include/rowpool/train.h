@@ -52,6 +52,7 @@ typedef struct rowpool_training_step {
 
 /* ---- Trainers ---- */
 
+/* Borrowed rows, with their optimizer state. */
 typedef struct rowpool_trained_table {
   size_t struct_size;
   const rowpool_table_view* weights; /* Writable, unless the table is frozen. */
@@ -61,6 +62,7 @@ typedef struct rowpool_trained_table {
   const char* name; /* Only checkpoints read it. */
 } rowpool_trained_table;
 
+/* A plan whose tables can be trained. */
 typedef struct rowpool_trainer rowpool_trainer;
 
 /* As rowpool_plan_create. */
@@ -87,6 +89,7 @@ ROWPOOL_C_API rowpool_status rowpool_load_checkpoint(const char* path,
 /* Holds the result of the last call that grouped into it, or after a failure nothing. */
 typedef struct rowpool_grouping rowpool_grouping;
 
+/* Makes an empty one, for one call at a time. */
 ROWPOOL_C_API rowpool_status rowpool_grouping_create(rowpool_grouping** grouping);
 ROWPOOL_C_API void rowpool_grouping_destroy(rowpool_grouping* grouping);
 
@@ -115,6 +118,7 @@ typedef struct rowpool_gradient {
   int64_t* count;
 } rowpool_gradient;
 
+/* Groups what rowpool_accumulate has collected, for one update. */
 ROWPOOL_C_API rowpool_status rowpool_group_gradient(const rowpool_executor* executor,
                                                     const rowpool_trainer* trainer,
                                                     const rowpool_gradient* gradient,
@@ -124,6 +128,7 @@ ROWPOOL_C_API rowpool_status rowpool_group_gradient(const rowpool_executor* exec
 
 /* ---- The backward pass. Null `args` are the defaults. ---- */
 
+/* What belongs to one use of a grouping. */
 typedef struct rowpool_backward_args {
   size_t struct_size;
   float max_gradient;
@@ -131,6 +136,8 @@ typedef struct rowpool_backward_args {
   uint64_t seed;
 } rowpool_backward_args;
 
+/* These update the grouped rows, add their gradients to `to`, and write the gradient of each
+ * per-sample weight. A refused call changes nothing. */
 ROWPOOL_C_API rowpool_status rowpool_update(const rowpool_executor* executor,
                                             const rowpool_grouping* grouping,
                                             const rowpool_optimizer* optimizer,

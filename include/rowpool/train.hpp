@@ -14,6 +14,7 @@
 
 namespace rowpool {
 
+/// What belongs to one use of a grouping.
 struct backward_options {
   /// If not 0, each element of the grouping's gradient is first clamped to plus or minus this.
   float max_gradient = 0;

@@ -221,6 +221,7 @@ inline result<vbe_layout> make_vbe_layout(std::span<const vbe_lookup> lookups,
   return detail::vbe_builder(lookups, storage).build();
 }
 
+/// The same, from a list in braces.
 inline result<vbe_layout> make_vbe_layout(std::initializer_list<vbe_lookup> lookups,
                                           std::span<std::int64_t> storage) {
   return make_vbe_layout(std::span(lookups.begin(), lookups.size()), storage);

@@ -185,8 +185,18 @@ struct codec : lanes<Lanes> {
       codes = hn::ShiftRight<static_cast<int>(Vector) * code_bits>(packed);
     }
     if constexpr (Vector + 1 < vectors) {
-      codes = hn::And(codes, base::bits(top_code(Format)));
       split_codes<Vector + 1>(packed, values);
+    }
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    if constexpr (Lanes == 16 && code_bits == 4) {
+      // A permutation reads only the low four bits of each lane, so it masks and converts at once.
+      values[Vector] =
+          hn::TableLookupLanes(hn::Iota(floats{}, 0), hn::Indices512<float>{codes.raw});
+      return;
+    }
+#endif
+    if constexpr (Vector + 1 < vectors) {
+      codes = hn::And(codes, base::bits(top_code(Format)));
     }
     values[Vector] = hn::ConvertTo(floats{}, codes);
   }

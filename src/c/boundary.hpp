@@ -36,6 +36,8 @@ rowpool_status guarded(const Body& body) noexcept {
     return report(errc::out_of_memory, "out of memory");
   } catch (const std::exception& failure) {
     return report(errc::invalid_argument, failure.what());
+  } catch (...) {
+    return report(errc::invalid_argument, "an unknown exception was thrown");
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads the fields of the JSON objects that describe tables and models.
+// Reads the JSON objects that describe tensors, tables and models.
 
 #include <array>
 #include <cstdint>
@@ -12,6 +12,35 @@
 #include "src/io/format.hpp"
 
 namespace rowpool::io::detail {
+
+/// A parsed level or value takes many times the memory of its text, so both are counted first.
+inline status check_json_size(std::string_view text) {
+  constexpr std::int64_t most_levels = 64;
+  constexpr std::int64_t most_values = std::int64_t{1} << 24;
+  std::int64_t level = 0;
+  std::int64_t values = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (quoted || c == '"') {
+      i += c == '\\' ? 1 : 0;
+      quoted = quoted != (c == '"');
+    } else if (c == ']' || c == '}') {
+      --level;
+    } else if ((c == '[' || c == '{') && ++level > most_levels) {
+      return malformed("it is nested more than ", most_levels, " levels deep");
+    } else if (c == ',' && ++values == most_values) {
+      return malformed("it has more than ", most_values, " values");
+    }
+  }
+  return {};
+}
+
+inline status parse_object(std::string_view what, std::string_view text, nlohmann::json& object) {
+  ROWPOOL_TRY(about(check_json_size(text), what));
+  object = nlohmann::json::parse(text, nullptr, false);
+  return object.is_object() ? status{} : malformed(what, " is not a JSON object");
+}
 
 inline status read_number(const nlohmann::json& description, const char* key, std::int64_t most,
                           std::int64_t& number) {

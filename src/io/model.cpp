@@ -19,6 +19,7 @@ using detail::about;
 struct placed_tables {
   std::shared_ptr<const void> owner;
   std::vector<byte_range> on_host{};
+  std::vector<live_table> writable{};
 };
 
 byte_range range_of(const void* first, std::int64_t bytes) {
@@ -69,6 +70,7 @@ result<placed_tables> repack_on_host(const detail::model_back_end& back_end,
   const auto memory = core::allocate_on_host(
       static_cast<std::size_t>(core::round_up(end, huge_page)), packing.huge_pages);
   ROWPOOL_TRY(memory.status());
+  placed_tables placed{*memory, {range_of(memory->get(), end)}};
   for (std::size_t t = 0; t < tables.size(); ++t) {
     table_view& rows = tables[t].table;
     const auto [rows_start, remap_start] = starts[t];
@@ -76,20 +78,23 @@ result<placed_tables> repack_on_host(const detail::model_back_end& back_end,
     const auto to = place_table(room, rows.rows, rows.width, rows.layout, packing);
     ROWPOOL_TRY(to.status());
     ROWPOOL_TRY(back_end.copy_on_host(rows, *to));
-    rows = to->with_remap(copy_remap(rows.remap, memory->get() + remap_start));
+    const row_remap remap = copy_remap(rows.remap, memory->get() + remap_start);
+    rows = placed.writable.emplace_back(to->with_remap(remap)).view();
   }
-  return placed_tables{*memory, {range_of(memory->get(), end)}};
+  return placed;
 }
 
 result<placed_tables> repack_on_device(const detail::model_back_end& back_end,
                                        std::span<named_table> tables) {
   const auto copies = std::make_shared<std::vector<table>>();
+  placed_tables placed{copies};
   for (auto& [name, rows] : tables) {
     auto copy = back_end.copy_to_device(rows);
     ROWPOOL_TRY(about(copy.status(), "table '", name, "'"));
-    rows = copies->emplace_back(std::move(*copy)).view();
+    rows =
+        placed.writable.emplace_back(copies->emplace_back(std::move(*copy)).mutable_view()).view();
   }
-  return placed_tables{copies};
+  return placed;
 }
 
 /// Points `tables` at their new place.
@@ -112,6 +117,7 @@ struct model::contents {
   std::shared_ptr<const void> lock;
   detail::model_parts parts;
   rowpool::plan plan;
+  std::vector<live_table> writable;
 };
 
 model::model(std::shared_ptr<const contents> opened)
@@ -119,6 +125,12 @@ model::model(std::shared_ptr<const contents> opened)
       plan_(std::shared_ptr<const core::plan_state>(contents_, contents_->plan.state())) {}
 
 std::span<const named_table> model::tables() const { return contents_->parts.tables; }
+
+std::vector<live_table> model::live_tables() const {
+  const std::span<const table_view> rows = plan_.tables();
+  return contents_->writable.empty() ? std::vector<live_table>(rows.begin(), rows.end())
+                                     : contents_->writable;
+}
 
 std::span<const named_feature> model::features() const { return contents_->parts.features; }
 
@@ -150,7 +162,7 @@ result<model> detail::open_model(const model_back_end& back_end, const std::file
     std::ranges::for_each(placed->on_host, prefault_pages);
   }
   return model(std::make_shared<model::contents>(
-      model::contents{placed->owner, lock, std::move(*parts), *made}));
+      model::contents{placed->owner, lock, std::move(*parts), *made, placed->writable}));
 }
 
 }  // namespace rowpool::io

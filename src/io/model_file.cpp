@@ -114,10 +114,9 @@ result<json> read_description(const safetensors_file& file) {
     return malformed("it has no metadata '", model_key,
                      "', so it is no model; export one, or open its tables with view_table");
   }
-  json description = json::parse(found->second, nullptr, false);
-  if (!description.is_object()) {
-    return malformed("its metadata '", model_key, "' is not a JSON object");
-  }
+  json description;
+  ROWPOOL_TRY(detail::parse_object(detail::concat("its metadata '", model_key, "'"), found->second,
+                                   description));
   std::int64_t version = 0;
   ROWPOOL_TRY(detail::read_number(description, "version", core::int64_max, version));
   if (version != model_version) {

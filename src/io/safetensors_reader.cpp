@@ -1,9 +1,7 @@
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
+#include "src/io/descriptions.hpp"
 #include "src/io/files.hpp"
-#include "src/io/format.hpp"
 
 namespace rowpool::io {
 namespace {
@@ -100,10 +98,8 @@ result<std::string_view> find_header(std::span<const std::byte> file) {
 status parse(std::span<const std::byte> file, std::vector<tensor>& tensors, metadata& notes) {
   const auto text = find_header(file);
   ROWPOOL_TRY(text.status());
-  const json header = json::parse(*text, nullptr, false);
-  if (!header.is_object()) {
-    return malformed("it is not a safetensors file: its header is not a JSON object");
-  }
+  json header;
+  ROWPOOL_TRY(detail::parse_object("it is not a safetensors file: its header", *text, header));
   // The parser sorts an object's keys, which gives name order.
   std::vector<entry> entries;
   for (const auto& [name, object] : header.items()) {

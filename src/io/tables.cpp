@@ -141,10 +141,8 @@ status attach_remap(const safetensors_file& file, const std::string& name, const
 
 result<table_view> view_described(const safetensors_file& file, const tensor& rows,
                                   const std::string& text) {
-  const json description = json::parse(text, nullptr, false);
-  if (!description.is_object()) {
-    return malformed("its description is not a JSON object");
-  }
+  json description;
+  ROWPOOL_TRY(detail::parse_object("its description", text, description));
   const auto layout = read_layout(description);
   ROWPOOL_TRY(layout.status());
   std::int64_t width = 0;

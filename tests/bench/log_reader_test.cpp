@@ -133,6 +133,7 @@ TEST_CASE("what cannot be read is refused with its line and its cause") {
       "\xFF\xFE"
       "1",
       {}, {"line 1", "UTF-16"});
+  check_refused("1\n2\n" + std::string((16 << 20) + 1, '3'), {}, {"line 3", "longer than 16 MiB"});
   check_refused(std::string("1\n2\0", 4), {}, {"line 2", "zero byte"});
 }
 

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include <rowpool/io/model.hpp>
+#include <rowpool/live.hpp>
 #include <rowpool/portable.hpp>
 
 #include "tests/support/exported.hpp"
@@ -98,6 +99,21 @@ TEST_CASE("a saved model comes back whole, mapped or repacked, and its plan outl
     return out;
   };
   CHECK(output_of(run) == output_of(original));
+}
+
+TEST_CASE("a repacked model takes updates, and a mapped one refuses them") {
+  const scratch folder;
+  const longs kept{4, -1, 2};
+  require_ok(io::save_model(folder / "m",
+                            named_tables{{"a", tens().with_remap(remap_by_array(kept))}},
+                            named_features{{"f"}}));
+  const bool repack = GENERATE(false, true);
+  const io::model model = io::open_model(exec, folder / "m", {.repack = repack}).value();
+  const live_plan live = make_live_plan(exec, model.live_tables()).value();
+  const ints id{2};
+  const status updated = live.update(exec, {{0, id, tens().slice(1, 1)}});
+  repack ? require_ok(updated) : check_invalid(updated, {"read-only"});
+  CHECK(pooled(exec, live.plan(), bags{id, ints{0, 1}}, 1)[0] == (repack ? 10 : 20));
 }
 
 TEST_CASE("a model may have nothing in it") {

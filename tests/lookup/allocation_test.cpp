@@ -16,13 +16,13 @@
 namespace {
 
 std::atomic<std::int64_t> allocations{0};
+std::atomic<std::int64_t> failing{-1};  ///< The number of the one that is to fail.
 
 }  // namespace
 
 // Not inlined, or GCC takes the malloc and free inside for a mismatch with new and delete.
 [[gnu::noinline]] void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(size);
+  return allocations++ == failing ? nullptr : std::malloc(size);
 }
 [[gnu::noinline]] void* operator new(std::size_t size) {
   void* memory = operator new(size, std::nothrow);
@@ -157,6 +157,24 @@ TEST_CASE("a training step allocates nothing") {
           ROWPOOL_TRY(accumulate(exec, *rows, dense_gradient{std::span(values).subspan(3000)}));
           return update(exec, *rows, lamb{}, &step);
         }) == 0);
+}
+
+TEST_CASE("whichever allocation fails, the C ABI returns a status") {
+  rowpool_table_view table{};
+  table.struct_size = sizeof table;
+  table.data = tens().data;
+  table.rows = 5;
+  table.width = 4;
+  std::int64_t spared = 0;
+  rowpool_plan* plan = nullptr;
+  for (; plan == nullptr; ++spared) {
+    failing = allocations + spared;
+    const rowpool_status code = rowpool_plan_create(nullptr, &table, 1, nullptr, 0, &plan);
+    failing = -1;
+    REQUIRE(code == (plan == nullptr ? ROWPOOL_OUT_OF_MEMORY : ROWPOOL_OK));
+  }
+  CHECK(spared > 3);
+  rowpool_plan_destroy(plan);
 }
 
 TEST_CASE("a run through the C ABI allocates nothing") {

@@ -272,6 +272,25 @@ TEST_CASE("training has the bits of the whole table's, whatever the cache and th
   CHECK(total.dirty_victims > 10);
 }
 
+TEST_CASE("a prefetch counts each feature's ids, and those that the cache lacked") {
+  ON_THE_RIG(on);
+  const auto store = storage::make_memory_store({{{"a", 50, 4}, {"b", 50, 4}}}).value();
+  const auto tiers = storage::make_tiered(on.exec, store, {{.table = 0}, {.table = 1}},
+                                          {.cache_rows = 64, .batch_indices = 8})
+                         .value();
+  const longs indices{1, 2, -1, 99, 7, 8, 9};
+  const longs offsets{0, 4, 7};
+  std::array<feature_counters, 2> counters;
+  for (int time = 0; time < 2; ++time) {
+    const auto held = tiers.prefetch(bags{indices, offsets},
+                                     {.bounds = bounds_policy::skip, .counters = counters});
+    require_ok(held.value().wait().status());
+  }
+  CHECK(counters[0] ==
+        feature_counters{.bags = 2, .lookups = 8, .bad = 2, .pruned = 2, .missed = 2});
+  CHECK(counters[1] == feature_counters{.bags = 2, .lookups = 6, .missed = 3});
+}
+
 TEST_CASE("a prefetch deals with bad indices as a lookup does") {
   ON_THE_RIG(on);
   const auto policy = GENERATE(bounds_policy::fatal, bounds_policy::skip, bounds_policy::warn,

@@ -15,6 +15,7 @@ struct stored_shard {
   int table = 0;
 };
 
+/// What a rank gives `make_sharded`, which copies it.
 struct local_shards {
   /// One for each shard of this rank, in the order of all shards, and with its shape and format.
   /// Memory is borrowed, and is the executor's. For inference, give `trained_table::frozen`.

@@ -30,6 +30,7 @@ struct table_spec {
   bool in_store = false;  ///< Its shards will be tiered, so its bytes count against no cap.
 };
 
+/// The whole model, with none of its rows.
 struct model {
   std::vector<table_spec> tables{};
   std::vector<feature> features{};     ///< As for `make_plan`.

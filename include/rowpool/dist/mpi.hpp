@@ -10,6 +10,7 @@
 
 namespace rowpool::dist {
 
+/// How `make_mpi_transport` uses MPI.
 struct mpi_options {
   /// Whether MPI takes CUDA memory. By default Open MPI is asked, and any other is taken not to.
   std::optional<bool> cuda_aware{};

@@ -9,6 +9,7 @@
 
 namespace rowpool::dist {
 
+/// The ranks to plan for.
 struct planner_options {
   int ranks = 1;
   /// The most that a rank's rows and their state may take. Buffers for a step come on top.

@@ -12,6 +12,7 @@
 
 namespace rowpool::io {
 
+/// A table of a checkpoint. Owns no rows.
 struct named_trained_table {
   std::string name;
   trained_table table;  ///< In memory that the host can read.

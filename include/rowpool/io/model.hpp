@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <rowpool/io/tables.hpp>
+#include <rowpool/live_changes.hpp>
 #include <rowpool/plan.hpp>
 #include <rowpool/quantize.hpp>
 
@@ -55,8 +56,8 @@ ROWPOOL_API result<model> open_model(const model_back_end& back_end,
 
 }  // namespace detail
 
-/// Named tables and features with their plan, made by `open_model`. It never changes, and copies
-/// share it.
+/// Named tables and features with their plan, made by `open_model`. Copies share it, and any number
+/// of threads may use it.
 class ROWPOOL_API model {
  public:
   /// Has the tables and features in the order below. It keeps the tables' memory alive, so a copy
@@ -65,6 +66,10 @@ class ROWPOOL_API model {
 
   /// In the memory of the plan's device.
   [[nodiscard]] std::span<const named_table> tables() const;
+
+  /// The same for `make_live_plan`, which borrows them from the model. Repacked ones take updates,
+  /// and `plan()` must then not be run. Mapped ones can only be swapped out.
+  [[nodiscard]] std::vector<live_table> live_tables() const;
 
   /// In the order of a request, with every `column` and `input` filled in.
   [[nodiscard]] std::span<const named_feature> features() const;

@@ -24,6 +24,7 @@ struct tensor {
   std::span<const std::byte> bytes;  ///< A file need not align them.
 };
 
+/// The text that a file keeps beside its tensors.
 using metadata = std::map<std::string, std::string, std::less<>>;
 
 /// A safetensors file, checked and mapped read-only. Copies share the mapping, which lasts as long

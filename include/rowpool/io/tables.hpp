@@ -13,6 +13,7 @@
 
 namespace rowpool::io {
 
+/// A table of a file. Owns no rows.
 struct named_table {
   std::string name;
   table_view table;  ///< In host memory.

@@ -5,6 +5,7 @@
 
 namespace rowpool::ops {
 
+/// The outputs of `block_bucketize_sparse_features`.
 struct bucketized {
   /// Lengths [ranks][bags], and the ids and weights in that order. A bag's ids keep their order.
   mutable_sparse_data data{};

@@ -13,6 +13,7 @@
 namespace rowpool {
 namespace ops {
 
+/// An input that may be on another device. Owns nothing.
 struct device_matrix {
   any_view values{};
   /// The CUDA stream that writes it, of the device that has it. The call starts after what that has

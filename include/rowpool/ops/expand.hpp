@@ -8,6 +8,7 @@
 namespace rowpool {
 namespace ops {
 
+/// Which bag of a variable batch each sample of the full batch has. Owns nothing.
 struct vbe_expansion {
   vbe_part part{};  ///< Of the pooled lookup. A replayed graph sees new sizes in it.
   std::int64_t rank = 0;

@@ -11,6 +11,7 @@
 
 namespace rowpool::ops {
 
+/// Jagged values of any depth to a dense `out`, whose other places get the padding.
 template <executor Executor>
 status jagged_to_padded_dense(const Executor& exec, const any_view& values,
                               const jagged_offsets& offsets, const any_mutable_view& out,
@@ -95,6 +96,7 @@ status jagged_dense_elementwise_add_jagged_output(const Executor& exec, const an
                                         given);
 }
 
+/// Jagged `x` times dense `y`.
 template <executor Executor>
 status jagged_dense_elementwise_mul(const Executor& exec, const any_view& x,
                                     const jagged_offsets& offsets, const any_view& y,
@@ -103,6 +105,7 @@ status jagged_dense_elementwise_mul(const Executor& exec, const any_view& x,
                                         given);
 }
 
+/// From the gradient of that product to those of `x` and `y`, which have their shapes.
 template <executor Executor>
 status jagged_dense_elementwise_mul_backward(const Executor& exec, const any_view& gradient,
                                              const any_view& x, const jagged_offsets& offsets,

@@ -36,6 +36,7 @@ void check_matrices(block_call<Executor>& op, std::span<const any_view> ins,
 
 namespace ops {
 
+/// Copies the blocks of `inputs` into `outputs`. All are matrices with a row for each sample.
 template <executor Executor>
 status regroup(const Executor& exec, const regrouping& plan, std::span<const any_view> inputs,
                std::span<const any_mutable_view> outputs) {
@@ -82,6 +83,7 @@ status permute_pooled_embs(const Executor& exec, const regrouping& plan, const a
   return regroup(exec, plan, std::span(&input, 1), std::span(&out, 1));
 }
 
+/// From the gradient of the output to that of the input.
 template <executor Executor>
 status permute_pooled_embs_backward(const Executor& exec, const regrouping& plan,
                                     const any_view& gradient, const any_mutable_view& of_input) {

@@ -14,11 +14,13 @@
 
 namespace rowpool::ops {
 
+/// Some consecutive columns of an input, with a name.
 struct keyed_block {
   std::string key;
   std::int64_t width = 0;
 };
 
+/// A plan for `regroup`, from `make_regrouping` or `make_permutation`.
 class regrouping {
  public:
   /// The columns of each input, and of each output.

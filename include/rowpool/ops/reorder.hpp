@@ -8,6 +8,7 @@
 namespace rowpool {
 namespace ops {
 
+/// The shape of the requests to merge. Owns nothing.
 struct batched_ads {
   index_span batch_offsets{};  ///< The ads before each request, and then `ads`.
   std::int64_t ads = 0;
@@ -61,6 +62,7 @@ class reorder_call : public call<Executor> {
 
 namespace ops {
 
+/// Moves the bags' lengths. `out` has one for each feature and ad, and the type of `lengths`.
 template <executor Executor>
 status reorder_batched_ad_lengths(const Executor& exec, const batched_ads& batch,
                                   index_span lengths, mutable_index_span out,

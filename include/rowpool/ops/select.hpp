@@ -20,6 +20,7 @@ status jagged_index_select(const Executor& exec, index_span indices, const spars
       .forward(in, out);
 }
 
+/// Its backward, given the input's `lengths`.
 template <executor Executor>
 status jagged_index_select_backward(const Executor& exec, index_span indices, index_span lengths,
                                     const any_view& gradient, const any_mutable_view& out,
@@ -39,6 +40,7 @@ status keyed_jagged_index_select(const Executor& exec, index_span indices, std::
       .forward(in, out);
 }
 
+/// Its backward, given the input's `lengths`.
 template <executor Executor>
 status keyed_jagged_index_select_backward(const Executor& exec, index_span indices,
                                           std::int64_t features, index_span lengths,
@@ -68,6 +70,7 @@ status permute_2d_sparse_data(const Executor& exec, index_span permute, std::int
       .forward(in, out);
 }
 
+/// Its backward, given the input's `lengths`.
 template <executor Executor>
 status permute_2d_sparse_data_backward(const Executor& exec, index_span permute,
                                        std::int64_t features, index_span lengths,

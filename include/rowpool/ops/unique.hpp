@@ -15,6 +15,7 @@ struct id_spaces {
   index_span hash_size_offsets{};
 };
 
+/// The outputs of `jagged_unique_indices`.
 struct unique_indices {
   /// As many as the input has. A group's distinct ids are dealt evenly to its bags.
   mutable_index_span lengths{};

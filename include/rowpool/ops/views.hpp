@@ -45,7 +45,8 @@ constexpr element_type type_of() {
 }
 
 template <class Range>
-using element_in = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+requires(!may_have_gaps<std::remove_cvref_t<Range>>) using element_in =
+    std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
 
 }  // namespace detail::ops
 
@@ -93,6 +94,7 @@ struct basic_any_view {
   [[nodiscard]] std::int64_t rows() const { return shape[0]; }
 };
 
+/// For an input, and for an output.
 using any_view = basic_any_view<const std::byte>;
 using any_mutable_view = basic_any_view<std::byte>;
 
@@ -147,6 +149,7 @@ struct sparse_data {
   any_view weights{};  ///< Optional, with a row for each of those.
 };
 
+/// The same as an output.
 struct mutable_sparse_data {
   mutable_index_span lengths{};
   any_mutable_view values{};  ///< With room for at least the rows that the call gives.

@@ -10,6 +10,7 @@
 
 namespace rowpool::storage {
 
+/// How a file store is opened.
 struct file_store_options {
   /// Sees the last commit before it was opened, and may be open beside a writer.
   bool read_only = false;
@@ -22,6 +23,7 @@ struct file_store_options {
   std::int64_t segment_bytes = std::int64_t{256} << 20;
 };
 
+/// What a file store holds now.
 struct file_store_statistics {
   std::int64_t rows = 0;
   std::int64_t live_bytes = 0;  ///< Of those rows' records, with their headers.

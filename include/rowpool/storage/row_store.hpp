@@ -24,12 +24,14 @@ struct rows_to_read {
   std::span<std::uint8_t> found{};  ///< If given, receives 1 for each stored row and 0 for others.
 };
 
+/// The same for `put`. Owns nothing.
 struct rows_to_write {
   int table = 0;
   std::span<const std::int64_t> ids{};  ///< Of a repeated id, the last record stays.
   std::span<const std::byte> records{};
 };
 
+/// What a store remembers of its last commit.
 struct commit_info {
   std::int64_t number = 0;  ///< The commits so far.
   training_step step{};

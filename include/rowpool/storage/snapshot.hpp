@@ -85,6 +85,7 @@ class ROWPOOL_API stored_tensor {
   row_layout layout_;
 };
 
+/// All tables of one commit, from `tiered_tables::snapshot` or from a store.
 class ROWPOOL_API snapshot {
  public:
   /// `rows`, which must not be null, is from `row_store::snapshot` or is a read-only store.

@@ -16,6 +16,7 @@
 
 namespace rowpool::storage {
 
+/// The cache of `make_tiered`.
 struct tier_options {
   /// Over all tables, in whole sets of 32. Results do not depend on it.
   std::int64_t cache_rows = 1 << 16;
@@ -35,6 +36,7 @@ struct eviction {
   std::optional<float> norm_below{};
 };
 
+/// Totals since the tables were made.
 struct tier_statistics {
   cache::statistics cache;        ///< A row that another batch has in the scratch pad is a hit.
   std::int64_t cache_rows = 0;    ///< After rounding.

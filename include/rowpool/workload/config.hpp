@@ -14,6 +14,7 @@
 
 namespace rowpool::workload {
 
+/// The width of a request's indices or offsets.
 enum class integer_type : std::uint8_t { int32, int64 };
 
 /// How sizes vary: normally around a mean, or uniformly from "the mean" up to "sigma".
@@ -56,6 +57,7 @@ struct bag_shape {
   bool operator==(const bag_shape&) const = default;
 };
 
+/// An entry of embedding_specs.
 struct table_shape {
   std::int64_t rows = 0;
   std::int64_t width = 0;

@@ -16,6 +16,7 @@ namespace rowpool::workload {
 /// than the largest id, since a sample misses rare rows.
 inline constexpr std::int64_t unknown_rows = -1;
 
+/// A distribution that was fitted to real ids, with what they came to.
 struct id_estimate {
   id_distribution ids;
   std::int64_t rows = 0;   ///< That the distribution spans.

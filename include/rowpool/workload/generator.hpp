@@ -20,8 +20,10 @@ struct footprint {
   double pooled_values = 0;  ///< In the output of a pooled lookup.
 };
 
+/// Fails if the config is not valid.
 ROWPOOL_API result<footprint> footprint_of(const data_config& config);
 
+/// What a config does not say of its requests.
 struct generator_options {
   std::uint64_t seed = 1;
   /// The share of positions that keep the id that they had in the request before.

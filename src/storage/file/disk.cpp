@@ -13,6 +13,9 @@
 namespace rowpool::storage::detail {
 namespace {
 
+/// Beyond that of the largest schema and the most segments together.
+constexpr std::int64_t most_manifest_bytes = std::int64_t{1} << 32;
+
 template <class Call>
 auto uninterrupted(const Call& call) {
   auto outcome = call();
@@ -107,8 +110,9 @@ result<std::string> read_whole(const fs::path& path) {
   ROWPOOL_TRY(opened.status());
   const result<std::int64_t> size = opened->size();
   ROWPOOL_TRY(size.status());
-  if (*size > std::int64_t{1} << 32) {
-    return fail(errc::bad_file, path.string(), ": it is damaged: it has ", *size, " bytes");
+  if (*size > most_manifest_bytes) {
+    return fail(errc::bad_file, path.string(), ": it is damaged: it has ", *size,
+                " bytes; expected up to ", most_manifest_bytes);
   }
   std::string bytes(to_size(*size), '\0');
   ROWPOOL_TRY(opened->read(std::as_writable_bytes(std::span(bytes)), 0));

@@ -24,13 +24,10 @@ ROWPOOL_ALWAYS_INLINE const std::byte* bytes_at(address where) {
 
 inline constexpr std::size_t cache_line = 64;
 
-/// The values are `__builtin_prefetch`'s.
-enum class cache_level { second = 2, first = 3 };
-
-template <cache_level Level = cache_level::first>
+/// Into the L2 cache, which can have about twice as many misses under way as the L1.
 ROWPOOL_ALWAYS_INLINE void prefetch([[maybe_unused]] address where) {
 #if defined(__GNUC__)
-  __builtin_prefetch(bytes_at(where), 0, static_cast<int>(Level));
+  __builtin_prefetch(bytes_at(where), 0, 2);
   // GCC deletes calls to a function that only prefetches, unless it seems to have an effect.
   asm volatile("");
 #endif

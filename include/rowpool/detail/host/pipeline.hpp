@@ -64,12 +64,18 @@ class pipeline {
     for (std::int32_t i = group.first_row; i < whole; ++i) {
       prefetch_lines(next.rows.data()[i], bytes);
     }
-    // The second line costs little, since memory serves neighbours together.
-    const std::size_t second = std::min(bytes - 1, cache_line);
-    const bool bursts = gains_from_bursts(feature.table.layout.format, feature.row_bytes);
-    for (std::int32_t i = group.first_row; bursts && i < end; ++i) {
-      prefetch<cache_level::second>(next.rows.data()[i]);
-      prefetch<cache_level::second>(next.rows.data()[i] + second);
+    const auto burst =
+        static_cast<std::size_t>(burst_bytes(feature.table.layout.format, feature.row_bytes));
+    const auto each_row = [&](const auto& fetch) {
+      for (std::int32_t i = group.first_row; i < end; ++i) {
+        fetch(next.rows.data()[i]);
+        prefetch(next.rows.data()[i] + (burst - 1));
+      }
+    };
+    if (burst > 2 * cache_line) {
+      each_row([=](address row) { prefetch_lines(row, burst); });
+    } else if (burst > 0) {
+      each_row([](address row) { prefetch(row); });
     }
     for (std::int32_t i = group.first_row; decoding.separate_scales && i < end; ++i) {
       prefetch(next.scales.data()[i]);

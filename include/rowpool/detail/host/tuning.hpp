@@ -24,10 +24,15 @@ inline constexpr std::int32_t staging_floats = 2 * panel_columns;
 
 inline constexpr std::int32_t max_lookahead = 64;
 
-/// Wide FP32 rows take so few instructions a line that their misses overlap unaided, and fetching
-/// the start of each early only splits its access to memory in two.
-constexpr bool gains_from_bursts(row_format format, std::int64_t row_bytes) {
-  return format != row_format::fp32 || row_bytes < 256;
+/// How much of each row a tile's burst of prefetches covers.
+constexpr std::int64_t burst_bytes(row_format format, std::int64_t row_bytes) {
+  // Wide FP32 rows take so few instructions a line that their misses overlap unaided.
+  if (format == row_format::fp32 && row_bytes >= 256) {
+    return 0;
+  }
+  // Memory serves neighbours together, so a row of a few lines is best not fetched in two goes.
+  const bool whole = row_bytes > 128 && row_bytes <= 520 && bits_per_value(format) >= 8;
+  return whole ? row_bytes : std::min<std::int64_t>(row_bytes, 65);
 }
 
 /// Past this much of a row, the hardware's own prefetcher has taken over.
@@ -37,9 +42,9 @@ inline constexpr std::size_t max_prefetch_bytes = 4096;
 /// each line first, and leaves hot rows where they are.
 inline constexpr std::int64_t least_streamed_bytes = std::int64_t{8} << 20;
 
-/// How many rows ahead to prefetch: enough to cover memory's latency, but few enough to stay in L1.
+/// How many rows ahead to prefetch: enough to cover memory's latency.
 constexpr std::int32_t lookahead_for(std::int64_t row_bytes) {
-  return static_cast<std::int32_t>(std::clamp<std::int64_t>(8192 / row_bytes, 4, max_lookahead));
+  return static_cast<std::int32_t>(std::clamp<std::int64_t>(16384 / row_bytes, 4, max_lookahead));
 }
 
 /// Work is measured in bytes moved, plus this much for each row and bag.
