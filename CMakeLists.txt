@@ -7,6 +7,7 @@ project(rowpool VERSION ${version} DESCRIPTION "Embedding kernels" LANGUAGES CXX
 option(ROWPOOL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ROWPOOL_BUILD_BENCHMARKS "Build rowpool-bench" ${PROJECT_IS_TOP_LEVEL})
 option(ROWPOOL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(ROWPOOL_BUILD_FUZZERS "Build the libFuzzer targets among the tests" OFF)
 option(ROWPOOL_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ROWPOOL_CORE_ONLY "Provide only rowpool::core, and rowpool::cuda if that is ON" OFF)
 option(ROWPOOL_IO_URING "Have the file store use liburing, if it is installed" ON)

@@ -20,3 +20,11 @@ write_basic_package_version_file(rowpool-config-version.cmake COMPATIBILITY AnyN
 install(FILES ${PROJECT_BINARY_DIR}/rowpool-config.cmake
               ${PROJECT_BINARY_DIR}/rowpool-config-version.cmake cmake/rowpool-libraries.cmake
         DESTINATION ${rowpool_package_dir})
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_GENERATOR "")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_PACKAGE_FILE_NAME rowpool-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+  include(CPack)
+endif()

@@ -3,7 +3,7 @@
 
 build_packages=(g++ cmake ninja-build libhwy-dev libfmt-dev nlohmann-json3-dev libcli11-dev
   libxxhash-dev liburing-dev libbenchmark-dev)
-test_packages=(catch2 git libeigen3-dev librocksdb-dev libopenmpi-dev openmpi-bin)
+test_packages=(catch2 git libeigen3-dev libdlpack-dev librocksdb-dev libopenmpi-dev openmpi-bin)
 agreed=no
 
 say() { echo "build.sh: $*" >&2; }

@@ -6,7 +6,6 @@
 // LOG is in Criteo's format: a label, 13 counts and 26 categories on each line, between tabs.
 // Without it, or as "-", the data is generated. The last fifth of the samples is held out.
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -19,22 +18,19 @@
 #include <string>
 #include <vector>
 
+#include <rowpool/interop/eigen.hpp>
 #include <rowpool/io.hpp>
 #include <rowpool/rowpool.hpp>
+
+#include "click_shape.hpp"
 
 namespace rp = rowpool;
 
 namespace {
 
-constexpr int counts = 13;
-constexpr int categories = 26;
-constexpr int rows = 1 << 14;  // Categories are hashed into these.
-constexpr int width = 8;
-constexpr int embedded = categories * width;
-constexpr int hidden = 32;
-constexpr int batch = 64;
+using namespace clicks;
 
-using matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+constexpr int batch = 64;
 
 struct samples {
   std::vector<float> labels;
@@ -141,10 +137,10 @@ class click_model {
     // bias.
     matrix x = matrix::Ones(batch, embedded + counts + 1);
     x.middleCols(embedded, counts) = matrix::Map(all.counts.data() + first * counts, batch, counts);
-    rp::pooled_lookup(exec_, trainer_.forward(), input, rp::view(x.data(), batch, x.cols()))
-        .throw_if_error();
+    rp::pooled_lookup(exec_, trainer_.forward(), input, rp::from_eigen(x).value()).throw_if_error();
     const matrix h = (x * first_.values).cwiseMax(0);
-    const Eigen::ArrayXf odds = h * second_.values;
+    odds_ = h * second_.values;
+    const Eigen::ArrayXf& odds = odds_;
     const auto labels = Eigen::ArrayXf::Map(all.labels.data() + first, batch);
 
     if (learns) {
@@ -152,7 +148,7 @@ class click_model {
       const matrix of_h = (of_odds * second_.values.transpose()).cwiseProduct(h.cwiseSign());
       const matrix of_x = of_h * first_.values.transpose();
       const rp::grouping touched =
-          rp::group_pooled(exec_, trainer_, input, rp::view(of_x.data(), batch, of_x.cols()),
+          rp::group_pooled(exec_, trainer_, input, rp::from_eigen(of_x).value(),
                            {.workspace = workspace_})
               .value();
       rp::update(exec_, touched, optimizer{.epsilon = 1e-3F}, &step_).throw_if_error();
@@ -162,17 +158,25 @@ class click_model {
     return (odds.max(0) - odds * labels + (-odds.abs()).exp().log1p()).mean();
   }
 
-  /// The dense layers go along as frozen tables.
-  void save(const std::string& path) const {
+  /// The dense layers go along as frozen tables. So do a batch's ids, counts and log odds, by which
+  /// a server can check itself.
+  void save(const std::string& path, const samples& all, int first) {
+    run(all, first, false);
+    const matrix probes = matrix::NullaryExpr(batch, categories + counts + 1, [&](auto s, auto c) {
+      return c < categories            ? static_cast<float>(all.ids.data()[c].data()[first + s])
+             : c < categories + counts ? all.counts.data()[(first + s) * counts + c - categories]
+                                       : odds_[s];
+    });
     std::vector<rp::io::named_trained_table> named;
     for (const rp::trained_table& each : trainer_.tables()) {
-      named.push_back({"category" + std::to_string(101 + named.size()).substr(1), each});
+      named.push_back({table_name(named.size()), each});
     }
-    for (const auto& [name, layer] :
-         {std::pair("layer1", &first_.values), {"layer2", &second_.values}}) {
-      named.push_back(
-          {name, rp::trained_table::frozen(rp::view(layer->data(), layer->rows(), layer->cols()))});
-    }
+    const auto add = [&](const char* name, const matrix& values) {
+      named.push_back({name, rp::trained_table::frozen(rp::from_eigen(values).value())});
+    };
+    add("layer1", first_.values);
+    add("layer2", second_.values);
+    add("probes", probes);
     rp::io::save_checkpoint(path, named, optimizer::name, step_).throw_if_error();
   }
 
@@ -187,6 +191,7 @@ class click_model {
   rp::trainer trainer_;
   rp::training_step step_{.learning_rate = 0.05F};
   std::vector<std::byte> workspace_;
+  Eigen::ArrayXf odds_;  // Of the last batch.
 };
 
 }  // namespace
@@ -215,7 +220,7 @@ int main(int argc, char** argv) try {
               << '\n';
   }
   if (argc > 2) {
-    model.save(argv[2]);
+    model.save(argv[2], all, trained * batch);
   }
 } catch (const std::exception& failure) {
   std::cerr << "train_clicks: " << failure.what() << '\n';

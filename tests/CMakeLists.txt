@@ -47,6 +47,8 @@ rowpool_test(io io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp 
 rowpool_test(workload workload/config_test.cpp workload/generator_test.cpp workload/reporter_test.cpp
              LINK rowpool_test_support rowpool::workload nlohmann_json::nlohmann_json LABELS threads)
 add_subdirectory(storage)
+add_subdirectory(interop)
+add_subdirectory(fuzz)
 rowpool_test(c_abi c/c_abi_test.c LINK rowpool::c)
 rowpool_test(c_training c/training_test.c LINK rowpool::c)
 rowpool_test(c_storage c/storage_test.c LINK rowpool::c LABELS storage)
@@ -88,6 +90,15 @@ if(TARGET train_clicks)
   add_test(NAME example_train_clicks COMMAND train_clicks - clicks.safetensors)
   set_tests_properties(example_train_clicks PROPERTIES LABELS cpu
     PASS_REGULAR_EXPRESSION "after 0 samples: 0.[67].*after 15936 samples: 0.(5[0-7]|[0-4])")
+  set_tests_properties(example_train_clicks PROPERTIES FIXTURES_SETUP clicks)
+  # With FP32 rows, quantization allows no difference but rounding.
+  add_test(NAME example_serve_exact COMMAND serve_clicks clicks.safetensors fp32 1)
+  add_test(NAME example_serve_clicks COMMAND serve_clicks clicks.safetensors)
+  add_test(NAME example_token_table COMMAND token_table clicks.safetensors)
+  set_tests_properties(example_serve_exact example_serve_clicks example_token_table
+                       PROPERTIES LABELS cpu FIXTURES_REQUIRED clicks)
+  set_tests_properties(example_token_table PROPERTIES
+                       PASS_REGULAR_EXPRESSION "fp32 +0.5 +0.000% +1.00000.*int8 +0.2 +0.[0-9]+%.*int2 +0.1 +[1-9]")
 endif()
 
 if(ROWPOOL_BUILD_EXAMPLES)

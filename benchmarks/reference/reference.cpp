@@ -11,8 +11,7 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-/// The relative error of one FP32 operation, and the absolute error of one that underflows.
-constexpr double roundoff = 0x1p-24;
+/// The absolute error of one FP32 operation that underflows.
 constexpr double underflow = 0x1p-149;
 
 struct float_format {

@@ -14,6 +14,9 @@
 
 namespace rowpool::reference {
 
+/// The relative error of one FP32 operation.
+inline constexpr double roundoff = 0x1p-24;
+
 /// A right value, and how far FP32 arithmetic may stray from it.
 struct bounded {
   double value = 0;

@@ -9,8 +9,6 @@
 namespace rowpool::reference {
 namespace {
 
-constexpr double roundoff = 0x1p-24;
-
 using values = std::vector<double>;
 
 double squares(const values& all) {

@@ -8,7 +8,7 @@ namespace rowpool::storage::detail {
 namespace {
 
 constexpr std::int64_t largest_record = std::int64_t{1} << 24;
-constexpr std::size_t most_tables = std::size_t{1} << 20;
+constexpr std::size_t most_tables = std::size_t{1} << 16;
 constexpr std::size_t longest_name = 4096;
 
 status check_spec(const table_spec& given) {

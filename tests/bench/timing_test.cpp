@@ -7,7 +7,7 @@
 namespace rowpool::test {
 namespace {
 
-const char* const small = " --features 2 --rows 40 --width 8 --batch 6 --bag-size 3 ";
+const char* const few_rows = " --features 2 --rows 40 --width 8 --batch 6 --bag-size 3 ";
 
 std::map<std::string, int> calls_in(const std::string& trace) {
   std::map<std::string, int> counts;
@@ -25,21 +25,21 @@ double bytes_of(const nlohmann::json& result) {
 
 TEST_CASE_METHOD(
     shell, "a run reports its latency, its speed by FBGEMM's formula, its floor and its kernel") {
-  const auto lookup = json(std::string("lookup --iterations 3") + small);
+  const auto lookup = json(std::string("lookup --iterations 3") + few_rows);
   CHECK(lookup["p50_s"] <= lookup["p99_s"]);
   CHECK(std::round(lookup["rows_per_s"].get<double>() * lookup["p50_s"].get<double>()) == 36);
   CHECK(bytes_of(lookup) == 6 * 16 * (3 * 4 + 4));
   CHECK(lookup["share_of_floor"] ==
         lookup["floor_s"].get<double>() / lookup["p50_s"].get<double>());
   check_mentions(lookup["kernels"][0].get<std::string>(), {"kernel"});
-  CHECK(bytes_of(json(std::string("train --iterations 1") + small)) == 3 * bytes_of(lookup));
-  CHECK(bytes_of(json(std::string("train --iterations 1 --backward-only") + small)) ==
+  CHECK(bytes_of(json(std::string("train --iterations 1") + few_rows)) == 3 * bytes_of(lookup));
+  CHECK(bytes_of(json(std::string("train --iterations 1 --backward-only") + few_rows)) ==
         2 * bytes_of(lookup));
 }
 
 TEST_CASE_METHOD(shell, "callers share a plan, and each has a lane in the trace") {
   CHECK(json(std::string("lookup --callers 2 --iterations 3 --warm-up 1 --trace t") +
-             small)["callers"] == 2);
+             few_rows)["callers"] == 2);
   auto calls = calls_in(folder / "t");
   CHECK(ints{calls["lookup0"], calls["lookup1"], calls["warm-up1"]} == ints{3, 3, 1});
   check_fails("lookup --callers 2 --flush-mb 1", 2, {"--callers is 2"});
@@ -84,7 +84,7 @@ TEST_CASE_METHOD(shell, "vbe gives the same bits in each way") {
 
 TEST_CASE_METHOD(shell, "prefetching changes no stored result") {
   for (const std::string mode : {"on", "off"}) {
-    CHECK(json(std::string("train --iterations 3 --cache-rows 32") + small + "--store " + mode +
+    CHECK(json(std::string("train --iterations 3 --cache-rows 32") + few_rows + "--store " + mode +
                " --prefetch " + mode)["prefetch"] == (mode == "on"));
   }
   CHECK(output("--batch 9 --store on", {9, 16}) == output("--batch 9 --store off", {9, 16}));

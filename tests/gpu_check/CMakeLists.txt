@@ -5,6 +5,7 @@ project(gpu_check LANGUAGES CXX CUDA)
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 set(ROWPOOL_CORE_ONLY ON CACHE BOOL "" FORCE)
 set(ROWPOOL_CUDA ON CACHE STRING "" FORCE)
+set(CMAKE_UNITY_BUILD ON)
 add_subdirectory(${root} rowpool)
 add_subdirectory(${root}/benchmarks benchmarks)
 

@@ -24,7 +24,7 @@ namespace {
 using named_tables = std::vector<io::named_table>;
 using named_features = std::vector<io::named_feature>;
 
-const cpu::executor exec;
+const cpu::executor opener;
 
 TEST_CASE("an exported model gives its modules' outputs", "[exported]") {
   const exported recorded;
@@ -32,15 +32,15 @@ TEST_CASE("an exported model gives its modules' outputs", "[exported]") {
     const io::model model = io::open_model(on, recorded.model_path(), options).value();
     recorded.check_output(pooled(on, model.plan(), recorded.request(model), recorded.batch()));
   };
-  check(exec, {});
-  check(exec, {.prefault = true});
-  check(exec, {.repack = true, .packing = {.row_alignment = 64}});
+  check(opener, {});
+  check(opener, {.prefault = true});
+  check(opener, {.repack = true, .packing = {.row_alignment = 64}});
   check(portable::executor(), {.repack = true});
 }
 
 TEST_CASE("version 1 of the model format still opens, also as tables") {
   const std::string path = std::string(committed_export) + "/model-v1.safetensors";
-  const io::model model = io::open_model(exec, path).value();
+  const io::model model = io::open_model(opener, path).value();
   const io::named_feature& padded = model.features()[model.find_feature("mean").value()];
   CHECK(padded.feature.pooling == pooling::mean);
   CHECK(padded.feature.padding_index == 2);
@@ -73,7 +73,7 @@ TEST_CASE("a saved model comes back whole, mapped or repacked, and its plan outl
   const bool repack = GENERATE(false, true);
   plan run;
   {
-    const io::model model = io::open_model(exec, folder / "m", {.repack = repack}).value();
+    const io::model model = io::open_model(opener, folder / "m", {.repack = repack}).value();
     REQUIRE(model.tables().size() == 3);
     CHECK(model.find_table("a").value() == 2);
     CHECK(model.find_feature("next").value() == 2);
@@ -87,7 +87,7 @@ TEST_CASE("a saved model comes back whole, mapped or repacked, and its plan outl
   if (repack) {
     std::filesystem::resize_file(folder / "m", 0);  // Which a mapping would not survive.
   }
-  const plan original = make_plan(exec, {tables[0].table, tables[1].table, tables[2].table},
+  const plan original = make_plan(opener, {tables[0].table, tables[1].table, tables[2].table},
                                   {features[0].feature, features[1].feature, features[2].feature})
                             .value();
   const ints indices{1, -1, 2, 1, 2, 0, 1};
@@ -95,7 +95,8 @@ TEST_CASE("a saved model comes back whole, mapped or repacked, and its plan outl
   const floats weights{1, 2, 3, 4, 5, 6, 7};
   const auto output_of = [&](const plan& each) {
     floats out(16);
-    require_ok(pooled_lookup(exec, each, bags{indices, offsets, weights}, view(out.data(), 1, 16)));
+    require_ok(
+        pooled_lookup(opener, each, bags{indices, offsets, weights}, view(out.data(), 1, 16)));
     return out;
   };
   CHECK(output_of(run) == output_of(original));
@@ -108,12 +109,12 @@ TEST_CASE("a repacked model takes updates, and a mapped one refuses them") {
                             named_tables{{"a", tens().with_remap(remap_by_array(kept))}},
                             named_features{{"f"}}));
   const bool repack = GENERATE(false, true);
-  const io::model model = io::open_model(exec, folder / "m", {.repack = repack}).value();
-  const live_plan live = make_live_plan(exec, model.live_tables()).value();
+  const io::model model = io::open_model(opener, folder / "m", {.repack = repack}).value();
+  const live_plan live = make_live_plan(opener, model.live_tables()).value();
   const ints id{2};
-  const status updated = live.update(exec, {{0, id, tens().slice(1, 1)}});
+  const status updated = live.update(opener, {{0, id, tens().slice(1, 1)}});
   repack ? require_ok(updated) : check_invalid(updated, {"read-only"});
-  CHECK(pooled(exec, live.plan(), bags{id, ints{0, 1}}, 1)[0] == (repack ? 10 : 20));
+  CHECK(pooled(opener, live.plan(), bags{id, ints{0, 1}}, 1)[0] == (repack ? 10 : 20));
 }
 
 TEST_CASE("a model may have nothing in it") {
@@ -121,7 +122,7 @@ TEST_CASE("a model may have nothing in it") {
   require_ok(io::save_model(folder / "m", {}, {}));
   const bool repack = GENERATE(false, true);
   const io::model model =
-      io::open_model(exec, folder / "m", {.lock = true, .repack = repack}).value();
+      io::open_model(opener, folder / "m", {.lock = true, .repack = repack}).value();
   CHECK(model.plan().width() == 0);
   check_invalid(model.find_table("t").status(), {"the model has none"});
 }
@@ -150,7 +151,7 @@ TEST_CASE("a damaged description of a model is refused by its cause") {
   const auto open = [&](const io::metadata& notes) {
     require_ok(io::save_tensors(folder / "m", std::vector<io::tensor>{{"t", "F32", {2, 2}, bytes}},
                                 notes));
-    return io::open_model(exec, folder / "m").status();
+    return io::open_model(opener, folder / "m").status();
   };
   const std::string good =
       R"({"version":1,"tables":["t"],"features":[{"name":"f","input":"f","table":"t",)"
@@ -179,8 +180,8 @@ TEST_CASE("a damaged description of a model is refused by its cause") {
   check_error(open({{"rowpool.model", good}, {"rowpool.version", "2"}}), errc::bad_file,
               {"format version is '2'"});
   check_error(open({}), errc::bad_file, {"it is no model"});
-  check_error(io::open_model(exec, folder / "none").status(), errc::io_error, {folder / "none"});
-  check_invalid(io::open_model(exec, exported().model_path(),
+  check_error(io::open_model(opener, folder / "none").status(), errc::io_error, {folder / "none"});
+  check_invalid(io::open_model(opener, exported().model_path(),
                                {.repack = true, .packing = {.row_alignment = 3}})
                     .status(),
                 {"row_alignment is 3"});
@@ -253,14 +254,14 @@ TEST_CASE("a model's rows stay in the file until they are prefaulted or repacked
   const scratch folder;
   constexpr std::int64_t table_kib = 16384;  // Reading the header may map a huge page around it.
   const std::string path = save_zeros(folder, table_kib);
-  const mapping prefaulted(io::open_model(exec, path, {.prefault = true}).value());
+  const mapping prefaulted(io::open_model(opener, path, {.prefault = true}).value());
   CHECK(prefaulted.says(path));
   CHECK(prefaulted.resident_kib() >= table_kib);
-  const mapping lazy(io::open_model(exec, path).value());
+  const mapping lazy(io::open_model(opener, path).value());
   CHECK(lazy.says(path));
   CHECK(lazy.resident_kib() < table_kib / 2);
 
-  const io::model repacked = io::open_model(exec, path, {.repack = true}).value();
+  const io::model repacked = io::open_model(opener, path, {.repack = true}).value();
   CHECK(read_file("/proc/self/maps").find(path) == std::string::npos);
   CHECK(mapping(repacked).says(" hg") ==
         std::filesystem::exists("/sys/kernel/mm/transparent_hugepage"));
@@ -278,10 +279,10 @@ TEST_CASE("a model is locked within the limit, and refused by its name beyond it
   const io::model_options options{.lock = true, .repack = GENERATE(false, true)};
   {
     const lock_limit limit(65536);
-    check_error(io::open_model(exec, path, options).status(), errc::out_of_memory,
+    check_error(io::open_model(opener, path, options).status(), errc::out_of_memory,
                 {path, "cannot lock 1048576 bytes", "RLIMIT_MEMLOCK", "65536 bytes"});
   }
-  const auto locked = io::open_model(exec, path, options);
+  const auto locked = io::open_model(opener, path, options);
   require_ok(locked.status());
   CHECK(mapping(*locked).says(" lo "));
   CHECK(mapping(*locked).resident_kib() >= table_kib);

@@ -10,6 +10,16 @@ TEST_CASE("a plan names the kernels of its instruction set") {
                  {cpu::to_string(exec.instruction_set().value())});
 }
 
+TEST_CASE("the best instruction set is chosen, and is the one that an emulated run is meant for") {
+  // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets the environment.
+  const char* needed = std::getenv("ROWPOOL_TESTS_NEED_ISA");
+  const bool capped = std::getenv("ROWPOOL_ISA") != nullptr;
+  // NOLINTEND(concurrency-mt-unsafe)
+  const cpu::isa chosen = cpu::executor().instruction_set().value();
+  CHECK((capped || chosen == supported_sets().back()));
+  CHECK((needed == nullptr || cpu::to_string(chosen) == needed));
+}
+
 TEST_CASE("an instruction set that the machine lacks is an error that names what it has") {
   const cpu::isa missing = cpu::is_supported(cpu::isa::neon) ? cpu::isa::avx2 : cpu::isa::neon;
   check_error(make_plan(cpu::executor().with_isa(missing), {tens()}).status(), errc::unsupported,

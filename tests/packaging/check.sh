@@ -6,7 +6,11 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 static_build=$1
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+# Builds that lie beside the first and have its flags find most of their objects in a ccache.
+beside=$(cd "$static_build" && pwd)-$$
+same_flags=(-DCMAKE_CUDA_ARCHITECTURES=80 -DROWPOOL_WERROR=ON)
+cuda_headers=${CUDA_HOME:-/usr/local/cuda}/include
+trap 'rm -rf "$work" "$beside"-*' EXIT
 
 # Shows a command's output only if it fails.
 quietly() { "$@" >"$work/log" 2>&1 || { cat "$work/log" && exit 1; }; }
@@ -22,16 +26,19 @@ build() {
   local source=$1 folder=$2
   shift 2
   quietly cmake -S "$source" -B "$folder" -G Ninja "$@"
-  quietly cmake --build "$folder" --parallel "$(nproc)"
+  quietly cmake --build "$folder" --parallel "$(nproc)" ${only:+--target "$only"}
 }
 
 looks_up() { [[ $("$1/quickstart") == $'40 42 44 46 20 21 22 23 \n0 0 0 0 30 31 32 33 ' ]]; }
 
 # consume NAME COMPONENTS [-DOPTION...]
 consume() {
-  build "$root/tests/packaging/consumer" "$work/$1" -DCOMPONENTS="$2" "${@:3}"
+  mkdir "$beside-$1"
+  ln -s "$beside-$1" "$work/$1"
+  build "$root/tests/packaging/consumer" "$beside-$1" -DCOMPONENTS="$2" "${@:3}"
   expect "$1 runs a lookup" looks_up "$work/$1"
   [[ $2 != *storage* ]] || expect "$1 trains a stored table" quietly env -C "$work/$1" ./tiered_training
+  [[ $2 != *dist* ]] || expect "$1 trains on two ranks" quietly "$root/cmake/local_ranks.sh" 2 "$work/$1/sharded_training"
   [[ $2 != *rocksdb* ]] || expect "$1 opens RocksDB" env -C "$work/$1" ./rocksdb_store
   [[ $2 != *";c" ]] || expect "$1 passes the C tests" env -C "$work" "$work/$1/c_abi"
 }
@@ -49,6 +56,7 @@ install_and_move() {
 }
 
 exports_only_c() { ! nm -D --defined-only "$1" | grep -v ' rowpool_'; }
+exports_only_rowpool() { ! nm -D --defined-only "$@" | grep -E '^[0-9a-f]+ ' | grep -vE ' _Z(NK?|T[VIS]N)7rowpool'; }
 under_mb() { (($(stat -L -c %s "$2") < $1 * 1000000)); }
 needs_no_cuda() { ! ldd "$@" | grep -E 'libcuda|libnv|rowpool_cuda'; }
 needs_only_cudart() { ! ldd "$@" | grep -E 'libnv|libcuda[.]'; }
@@ -63,19 +71,46 @@ looks_up_on_cuda() {
   ((${#launcher[@]} == 0)) && [[ $said == *"or use the CPU" ]]
 }
 
-install_and_move "$static_build" "$work/static"
-build "$root" "$work/shared-build" -DBUILD_SHARED_LIBS=ON -DROWPOOL_BUILD_TESTS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF \
-  -DCMAKE_CUDA_ARCHITECTURES=80
-install_and_move "$work/shared-build" "$work/shared"
-rm -r "$work/shared-build"
+# compiles_alone INCLUDE_DIR: each public header, as a user's own warnings would see it.
+compiles_alone() {
+  local others
+  others=$(pkg-config --cflags-only-I eigen3 mpi-c | sed 's/-I/-isystem /g')
+  # shellcheck disable=SC2086
+  (cd "$1" && find rowpool -name '*.h*' -not -path '*/detail/*' -not -path '*/kernels/*') |
+    grep -v "$([[ -e $cuda_headers/nccl.h ]] && echo '^$' || echo nccl)" |
+    sed 's/.*/-fexceptions -include &\n-fno-exceptions -include &/' |
+    xargs -L 1 -P "$(nproc)" g++ -std=c++20 -fsyntax-only -Wall -Wextra -Wconversion -Werror -I "$1" \
+      $others -DOMPI_SKIP_MPICXX -isystem "$cuda_headers" -x c++ /dev/null
+}
+
+# builds_with_pkg_config PREFIX
+builds_with_pkg_config() {
+  local flags
+  read -r -a flags < <(PKG_CONFIG_PATH=$(echo "$1"/lib*/pkgconfig) pkg-config --cflags --libs rowpool)
+  cc -std=c99 -pedantic -Wall -Wextra -Wconversion -Werror "$root/tests/c/c_abi_test.c" "${flags[@]}" -o "$work/c99"
+  env -C "$work" LD_LIBRARY_PATH="$(echo "$1"/lib*)" ./c99
+}
+
+quietly cpack --config "$static_build/CPackConfig.cmake" -B "$work/archive"
+mkdir "$work/static"
+tar -xf "$work"/archive/rowpool-*.tar.gz -C "$work/static" --strip-components 1
+expect "each public header compiles alone, with and without exceptions" compiles_alone "$work/static/include"
+expect "a C99 program builds from pkg-config's flags" builds_with_pkg_config "$work/static"
+
+build "$root" "$beside-shared" -DBUILD_SHARED_LIBS=ON -DROWPOOL_BUILD_TESTS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF \
+  "${same_flags[@]}"
+install_and_move "$beside-shared" "$work/shared"
+rm -r "$beside-shared"
 
 for kind in static shared; do
   build "$root/examples/find_package" "$work/$kind-example" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the example runs against a moved $kind install" looks_up "$work/$kind-example"
-  consume "$kind-components" "rocksdb;storage;workload;cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
+  consume "$kind-components" "rocksdb;storage;workload;dist;cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the $kind rowpool-bench runs" quietly "$work/$kind/bin/rowpool-bench" lookup --rows 99
   expect "the $kind C library exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c.so
 done
+expect "the C++ libraries export only Rowpool's names" exports_only_rowpool "$work"/shared/lib*/librowpool_{[^c],c[pu]}*.so
+expect "the CPU libraries load no CUDA" needs_no_cuda "$work"/shared/lib*/librowpool_{[^c]*,cpu,c}.so
 expect "the CPU library is under 10 MB" under_mb 10 "$work"/shared/lib*/librowpool_cpu.so
 
 no_highway=-DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON
@@ -83,12 +118,14 @@ consume core-without-highway core -DCMAKE_PREFIX_PATH="$work/static" $no_highway
 expect "a missing dependency is named" refuses cpu "'cpu' needs the package hwy" $no_highway
 expect "an unknown component is named" refuses gpu "'gpu' does not exist"
 
-consume add_subdirectory "cpu;io;storage;c" -DROWPOOL_IO_URING=OFF -DHOW=subdirectory -DSOURCE="$root" -DCMAKE_CUDA_ARCHITECTURES=80
-expect "a project that links no CUDA compiles none" test -z "$(find "$work/add_subdirectory" -name '*.cu.o' -path '*rowpool*')"
+consume add_subdirectory "cpu;io;storage;c" -DROWPOOL_IO_URING=OFF -DHOW=subdirectory -DSOURCE="$root" \
+  -DCMAKE_CUDA_FLAGS="-O3 -DNDEBUG" "${same_flags[@]}"
+expect "a project that links no CUDA compiles none" test -z "$(find "$work/add_subdirectory/" -name '*.cu.o' -path '*rowpool*')"
 
 if [[ -n $(find "$work/static" -name rowpool-cuda.cmake) ]]; then
+  nccl=$(find "$work/static" -name rowpool-nccl.cmake -printf ';nccl')
   for kind in static shared; do
-    build "$root/tests/packaging/consumer" "$work/$kind-cuda" -DCOMPONENTS=cuda -DCMAKE_PREFIX_PATH="$work/$kind"
+    build "$root/tests/packaging/consumer" "$work/$kind-cuda" -DCOMPONENTS="cuda$nccl" -DCMAKE_PREFIX_PATH="$work/$kind"
     expect "a project with no CUDA compiler links the $kind CUDA library" looks_up_on_cuda "$work/$kind-cuda"
     expect "the $kind C library for CUDA exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c_cuda.so
     expect "it needs nothing of CUDA but the runtime" needs_only_cudart "$work/$kind"/lib*/librowpool_c_cuda.so
@@ -98,7 +135,7 @@ if [[ -n $(find "$work/static" -name rowpool-cuda.cmake) ]]; then
   expect "the installed kernels compile into a user's" quietly nvcc -std=c++20 -c -I "$work/static/include" \
     "$root/examples/fused_scores.cu" -o "$work/fused.o"
   expect "a missing toolkit is named" refuses cuda "'cuda' needs the package CUDAToolkit" -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
-  build "$root/tests/packaging/consumer" "$work/add_subdirectory" -DCOMPONENTS=cuda
+  build "$root/tests/packaging/consumer" "$beside-add_subdirectory" -DCOMPONENTS=cuda
   expect "add_subdirectory links the CUDA library" looks_up_on_cuda "$work/add_subdirectory"
 fi
 
@@ -113,5 +150,5 @@ cp -r "$root"/{CMakeLists.txt,cmake,include,kernels,src} "$work/repository"
 git -C "$work/repository" init --quiet --initial-branch main
 git -C "$work/repository" add .
 git -C "$work/repository" -c user.name=test -c user.email=test@example.com commit --quiet -m Test
-consume FetchContent cpu -DHOW=fetch -DSOURCE="$work/repository"
+only=quickstart CXX=${ROWPOOL_OTHER_CXX:-c++} consume FetchContent cpu -DHOW=fetch -DSOURCE="$work/repository"
 consume FetchContent-core-only core -DHOW=fetch -DSOURCE="$work/repository" -DROWPOOL_CORE_ONLY=ON $no_highway

@@ -13,8 +13,8 @@
 namespace rowpool::storage::detail {
 namespace {
 
-/// Beyond that of the largest schema and the most segments together.
-constexpr std::int64_t most_manifest_bytes = std::int64_t{1} << 32;
+/// Room for the largest schema, and for more segments than a process can open.
+constexpr std::int64_t most_manifest_bytes = std::int64_t{512} << 20;
 
 template <class Call>
 auto uninterrupted(const Call& call) {

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# The steps of .ci/run that emulate another processor.
+
+# Unpacks Debian's Highway for Arm into a folder, and adds no architecture to the system.
+fetch_arm_highway() {
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o APT::Sandbox::User="$(id -un)"
+    -o Dir::State="$1/apt" -o Dir::State::status=/dev/null -o Dir::Cache="$1/apt")
+  mkdir -p "$1/apt/lists/partial"
+  "${apt[@]}" update
+  (cd "$1/apt" && "${apt[@]}" download libhwy-dev libhwy1)
+  find "$1/apt" -maxdepth 1 -name '*.deb' -exec dpkg -x {} "$1" ';'
+}
+
+step_arm() {
+  install_packages g++-aarch64-linux-gnu qemu-user
+  local root=${XDG_CACHE_HOME:-$HOME/.cache}/rowpool/arm64
+  [[ -d $root/usr/lib ]] || fetch_arm_highway "$root"
+  cmake -S . -B build/arm -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+    -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-cpu;cortex-a72;-L;/usr/aarch64-linux-gnu" \
+    -DCMAKE_PREFIX_PATH="$root/usr" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
+    -DROWPOOL_BUILD_BENCHMARKS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF -DROWPOOL_WERROR=ON
+  cmake --build build/arm --parallel "$(cores)"
+  ROWPOOL_TESTS_NEED_ISA=neon ctest --test-dir build/arm --parallel "$(cores)" --output-on-failure --no-tests=error -L cpu
+}
+
+# Westmere has SSE4 and no AVX. Core 2 has neither.
+step_old_x86() {
+  [[ $(uname -m) == x86_64 ]] || { echo "skipped: it needs an x86 build" && return; }
+  install_packages qemu-user
+  local each
+  for each in {Westmere:sse4,core2duo:portable}:{lookup,golden,formats,ops,c_abi,c_training,c_storage}; do
+    echo "ROWPOOL_TESTS_NEED_ISA=$(cut -d: -f2 <<<"$each") qemu-x86_64 -cpu ${each%%:*} ./${each##*:}_test"
+  done | xargs -t -L 1 -P "$(cores)" env -C "$ROWPOOL_BUILD_DIR/tests"
+}

@@ -1,0 +1,71 @@
+#include <rowpool/ops.hpp>
+#include <rowpool/storage.hpp>
+#include <rowpool/workload.hpp>
+
+#include "surroundings.hpp"
+
+void pad(const rp::cpu::executor& exec, rp::index_span lengths, std::span<int> offsets,
+         const float* rows, std::int64_t total, float* out, std::int64_t batch) {
+  // Lengths to offsets, and then jagged rows to a padded [batch, 50, 64] tensor.
+  rp::ops::complete_cumsum(exec, lengths, offsets).throw_if_error();
+  rp::ops::jagged_2d_to_dense(exec, rp::view(rows, total, 64), offsets,
+                              rp::ops::dense_view(out, batch, 50, 64))
+      .throw_if_error();
+}
+
+void look_up_stored(const rp::cpu::executor& exec, const rp::request& input, matrix_view out) {
+  const rp::storage::table_spec items{.name = "items", .rows = 1'000'000'000, .width = 128};
+  auto store = rp::storage::open_file_store("items.store", {{items}}).value();
+  auto tables =
+      rp::storage::make_tiered(exec, store, {rp::feature{}}, {.cache_rows = 1 << 20}).value();
+
+  rp::storage::batch held = tables.prefetch(input).value();  // starts reading
+  rp::pooled_lookup(exec, tables.forward(), held.wait().value(), out).throw_if_error();
+}
+
+void train(const rp::cpu::executor& exec, matrix_view weights, matrix_view state,
+           const rp::request& request, const rp::request_limits& most, matrix_view out,
+           matrix_view gradient) {
+  const rp::trainer model = rp::make_trainer(exec, {rp::trained_table(weights, state)}).value();
+  std::vector<std::byte> workspace(
+      static_cast<std::size_t>(rp::grouping_bytes(exec, model, most).value()));
+  rp::training_step step{.learning_rate = 0.05F};
+
+  rp::pooled_lookup(exec, model.forward(), request, out).throw_if_error();
+  const rp::grouping rows =
+      rp::group_pooled(exec, model, request, gradient, {.workspace = workspace}).value();
+  // Your dense layers read `out` and fill `gradient`.
+  rp::update(exec, rows, rp::rowwise_adagrad{}, &step).throw_if_error();
+}
+
+struct momentum_sgd {
+  static constexpr std::string_view name = "momentum-sgd";
+  static constexpr rp::state_layout state{.per_column = 1};
+  float momentum = 0.9F;
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE auto rule(const rp::training_step& now) const {
+    return [kept = momentum, rate = now.learning_rate](const auto& row) {
+      row.each([&](auto c) {
+        c.state(0) = kept * c.state(0) + c.gradient;
+        c.weight -= rate * c.state(0);
+      });
+    };
+  }
+};
+
+rp::status update_with_momentum(const rp::grouping& rows, rp::training_step& step) {
+  return rp::update(rp::cpu::executor(), rows, momentum_sgd{}, &step);
+}
+
+std::int64_t generate(const rp::workload::data_config& config) {
+  auto source = rp::workload::generator::make(config, {.seed = 1, .reuse = 0.1}).value();
+  const rp::io::stored_request request = source.next().value();  // for tables of source.tables()
+  return request.view().indices.size();
+}
+
+void report(const rp::cpu::executor& exec, const rp::plan& plan, const rp::request& request,
+            matrix_view out) {
+  const auto reporter =
+      rp::workload::reporter::make({.directory = "reports", .interval = 10'000}).value();
+  rp::pooled_lookup(reporter.attach(exec), plan, request, out).throw_if_error();
+}

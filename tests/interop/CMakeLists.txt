@@ -1,0 +1,17 @@
+rowpool_test(interop span_test.cpp)
+
+find_package(Eigen3 3.4 QUIET CONFIG)
+if(Eigen3_FOUND)
+  target_sources(interop_test PRIVATE eigen_test.cpp)
+  target_link_libraries(interop_test PRIVATE Eigen3::Eigen)
+else()
+  message(STATUS "Rowpool: not testing the Eigen adapter: Eigen 3.4 is not installed")
+endif()
+
+find_path(ROWPOOL_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(ROWPOOL_DLPACK_INCLUDE_DIR)
+  target_sources(interop_test PRIVATE dlpack_test.cpp)
+  target_include_directories(interop_test SYSTEM PRIVATE ${ROWPOOL_DLPACK_INCLUDE_DIR})
+else()
+  message(STATUS "Rowpool: not testing the DLPack adapter: dlpack.h is not installed")
+endif()
