@@ -6,6 +6,7 @@ include(testing.cmake)
 
 add_library(rowpool_test_main STATIC support/main.cpp support/session.cpp)
 target_link_libraries(rowpool_test_main PUBLIC Catch2::Catch2)
+set_target_properties(rowpool_test_main PROPERTIES UNITY_BUILD OFF)
 rowpool_test_target(rowpool_test_main)
 
 add_library(rowpool_test_support STATIC support/tables.cpp support/scenario.cpp)

@@ -42,8 +42,8 @@ class buffer {
   status lay_out(on where, row_mover& mover, const Carve& carve) {
     carver parts;
     carve(parts);
+    ROWPOOL_TRY(reserve(parts.bytes(), where, mover));
     used_ = parts.bytes();
-    ROWPOOL_TRY(reserve(used_, where, mover));
     parts = carver({host(), to_size(used_)});
     carve(parts);
     return {};
