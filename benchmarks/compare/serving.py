@@ -30,7 +30,9 @@ PHASE_SECONDS = 0.25
 
 def _p99_beyond_empty(times: Sequence[float], empty: Call) -> float:
     """Takes off what Python costs, and all else that a call costs before it reads a row."""
-    return float(np.percentile(times, 99)) - statistics.median(seconds(empty) for _ in range(999))
+    # A virtual machine can stall for a second on end, which would be the whole tail of both sides.
+    p99 = statistics.median(float(np.percentile(part, 99)) for part in np.array_split(times, 5))
+    return p99 - statistics.median(seconds(empty) for _ in range(999))
 
 
 class LiveRace:

@@ -189,6 +189,7 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
   /// A batch's buffers serve the next one, so that a step seldom allocates.
   std::shared_ptr<batch_state> take_batch() {
     if (spare_.empty()) {
+      // Room for every batch, so that handing one back cannot fail.
       spare_.reserve(spare_.capacity() + 1);
       spare_.push_back(std::make_unique<batch_state>(*this, all_, own_, *mover_));
     }

@@ -35,6 +35,10 @@ inline shared_bytes allocate_from_heap(std::size_t bytes) {
 /// Pages are backed when first written. Random rows miss the TLB far less often on huge ones.
 inline shared_bytes allocate_pages(std::size_t bytes, bool huge) {
   constexpr std::size_t huge_page = std::size_t{2} << 20;
+  // Otherwise much of a table of a few megabytes would be left on small pages.
+  if (const std::size_t tail = bytes % huge_page; huge && tail >= huge_page / 4) {
+    bytes += huge_page - tail;
+  }
   if (bytes < huge_page) {
     return allocate_from_heap(bytes);
   }
