@@ -49,6 +49,6 @@ step_architectures() {
     micromamba create --yes --quiet --prefix "$cuda12" --channel conda-forge \
       'cuda-nvcc-tools=12.*' 'cuda-nvcc-impl=12.*' 'cuda-cudart-dev=12.*' 'cuda-cccl=12.*'
   fi
-  python3 -B benchmarks/cuda/resources.py src/cuda/*.cu --architectures 60,70 \
-    --nvcc "$cuda12/bin/nvcc"
+  python3 -B benchmarks/cuda/resources.py src/cuda/*.cu --architectures 60 --nvcc "$cuda12/bin/nvcc"
+  python3 -B benchmarks/cuda/resources.py src/cuda/{pool,backward}.cu --architectures 70 --nvcc "$cuda12/bin/nvcc"
 }

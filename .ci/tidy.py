@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CONFIGS = Path(__file__).resolve().parents[1]
+# The analyzer's default budget for each function would take a third of an hour in all.
+BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
 
 
 def sources_of(file: Path) -> list[str]:
@@ -53,6 +55,7 @@ def main() -> int:
 
     def passes(file: str) -> bool:
         command = ["clang-tidy", "-p", str(folder), "--quiet", file]
+        command += [f"--extra-arg={word}" for word in BUDGET]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(done.stdout + (done.stderr if done.returncode else ""), end="", flush=True)
         return done.returncode == 0

@@ -86,6 +86,8 @@ function(rowpool_kernel_benchmarks name)
 endfunction()
 
 rowpool_require_benchmark()
+# Or clang-tidy would report the same false leak from each caller.
+set_source_files_properties(kernels/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 rowpool_kernel_benchmarks(rowpool-kernels)
 if(TARGET rowpool::cuda)
   rowpool_kernel_benchmarks(rowpool-kernels-cuda rowpool::cuda)

@@ -94,13 +94,19 @@ parsed_log gather(std::vector<feature_log>& features, std::int64_t bags, bool we
   std::vector<std::int64_t> offsets(features.size() * static_cast<std::size_t>(bags) + 1);
   std::int64_t* lengths = offsets.data() + 1;
   for (feature_log& feature : features) {
-    // A group's lines need not be adjacent.
-    std::ranges::stable_sort(feature.occurrences, {}, &occurrence::bag);
     for (const occurrence& each : feature.occurrences) {
       ++lengths[each.bag];
-      indices.push_back(each.index);
+    }
+    // A group's lines need not be adjacent.
+    std::vector<std::int64_t> next(static_cast<std::size_t>(bags));
+    std::exclusive_scan(lengths, lengths + bags, next.begin(), std::ssize(indices));
+    indices.resize(indices.size() + feature.occurrences.size());
+    log.request.weights.resize(weighted ? indices.size() : 0);
+    for (const occurrence& each : feature.occurrences) {
+      const std::int64_t place = next.data()[each.bag]++;
+      indices.data()[place] = each.index;
       if (weighted) {
-        log.request.weights.push_back(each.weight);
+        log.request.weights.data()[place] = each.weight;
       }
     }
     lengths += bags;

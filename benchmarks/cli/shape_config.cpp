@@ -24,7 +24,8 @@ void set_features(const options& given, data_config& config) {
   const std::size_t longest =
       std::max({given.tables.rows.values.size(), given.tables.widths.values.size(),
                 given.requests.batch.values.size(), given.requests.bag_size.values.size()});
-  config.features = given.tables.count.value_or(longest > 1 ? longest : config.features);
+  config.features = given.tables.count.value_or(longest > 1 ? static_cast<std::int64_t>(longest)
+                                                            : config.features);
   given.tables.check_lists(static_cast<std::size_t>(config.features));
   set_sizes(given.tables.rows, config.rows, config.feature_rows);
   set_sizes(given.tables.widths, config.width, config.feature_widths);

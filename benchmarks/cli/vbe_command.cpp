@@ -122,8 +122,8 @@ class vbe_races {
   }
 
   /// Both ways count the rows and bytes of `work`, and must give the same bits.
-  void race(vbe_runner& ways, measurement work, std::pair<vbe_way, std::string> usual,
-            std::pair<vbe_way, std::string> better) {
+  void race(vbe_runner& ways, measurement work, const std::pair<vbe_way, std::string>& usual,
+            const std::pair<vbe_way, std::string>& better) {
     std::vector<timings> times;
     for (const auto& each : {usual, better}) {
       std::ignore = shape_.checked(ways.run(each.first, 0));

@@ -53,7 +53,7 @@ chosen_device open_device() {
 }  // namespace
 
 void add(const std::string& name, std::function<void(fixture&)> body) {
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps it.
+  // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): the library keeps it.
   auto* added =
       benchmark::RegisterBenchmark(name.c_str(), [body = std::move(body)](benchmark::State& state) {
         try {
@@ -64,6 +64,7 @@ void add(const std::string& name, std::function<void(fixture&)> body) {
           state.SkipWithError(failure.what());
         }
       });
+  // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
   added->UseManualTime()->Unit(benchmark::kMicrosecond);
   if (current().small) {
     added->Iterations(1);

@@ -67,9 +67,9 @@ struct plan_state {
 inline status arrange_columns(plan_shape& shape) {
   std::vector<std::size_t> order(shape.features.size());
   std::iota(order.begin(), order.end(), std::size_t{0});
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-    return *shape.features[a].column < *shape.features[b].column;
-  });
+  // Under Clang, GCC 12's stable_sort would give callers a warning.
+  std::ranges::sort(order, {},
+                    [&](std::size_t f) { return std::pair(shape.features[f].column, f); });
   shape.int8_columns.resize(order.size());
   for (std::size_t rank = 0; rank < order.size(); ++rank) {
     const std::size_t f = order[rank];

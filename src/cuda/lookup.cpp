@@ -95,7 +95,7 @@ status launch_live(const prepared_plan& run, const lookup_job& job, const listin
   const pinned_version held{scratch.take<std::uint32_t>(1),
                             scratch.take<device_feature>(all.count)};
   ROWPOOL_TRY(launch(pin_kernel(), dim3(1), listing_threads, stream, all, held));
-  const status queued = launch_all(run, held.features, job, listing, scratch, stream);
+  status queued = launch_all(run, held.features, job, listing, scratch, stream);
   // Even after a failure, or writers would wait for good.
   ROWPOOL_TRY(launch(unpin_kernel(), dim3(1), 1, stream, all, held));
   return queued;

@@ -188,9 +188,10 @@ class planner {
     ranks_.assign(to_size(options_.ranks), {.room = cap_});
     placed_.clear();
     // What can be cut comes last, to fill the gaps.
-    std::ranges::stable_sort(parts, {}, [&](const shard& part) {
-      return std::pair(tightly && may_cut_rows(part.table),
-                       tightly ? -bytes_of(part) : -load_of(part));
+    std::ranges::sort(parts, {}, [&](const shard& part) {
+      return std::tuple(tightly && may_cut_rows(part.table),
+                        tightly ? -bytes_of(part) : -load_of(part), part.table, part.first_row,
+                        part.first_column);
     });
     for (const shard& part : parts) {
       ROWPOOL_TRY(place(part, tightly));

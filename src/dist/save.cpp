@@ -35,12 +35,12 @@ streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
     };
   };
   const table_view& weights = rows.weights();
-  streamed_table made{{},
-                      {nullptr, weights.rows, weights.width, weights.layout},
-                      maker(strided_rows::of(weights)),
-                      {}};
+  streamed_table made;
+  made.shape = {nullptr, weights.rows, weights.width, weights.layout};
+  made.weights = maker(strided_rows::of(weights));
   if (const std::int64_t columns = rows.state().shape[1]; columns > 0) {
-    made.parts.push_back({".state", "F32", columns, maker(strided_rows::of(rows.state()))});
+    made.parts.push_back({".state", "F32", columns, {}});
+    made.parts.back().make = maker(strided_rows::of(rows.state()));
   }
   return made;
 }
@@ -95,7 +95,7 @@ status save_shards(const checkpoint_call& call, const training_step& step) {
                             {"the step", concat(step.count, " ", to_bits(step.learning_rate))}},
                            told));
   const std::int64_t generation = others.heard(0)[0] + 1;
-  const status written =
+  status written =
       others.agree(collective::save, catching([&] { return write_own(call, generation, step); }));
   if (!written) {
     std::error_code ignored;

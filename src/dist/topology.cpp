@@ -92,8 +92,8 @@ result<topology> topology::make(const model& whole, const std::vector<shard>& sh
     made.id_bytes = each.rows > std::numeric_limits<std::int32_t>::max() ? 8 : made.id_bytes;
   }
   for (int t = 0; t < std::ssize(whole.tables); ++t) {
-    std::ranges::stable_sort(at(made.by_table, t), {}, [&](int s) {
-      return std::pair(at(shards, s).first_row, at(shards, s).first_column);
+    std::ranges::sort(at(made.by_table, t), {}, [&](int s) {
+      return std::tuple(at(shards, s).first_row, at(shards, s).first_column, s);
     });
     ROWPOOL_TRY(check_tiling(made, t));
   }

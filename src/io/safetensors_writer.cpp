@@ -92,7 +92,9 @@ bool put(std::FILE* stream, const strided_tensor& each) {
 
 status detail::save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
                             const metadata& notes) {
-  std::ranges::stable_sort(tensors, std::greater{}, alignment_rank);
+  std::ranges::sort(tensors, {}, [](const strided_tensor& each) {
+    return std::pair(-alignment_rank(each), std::string_view(each.header.name));
+  });
   const auto header = make_header(tensors, notes);
   ROWPOOL_TRY(about(header.status(), path.string()));
   status made;

@@ -142,7 +142,7 @@ class config_builder {
     return all_.indices.subspan(first, all_.offsets[first_bag + bags] - first);
   }
 
-  id_distribution with_types(id_estimate found) const {
+  [[nodiscard]] id_distribution with_types(id_estimate found) const {
     found.ids.offset_type = type_of(all_.offsets);
     if (!std::in_range<std::int32_t>(found.rows - 1)) {
       found.ids.index_type = integer_type::int64;

@@ -50,7 +50,7 @@ result<fs::path> make_folder(const reporter_options& options) {
     return fail(errc::io_error, options.directory.string(), ": it is not a directory that exists");
   }
   // Absolute, since the process may change its directory.
-  const fs::path folder =
+  fs::path folder =
       fs::absolute(options.directory / fs::path(options.prefix).relative_path(), problem);
   fs::create_directories(folder, problem);
   if (problem) {

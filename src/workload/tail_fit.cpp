@@ -46,7 +46,9 @@ class fitter {
     for (const auto& [uses, ids] : tail) {
       uses_ += static_cast<double>(uses * ids);
     }
-    for (double share = 1; share == 1 || share * uses_ >= least_sample; share /= 2) {
+    for (int halvings = 0; halvings == 0 || std::ldexp(uses_, -halvings) >= least_sample;
+         ++halvings) {
+      const double share = std::ldexp(1.0, -halvings);
       double distinct = 0;
       for (const auto& [uses, ids] : tail) {
         const double missed =
@@ -111,8 +113,8 @@ class fitter {
     const curve expected = curve_of(tail);
     // Where the data cannot tell, a small q is the plainer account.
     double loss = 1e-7 * exact_log(1 + tail.q);
-    double sample = smallest_sample_;
-    for (std::size_t i = 0; i < expected.size(); ++i, sample *= 2) {
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const double sample = std::ldexp(smallest_sample_, static_cast<int>(i));
       const double distinct = exact_log(expected[i] / observed_[i]);
       const double repeats =
           exact_log((sample - expected[i] + noise) / (sample - observed_[i] + noise));

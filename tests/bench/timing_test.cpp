@@ -84,8 +84,8 @@ TEST_CASE_METHOD(shell, "vbe gives the same bits in each way") {
 
 TEST_CASE_METHOD(shell, "prefetching changes no stored result") {
   for (const std::string mode : {"on", "off"}) {
-    CHECK(json(std::string("train --iterations 3 --cache-rows 32") + few_rows + "--store " + mode +
-               " --prefetch " + mode)["prefetch"] == (mode == "on"));
+    CHECK(json(detail::concat("train --iterations 3 --cache-rows 32", few_rows, "--store ", mode,
+                              " --prefetch ", mode))["prefetch"] == (mode == "on"));
   }
   CHECK(output("--batch 9 --store on", {9, 16}) == output("--batch 9 --store off", {9, 16}));
 }

@@ -69,8 +69,8 @@ class ranks_rig {
   ranks_rig(dist::model given, std::vector<dist::shard> parts, int rank, std::uint64_t seed,
             std::optional<state_layout> state);
 
-  [[nodiscard]] result<tables> make(std::shared_ptr<dist::transport> link) const {
-    return dist::make_sharded(on.device.exec, std::move(link), whole, shards, own);
+  [[nodiscard]] result<tables> make(const std::shared_ptr<dist::transport>& link) const {
+    return dist::make_sharded(on.device.exec, link, whole, shards, own);
   }
 
   /// These are in the device's memory.

@@ -151,11 +151,12 @@ class sharded_tables {
 /// Collective. All ranks give the same model and shards, and each its own rows. A CUDA executor's
 /// stream must outlive the tables.
 template <executor Executor>
-result<sharded_tables<Executor>> make_sharded(const Executor& exec, std::shared_ptr<transport> link,
+result<sharded_tables<Executor>> make_sharded(const Executor& exec,
+                                              const std::shared_ptr<transport>& link,
                                               const model& whole, const std::vector<shard>& shards,
                                               const local_shards& own) {
-  const auto made = detail::make_engine(std::make_unique<detail::machine_of<Executor>>(exec),
-                                        std::move(link), whole, shards, own);
+  const auto made = detail::make_engine(std::make_unique<detail::machine_of<Executor>>(exec), link,
+                                        whole, shards, own);
   ROWPOOL_TRY(made.status());
   return sharded_tables<Executor>(exec, *made);
 }

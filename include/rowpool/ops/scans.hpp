@@ -121,7 +121,7 @@ status segment_sum_csr(const Executor& exec, std::int64_t batch_size, index_span
   op.require(batch_size >= 0, "batch_size is ", batch_size, "; expected 0 or more");
   op.check_offsets(detail::operand::offsets, offsets,
                    batch_size > 0 ? from.rows / batch_size : detail::int64_max);
-  op.run(sum_segments{{to.rows, 32 + from.total() / (to.rows + 1)},
+  op.run(sum_segments{{to.rows, 32 + from.total() / std::max<std::int64_t>(to.rows, 1)},
                       offsets,
                       batch_size,
                       values.type,

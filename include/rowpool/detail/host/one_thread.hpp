@@ -5,7 +5,8 @@
 #include <rowpool/detail/config.hpp>
 
 #if defined(__clang__)
-#define ROWPOOL_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+// Asking Clang outright would warn callers wherever it cannot. It tries any loop that stays one.
+#define ROWPOOL_INDEPENDENT _Pragma("clang loop unroll(disable)")
 #elif defined(__GNUC__) && !defined(__CUDACC__)
 #define ROWPOOL_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 2")
 #else

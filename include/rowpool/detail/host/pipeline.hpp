@@ -73,7 +73,7 @@ class pipeline {
       }
     };
     if (burst > 2 * cache_line) {
-      each_row([=](address row) { prefetch_lines(row, burst); });
+      each_row([=](address first) { prefetch_lines(first, burst); });
     } else if (burst > 0) {
       each_row([](address row) { prefetch(row); });
     }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <numeric>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -65,8 +66,8 @@ struct prepared_plan final : plan_state {
     }
     pooled_order.resize(features.size());
     std::iota(pooled_order.begin(), pooled_order.end(), std::size_t{0});
-    std::ranges::stable_sort(pooled_order, {}, [&](std::size_t f) {
-      return std::pair(features[f].row_bytes, shape.features[f].table);
+    std::ranges::sort(pooled_order, {}, [&](std::size_t f) {
+      return std::tuple(features[f].row_bytes, shape.features[f].table, f);
     });
   }
 

@@ -17,6 +17,7 @@ struct column {
   std::int64_t width;
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE float& state(int number) const {
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): update() checks the state.
     return first_state[number * width];
   }
 };
