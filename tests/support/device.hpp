@@ -24,6 +24,7 @@ struct device_arrays : bench::device_memory<tested_device> {
   template <class T>
   [[nodiscard]] std::vector<T> read(std::span<T> from) const {
     std::vector<T> values(from.size());
+    // NOLINTNEXTLINE(readability-static-accessed-through-instance): only the CPU's is static.
     device.copy(values.data(), from.data(), from.size_bytes());
     return values;
   }
