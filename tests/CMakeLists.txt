@@ -53,7 +53,9 @@ add_subdirectory(fuzz)
 rowpool_test(c_abi c/c_abi_test.c LINK rowpool::c)
 rowpool_test(c_training c/training_test.c LINK rowpool::c)
 rowpool_test(c_storage c/storage_test.c LINK rowpool::c LABELS storage)
-set_target_properties(c_abi_test c_training_test c_storage_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+# Clang's C driver would leave out the part of UBSan that the library needs.
+set_target_properties(c_abi_test c_training_test c_storage_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF
+                      LINKER_LANGUAGE CXX)
 rowpool_test(core_alone core/core_alone_test.cpp LINK rowpool::core)
 target_compile_options(core_alone_test PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-fno-exceptions>)
 

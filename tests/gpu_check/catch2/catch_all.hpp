@@ -57,10 +57,12 @@ std::string describe(const char* names, const Values&... values) {
 #define BARE_JOIN(a, b) BARE_PASTE(a, b)
 #define BARE_NAME(prefix) BARE_JOIN(prefix, __LINE__)
 
-#define TEST_CASE(name)                                                            \
-  void BARE_NAME(test)();                                                          \
-  const bool BARE_NAME(added) = ::rowpool::bare::add_test(name, &BARE_NAME(test)); \
-  void BARE_NAME(test)()
+#define BARE_TEST(name, body)                                                 \
+  void body();                                                                \
+  const bool BARE_JOIN(body, _added) = ::rowpool::bare::add_test(name, body); \
+  void body()
+// Not by line, since a unity build puts several files' tests together.
+#define TEST_CASE(name) BARE_TEST(name, BARE_JOIN(test, __COUNTER__))
 #define CHECK(...) ::rowpool::bare::check((__VA_ARGS__), false, #__VA_ARGS__, __FILE__, __LINE__)
 #define REQUIRE(...) ::rowpool::bare::check((__VA_ARGS__), true, #__VA_ARGS__, __FILE__, __LINE__)
 #define GENERATE(...) ::rowpool::bare::generate(__VA_ARGS__)
