@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <functional>
 
 #include "benchmarks/cli/errors.hpp"
 
@@ -115,7 +116,7 @@ char delimited_reader::detect_separator() const {
     double score =
         static_cast<double>(present) / static_cast<double>(counts.size()) + (regular ? 1 : 0);
     // Where bags are lines, most may have one id and so no separator at all.
-    if (std::ranges::max(count_by_line(rest_, ' ')) == 0) {
+    if (std::ranges::all_of(count_by_line(rest_, ' '), std::logical_not{})) {
       score = std::max(score, 0.5);
     }
     if (score > best_score) {

@@ -111,6 +111,10 @@ TEST_CASE("a line of bare separators is a sample, and the reader says so") {
         "3 lines split at ',', and a header; 1 with only separators, read as empty bags");
 }
 
+TEST_CASE("a log of one tab is a sample with two empty bags") {
+  CHECK(bags_of("\t", {.header = header_mode::no}) == "||");
+}
+
 TEST_CASE("with tables, tokens are rows") {
   const log_options options{.tokens_are_rows = true};
   CHECK(bags_of("4,-1\n4294967297,\n", options) == "4|4294967297|-1||");

@@ -13,7 +13,11 @@ constexpr device_model a100{80, 108};
 TEST_CASE("lanes and loads follow a row's own size and alignment") {
   alignas(16) static constexpr std::array<std::byte, 32> memory{};
   const auto chosen = [](const row_layout& layout, std::int64_t width, std::size_t offset = 0) {
-    const device_feature made = prepare_feature({memory.data() + offset, 1, width, layout}, {});
+    table_view rows(memory.data() + offset, 1, width, layout);
+    if (layout.scales == scale_placement::separate) {
+      rows.scales = rows.biases = memory.data();
+    }
+    const device_feature made = prepare_feature(rows, {});
     return ints{made.lanes, made.load_bytes};
   };
   using enum row_format;

@@ -5,8 +5,9 @@ set(sources main.cpp rig.cpp steps_test.cpp faults_test.cpp checkpoints_test.cpp
 # rowpool_ranks_test(NAME RANKS LABELS COMMAND...)
 function(rowpool_ranks_test name ranks labels)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/cmake/local_ranks.sh ${ranks} ${ARGN})
+  # Open MPI leaks from plugins that it has unloaded, which no suppression can name.
   set_tests_properties(${name} PROPERTIES LABELS "dist;${labels}" TIMEOUT 600 PROCESSORS ${ranks}
-                       ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+                       ENVIRONMENT "MPIEXEC=${MPIEXEC_EXECUTABLE};LSAN_OPTIONS=detect_leaks=0")
 endfunction()
 
 add_executable(dist_test ${sources} transport_test.cpp)
