@@ -45,6 +45,8 @@ def count(command: list[str], row_format: str) -> tuple[float, float]:
             stdout=subprocess.DEVNULL,
         )
         launches = [json.loads(line) for line in stats.read_text().splitlines()]
+    # The program converts the result afterwards, to write it.
+    launches = [launch for launch in launches if "convert_rows" not in launch["kernel"]]
     rows = BAGS * LENGTH
     return (
         sum(launch["warp_instructions"] for launch in launches) / rows,
