@@ -25,9 +25,7 @@ void serve_live(const rp::cpu::executor& exec, const rp::request& request, matri
                 rp::index_span ids, matrix_view new_rows, rp::table& retrained) {
   const rp::io::model model =
       rp::io::open_model(exec, "model.safetensors", {.repack = true}).value();
-  const auto features = model.plan().features();
-  const rp::live_plan live =
-      rp::make_live_plan(exec, model.live_tables(), {features.begin(), features.end()}).value();
+  const rp::live_plan live = rp::io::make_live_plan(exec, model).value();
 
   // On any number of threads:
   rp::pooled_lookup(exec, live.plan(), request, out).throw_if_error();

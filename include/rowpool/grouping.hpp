@@ -127,17 +127,13 @@ inline grouping_job job_for(const trainer& model, gradient_kind kind, const void
   return job;
 }
 
-/// A gradient is checked, and found, just as the output that it belongs to.
 template <class Executor, float_type T>
 result<grouping> group_lookup(const Executor& exec, const trainer& model, lookup_kind kind,
                               const request& input, const vbe_part* part,
                               const tensor_view<T, 2>& gradient, const lookup_options& options) {
   ROWPOOL_TRY(check_trainer(model));
-  using value = std::remove_const_t<T>;
-  const tensor_view<value, 2> as_output{const_cast<value*>(gradient.data),
-                                        {gradient.shape[0], gradient.shape[1]},
-                                        {gradient.strides[0], gradient.strides[1]}};
-  lookup_job lookup{kind, model.forward().state(), &input, part, output_of(as_output), options};
+  lookup_job lookup{kind, model.forward().state(),        &input,
+                    part, output_of(as_output(gradient)), options};
   ROWPOOL_TRY(about(check_job(lookup), "with the gradient as out"));
   const bool pooled = kind == lookup_kind::pooled;
   grouping_job job = job_for(model, pooled ? gradient_kind::pooled : gradient_kind::by_position,

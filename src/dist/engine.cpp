@@ -1,6 +1,8 @@
 // A step. Each call does all that can fail on one rank, agrees with the others, and only then moves
 // or changes anything.
 
+#include <chrono>
+
 #include <rowpool/dist/sharded.hpp>
 
 #include "src/catching.hpp"
@@ -23,6 +25,21 @@ struct batch_state {
 };
 
 namespace {
+
+/// Adds the time that it lives to a total.
+class stopwatch {
+ public:
+  explicit stopwatch(double& seconds) : seconds_(seconds) {}
+  stopwatch(const stopwatch&) = delete;
+  stopwatch& operator=(const stopwatch&) = delete;
+  ~stopwatch() { seconds_ += std::chrono::duration<double>(clock::now() - start_).count(); }
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  double& seconds_;
+  clock::time_point start_ = clock::now();
+};
 
 template <class... Numbers>
 void describe(std::string& text, Numbers... numbers) {
@@ -106,9 +123,8 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
       return agreed ? count(wire_->return_results()) : agreed;
     }));
     return timed(spent_.assembly_seconds, [&] {
-      ROWPOOL_TRY(wire_->widen());
-      ROWPOOL_TRY(device_->run(*assembly));
-      return finish();
+      const status widened = wire_->widen();
+      return finish(widened ? device_->run(*assembly) : widened);
     });
   }
 
@@ -274,10 +290,13 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
                         .workspace = {scratch_[where].device(), to_size(*bytes)}}};
   }
 
-  /// Waits for the executor, and returns what its kernels found.
-  status finish() {
+  /// Waits for the executor, even after an error in queuing, since the buffers may then be reused.
+  /// Returns that error, or what its kernels found.
+  status finish(const status& queued) {
     controls found;
-    ROWPOOL_TRY(mover_->fetch(&found, on_device(), sizeof found));
+    const status fetched = mover_->fetch(&found, on_device(), sizeof found);
+    ROWPOOL_TRY(queued);
+    ROWPOOL_TRY(fetched);
     ROWPOOL_TRY(found.faults[in_memory].to_status());
     return found.faults[in_tiers].to_status();
   }
@@ -285,12 +304,6 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
   status count(const result<std::int64_t>& sent_bytes) {
     spent_.value_bytes += sent_bytes ? *sent_bytes : 0;
     return sent_bytes.status();
-  }
-
-  /// Waits for the executor even after an error, since the buffers may then be reused.
-  status finishing(const status& queued) {
-    const status ran = finish();
-    return queued ? ran : queued;
   }
 
   status serve(const batch_state& state) {
@@ -301,20 +314,16 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
         queued = made ? device_->lookup(*made) : made.status();
       }
     }
-    return finishing(queued);
+    return finish(queued);
   }
 
   status pack_gradient(const batch& sent, const tensor_view<const float, 2>& gradient) {
-    result<strips_job> job = prepare_step(sent,
-                                          {const_cast<float*>(gradient.data),
-                                           {gradient.shape[0], gradient.shape[1]},
-                                           {gradient.strides[0], gradient.strides[1]}},
-                                          true);
+    result<strips_job> job = prepare_step(sent, as_output(gradient), true);
     ROWPOOL_TRY(job.status());
     job->backward = true;
     return timed(spent_.assembly_seconds, [&] {
       const status queued = device_->run(*job);
-      return finishing(queued ? wire_->narrow() : queued);
+      return finish(queued ? wire_->narrow() : queued);
     });
   }
 
@@ -336,7 +345,7 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
     for (const home where : homes) {
       queued = queued && updates(where) ? queue(where) : queued;
     }
-    return finishing(queued);
+    return finish(queued);
   }
 
   status apply(const batch_state& state, const std::array<grouping, 2>& rows,
@@ -346,7 +355,7 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
     if (queued && updates(in_memory)) {
       queued = rule.in_memory(rows[in_memory], &on_device()->step);
     }
-    return finishing(queued);
+    return finish(queued);
   }
 
   std::unique_ptr<machine> device_;

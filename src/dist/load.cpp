@@ -1,7 +1,6 @@
 // Each rank finds and checks all the saved shards that overlap its own, before any rank copies.
 
 #include <map>
-#include <numeric>
 
 #include <rowpool/io/checkpoints.hpp>
 
@@ -215,14 +214,19 @@ class loader {
     chunk rows{{},
                std::vector<std::byte>(to_size(room * bytes)),
                std::vector<float>(to_size(room * to.state_columns))};
-    for (std::int64_t row = 0; row < lead.weights.rows; ++row) {
+    // Rows with no list of ids are in order, so that only the shared ones need a look.
+    const bool ordered = lead.ids == nullptr;
+    const std::int64_t first = ordered ? std::max<std::int64_t>(-shift, 0) : 0;
+    const std::int64_t end =
+        ordered ? std::min(place.rows - shift, lead.weights.rows) : lead.weights.rows;
+    for (std::int64_t row = first; row < end; ++row) {
       if (const std::int64_t id = id_of(lead, row) + shift; id >= 0 && id < place.rows) {
         rows.ids.push_back(id);
         for (const source& from : by_columns ? sources : std::span(&lead, 1)) {
           copy_columns(from, row, place, rows);
         }
       }
-      if (std::ssize(rows.ids) == most || (row + 1 == lead.weights.rows && !rows.ids.empty())) {
+      if (std::ssize(rows.ids) == most || (row + 1 == end && !rows.ids.empty())) {
         ROWPOOL_TRY(write(to, rows));
         rows.ids.clear();
       }

@@ -13,8 +13,7 @@ status outbound::route(const request& input, std::int64_t samples, const lookup_
   }
   lookup_job job{lookup_kind::pooled, all_.outline.state(), &input, nullptr, {}, options, samples};
   ROWPOOL_TRY(check_options(options, features));
-  ROWPOOL_TRY(input.per_feature() ? check_per_feature_request(job)
-                                  : check_concatenated_request(job));
+  ROWPOOL_TRY(check_request(job));
   std::vector<storage::detail::route> routes;
   for (const feature& each : all_.whole.features) {
     routes.push_back({0, 0, at(all_.whole.tables, each.table).rows - 1, each.padding_index});

@@ -3,7 +3,6 @@
 // How ranks come to one verdict before anything moves, so that none waits for one that gave up.
 
 #include <array>
-#include <chrono>
 #include <initializer_list>
 #include <span>
 #include <string_view>
@@ -24,21 +23,6 @@ struct term {
 
 /// A few numbers that go with a verdict, which may differ for each peer.
 using words = std::array<std::int64_t, 3>;
-
-/// Adds the time that it lives to a total.
-class stopwatch {
- public:
-  explicit stopwatch(double& seconds) : seconds_(seconds) {}
-  stopwatch(const stopwatch&) = delete;
-  stopwatch& operator=(const stopwatch&) = delete;
-  ~stopwatch() { seconds_ += std::chrono::duration<double>(clock::now() - start_).count(); }
-
- private:
-  using clock = std::chrono::steady_clock;
-
-  double& seconds_;
-  clock::time_point start_ = clock::now();
-};
 
 class peers {
  public:

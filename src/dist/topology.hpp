@@ -13,8 +13,6 @@ namespace rowpool::dist::detail {
 
 using namespace rowpool::detail;
 
-constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
-
 /// Indexes by a signed number.
 template <class Range>
 auto& at(Range& range, std::int64_t position) {

@@ -27,8 +27,6 @@ inline const table_spec& spec_of(const schema& tables, int table) {
   return tables.tables.data()[table];
 }
 
-constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
-
 /// How many records to have in memory at once, when going through many.
 inline std::size_t chunk_rows_of(const table_spec& table) {
   return to_size(

@@ -1,8 +1,6 @@
-#include <filesystem>
-#include <fstream>
-#include <sstream>
 #include <type_traits>
 
+#include "tests/support/mapping.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
 
@@ -14,23 +12,6 @@ static_assert(std::is_trivially_copyable_v<table_view>);
 static_assert(std::is_trivially_copyable_v<fault_record>);
 static_assert(!std::is_convertible_v<table_view, mutable_table_view>);
 
-/// The kernel's flags for the mapping that holds `memory`, such as " rd wr hg ".
-std::string mapping_flags(const void* memory) {
-  std::ifstream maps("/proc/self/smaps");
-  bool inside = false;
-  for (std::string line; std::getline(maps, line);) {
-    std::uintptr_t begin = 0;
-    std::uintptr_t end = 0;
-    char dash = 0;
-    if (std::istringstream(line) >> std::hex >> begin >> dash >> end && dash == '-') {
-      inside = reinterpret_cast<std::uintptr_t>(memory) - begin < end - begin;
-    } else if (inside && line.starts_with("VmFlags:")) {
-      return line + " ";
-    }
-  }
-  return {};
-}
-
 TEST_CASE("an owning table is aligned and zeroed, and a move keeps its views") {
   table first = table::zeros(3, 5, {row_format::int4, scale_placement::separate}).value();
   const table_view rows = first.view();
@@ -40,13 +21,13 @@ TEST_CASE("an owning table is aligned and zeroed, and a move keeps its views") {
   CHECK(decoded(rows) == floats(15, 0));
 }
 
-TEST_CASE("a large table asks for huge pages", "[native]") {
+TEST_CASE("a large table asks for huge pages") {
   const table huge = table::zeros(1 << 16, 32, {row_format::fp32}).value();
   const table small = table::zeros(1 << 16, 32, {row_format::fp32}, {.huge_pages = false}).value();
   CHECK(detail::is_aligned(huge.view().data, 2 << 20));
-  if (std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) {
-    check_mentions(mapping_flags(huge.view().data), {" hg "});
-    check_mentions(mapping_flags(small.view().data), {" nh "});
+  if (takes_huge_page_advice()) {
+    CHECK(mapping(huge.view().data).says(" hg"));
+    CHECK(mapping(small.view().data).says(" nh"));
   }
 }
 

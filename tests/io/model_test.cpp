@@ -7,13 +7,13 @@
 #endif
 
 #include <array>
-#include <sstream>
 
 #include <rowpool/io/model.hpp>
 #include <rowpool/live.hpp>
 #include <rowpool/portable.hpp>
 
 #include "tests/support/exported.hpp"
+#include "tests/support/mapping.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
@@ -107,14 +107,14 @@ TEST_CASE("a repacked model takes updates, and a mapped one refuses them") {
   const longs kept{4, -1, 2};
   require_ok(io::save_model(folder / "m",
                             named_tables{{"a", tens().with_remap(remap_by_array(kept))}},
-                            named_features{{"f"}}));
+                            named_features{{"f", {0, pooling::mean}}}));
   const bool repack = GENERATE(false, true);
   const io::model model = io::open_model(opener, folder / "m", {.repack = repack}).value();
-  const live_plan live = make_live_plan(opener, model.live_tables()).value();
+  const live_plan live = io::make_live_plan(opener, model).value();
   const ints id{2};
   const status updated = live.update(opener, {{0, id, tens().slice(1, 1)}});
   repack ? require_ok(updated) : check_invalid(updated, {"read-only"});
-  CHECK(pooled(opener, live.plan(), bags{id, ints{0, 1}}, 1)[0] == (repack ? 10 : 20));
+  CHECK(pooled(opener, live.plan(), bags{ints{2, 2}, ints{0, 2}}, 1)[0] == (repack ? 10 : 20));
 }
 
 TEST_CASE("a model may have nothing in it") {
@@ -196,32 +196,7 @@ std::string save_zeros(const scratch& folder, std::int64_t table_kib) {
   return folder / "m";
 }
 
-/// What the kernel says of the mapping that holds a model's first table.
-class mapping {
- public:
-  explicit mapping(const io::model& model) {
-    const auto address = reinterpret_cast<std::uintptr_t>(model.tables()[0].table.data);
-    std::istringstream lines(read_file("/proc/self/smaps"));
-    bool inside = false;
-    for (std::string line; std::getline(lines, line);) {
-      if (const std::size_t dash = line.find('-'); dash < line.find(' ')) {
-        inside = std::stoull(line, nullptr, 16) <= address &&
-                 address < std::stoull(line.substr(dash + 1), nullptr, 16);
-      }
-      text_ += inside ? line + "\n" : "";
-    }
-  }
-
-  [[nodiscard]] bool says(std::string_view words) const {
-    return text_.find(words) != std::string::npos;
-  }
-  [[nodiscard]] std::int64_t resident_kib() const {
-    return std::stoll(text_.substr(text_.find("Rss:") + 4));
-  }
-
- private:
-  std::string text_;
-};
+mapping mapping_of(const io::model& model) { return mapping(model.tables()[0].table.data); }
 
 /// Lowers the limit on locked memory, and gives up root's exemption from it, while it lives.
 class lock_limit {
@@ -254,17 +229,16 @@ TEST_CASE("a model's rows stay in the file until they are prefaulted or repacked
   const scratch folder;
   constexpr std::int64_t table_kib = 16384;  // Reading the header may map a huge page around it.
   const std::string path = save_zeros(folder, table_kib);
-  const mapping prefaulted(io::open_model(opener, path, {.prefault = true}).value());
+  const mapping prefaulted = mapping_of(io::open_model(opener, path, {.prefault = true}).value());
   CHECK(prefaulted.says(path));
   CHECK(prefaulted.resident_kib() >= table_kib);
-  const mapping lazy(io::open_model(opener, path).value());
+  const mapping lazy = mapping_of(io::open_model(opener, path).value());
   CHECK(lazy.says(path));
   CHECK(lazy.resident_kib() < table_kib / 2);
 
   const io::model repacked = io::open_model(opener, path, {.repack = true}).value();
   CHECK(read_file("/proc/self/maps").find(path) == std::string::npos);
-  CHECK(mapping(repacked).says(" hg") ==
-        std::filesystem::exists("/sys/kernel/mm/transparent_hugepage"));
+  CHECK(mapping_of(repacked).says(" hg") == takes_huge_page_advice());
 }
 
 TEST_CASE("a model is locked within the limit, and refused by its name beyond it") {
@@ -284,8 +258,8 @@ TEST_CASE("a model is locked within the limit, and refused by its name beyond it
   }
   const auto locked = io::open_model(opener, path, options);
   require_ok(locked.status());
-  CHECK(mapping(*locked).says(" lo "));
-  CHECK(mapping(*locked).resident_kib() >= table_kib);
+  CHECK(mapping_of(*locked).says(" lo "));
+  CHECK(mapping_of(*locked).resident_kib() >= table_kib);
 }
 
 #endif

@@ -159,12 +159,17 @@ TEST_CASE("a training step allocates nothing") {
         }) == 0);
 }
 
-TEST_CASE("whichever allocation fails, the C ABI returns a status") {
+rowpool_table_view tens_for_c() {
   rowpool_table_view table{};
   table.struct_size = sizeof table;
   table.data = tens().data;
   table.rows = 5;
   table.width = 4;
+  return table;
+}
+
+TEST_CASE("whichever allocation fails, the C ABI returns a status") {
+  const rowpool_table_view table = tens_for_c();
   std::int64_t spared = 0;
   rowpool_plan* plan = nullptr;
   for (; plan == nullptr; ++spared) {
@@ -178,11 +183,7 @@ TEST_CASE("whichever allocation fails, the C ABI returns a status") {
 }
 
 TEST_CASE("a run through the C ABI allocates nothing") {
-  rowpool_table_view table{};
-  table.struct_size = sizeof table;
-  table.data = tens().data;
-  table.rows = 5;
-  table.width = 4;
+  const rowpool_table_view table = tens_for_c();
   rowpool_plan* plan = nullptr;
   REQUIRE(rowpool_plan_create(nullptr, &table, 1, nullptr, 0, &plan) == ROWPOOL_OK);
   const ints indices{1, 3};

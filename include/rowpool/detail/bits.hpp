@@ -86,6 +86,8 @@ ROWPOOL_HOST_DEVICE constexpr std::uint64_t mix(std::uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
+constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
+
 /// Whether a * b fits in 63 bits, for sizes that are not negative.
 constexpr bool product_fits(std::int64_t a, std::int64_t b) {
   // The first test spares the division for all ordinary sizes.

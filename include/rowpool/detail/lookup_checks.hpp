@@ -179,6 +179,11 @@ inline status check_concatenated_request(lookup_job& job) {
   return check_offsets(job, given.offsets, features * job.batch);
 }
 
+inline status check_request(lookup_job& job) {
+  return job.request->per_feature() ? check_per_feature_request(job)
+                                    : check_concatenated_request(job);
+}
+
 inline status check_job(lookup_job& job) {
   ROWPOOL_TRY(check_plan(job.plan));
   ROWPOOL_TRY(check_options(job.options, job.shape().feature_count()));
@@ -187,8 +192,7 @@ inline status check_job(lookup_job& job) {
   }
   ROWPOOL_TRY(check_output(job));
   job.batch = job.kind == lookup_kind::pooled ? job.out.rows : 0;
-  return job.request->per_feature() ? check_per_feature_request(job)
-                                    : check_concatenated_request(job);
+  return check_request(job);
 }
 
 }  // namespace rowpool::detail

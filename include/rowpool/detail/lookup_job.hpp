@@ -46,6 +46,14 @@ struct lookup_output {
   [[nodiscard]] std::int64_t row_stride_bytes() const { return row_stride * element_bytes; }
 };
 
+/// A gradient is checked, and found, just as the output that it belongs to. It is only read.
+template <class T>
+tensor_view<std::remove_const_t<T>, 2> as_output(const tensor_view<T, 2>& gradient) {
+  return {const_cast<std::remove_const_t<T>*>(gradient.data),
+          {gradient.shape[0], gradient.shape[1]},
+          {gradient.strides[0], gradient.strides[1]}};
+}
+
 struct lookup_job {
   lookup_kind kind;
   const plan_state* plan;

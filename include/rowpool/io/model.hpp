@@ -13,7 +13,7 @@
 #include <vector>
 
 #include <rowpool/io/tables.hpp>
-#include <rowpool/live_changes.hpp>
+#include <rowpool/live.hpp>
 #include <rowpool/plan.hpp>
 #include <rowpool/quantize.hpp>
 
@@ -67,8 +67,7 @@ class ROWPOOL_API model {
   /// In the memory of the plan's device.
   [[nodiscard]] std::span<const named_table> tables() const;
 
-  /// The same for `make_live_plan`, which borrows them from the model. Repacked ones take updates,
-  /// and `plan()` must then not be run. Mapped ones can only be swapped out.
+  /// The same, for a live plan with features of your own. See `make_live_plan` below.
   [[nodiscard]] std::vector<live_table> live_tables() const;
 
   /// In the order of a request, with every `column` and `input` filled in.
@@ -109,6 +108,15 @@ result<model> open_model(const Executor& exec, const std::filesystem::path& path
     };
   }
   return detail::open_model(back_end, path, options);
+}
+
+/// A live plan with the model's features. It borrows the tables, so the model must outlive it.
+/// Repacked ones take updates, and `model::plan()` must then not be run. Mapped ones can only be
+/// swapped out.
+template <executor Executor>
+result<live_plan> make_live_plan(const Executor& exec, const model& opened) {
+  const std::span<const feature> features = opened.plan().features();
+  return rowpool::make_live_plan(exec, opened.live_tables(), {features.begin(), features.end()});
 }
 
 /// Writes a model, atomically and in bounded memory, if `make_plan` would accept it. The file is

@@ -49,8 +49,7 @@ result<batch> tiered_tables::start(const request& input, const vbe_part* part,
   lookup_job job{lookup_kind::sequence, forward().state(), &input, part, {}, options};
   ROWPOOL_TRY(check_options(options, job.shape().feature_count()));
   ROWPOOL_TRY(part != nullptr ? check_vbe(job) : status{});
-  ROWPOOL_TRY(input.per_feature() ? check_per_feature_request(job)
-                                  : check_concatenated_request(job));
+  ROWPOOL_TRY(check_request(job));
   if (const std::int64_t indices = extent_of(job).indices;
       indices > engine_->options().batch_indices) {
     return invalid("the request has ", indices, " indices; tier_options::batch_indices is ",
