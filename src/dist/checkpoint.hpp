@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <rowpool/detail/row_mover.hpp>
+#include <rowpool/io/safetensors.hpp>
 
 #include "src/dist/holdings.hpp"
 #include "src/dist/peers.hpp"
@@ -18,8 +19,14 @@ struct manifest {
   static result<manifest> read(const std::filesystem::path& folder);
   [[nodiscard]] status write(const std::filesystem::path& folder) const;
 
+  /// Fails unless this very save wrote the file.
+  [[nodiscard]] result<io::safetensors_file> open_file(const std::filesystem::path& folder,
+                                                       int rank) const;
+  [[nodiscard]] io::metadata stamp() const;
+
   std::int64_t generation = 0;
-  model tables;  ///< With only their names and shapes.
+  std::string save_id;  ///< Random, since every folder counts its generations from 1.
+  model tables;         ///< With only their names and shapes.
   std::vector<shard> shards;
 };
 
@@ -27,7 +34,8 @@ std::filesystem::path file_of(const std::filesystem::path& folder, std::int64_t 
                               int rank);
 inline std::string tensor_of(int shard) { return concat("shard-", shard); }
 
-/// Removes the ranks' files of every other generation, as far as it can.
+/// Removes the ranks' files of every other generation, and drafts that a crash left, as far as it
+/// can.
 void keep_only(const std::filesystem::path& folder, std::int64_t generation);
 
 struct checkpoint_call {
@@ -37,10 +45,11 @@ struct checkpoint_call {
   row_mover& mover;
   const std::filesystem::path& folder;
   std::string_view optimizer;
+  state_layout state;
 };
 
 status save_shards(const checkpoint_call& call, const training_step& step);
-result<training_step> load_shards(const checkpoint_call& call, state_layout state);
+result<training_step> load_shards(const checkpoint_call& call);
 
 /// Rows of bytes in the executor's memory.
 struct strided_rows {

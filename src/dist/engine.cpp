@@ -1,6 +1,7 @@
 // A step. Each call does all that can fail on one rank, agrees with the others, and only then moves
 // or changes anything.
 
+#include <atomic>
 #include <chrono>
 
 #include <rowpool/dist/sharded.hpp>
@@ -62,11 +63,16 @@ status agree_on_model(peers& others, const status& own, const model& whole,
              each.columns);
   }
   describe(text[3], whole.sequence, whole.wire);
-  return others.agree(collective::make_sharded, own,
-                      {{"the model's tables", text[0]},
-                       {"the model's features", text[1]},
-                       {"the shards", text[2]},
-                       {"the model's wire format, or whether it is a sequence", text[3]}});
+  static std::atomic<std::int64_t> made = 0;
+  const std::vector<words> number(to_size(others.ranks()), words{++made});
+  ROWPOOL_TRY(others.agree(collective::make_sharded, own,
+                           {{"the model's tables", text[0]},
+                            {"the model's features", text[1]},
+                            {"the shards", text[2]},
+                            {"the model's wire format, or whether it is a sequence", text[3]}},
+                           number));
+  others.identify(others.heard(0)[0]);
+  return {};
 }
 
 class stepper final : public engine, public std::enable_shared_from_this<stepper> {
@@ -133,7 +139,7 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
     std::array<grouping, 2> rows;
     const status prepared = catching([&] {
       ROWPOOL_TRY(own_.check_update(all_, rule, step));
-      ROWPOOL_TRY(pack_gradient(sent, gradient));
+      ROWPOOL_TRY(pack_gradient(sent, gradient, rule.options.max_gradient));
       return timed(spent_.update_seconds, [&] { return group(*sent.state(), step, rows); });
     });
     std::string settings(rule.name);
@@ -157,14 +163,14 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
     return {};
   }
 
-  status save(const std::filesystem::path& folder, std::string_view optimizer,
+  status save(const std::filesystem::path& folder, std::string_view optimizer, state_layout state,
               const training_step& step) override {
-    return save_shards({all_, own_, peers_, *mover_, folder, optimizer}, step);
+    return save_shards({all_, own_, peers_, *mover_, folder, optimizer, state}, step);
   }
 
   result<training_step> load(const std::filesystem::path& folder, std::string_view optimizer,
                              state_layout state) override {
-    return load_shards({all_, own_, peers_, *mover_, folder, optimizer}, state);
+    return load_shards({all_, own_, peers_, *mover_, folder, optimizer, state});
   }
 
  private:
@@ -314,16 +320,20 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
         queued = made ? device_->lookup(*made) : made.status();
       }
     }
-    return finish(queued);
+    ROWPOOL_TRY(finish(queued));
+    return wire_->stage_results();
   }
 
-  status pack_gradient(const batch& sent, const tensor_view<const float, 2>& gradient) {
+  status pack_gradient(const batch& sent, const tensor_view<const float, 2>& gradient,
+                       float limit) {
     result<strips_job> job = prepare_step(sent, as_output(gradient), true);
     ROWPOOL_TRY(job.status());
     job->backward = true;
+    job->limit = limit;
     return timed(spent_.assembly_seconds, [&] {
       const status queued = device_->run(*job);
-      return finish(queued ? wire_->narrow() : queued);
+      ROWPOOL_TRY(finish(queued ? wire_->narrow() : queued));
+      return wire_->stage_gradients();
     });
   }
 

@@ -117,6 +117,19 @@ status holdings::check_store(std::string_view optimizer) const {
   return storage::detail::check_optimizer_name(store->schema(), optimizer);
 }
 
+status holdings::check_state(const topology& all, std::string_view optimizer,
+                             state_layout state) const {
+  for (const held_shard& each : shards) {
+    const std::int64_t needed = state.columns(at(all.shards, each.number).columns);
+    if (!each.frozen && each.state_columns != needed) {
+      return invalid(all.name_of(each.number), " has ", each.state_columns, " columns of state; ",
+                     optimizer, " needs ", needed);
+    }
+  }
+  return trains(in_tiers) ? storage::detail::check_optimizer_name(store->schema(), optimizer)
+                          : status{};
+}
+
 status holdings::check_update(const topology& all, const update_rule& rule,
                               const training_step& step) const {
   for (const held_shard& each : shards) {

@@ -40,6 +40,10 @@ struct holdings {
   /// Refuses stored shards that cannot take changes by this optimizer.
   [[nodiscard]] status check_store(std::string_view optimizer) const;
 
+  /// Refuses shards whose state is not this optimizer's.
+  [[nodiscard]] status check_state(const topology& all, std::string_view optimizer,
+                                   state_layout state) const;
+
   /// Refuses all that an update would, so that no rank starts one that another cannot.
   [[nodiscard]] status check_update(const topology& all, const update_rule& rule,
                                     const training_step& step) const;

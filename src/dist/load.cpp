@@ -7,6 +7,7 @@
 #include "src/catching.hpp"
 #include "src/dist/checkpoint.hpp"
 #include "src/io/format.hpp"
+#include "src/storage/checks.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -37,16 +38,21 @@ bool overlaps(const shard& a, const shard& b) {
 
 class loader {
  public:
-  loader(const checkpoint_call& call, state_layout state) : call_(call), layout_(state) {}
+  explicit loader(const checkpoint_call& call) : call_(call), layout_(call.state) {}
 
   result<training_step> check() {
     result<manifest> read = manifest::read(call_.folder);
     ROWPOOL_TRY(read.status());
     saved_ = std::move(*read);
-    result<training_step> step =
-        io::load_checkpoint(file_of(call_.folder, saved_.generation, 0), {}, call_.optimizer);
+    const result<io::safetensors_file> first = file_of_rank(0);
+    ROWPOOL_TRY(first.status());
+    result<training_step> step = io::load_checkpoint(first->path(), {}, call_.optimizer);
     ROWPOOL_TRY(step.status());
+    if (const status usable = storage::detail::check_step(*step); !usable) {
+      return malformed(first->path().string(), ": ", usable.message());
+    }
     ROWPOOL_TRY(call_.own.check_store(call_.optimizer));
+    ROWPOOL_TRY(call_.own.check_state(call_.all, call_.optimizer, layout_));
     for (const held_shard& each : call_.own.shards) {
       ROWPOOL_TRY(
           about(each.frozen ? status{} : find_sources(each), call_.all.name_of(each.number)));
@@ -54,10 +60,12 @@ class loader {
     return step;
   }
 
-  [[nodiscard]] std::int64_t generation() const { return saved_.generation; }
+  [[nodiscard]] const std::string& save_id() const { return saved_.save_id; }
 
   status copy(const training_step& step) {
     ROWPOOL_TRY(call_.mover.fence());
+    // First, since stored rows take their age from it.
+    ROWPOOL_TRY(call_.own.trains(in_tiers) ? call_.own.tiers->set_step(step) : status{});
     for (const auto& [to, sources] : plans_) {
       for (const source& from : sources) {
         // Column shards all have the same rows, so the first of them leads.
@@ -66,7 +74,7 @@ class loader {
         }
       }
     }
-    return call_.own.trains(in_tiers) ? call_.own.tiers->set_step(step) : status{};
+    return {};
   }
 
  private:
@@ -88,10 +96,6 @@ class loader {
     if (found->rows != table.rows || found->width != table.width) {
       return invalid("the checkpoint's table is ", found->rows, " x ", found->width, "; expected ",
                      table.rows, " x ", table.width);
-    }
-    if (to.state_columns != layout_.columns(wanted.columns)) {
-      return invalid("it has ", to.state_columns, " columns of state; ", call_.optimizer, " needs ",
-                     layout_.columns(wanted.columns));
     }
     std::vector<source> sources;
     for (int s = 0; s < std::ssize(saved_.shards); ++s) {
@@ -128,17 +132,21 @@ class loader {
                                        " rows already; expected an empty one");
   }
 
+  /// It stays mapped for as long as the loader lives.
+  result<io::safetensors_file> file_of_rank(int rank) {
+    if (!files_.contains(rank)) {
+      const result<io::safetensors_file> opened = saved_.open_file(call_.folder, rank);
+      ROWPOOL_TRY(opened.status());
+      files_.emplace(rank, *opened);
+    }
+    return files_.at(rank);
+  }
+
   result<source> open(int number, const held_shard& to) {
     const shard& place = at(saved_.shards, number);
-    auto known = files_.find(place.rank);
-    if (known == files_.end()) {
-      const auto path = file_of(call_.folder, saved_.generation, place.rank);
-      ROWPOOL_TRY(io::load_checkpoint(path, {}, call_.optimizer).status());
-      const auto opened = io::safetensors_file::open(path);
-      ROWPOOL_TRY(opened.status());
-      known = files_.emplace(place.rank, *opened).first;
-    }
-    const io::safetensors_file& file = known->second;
+    const result<io::safetensors_file> opened = file_of_rank(place.rank);
+    ROWPOOL_TRY(opened.status());
+    const io::safetensors_file& file = *opened;
     const std::string name = tensor_of(number);
     const std::string where = concat(file.path().string(), ": ", name);
     if (file.find(name) == nullptr) {
@@ -261,12 +269,11 @@ class loader {
 
 }  // namespace
 
-result<training_step> load_shards(const checkpoint_call& call, state_layout state) {
-  loader reader(call, state);
+result<training_step> load_shards(const checkpoint_call& call) {
+  loader reader(call);
   result<training_step> step = catching([&] { return reader.check(); });
-  ROWPOOL_TRY(call.others.agree(
-      collective::load, step.status(),
-      {{"which checkpoint this is", concat(reader.generation(), " ", step ? step->count : 0)}}));
+  ROWPOOL_TRY(call.others.agree(collective::load, step.status(),
+                                {{"which checkpoint this is", reader.save_id()}}));
   ROWPOOL_TRY(call.others.agree(collective::load, catching([&] { return reader.copy(*step); })));
   return step;
 }

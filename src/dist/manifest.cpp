@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "src/dist/checkpoint.hpp"
+#include "src/io/files.hpp"
 #include "src/io/format.hpp"
 
 namespace rowpool::dist::detail {
@@ -11,10 +12,16 @@ using io::detail::malformed;
 
 constexpr const char* version_key = "rowpool.sharded";
 constexpr const char* version = "1";
+constexpr const char* save_key = "rowpool.sharded.save";
 constexpr std::string_view file_prefix = "generation-";
 constexpr std::string_view file_suffix = ".safetensors";
 
 std::string name_key(std::size_t table) { return concat(version_key, ".table.", table); }
+
+std::string save_id_of(const io::safetensors_file& file) {
+  const auto found = file.metadata().find(save_key);
+  return found == file.metadata().end() ? "" : found->second;
+}
 
 io::tensor matrix_of(const char* name, const std::vector<std::int64_t>& values,
                      std::int64_t columns) {
@@ -54,6 +61,10 @@ result<manifest> parse(const io::safetensors_file& file) {
   if (made.generation < 1 || made.generation == int64_max) {
     return malformed("its generation is ", made.generation, "; expected one number from 1 up");
   }
+  made.save_id = save_id_of(file);
+  if (made.save_id.empty()) {
+    return malformed("its metadata '", save_key, "' is missing");
+  }
   for (const auto& [rows, width] : *tables) {
     const auto name = notes.find(name_key(made.tables.tables.size()));
     made.tables.tables.push_back({name == notes.end() ? "" : name->second, rows, width});
@@ -86,7 +97,8 @@ result<manifest> manifest::read(const std::filesystem::path& folder) {
 }
 
 status manifest::write(const std::filesystem::path& folder) const {
-  io::metadata notes{{version_key, version}};
+  io::metadata notes = stamp();
+  notes.emplace(version_key, version);
   std::vector<std::int64_t> shapes;
   for (const table_spec& each : tables.tables) {
     notes[name_key(shapes.size() / 2)] = each.name;
@@ -103,6 +115,17 @@ status manifest::write(const std::filesystem::path& folder) const {
   return io::save_tensors(path_in(folder), tensors, notes);
 }
 
+io::metadata manifest::stamp() const { return {{save_key, save_id}}; }
+
+result<io::safetensors_file> manifest::open_file(const std::filesystem::path& folder,
+                                                 int rank) const {
+  auto file = io::safetensors_file::open(file_of(folder, generation, rank));
+  if (file && save_id_of(*file) != save_id) {
+    return malformed(file->path().string(), ": it is from another save than the manifest");
+  }
+  return file;
+}
+
 std::filesystem::path file_of(const std::filesystem::path& folder, std::int64_t generation,
                               int rank) {
   return folder / concat(file_prefix, generation, ".rank-", rank, file_suffix);
@@ -114,8 +137,10 @@ void keep_only(const std::filesystem::path& folder, std::int64_t generation) {
   for (std::filesystem::directory_iterator each(folder, failed), end; !failed && each != end;
        each.increment(failed)) {
     const std::string name = each->path().filename();
-    if (name.starts_with(file_prefix) && name.find(".rank-") != std::string::npos &&
-        name.ends_with(file_suffix) && !name.starts_with(kept)) {
+    const bool is_older =
+        name.starts_with(file_prefix) && name.ends_with(file_suffix) && !name.starts_with(kept);
+    const bool is_draft = name.starts_with(concat(io::detail::draft_prefix, file_prefix));
+    if ((is_older || is_draft) && name.find(".rank-") != std::string::npos) {
       std::error_code ignored;
       std::filesystem::remove(each->path(), ignored);
     }

@@ -15,6 +15,7 @@ status outbound::route(const request& input, std::int64_t samples, const lookup_
   ROWPOOL_TRY(check_options(options, features));
   ROWPOOL_TRY(check_request(job));
   std::vector<storage::detail::route> routes;
+  routes.reserve(all_.whole.features.size());
   for (const feature& each : all_.whole.features) {
     routes.push_back({0, 0, at(all_.whole.tables, each.table).rows - 1, each.padding_index});
   }

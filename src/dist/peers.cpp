@@ -19,11 +19,8 @@ std::span<std::byte> bytes_of(T& value) {
 
 status peers::agree(collective now, const status& own, std::initializer_list<term> terms,
                     std::span<const words> told) {
-  header mine{static_cast<std::int64_t>(now),
-              static_cast<std::int64_t>(own.code()),
-              std::ssize(own.message()),
-              {},
-              {}};
+  header mine{static_cast<std::int64_t>(now), tables_, static_cast<std::int64_t>(own.code()),
+              std::ssize(own.message()),      {},      {}};
   std::ranges::transform(terms, mine.terms.begin(), [](const term& each) {
     return storage::detail::checksum(each.value.data(), each.value.size());
   });
@@ -44,6 +41,11 @@ status peers::agree(collective now, const status& own, std::initializer_list<ter
     return invalid("rank ", r, ": it calls ", name_of(at(heard_, r).call, call_names),
                    " while rank 0 calls ", name_of(first.call, call_names));
   }
+  if (const int r = first_with([&](const header& h) { return h.tables != first.tables; });
+      r < ranks()) {
+    return invalid("rank ", r, ": it calls ", name_of(first.call, call_names),
+                   " on other sharded tables than rank 0");
+  }
   if (const int r = first_with([](const header& h) { return h.code != 0; }); r < ranks()) {
     return error_of(r, own);
   }
@@ -54,6 +56,10 @@ status peers::agree(collective now, const status& own, std::initializer_list<ter
     }
   }
   return {};
+}
+
+bool peers::any_refused() const {
+  return std::ranges::any_of(heard_, [](const header& each) { return each.code != 0; });
 }
 
 status peers::error_of(int failed, const status& own) {

@@ -37,6 +37,12 @@ class peers {
   status agree(collective now, const status& own, std::initializer_list<term> terms = {},
                std::span<const words> told = {});
 
+  /// Whether some rank is known to have refused the last agreement.
+  [[nodiscard]] bool any_refused() const;
+
+  /// Tells these tables' calls from those of others on the same transport.
+  void identify(std::int64_t tables) { tables_ = tables; }
+
   /// What a rank told this one in the last agreement.
   [[nodiscard]] const words& heard(int from) const { return at(heard_, from).told; }
 
@@ -67,6 +73,7 @@ class peers {
  private:
   struct header {
     std::int64_t call;
+    std::int64_t tables;
     std::int64_t code;
     std::int64_t message_bytes;
     std::array<std::uint64_t, 4> terms;
@@ -76,6 +83,7 @@ class peers {
   status error_of(int failed, const status& own);
 
   std::shared_ptr<transport> link_;
+  std::int64_t tables_ = 0;
   std::vector<header> said_;
   std::vector<header> heard_;
 };

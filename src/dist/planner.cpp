@@ -100,8 +100,13 @@ class planner {
     if (how != partition::automatic) {
       return how == partition::table_wise ? 1 : options_.ranks;
     }
+    // Many optimizers refuse column shards, so these are a last resort.
+    const bool by_rows = may_cut_rows(all.table);
+    if (!by_rows && options_.state.per_row > 0 && takes_any_value(spec_of(all).layout.format)) {
+      return 1;
+    }
     const double shares = load_of(all) * options_.ranks;
-    const double for_load = shares > tolerated_excess ? shares : 1;
+    const double for_load = by_rows && shares > tolerated_excess ? shares : 1;
     const double for_room = bytes_of(all) / std::max(static_cast<double>(cap_), 1.0);
     return static_cast<std::int64_t>(
         std::min<double>(std::ceil(std::max(for_load, for_room)), options_.ranks));

@@ -1,5 +1,7 @@
 // Ranks write a new generation beside the old, and the manifest then switches to it at once.
 
+#include <random>
+
 #include "src/catching.hpp"
 #include "src/dist/checkpoint.hpp"
 #include "src/storage/checks.hpp"
@@ -45,7 +47,7 @@ streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
   return made;
 }
 
-status write_own(const checkpoint_call& call, std::int64_t generation, const training_step& step) {
+status write_own(const checkpoint_call& call, const manifest& next, const training_step& step) {
   const holdings& own = call.own;
   std::optional<storage::snapshot> stored;
   if (own.trains(in_tiers)) {
@@ -65,45 +67,57 @@ status write_own(const checkpoint_call& call, std::int64_t generation, const tra
     made->name = tensor_of(each.number);
     tables.push_back(std::move(*made));
   }
-  return io::detail::save_streamed(file_of(call.folder, generation, call.others.rank()), tables,
-                                   call.optimizer, step);
+  return io::detail::save_streamed(file_of(call.folder, next.generation, call.others.rank()),
+                                   tables, call.optimizer, step, next.stamp());
 }
 
-status publish(const checkpoint_call& call, std::int64_t generation) {
+status publish(const checkpoint_call& call, const manifest& next) {
   for (int rank = 1; rank < call.others.ranks(); ++rank) {
-    if (!std::filesystem::exists(file_of(call.folder, generation, rank))) {
-      return fail(errc::io_error, "it cannot see ", file_of(call.folder, generation, rank).string(),
-                  "; expected a folder that all ranks share");
+    if (const auto file = next.open_file(call.folder, rank); !file) {
+      return fail(errc::io_error, "it cannot see what rank ", rank, " wrote (",
+                  file.status().message(), "); expected a folder that all ranks share");
     }
   }
-  ROWPOOL_TRY((manifest{generation, call.all.whole, call.all.shards}.write(call.folder)));
-  keep_only(call.folder, generation);
+  ROWPOOL_TRY(next.write(call.folder));
+  keep_only(call.folder, next.generation);
   return {};
+}
+
+/// Rank 0 gives the next generation, and the save's id.
+result<words> propose(const checkpoint_call& call, const training_step& step) {
+  ROWPOOL_TRY(storage::detail::check_step(step));
+  ROWPOOL_TRY(call.own.check_state(call.all, call.optimizer, call.state));
+  if (call.others.rank() != 0) {
+    return words{};
+  }
+  const result<std::int64_t> last = last_generation(call.folder);
+  ROWPOOL_TRY(last.status());
+  std::random_device source;
+  return words{*last + 1, std::uniform_int_distribution<std::int64_t>()(source)};
 }
 
 }  // namespace
 
 status save_shards(const checkpoint_call& call, const training_step& step) {
   peers& others = call.others;
-  const bool leads = others.rank() == 0;
-  const result<std::int64_t> last =
-      catching([&]() -> result<std::int64_t> { return leads ? last_generation(call.folder) : 0; });
-  const std::vector<words> told(to_size(others.ranks()), words{last ? *last : 0});
-  ROWPOOL_TRY(others.agree(collective::save,
-                           last ? storage::detail::check_step(step) : last.status(),
+  const result<words> own = catching([&] { return propose(call, step); });
+  ROWPOOL_TRY(others.agree(collective::save, own.status(),
                            {{"the optimizer", std::string(call.optimizer)},
                             {"the step", concat(step.count, " ", to_bits(step.learning_rate))}},
-                           told));
-  const std::int64_t generation = others.heard(0)[0] + 1;
-  status written =
-      others.agree(collective::save, catching([&] { return write_own(call, generation, step); }));
-  if (!written) {
+                           std::vector(to_size(others.ranks()), own ? *own : words{})));
+  const manifest next{others.heard(0)[0], concat(others.heard(0)[1]), call.all.whole,
+                      call.all.shards};
+  const status written =
+      others.agree(collective::save, catching([&] { return write_own(call, next, step); }));
+  // If only the transport failed, rank 0 may be publishing this file.
+  if (others.any_refused()) {
     std::error_code ignored;
-    std::filesystem::remove(file_of(call.folder, generation, others.rank()), ignored);
-    return written;
+    std::filesystem::remove(file_of(call.folder, next.generation, others.rank()), ignored);
   }
-  return others.agree(collective::save,
-                      leads ? catching([&] { return publish(call, generation); }) : status{});
+  ROWPOOL_TRY(written);
+  return others.agree(collective::save, others.rank() == 0
+                                            ? catching([&] { return publish(call, next); })
+                                            : status{});
 }
 
 }  // namespace rowpool::dist::detail

@@ -60,6 +60,9 @@ std::span<std::byte> wire::segment(const side& of, int rank, bool on_host) const
 
 /// Copies the segments before this rank's own, and those after it.
 status wire::stage(const side& of, bool to_host) const {
+  if (!is_staged()) {
+    return {};
+  }
   const int own = peers_.rank();
   for (const auto& [first, end] : {std::pair(0, own), std::pair(own + 1, peers_.ranks())}) {
     const std::int64_t start = code_bytes(format_, at(of.starts, first));
@@ -73,13 +76,10 @@ status wire::stage(const side& of, bool to_host) const {
 
 result<std::int64_t> wire::move(const side& from, const side& to) {
   const bool staged = is_staged();
-  // Even after a device has failed, the peers must get the messages that they are waiting for.
-  const status ready = staged ? stage(from, true) : status{};
   ROWPOOL_TRY(peers_.swap([&](int rank) { return segment(from, rank, staged); },
                           [&](int rank) { return segment(to, rank, staged); },
                           mover_.is_device() && !staged));
-  ROWPOOL_TRY(ready);
-  ROWPOOL_TRY(staged ? stage(to, false) : status{});
+  ROWPOOL_TRY(stage(to, false));
   const std::span<std::byte> own = segment(from, peers_.rank(), false);
   if (is_narrow()) {
     ROWPOOL_TRY(mover_.copy(segment(to, peers_.rank(), false).data(), own.data(), own.size()));

@@ -29,7 +29,11 @@ class wire {
   status widen() const { return convert(false); }
   status narrow() const { return convert(true); }
 
-  /// The executor must be idle. Each returns the bytes that it sent.
+  /// Copies what is to be sent to where the transport reaches it. The executor must be idle.
+  status stage_results() const { return stage(served_, true); }
+  status stage_gradients() const { return stage(asked_, true); }
+
+  /// Each follows its staging, and returns the bytes that it sent.
   result<std::int64_t> return_results() { return move(served_, asked_); }
   result<std::int64_t> send_gradients() { return move(asked_, served_); }
 

@@ -116,9 +116,9 @@ metadata notes_of(std::string_view optimizer) {
 
 status detail::save_streamed(const std::filesystem::path& path,
                              std::span<const streamed_table> tables, std::string_view optimizer,
-                             const training_step& step) {
+                             const training_step& step, metadata notes) {
   std::vector<strided_tensor> tensors = tensors_of(step);
-  metadata notes = notes_of(optimizer);
+  notes.merge(notes_of(optimizer));
   for (const streamed_table& each : tables) {
     describe_table({each.name, each.shape}, tensors, notes);
     tensors.back().make = each.weights;

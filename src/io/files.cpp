@@ -48,7 +48,8 @@ std::FILE* create_draft(const fs::path& target, fs::path& draft) {
   static std::atomic<unsigned> drafts{0};
   std::FILE* stream = nullptr;
   do {
-    draft = target.parent_path() / concat(".rowpool-", ::getpid(), "-", drafts++, ".tmp");
+    draft = target.parent_path() / concat(draft_prefix, target.filename().string().substr(0, 64),
+                                          "-", ::getpid(), "-", drafts++, ".tmp");
     stream = std::fopen(draft.c_str(), "wbxe");
   } while (stream == nullptr && errno == EEXIST);
   return stream;

@@ -14,6 +14,9 @@
 
 namespace rowpool::io::detail {
 
+/// A file is written under this and the start of its own name, and then renamed.
+inline constexpr std::string_view draft_prefix = ".rowpool-";
+
 struct mapped_file {
   std::shared_ptr<const void> mapping;
   std::span<const std::byte> bytes;

@@ -31,6 +31,6 @@ struct streamed_table {
 
 ROWPOOL_API status save_streamed(const std::filesystem::path& path,
                                  std::span<const streamed_table> tables, std::string_view optimizer,
-                                 const training_step& step);
+                                 const training_step& step, metadata notes = {});
 
 }  // namespace rowpool::io::detail

@@ -107,10 +107,11 @@ status check_ids(const schema& tables, int table, std::span<const std::int64_t> 
 }
 
 status check_step(const training_step& step) {
-  return step.count >= 0 && is_finite(step.learning_rate) && step.learning_rate >= 0
+  return step.count >= 0 && step.count < int64_max && is_finite(step.learning_rate) &&
+                 step.learning_rate >= 0
              ? status{}
              : invalid("the step has count ", step.count, " and learning rate ", step.learning_rate,
-                       "; expected both finite, and 0 or more");
+                       "; expected both 0 or more, a finite rate and a count that can still grow");
 }
 
 status check_writable(const row_store& store) {

@@ -142,6 +142,8 @@ TEST_CASE(
   check_same_error(saver.load(folder.path + "/none", adagrad{}).status(), errc::io_error,
                    {"manifest"});
 
+  check_same_error(saver.save(folder.path, adam{}, {}), errc::invalid_argument, {"adam needs"});
+
   // A folder in the way of one rank's file fails a save, and the checkpoint before is whole.
   const auto file = [&](int generation) {
     return detail::concat(folder.path, "/generation-", generation, ".rank-", world_ranks() - 1,
@@ -159,6 +161,48 @@ TEST_CASE(
   });
   check(small_model(), errc::bad_file, "manifest");
   check_same_error(saver.save(folder.path, adagrad{}, {}), errc::bad_file, {"manifest"});
+}
+
+TEST_CASE("the files of two saves do not load together") {
+  const std::array<shared_folder, 2> folders;
+  ranks_rig rig = rig_of(small_model(), 1);
+  const auto sharded = rig.make(link_of(world_ranks())).value();
+  for (const shared_folder& each : folders) {
+    require_ok(sharded.save(each.path, adagrad{}, {}));
+  }
+  const std::string name = detail::concat("/generation-1.rank-", world_ranks() - 1, ".safetensors");
+  shared_folder::change([&] { fs::rename(folders[1].path + name, folders[0].path + name); });
+  check_same_error(sharded.load(folders[0].path, adagrad{}).status(), errc::bad_file,
+                   {name, "another save"});
+}
+
+TEST_CASE("a save removes the drafts that a killed one left, and nothing of the user's") {
+  const shared_folder folder;
+  const std::string draft = folder.path + "/.rowpool-generation-1.rank-0.safetensors-7-0.tmp";
+  const std::string users = folder.path + "/.rowpool-dense.safetensors-7-1.tmp";
+  shared_folder::change([&] {
+    fs::create_directory(folder.path);
+    std::ofstream(draft) << "half";
+    std::ofstream(users) << "half";
+  });
+  ranks_rig rig = rig_of(small_model(), 1);
+  require_ok(rig.make(link_of(world_ranks())).value().save(folder.path, adagrad{}, {}));
+  CHECK(!fs::exists(draft));
+  CHECK(fs::exists(users));
+}
+
+TEST_CASE("loaded rows are as young as the checkpoint's step") {
+  const shared_folder folder;
+  dist::model whole = small_model();
+  ranks_rig saved = rig_of(whole, 1);
+  require_ok(saved.make(link_of(world_ranks())).value().save(folder.path, adagrad{}, {5000}));
+  whole.tables[0].in_store = true;
+  ranks_rig rig = rig_of(whole, 2);
+  const auto sharded = rig.make(link_of(world_ranks())).value();
+  require_ok(sharded.load(folder.path, adagrad{}).status());
+  if (sharded.tiers() != nullptr) {
+    CHECK(sharded.tiers()->evict(0, {.older_than = 10}).value() == 0);
+  }
 }
 
 TEST_CASE("a virtual table keeps ids beyond 32 bits through a step and a checkpoint") {

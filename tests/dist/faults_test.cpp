@@ -137,6 +137,20 @@ TEST_CASE("ranks that are out of step are told so") {
   f.check_untouched(sharded);
 }
 
+TEST_CASE("ranks that call different tables on one transport are told so") {
+  if (world_ranks() == 1) {
+    return;
+  }
+  faulty f;
+  faulty other;
+  const auto link = link_of(world_ranks());
+  const std::array both{f.rig.make(link).value(), other.rig.make(link).value()};
+  check_same_error(both[f.culprit ? 1 : 0].send(f.rig.request_of(f.given), 6).status(), invalid,
+                   {f.blame, "other sharded tables"});
+  f.check_untouched(both[0]);
+  other.check_untouched(both[1]);
+}
+
 TEST_CASE("ranks that disagree about the model, or whose rows do not fit it, make nothing") {
   const auto make_with = [](const auto& spoil) {
     faulty f;

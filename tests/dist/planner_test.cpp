@@ -96,6 +96,15 @@ TEST_CASE("any model that has room is placed under the cap, with its optimizer's
   }
 }
 
+TEST_CASE("the planner divides columns only for room, and never under state for whole rows") {
+  dist::model whole = model_of({{.rows = 100, .width = 8}});
+  whole.features[0].pooling = pooling::max;
+  CHECK(dist::plan_shards(whole, {2}).value().size() == 1);
+  CHECK(dist::plan_shards(whole, {2, 4000, adagrad::state}).value().size() == 2);
+  check_error(dist::plan_shards(whole, {2, 3000, rowwise_adagrad::state}).status(),
+              errc::out_of_memory, {"table 't0' does not fit"});
+}
+
 TEST_CASE("the planner says what does not fit") {
   dist::model whole = model_of({{.rows = 10, .width = 8}, {.rows = 100, .width = 8}});
   check_error(dist::plan_shards(whole, {2, 1600}).status(), errc::out_of_memory,

@@ -192,7 +192,7 @@ void ranks_rig::store(const std::vector<table_view>& parts, state_layout state,
     row_layout inside = each.layout;
     inside.scales = scale_placement::back;
     schema.tables.push_back({detail::concat("part", schema.tables.size()), each.rows, each.width,
-                             inside, state.columns(each.width)});
+                             inside, state.columns(each.width), true});
   }
   own.store = storage::make_memory_store(schema).value();
   own.tiers = {.cache_rows = 32 * std::ssize(parts), .batch_indices = 8000};
@@ -235,6 +235,7 @@ ranks_rig::ranks_rig(dist::model given, std::vector<dist::shard> parts, int rank
 
 std::vector<feature_bags> ranks_rig::request_of(const rank_batch& given) {
   std::vector<feature_bags> made;
+  made.reserve(given.features.size());
   for (const rank_batch::lists& each : given.features) {
     made.push_back({.indices = on.copy_of(each.ids),
                     .lengths = on.copy_of(each.lengths),

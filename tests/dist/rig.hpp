@@ -93,8 +93,8 @@ class ranks_rig {
     for (dist::batch next; steps > 0; --steps) {
       if (alone) {
         const std::span<training_step> own_step = on.copy_of(std::vector{step});
-        require_ok(update(on.device.exec, group_alone(ranks, step.count), how, own_step.data(),
-                          {.stochastic_rounding = false}));
+        require_ok(
+            update(on.device.exec, group_alone(ranks, step.count), how, own_step.data(), updating));
       }
       if (sharded == nullptr) {
         ++step.count;
@@ -107,8 +107,8 @@ class ranks_rig {
       const dist::batch now = next.state() != nullptr ? next : send(step.count);
       next = steps > 1 ? send(step.count + 1) : dist::batch();
       sharded->prefetch(next);
-      require_ok(sharded->backward(now, gradient_of(batch_of(rank_, step.count)), how, step,
-                                   {.stochastic_rounding = false}));
+      require_ok(
+          sharded->backward(now, gradient_of(batch_of(rank_, step.count)), how, step, updating));
     }
   }
 
@@ -116,6 +116,7 @@ class ranks_rig {
   dist::model whole;
   std::vector<dist::shard> shards;
   dist::local_shards own;
+  backward_options updating{.stochastic_rounding = false};
 
  private:
   trained_table copy_in(const table_view& rows, std::optional<state_layout> state);

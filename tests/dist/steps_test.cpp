@@ -47,7 +47,8 @@ TEST_CASE("a narrow wire adds only its rounding") {
 }
 
 template <class Optimizer>
-void check_training(const Optimizer& how, model_choices choices, float tolerance) {
+void check_training(const Optimizer& how, model_choices choices, float tolerance,
+                    float max_gradient = 0) {
   choices.trains = true;
   for (std::uint64_t seed = 0; seed < dist_seeds / 2; ++seed) {
     CAPTURE(seed, Optimizer::name);
@@ -58,6 +59,7 @@ void check_training(const Optimizer& how, model_choices choices, float tolerance
     const auto sharded = rig.make(link_of(world_ranks(), seed)).value();
     const rank_batch rows = rank_batch::of_every_row(whole);
     training_step step{.learning_rate = 0.1F};
+    rig.updating.max_gradient = max_gradient;
     rig.train(&sharded, world_ranks(), how, step, 4);
     CHECK(step.count == 4);
     check_close(rig.look_up(sharded, rows), rig.look_up_alone(rows), tolerance);
@@ -70,6 +72,10 @@ TEST_CASE("training gives the weights of one process that has all ranks' samples
   check_training(rowwise_adagrad{}, {.partitions = {partition::table_wise, partition::row_wise}},
                  1e-5F);
   check_training(sgd{}, {.wire = row_format::fp16, .partitions = {partition::row_wise}}, 3e-3F);
+}
+
+TEST_CASE("a gradient is clipped before a mean divides it, as in one process") {
+  check_training(sgd{}, {}, 1e-5F, 0.2F);
 }
 
 dist::model one_table(std::int64_t rows, std::int64_t width, feature how = {}) {

@@ -10,7 +10,8 @@
 
 namespace rowpool::dist {
 
-/// A shard that is a table of the rank's row store, where its first row has id 0.
+/// A shard that is a table of the rank's row store, where its first row has id 0. Give each rank's
+/// store a seed of its own, or the shards' unseen rows are copies of each other.
 struct stored_shard {
   int table = 0;
 };

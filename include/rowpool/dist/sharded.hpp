@@ -68,7 +68,7 @@ class ROWPOOL_API engine {
   virtual status backward(const batch& sent, tensor_view<const float, 2> gradient,
                           const update_rule& rule, training_step& step) = 0;
   virtual status save(const std::filesystem::path& folder, std::string_view optimizer,
-                      const training_step& step) = 0;
+                      state_layout state, const training_step& step) = 0;
   virtual result<training_step> load(const std::filesystem::path& folder,
                                      std::string_view optimizer, state_layout state) = 0;
 };
@@ -127,7 +127,7 @@ class sharded_tables {
   template <optimizer Optimizer>
   status save(const std::filesystem::path& folder, const Optimizer& /*how*/,
               const training_step& step) const {
-    return engine_->save(folder, Optimizer::name, step);
+    return engine_->save(folder, Optimizer::name, Optimizer::state, step);
   }
 
   /// Collective. Fills those shards from a checkpoint of any sharding of the same tables, and

@@ -118,6 +118,9 @@ update_rule rule_of(const Executor& exec, const Optimizer& how, const backward_o
   // Any other may have padding.
   constexpr bool all_floats = rowpool::detail::built_in_optimizers::number_of<Optimizer>() >= 0 &&
                               !std::is_empty_v<Optimizer>;
+  // The rank that sends a gradient has clipped it.
+  backward_options at_shards = options;
+  at_shards.max_gradient = 0;
   return {Optimizer::name,
           is_elementwise<Optimizer>(),
           std::as_bytes(std::span(&how, all_floats ? 1 : 0)),
@@ -125,11 +128,13 @@ update_rule rule_of(const Executor& exec, const Optimizer& how, const backward_o
           [&](const trainer& tables) {
             return rowpool::detail::train::check_optimizer(how, *tables.state());
           },
-          [&](const grouping& rows, training_step* step) {
-            return update(exec, rows, how, step, options);
+          [&, at_shards](const grouping& rows, training_step* step) {
+            return update(exec, rows, how, step, at_shards);
           },
-          [&](const storage::tiered_tables& tiers, const storage::batch& held,
-              const grouping& rows) { return tiers.update(exec, held, rows, how, options); }};
+          [&, at_shards](const storage::tiered_tables& tiers, const storage::batch& held,
+                         const grouping& rows) {
+            return tiers.update(exec, held, rows, how, at_shards);
+          }};
 }
 
 }  // namespace rowpool::dist::detail

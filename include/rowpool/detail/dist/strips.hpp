@@ -31,6 +31,7 @@ struct strips_job {
   float* const* blocks = nullptr;
   tensor_view<float, 2> matrix{};
   bool backward = false;  ///< The matrix is a gradient, which is only read.
+  float limit = 0;        ///< Clips a gradient before its factors do, unless it is 0.
 
   template <class Visit>
   void arrays(const Visit& visit) const {
@@ -81,6 +82,9 @@ struct strips_job {
     if (backward) {
       for (std::int64_t p = 0; p < own.parts; ++p) {
         copy(part(p), row);
+        if (limit > 0) {
+          each_column([&, to = part(p)](std::int64_t c) { to[c] = clamp(to[c], -limit, limit); });
+        }
         scale(part(p));
       }
     } else if (own.parts == 0) {
