@@ -81,10 +81,16 @@ struct copy_chosen : for_segments {
     copy_piece(to + start(i) + first, source(i) + first, count);
   }
 
-  /// Finds and asks for a tile of sources at once, so that no copy waits for its own.
+  /// Finds and asks for a tile of sources at once, so that no copy waits for its own. Short
+  /// segments all get the same stores, so as not to branch on their lengths. The next write over
+  /// the excess.
   void pieces(std::int64_t first, std::int64_t count) const {
     constexpr std::int64_t tile = 64;
+    constexpr std::int64_t short_bytes = 160;
     const std::byte* sources[tile];
+    // Beyond the cache, reading the excess costs more than the branch.
+    const std::int64_t from_bytes = in_offsets[picks.groups * picks.choices] * row_bytes;
+    const std::byte* cached_end = from + (from_bytes <= 4 << 20 ? from_bytes : 0);
     const std::int64_t last = first + count;
     for (std::int64_t i =
              last_at_most(segments, first, [&](std::int64_t each) { return start(each); });
@@ -96,7 +102,12 @@ struct copy_chosen : for_segments {
       }
       for (std::int64_t k = 0; k < size && first < last; ++k) {
         const std::int64_t end = std::min(start(i + k + 1), last);
-        copy_piece(to + first, sources[k] + (first - start(i + k)), end - first);
+        const std::byte* own = sources[k] + (first - start(i + k));
+        if (end - first <= short_bytes && std::min(last - first, cached_end - own) >= short_bytes) {
+          for_steps(short_bytes, [&](std::int64_t at) { copy_step(to + first + at, own + at); });
+        } else {
+          copy_piece(to + first, own, end - first);
+        }
         first = end;
       }
     }
