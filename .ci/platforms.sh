@@ -12,7 +12,6 @@ fetch_arm_highway() {
 }
 
 step_arm() {
-  install_packages g++-aarch64-linux-gnu qemu-user
   local root=${XDG_CACHE_HOME:-$HOME/.cache}/rowpool/arm64
   [[ -d $root/usr/lib ]] || fetch_arm_highway "$root"
   cmake -S . -B build/arm -G Ninja -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
@@ -21,13 +20,14 @@ step_arm() {
     -DCMAKE_PREFIX_PATH="$root/usr" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
     -DROWPOOL_BUILD_BENCHMARKS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF -DROWPOOL_WERROR=ON
   cmake --build build/arm --parallel "$(cores)"
-  ROWPOOL_TESTS_NEED_ISA=neon ctest --test-dir build/arm --parallel "$(cores)" --output-on-failure --no-tests=error -L cpu
+  # The crashes take five minutes under QEMU, and run no kernel that the other tests do not.
+  ROWPOOL_TESTS_NEED_ISA=neon ctest --test-dir build/arm --parallel "$(cores)" --output-on-failure --no-tests=error \
+    -L cpu -E crashes
 }
 
 # Westmere has SSE4 and no AVX. Core 2 has neither.
 step_old_x86() {
   [[ $(uname -m) == x86_64 ]] || { echo "skipped: it needs an x86 build" && return; }
-  install_packages qemu-user
   local each
   for each in {Westmere:sse4,core2duo:portable}:{lookup,golden,formats,ops,c_abi,c_training,c_storage}; do
     echo "ROWPOOL_TESTS_NEED_ISA=$(cut -d: -f2 <<<"$each") qemu-x86_64 -cpu ${each%%:*} ./${each##*:}_test"

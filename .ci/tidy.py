@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each C and C++ file of a build, once. Usage: tidy.py BUILD_DIR
+"""Runs clang-tidy on each C and C++ file of a build, once. Usage: tidy.py BUILD_DIR CLANG_TIDY
 
 Most of its time goes into headers, so files are checked in the batches of the unity build.
 """
@@ -54,7 +54,7 @@ def main() -> int:
     (folder / "compile_commands.json").write_text(json.dumps(commands))
 
     def passes(file: str) -> bool:
-        command = ["clang-tidy", "-p", str(folder), "--quiet", file]
+        command = [sys.argv[2], "-p", str(folder), "--quiet", file]
         command += [f"--extra-arg={word}" for word in BUDGET]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(done.stdout + (done.stderr if done.returncode else ""), end="", flush=True)

@@ -106,7 +106,8 @@ int main(int argc, char** argv) try {
   if (mapped.ids() == 0) {
     throw std::runtime_error(name + " has no rows");
   }
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same text on every run.
+  // NOLINTNEXTLINE(cert-msc*,bugprone-random-generator-seed): the same text on every run.
+  std::mt19937 random(1);
   std::vector<text> texts;
   std::generate_n(std::back_inserter(texts), rounds, [&] { return text(mapped.rows, random); });
 

@@ -197,7 +197,8 @@ class click_model {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same data on every run.
+  // NOLINTNEXTLINE(cert-msc*,bugprone-random-generator-seed): the same data on every run.
+  std::mt19937 random(1);
   const samples all =
       argc > 1 && std::string_view(argv[1]) != "-" ? read_log(argv[1]) : generate(random);
   const int batches = static_cast<int>(all.labels.size() / batch);

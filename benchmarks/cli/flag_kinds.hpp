@@ -48,10 +48,11 @@ Number read_number(const std::string& flag, std::string_view text, Number least,
 template <class Number, class Target>
 CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target, Number least,
                         Number most, const std::string& help) {
-  const auto set = [=, &target](const std::string& text) {
-    target = read_number(flag, text, least, most);
+  CLI::callback_t set = [=, &target](const CLI::results_t& given) {
+    target = read_number(flag, given.at(0), least, most);
+    return true;
   };
-  return app.add_option_function<std::string>(flag, set, help)->type_name("N");
+  return app.add_option(flag, std::move(set), help)->type_name("N");
 }
 
 /// Numbers with commas between them.
@@ -59,15 +60,17 @@ template <class Number>
 CLI::Option* add_list(CLI::App& app, const std::string& flag, listed<Number>& target,
                       std::type_identity_t<Number> least, std::type_identity_t<Number> most,
                       const std::string& help) {
-  const auto set = [=, &target](const std::string& text) {
+  CLI::callback_t set = [=, &target](const CLI::results_t& given) {
+    const std::string& text = given.at(0);
     for (std::size_t start = 0; start <= text.size();) {
       const std::size_t end = std::min(text.find(',', start), text.size());
       target.values.push_back(
           read_number(flag, std::string_view(text).substr(start, end - start), least, most));
       start = end + 1;
     }
+    return true;
   };
-  return app.add_option_function<std::string>(flag, set, help)->type_name("N,...");
+  return app.add_option(flag, std::move(set), help)->type_name("N,...");
 }
 
 /// An empty value, as from an unset shell variable, must not pass for no flag at all.

@@ -96,6 +96,7 @@ table_set table_set::converted(const table_flags& flags, bool always,
 
 std::vector<table_view> table_set::views() const {
   std::vector<table_view> all;
+  all.reserve(named_.size());
   for (const io::named_table& each : named_) {
     all.push_back(each.table);
   }
@@ -104,6 +105,7 @@ std::vector<table_view> table_set::views() const {
 
 std::vector<workload::table_shape> table_set::sizes() const {
   std::vector<workload::table_shape> all;
+  all.reserve(named_.size());
   for (const io::named_table& each : named_) {
     all.push_back({each.table.ids(), each.table.width});
   }

@@ -119,6 +119,7 @@ class device_vbe final : public vbe_runner {
     const std::int64_t features = std::ssize(setup_.load.features);
     const std::int64_t count = std::min<std::int64_t>(setup_.given.vbe_lookups, features);
     std::vector<vbe_lookup> shapes;
+    shapes.reserve(static_cast<std::size_t>(count));
     for (std::int64_t i = 0; i < count; ++i) {
       shapes.push_back(
           shares_.emplace_back(share_of(features * i / count, features * (i + 1) / count)).shape);

@@ -134,6 +134,7 @@ class loader {
     if (!tables_exist_) {
       flags.check_lists(rows.size());
     }
+    sizes.reserve(rows.size());
     for (std::size_t t = 0; t < rows.size(); ++t) {
       sizes.push_back({flags.rows.of(t, rows[t]), flags.widths.of(t, table_flags::default_width)});
     }

@@ -181,7 +181,7 @@ verdict compare_step(const trained& before, const std::map<std::int64_t, row>& g
   const std::int64_t columns = before.state.shape[1];
   verdict found;
   for (std::int64_t r = 0; r < table.rows; ++r) {
-    const float* state = columns > 0 ? &before.state(r, 0) : nullptr;
+    const float* state = columns != 0 ? &before.state(r, 0) : nullptr;
     const auto gradient = gradients.find(r);
     if (gradient == gradients.end()) {
       const bool same =

@@ -76,6 +76,7 @@ std::vector<race_case> cases_of(const std::string& what, std::int64_t rows,
                                 const std::vector<rocksdb_setting>& settings,
                                 const std::vector<std::vector<double>>& seconds) {
   std::vector<race_case> cases;
+  cases.reserve(settings.size());
   for (std::size_t i = 0; i < settings.size(); ++i) {
     cases.push_back({what + (i == 0 ? "-fbgemm" : "-slower"), settings[i].name, rows,
                      median(seconds[0]), median(seconds[i + 1])});

@@ -189,8 +189,8 @@ status populate(const Executor& exec, const directory& cache, const distinct_key
                              size, options.workspace);
 }
 
-/// A way is not replaced while it has a lock, and it can have 65535. The slots of one call must be
-/// distinct. These four calls pass over the slots of a scratch pad.
+/// Adds a lock to each slot's way, which is not replaced while it has one. It can have 65535. The
+/// slots of one call must be distinct. These four calls pass over the slots of a scratch pad.
 template <executor Executor>
 status lock(const Executor& exec, const directory& cache, std::span<const std::int32_t> slots,
             const std::int64_t* count = nullptr) {

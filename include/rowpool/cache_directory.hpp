@@ -17,10 +17,18 @@
 namespace rowpool {
 namespace cache {
 
+/// The slots in a set.
 inline constexpr int ways = 32;
 
 /// Keys and slots are 0 or more. Calls pass over negative ones, and write this for "none".
 inline constexpr int none = -1;
+
+/// The keys of one feature's table: index i has key `first + i`. A negative `first` is a table that
+/// is not cached.
+struct key_range {
+  std::int64_t first = 0;
+  std::int64_t rows = 0;
+};
 
 /// Which row a miss replaces.
 enum class policy : std::uint8_t {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Tables and requests as safetensors files. Needs the CMake target rowpool::io.
+// Tables, requests and checkpoints as safetensors files. Needs the CMake target rowpool::io.
 
 #include <rowpool/io/checkpoints.hpp>
 #include <rowpool/io/requests.hpp>

@@ -20,8 +20,9 @@ struct lookup_options {
   /// If given, one entry a feature. Receives the bad indices and bags found under `skip` and
   /// `warn`, and zeros under other policies.
   std::span<std::int64_t> fault_counts{};
-  /// Scratch of `workspace_bytes()`, which is 0 on the CPU. CUDA needs it for per-feature requests,
-  /// VBE and live plans, and with it spreads each long bag over the device.
+  /// Scratch: `grouping_bytes()` for a grouping, and `workspace_bytes()` for a lookup, which is 0
+  /// on the CPU. CUDA needs that for per-feature requests, VBE and live plans, and with it spreads
+  /// each long bag over the device.
   std::span<std::byte> workspace{};
 
   /// If given, one entry a feature, to which a lookup or a prefetch adds. A grouping does not.

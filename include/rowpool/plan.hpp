@@ -124,6 +124,8 @@ class plan {
  public:
   /// A placeholder, which lookups refuse.
   plan() = default;
+
+  /// For the library; not part of the API.
   explicit plan(std::shared_ptr<const detail::plan_state> prepared) : state_(std::move(prepared)) {}
 
   [[nodiscard]] std::span<const table_view> tables() const { return shape().tables; }

@@ -52,6 +52,7 @@ class request {
       const Range& each)
       : features_{std::data(each), std::size(each), nullptr}, per_feature_(true) {}
 
+  /// For the library; not part of the API.
   explicit request(const detail::foreign_features& each) : features_(each), per_feature_(true) {}
 
   [[nodiscard]] bool per_feature() const { return per_feature_; }

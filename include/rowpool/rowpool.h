@@ -270,7 +270,7 @@ typedef struct rowpool_lookup_args {
   const rowpool_vbe_layout* vbe; /* Null for a fixed batch. */
   int64_t vbe_lookup;            /* The plan's position in the layout. */
   rowpool_fault* first_fault;    /* Or null; but on CUDA, ROWPOOL_BOUNDS_FATAL requires it. */
-  void* workspace;               /* Or null; but on CUDA, feature_bags and vbe require it. */
+  void* workspace;               /* Groupings require it; on CUDA, so do feature_bags and vbe. */
   size_t workspace_bytes;
 } rowpool_lookup_args;
 

@@ -22,7 +22,7 @@ class task_ref {
 };
 
 /// Runs a call's numbered tasks. Derive from it to use an engine's own threads, or use
-/// `thread_pool`. Results do not depend on the scheduler.
+/// `thread_pool` or `borrowed_pool`. Results do not depend on the scheduler.
 class ROWPOOL_API scheduler {
  public:
   scheduler() = default;

@@ -18,7 +18,7 @@ enum class errc {
   invalid_argument = 1,    ///< A shape, option or pointer is wrong.
   index_out_of_range = 2,  ///< An index names no row.
   bad_offsets = 3,         ///< Offsets or lengths do not describe the indices.
-  not_representable = 4,   ///< A row cannot be quantized.
+  not_representable = 4,   ///< A row cannot be quantized, or a sum overflows.
   unsupported = 5,         ///< The device or instruction set cannot do it.
   out_of_memory = 6,
   io_error = 7,      ///< The system could not open, read or write a file.
@@ -123,6 +123,8 @@ std::string concat(const Parts&... parts) {
   return text;
 }
 
+// By value, so that a caller's numbers can stay in registers on its fast path.
+// NOLINTBEGIN(performance-unnecessary-value-param)
 template <class... Parts>
 ROWPOOL_COLD status fail(errc code, Parts... parts) {
   return {code, concat(parts...)};
@@ -132,6 +134,7 @@ template <class... Parts>
 ROWPOOL_COLD status invalid(Parts... parts) {
   return {errc::invalid_argument, concat(parts...)};
 }
+// NOLINTEND(performance-unnecessary-value-param)
 
 /// Puts the name of the argument or file at fault in front of an error's message.
 template <class... Parts>

@@ -143,6 +143,8 @@ class trainer {
  public:
   /// A placeholder, which calls refuse.
   trainer() = default;
+
+  /// For the library; not part of the API.
   explicit trainer(std::shared_ptr<const detail::train::trainer_state> prepared)
       : state_(std::move(prepared)) {}
 

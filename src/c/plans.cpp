@@ -27,6 +27,7 @@ rp::result<std::vector<rp::feature>> rp::c::features_of(const rowpool_feature* a
                                                         std::size_t count, std::size_t tables) {
   ROWPOOL_TRY(check_structs(array, count, "features"));
   std::vector<feature> converted;
+  converted.reserve(count);
   for (std::size_t f = 0; f < count; ++f) {
     converted.push_back(feature_of(element(array, f)));
   }

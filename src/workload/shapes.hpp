@@ -15,6 +15,7 @@ using rowpool::detail::random_stream;
 /// An entry of a list that may not have been given.
 template <class T>
 const T& entry_or(const std::vector<T>& list, std::int64_t feature, const T& otherwise) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): like std::min.
   return list.empty() ? otherwise : list.data()[feature];
 }
 

@@ -40,8 +40,8 @@ class shell {
     const std::string line = "cd '" + folder / "" + "' && " + environment +
                              " '" ROWPOOL_BENCH "' " + arguments +
                              (on_cuda ? " --device cuda" : "") + " >stdout 2>stderr";
-    const int wait_status =
-        std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+    // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor,concurrency-mt-unsafe)
+    const int wait_status = std::system(line.c_str());
     return {WEXITSTATUS(wait_status), read_file(folder / "stdout"), read_file(folder / "stderr")};
   }
 
@@ -60,7 +60,8 @@ class shell {
     const io::tensor& stored = *file.find("output");
     CHECK(stored.shape == shape);
     const auto* values = reinterpret_cast<const float*>(stored.bytes.data());
-    return {values, values + stored.bytes.size() / sizeof(float)};
+    const std::size_t count = stored.bytes.size() / sizeof(float);
+    return {values, values + count};
   }
 
   void check_fails(const std::string& arguments, int code,

@@ -16,7 +16,8 @@ std::vector<T> recorded(const std::string& name) {
   const io::tensor* found = file.find(name);
   REQUIRE(found != nullptr);
   const auto* first = reinterpret_cast<const T*>(found->bytes.data());
-  return {first, first + found->bytes.size() / sizeof(T)};
+  const std::size_t count = found->bytes.size() / sizeof(T);
+  return {first, first + count};
 }
 
 bool close(const floats& ours, const std::string& name) {

@@ -81,6 +81,7 @@ longs zip(longs a, const longs& b, Operation operation) {
 template <class T>
 void check_nest(ops_rig& on, dice& random, const nest& shape) {
   std::vector<index_span> spans;
+  spans.reserve(shape.offsets.size());
   for (const longs& level : shape.offsets) {
     spans.push_back(random.one_in(2) ? index_span(on.put(level)) : on.put(as<int>(level)));
   }

@@ -266,6 +266,7 @@ reference::verdict scenario::check(const outcome& got, const run_options& how) c
 
 std::vector<std::int64_t> scenario::expected_fault_counts() const {
   std::vector<std::int64_t> counts;
+  counts.reserve(data_.size());
   for (const feature_data& own : data_) {
     counts.push_back(
         policy_ == bounds_policy::skip || policy_ == bounds_policy::warn ? own.bad_indices : 0);

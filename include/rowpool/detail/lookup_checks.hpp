@@ -169,7 +169,7 @@ inline status check_concatenated_request(lookup_job& job) {
     return check_offsets(job, given.offsets, job.vbe->bags());
   }
   if (job.kind == lookup_kind::sequence) {
-    const std::int64_t count = given.offsets.size() > 0 ? given.offsets.size() - 1 : 0;
+    const std::int64_t count = given.offsets.empty() ? 0 : given.offsets.size() - 1;
     job.batch = features > 0 ? count / features : 0;
     if (job.batch * features != count) {
       return invalid("offsets describes ", count, " bags; expected a multiple of the ", features,

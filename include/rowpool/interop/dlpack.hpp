@@ -124,6 +124,7 @@ dlpack_tensor to_dlpack(const tensor_view<T, Rank>& values, DLDevice device = {k
     std::shared_ptr<const void> owner;
     DLManagedTensor managed;
   };
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the next line sets the device.
   auto* made = new context{values, std::move(owner), {}};
   made->managed = {{const_cast<std::remove_const_t<T>*>(values.data), device, Rank,
                     detail::dlpack_type<T>(), made->values.shape, made->values.strides, 0},

@@ -40,7 +40,7 @@ status jagged_1d_to_dense(const Executor& exec, const any_view& values, index_sp
   return jagged_to_padded_dense(exec, values, offsets, out, given, padding);
 }
 
-/// Its size is the last offset.
+/// A dense tensor as jagged values, as many as the last offset says.
 template <executor Executor>
 status dense_to_jagged(const Executor& exec, const any_view& dense, const jagged_offsets& offsets,
                        const any_mutable_view& out, const options& given = {}) {
@@ -86,7 +86,7 @@ status jagged_dense_elementwise_add(const Executor& exec, const any_view& x,
   return op.finish();
 }
 
-/// These two have an `out` like `x`, which may be `x` itself.
+/// Jagged `x` plus dense `y`. This and the product have an `out` like `x`, which may be `x` itself.
 template <executor Executor>
 status jagged_dense_elementwise_add_jagged_output(const Executor& exec, const any_view& x,
                                                   const jagged_offsets& offsets, const any_view& y,

@@ -98,6 +98,7 @@ inline result<regrouping> make_permutation(index_span widths, index_span permute
   ROWPOOL_TRY(detail::check_array("permute", permute));
   std::vector<keyed_block> blocks;
   std::vector<std::string> keys;
+  blocks.reserve(detail::to_size(widths.size()));
   for (std::int64_t i = 0; i < widths.size(); ++i) {
     blocks.push_back({std::to_string(i), widths[i]});
   }

@@ -90,6 +90,7 @@ struct basic_any_view {
         shape(given.shape),
         strides(given.strides) {}
 
+  /// False for an argument that was left out.
   [[nodiscard]] bool is_given() const { return rank > 0; }
   [[nodiscard]] std::int64_t rows() const { return shape[0]; }
 };
@@ -127,6 +128,7 @@ class mutable_index_span : public index_span {
       constexpr mutable_index_span(Range&& range)
       : index_span(range) {}
 
+  /// For the library; not part of the API.
   template <class T>
   [[nodiscard]] ROWPOOL_HOST_DEVICE T* as() const {
     return static_cast<T*>(const_cast<void*>(data()));
@@ -158,7 +160,9 @@ struct mutable_sparse_data {
 
 /// What any operator may take. On CUDA, all of it is memory that the device can reach.
 struct options {
-  std::span<std::byte> workspace{};  ///< See `workspace_bytes`.
+  /// Of `ops::workspace_bytes(exec, entries)`, where no array of lengths, offsets or indices has
+  /// more entries.
+  std::span<std::byte> workspace{};
   /// Receives the first fault in the data, or none. On CUDA, an operator that checks data requires
   /// it.
   fault_record* first_fault = nullptr;

@@ -79,6 +79,7 @@ class ROWPOOL_API row_store : public row_reader {
 
   [[nodiscard]] virtual bool is_read_only() const { return false; }
 
+  /// Stores the records, which last from the next commit on.
   status put(const rows_to_write& batch);
 
   /// The ids become unseen. They need not be stored.
@@ -92,6 +93,7 @@ class ROWPOOL_API row_store : public row_reader {
   result<std::shared_ptr<const row_reader>> snapshot(const training_step& step = {});
 
  private:
+  // A store of your own overrides these, which get checked arguments.
   virtual status write(const rows_to_write& batch) = 0;
   virtual status remove(int table, std::span<const std::int64_t> ids) = 0;
   virtual status persist(const training_step& step) = 0;

@@ -102,6 +102,7 @@ class ROWPOOL_API snapshot {
   [[nodiscard]] const storage::schema& schema() const { return rows_->schema(); }
   [[nodiscard]] training_step step() const { return rows_->last_commit().step; }
 
+  /// A table's weights, and its optimizer's state.
   [[nodiscard]] result<stored_tensor> weights(int table) const;
   [[nodiscard]] result<stored_tensor> state(int table) const;
 

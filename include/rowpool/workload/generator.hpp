@@ -51,6 +51,7 @@ class ROWPOOL_API generator {
   [[nodiscard]] std::span<const table_shape> tables() const;
   [[nodiscard]] std::span<const std::int64_t> feature_table_map() const;
 
+  /// Makes the next request, which owns its arrays.
   result<io::stored_request> next();
 
  private:

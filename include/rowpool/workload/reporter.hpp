@@ -59,8 +59,10 @@ class ROWPOOL_API reporter {
   /// One that is off.
   reporter() = default;
 
+  /// Fails if the options are not valid.
   static result<reporter> make(const reporter_options& options);
 
+  /// An executor that runs lookups on `exec`, and reports those that are due.
   template <executor Executor>
   [[nodiscard]] reported<Executor> attach(const Executor& exec) const& {
     return {exec, this};

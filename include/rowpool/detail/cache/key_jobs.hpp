@@ -7,20 +7,7 @@
 #include <rowpool/cache_directory.hpp>
 #include <rowpool/detail/passes.hpp>
 
-namespace rowpool {
-
-namespace cache {
-
-/// The keys of one feature's table: index i has key `first + i`. A negative `first` is a table that
-/// is not cached.
-struct key_range {
-  std::int64_t first = 0;
-  std::int64_t rows = 0;
-};
-
-}  // namespace cache
-
-namespace detail::caching {
+namespace rowpool::detail::caching {
 
 using passes::prefix;
 using passes::visit_indices;
@@ -187,5 +174,4 @@ struct compact_job {
   }
 };
 
-}  // namespace detail::caching
-}  // namespace rowpool
+}  // namespace rowpool::detail::caching

@@ -70,7 +70,11 @@ class bag_packer {
       std::int32_t bags = 1;
       for (; bags < most && end < room; ++bags) {
         const std::uint64_t length = length_of(bags);
-        if (length > chunk_rows || (end += static_cast<std::int64_t>(length)) > available) {
+        if (length > chunk_rows) {
+          break;
+        }
+        end += static_cast<std::int64_t>(length);
+        if (end > available) {
           break;
         }
         ends[bags] = static_cast<std::int32_t>(end);

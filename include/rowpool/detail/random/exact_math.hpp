@@ -5,10 +5,11 @@
 
 #include <bit>
 #include <cstdint>
+#include <numbers>
 
 namespace rowpool::detail {
 
-inline constexpr double log_of_two = 0.693'147'180'559'945'3;
+inline constexpr double log_of_two = std::numbers::ln2;
 
 /// For x up to 700. Good to about 13 digits.
 inline double exact_exp(double x) {

@@ -98,7 +98,8 @@ class rank_sampler {
       aliases_[light.back()] = {static_cast<std::uint32_t>(std::max(own, 0.0) * 0x1p32),
                                 heavy.back()};
       light.pop_back();
-      if ((runs_[heavy.back()].share -= 1 - own) < 1) {
+      runs_[heavy.back()].share -= 1 - own;
+      if (runs_[heavy.back()].share < 1) {
         light.push_back(heavy.back());
         heavy.pop_back();
       }
