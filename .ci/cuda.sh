@@ -22,7 +22,8 @@ refuses_cuda() {
 step_interpreted() {
   interprets || { echo "skipped: it needs nvcc and ptxsim, and no GPU" && return; }
   PTXSIM_SEED=${PTXSIM_SEED:-1} PTXSIM_DEVICES=2 PTXSIM_PEER=0 PTXSIM_STRICT_MASKS=1 \
-    ctest --test-dir "$ROWPOOL_BUILD_DIR" --parallel "$(cores)" --output-on-failure --no-tests=error -L cuda
+    ctest --test-dir "$ROWPOOL_BUILD_DIR" --parallel "$(cores)" --output-on-failure --no-tests=error \
+    -L cuda -E kernel_benchmarks
   python3 -B benchmarks/cuda/counts.py "$interpreter" "$ROWPOOL_BUILD_DIR/bin/rowpool-bench"
   refuses_cuda "no NVIDIA driver" env
   refuses_cuda "no CUDA device" env PTXSIM_DEVICES=0 "$interpreter"

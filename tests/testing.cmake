@@ -12,11 +12,20 @@ list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "${rowpool_tests_dir}/
 set(rowpool_shared_ops_tests scans jagged select ids pooled)
 list(TRANSFORM rowpool_shared_ops_tests REPLACE ".+" "${rowpool_tests_dir}/ops/\\0_test.cpp")
 
+# These run for moments, so that any optimizing would cost more time than it saves.
+set(rowpool_brief_tests allocation bench cache calls golden interop io launch_choices logs lookup nccl ops
+                        ops_calls planner reporter serving)
+
 function(rowpool_test_target target)
   rowpool_own_target(${target})
   target_compile_definitions(${target} PRIVATE ROWPOOL_TESTS_DIR="${rowpool_tests_dir}")
   # The library does the work; optimizing the tests in full only slows the build.
-  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:-O1>)
+  string(REGEX REPLACE "^cuda_|_test$" "" name ${target})
+  set(level -O1)
+  if(name IN_LIST rowpool_brief_tests)
+    set(level -O0)
+  endif()
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:${level}>)
 endfunction()
 
 # Sets a variable to the words that go in front of a CUDA test.
