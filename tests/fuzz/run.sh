@@ -12,6 +12,9 @@ case ${program##*fuzz_} in
   safetensors) cp "$tests"/{io,export,dist/checkpoint-v1}/*.safetensors "$corpus" ;;
   config) cp "$tests"/workload/configs/*.json "$corpus" ;;
   store) cat "$tests"/storage/store-v1/{00000000.rows,MANIFEST} >"$corpus/store" ;;
+  sharded)
+    for file in "$tests"/dist/checkpoint-v1/*; do cat "$file" && printf 'END OF FILE'; done >"$corpus/sharded"
+    ;;
   log)
     printf '\0\0user,item,rating\r\n1,"a ""b""",0.5\r\n2,,4\r\n' >"$corpus/csv"
     printf '\x48\x03sep=;\nu;i;w\n9;50;0,5\n9;60;4\n' >"$corpus/grouped"
