@@ -40,6 +40,26 @@ constexpr host::kernel_set kernels = make_kernel_set(ROWPOOL_TARGET_NAME);
 #if HWY_ONCE
 namespace rowpool::detail::simd {
 
+#if HWY_ARCH_X86
+namespace {
+
+/// On Zen 2, a burst of prefetches only delays the kernel behind it.
+const host::kernel_set* tuned_avx2(const host::kernel_set* general) {
+  if (general == nullptr) {
+    return nullptr;
+  }
+  static const host::kernel_set tuned = [general] {
+    host::kernel_set set = *general;
+    __builtin_cpu_init();
+    set.bursts = !__builtin_cpu_is("znver2");
+    return set;
+  }();
+  return &tuned;
+}
+
+}  // namespace
+#endif
+
 const host::kernel_set* kernels_for(cpu::isa set) {
   // Asking the processor is slow, above all in a virtual machine.
   static const std::int64_t supported = hwy::SupportedTargets();
@@ -49,7 +69,7 @@ const host::kernel_set* kernels_for(cpu::isa set) {
   switch (set) {
 #if HWY_ARCH_X86
     case cpu::isa::avx512: return if_runs(HWY_AVX3, HWY_CHOOSE_AVX3(kernels));
-    case cpu::isa::avx2: return if_runs(HWY_AVX2, HWY_CHOOSE_AVX2(kernels));
+    case cpu::isa::avx2: return if_runs(HWY_AVX2, tuned_avx2(HWY_CHOOSE_AVX2(kernels)));
     case cpu::isa::sse4: return if_runs(HWY_SSE4, HWY_CHOOSE_SSE4(kernels));
 #elif HWY_ARCH_ARM_A64
     case cpu::isa::neon: return if_runs(HWY_NEON, HWY_CHOOSE_NEON(kernels));

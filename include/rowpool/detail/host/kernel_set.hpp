@@ -133,6 +133,7 @@ struct kernel_set {
   void (*fence)();
   locate_kernel<std::int32_t>* locate32;
   locate_kernel<std::int64_t>* locate64;
+  bool bursts = true;  ///< Whether a burst of prefetches before each tile pays on this processor.
 
   [[nodiscard]] const format_kernels& of(row_format format) const {
     return formats[static_cast<std::size_t>(format)];

@@ -15,7 +15,8 @@ namespace rowpool::detail::host {
 
 class pipeline {
  public:
-  explicit pipeline(const task_context& context) : runner_(context) {}
+  explicit pipeline(const task_context& context)
+      : runner_(context), bursts_(context.kernels().bursts) {}
   pipeline(const pipeline&) = delete;
   pipeline& operator=(const pipeline&) = delete;
   ~pipeline() = default;
@@ -53,7 +54,7 @@ class pipeline {
   ///
   /// A prefetch that misses the TLB holds up the instructions behind it until its page is found.
   /// Between a kernel's instructions such misses come one at a time, but here they overlap.
-  static void announce(const tile& next, const bag_group& group, bool first_tile) {
+  void announce(const tile& next, const bag_group& group, bool first_tile) const {
     const prepared_feature& feature = *group.feature;
     const row_decoding& decoding = feature.pooled.decoding();
     const std::size_t bytes =
@@ -64,8 +65,8 @@ class pipeline {
     for (std::int32_t i = group.first_row; i < whole; ++i) {
       prefetch_lines(next.rows.data()[i], bytes);
     }
-    const auto burst =
-        static_cast<std::size_t>(burst_bytes(feature.table.layout.format, feature.row_bytes));
+    const auto burst = static_cast<std::size_t>(
+        bursts_ ? burst_bytes(feature.table.layout.format, feature.row_bytes) : 0);
     const auto each_row = [&](const auto& fetch) {
       for (std::int32_t i = group.first_row; i < end; ++i) {
         fetch(next.rows.data()[i]);
@@ -96,6 +97,7 @@ class pipeline {
   std::array<tile, 2> tiles_;
   tile* filling_ = tiles_.data();
   tile* waiting_ = tiles_.data() + 1;
+  bool bursts_;
 };
 
 }  // namespace rowpool::detail::host
