@@ -92,6 +92,11 @@ TEST_CASE("a bad argument on one rank fails the lookup or the backward pass on a
   training_step wild{.learning_rate = f.culprit ? infinity : 1};
   check_same_error(sharded.backward(sent, gradient, adagrad{}, wild), invalid,
                    {f.blame, "learning rate"});
+  for (const std::int64_t count : {std::int64_t{-1}, detail::int64_max}) {
+    training_step uncountable{f.culprit ? count : 0};
+    check_same_error(sharded.backward(sent, gradient, adagrad{}, uncountable), invalid,
+                     {f.blame, detail::concat("the step has count ", count)});
+  }
   check_same_error(sharded.backward(sent, gradient, adam{}, f.step), invalid, {"columns of state"});
   check_same_error(sharded.backward(sent, gradient, lars{}, f.step), invalid,
                    {"lars needs whole rows", "'wide'"});
