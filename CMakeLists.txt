@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 
-file(STRINGS include/rowpool/version.hpp version_line REGEX "version = ")
+file(STRINGS include/rowpool/core/version.hpp version_line REGEX "version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(rowpool VERSION ${version} DESCRIPTION "Embedding kernels" LANGUAGES CXX)
 
@@ -33,10 +33,6 @@ include(cmake/cuda.cmake)
 
 add_library(rowpool_core INTERFACE)
 target_compile_features(rowpool_core INTERFACE cxx_std_20)
-# The kernels' headers have the same names in the build tree as in an install.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/rowpool)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/include/rowpool/kernels SYMBOLIC)
-target_include_directories(rowpool_core INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 rowpool_add_component(core)
 
 if(rowpool_cuda_omitted)

@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-#include <rowpool/detail/host/kernel_set.hpp>
+#include <rowpool/tables/detail/host/kernel_set.hpp>
 
 namespace {
 

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 /// One table and the rows to touch in it.
 struct rowpool_floor_table {

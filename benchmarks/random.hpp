@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include <rowpool/detail/random/ranks.hpp>
+#include "src/support/random/ranks.hpp"
 
 namespace rowpool::bench {
 

@@ -1,7 +1,6 @@
 include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/rowpool TYPE INCLUDE)
-install(DIRECTORY kernels DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rowpool)
 
 get_property(rowpool_components GLOBAL PROPERTY rowpool_components)
 get_property(rowpool_omissions GLOBAL PROPERTY rowpool_omissions)

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <rowpool/version.hpp>
+#include <rowpool/core/version.hpp>
 
 #include "benchmarks/cli/commands.hpp"
 #include "benchmarks/cli/flag_groups.hpp"

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include <fmt/format.h>
-
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::bench {
 

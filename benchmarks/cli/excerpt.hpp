@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <rowpool/formats/table_view.hpp>
 #include <rowpool/storage/row_store.hpp>
-#include <rowpool/table_view.hpp>
 
 namespace rowpool::bench {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cmath>
 
-#include <rowpool/detail/host/tasks.hpp>
+#include <rowpool/core/detail/tasks.hpp>
 
 #include "benchmarks/floor.hpp"
 

@@ -1,8 +1,8 @@
-#include <fstream>
-
 #include <fmt/ranges.h>
 
-#include <rowpool/version.hpp>
+#include <fstream>
+
+#include <rowpool/core/version.hpp>
 
 #include "benchmarks/cli/commands.hpp"
 #include "benchmarks/cli/machine.hpp"

@@ -7,10 +7,9 @@
 #include <memory>
 #include <system_error>
 
-#include <rowpool/detail/memory_limit.hpp>
-
 #include "benchmarks/cli/delimited_text.hpp"
 #include "benchmarks/cli/errors.hpp"
+#include "src/support/memory_limit.hpp"
 
 namespace rowpool::bench {
 

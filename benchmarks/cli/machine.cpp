@@ -1,10 +1,9 @@
 #include "benchmarks/cli/machine.hpp"
 
-#include <rowpool/detail/memory_limit.hpp>
-
 #include "benchmarks/cli/device_machine.hpp"
 #include "benchmarks/cli/report.hpp"
 #include "benchmarks/devices/cpu.hpp"
+#include "src/support/memory_limit.hpp"
 
 namespace rowpool::bench {
 namespace {

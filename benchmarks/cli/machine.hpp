@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 
 #include "benchmarks/cli/options.hpp"
 #include "benchmarks/cli/training_runner.hpp"

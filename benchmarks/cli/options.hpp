@@ -10,11 +10,11 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/cache_directory.hpp>
-#include <rowpool/faults.hpp>
-#include <rowpool/optimizers.hpp>
-#include <rowpool/plan.hpp>
-#include <rowpool/row_format.hpp>
+#include <rowpool/backend/faults.hpp>
+#include <rowpool/cache/directory.hpp>
+#include <rowpool/formats/row_format.hpp>
+#include <rowpool/lookup/plan.hpp>
+#include <rowpool/train/optimizers.hpp>
 
 #include "benchmarks/cli/errors.hpp"
 #include "benchmarks/cli/log_reader.hpp"

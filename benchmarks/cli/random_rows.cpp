@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <rowpool/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 namespace rowpool::bench {
 

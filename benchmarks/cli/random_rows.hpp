@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include <rowpool/cpu.hpp>
-#include <rowpool/table.hpp>
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/tables/table.hpp>
 
 #include "benchmarks/random.hpp"
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/workload/generator.hpp>
 
 #include "benchmarks/cli/options.hpp"

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include <rowpool/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 #include "benchmarks/cli/progress.hpp"
 #include "benchmarks/cli/random_rows.hpp"

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 
 namespace rowpool::bench {
 namespace {

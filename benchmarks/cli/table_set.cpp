@@ -1,10 +1,10 @@
 #include "benchmarks/cli/table_set.hpp"
 
-#include <set>
-
 #include <fmt/ranges.h>
 
-#include <rowpool/quantize.hpp>
+#include <set>
+
+#include <rowpool/tables/quantize.hpp>
 
 #include "benchmarks/cli/errors.hpp"
 #include "benchmarks/cli/machine.hpp"

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/io/tables.hpp>
-#include <rowpool/table.hpp>
+#include <rowpool/tables/table.hpp>
 #include <rowpool/workload/config.hpp>
 
 #include "benchmarks/cli/options.hpp"

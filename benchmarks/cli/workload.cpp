@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include <rowpool/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 #include "benchmarks/cli/errors.hpp"
 #include "benchmarks/cli/machine.hpp"

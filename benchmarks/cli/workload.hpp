@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <rowpool/io/requests.hpp>
-#include <rowpool/plan.hpp>
+#include <rowpool/lookup/plan.hpp>
 
 #include "benchmarks/cli/options.hpp"
 #include "benchmarks/cli/shape_config.hpp"

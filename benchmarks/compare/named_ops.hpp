@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <rowpool/lookup/vbe.hpp>
 #include <rowpool/ops.hpp>
-#include <rowpool/vbe.hpp>
 
 namespace rowpool::bench {
 

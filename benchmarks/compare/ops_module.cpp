@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 
 #include "benchmarks/compare/named_ops.hpp"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include <rowpool/detail/host/tasks.hpp>
+#include <rowpool/core/detail/tasks.hpp>
 #include <rowpool/rowpool.hpp>
 
 #include "benchmarks/timing.hpp"

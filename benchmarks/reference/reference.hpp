@@ -8,9 +8,9 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/faults.hpp>
-#include <rowpool/plan.hpp>
-#include <rowpool/table_view.hpp>
+#include <rowpool/backend/faults.hpp>
+#include <rowpool/formats/table_view.hpp>
+#include <rowpool/lookup/plan.hpp>
 
 namespace rowpool::reference {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <rowpool/optimizers.hpp>
+#include <rowpool/train/optimizers.hpp>
 
 #include "benchmarks/reference/reference.hpp"
 

@@ -7,12 +7,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
-#include <nlohmann/json.hpp>
-
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 #include "benchmarks/storage/scratch_folder.hpp"
 

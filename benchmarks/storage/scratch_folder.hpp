@@ -6,7 +6,7 @@
 #include <string>
 #include <system_error>
 
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::bench {
 

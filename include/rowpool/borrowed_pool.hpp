@@ -3,8 +3,8 @@
 #include <functional>
 #include <memory>
 
-#include <rowpool/detail/config.hpp>
-#include <rowpool/scheduler.hpp>
+#include <rowpool/core/detail/config.hpp>
+#include <rowpool/core/scheduler.hpp>
 
 namespace rowpool::cpu {
 

@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <string>
 
-#include <rowpool/detail/backend.hpp>
-#include <rowpool/detail/convert_job.hpp>
-#include <rowpool/detail/lookup_job.hpp>
-#include <rowpool/detail/train/jobs.hpp>
-#include <rowpool/plan.hpp>
-#include <rowpool/table.hpp>
+#include <rowpool/backend/detail/device.hpp>
+#include <rowpool/lookup/detail/lookup_job.hpp>
+#include <rowpool/lookup/plan.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
+#include <rowpool/tables/table.hpp>
+#include <rowpool/train/detail/jobs.hpp>
 
 struct CUstream_st;
 

@@ -4,14 +4,14 @@
 
 #include <utility>
 
-#include <rowpool/detail/backend.hpp>
-#include <rowpool/detail/host/backward.hpp>
-#include <rowpool/detail/host/convert.hpp>
-#include <rowpool/detail/host/grouping.hpp>
-#include <rowpool/detail/host/lookup.hpp>
-#include <rowpool/detail/host/memory.hpp>
-#include <rowpool/detail/host/portable_kernels.hpp>
-#include <rowpool/detail/host/training.hpp>
+#include <rowpool/backend/detail/device.hpp>
+#include <rowpool/lookup/detail/host/lookup.hpp>
+#include <rowpool/lookup/detail/host/memory.hpp>
+#include <rowpool/tables/detail/host/convert.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
+#include <rowpool/train/detail/host/backward.hpp>
+#include <rowpool/train/detail/host/grouping.hpp>
+#include <rowpool/train/detail/host/training.hpp>
 
 namespace rowpool {
 namespace portable {

@@ -2,11 +2,11 @@
 
 // Tables, lookups and training, with `default_executor`. Files are in <rowpool/io.hpp>.
 
-#include <rowpool/default_executor.hpp>
-#include <rowpool/lookup.hpp>
-#include <rowpool/plan.hpp>
-#include <rowpool/quantize.hpp>
-#include <rowpool/table.hpp>
-#include <rowpool/train.hpp>
-#include <rowpool/vbe.hpp>
-#include <rowpool/version.hpp>
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/core/version.hpp>
+#include <rowpool/lookup/lookup.hpp>
+#include <rowpool/lookup/plan.hpp>
+#include <rowpool/lookup/vbe.hpp>
+#include <rowpool/tables/quantize.hpp>
+#include <rowpool/tables/table.hpp>
+#include <rowpool/train/update.hpp>

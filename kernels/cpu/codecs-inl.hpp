@@ -1,5 +1,5 @@
 // The row formats on vectors. Like all Highway kernel headers, this is included once for each
-// target; <rowpool/detail/row_codec.hpp> has the definitions that it must agree with.
+// target; <rowpool/formats/detail/row_codec.hpp> has the definitions that it must agree with.
 //
 // A codec works in units: one load's worth of bytes, which decodes to `vectors` vectors of floats.
 // Vector v of a unit holds its columns v, v + vectors, v + 2 * vectors, and so on.
@@ -16,7 +16,7 @@
 
 #include <hwy/highway.h>
 
-#include <rowpool/detail/row_codec.hpp>
+#include <rowpool/formats/detail/row_codec.hpp>
 
 // Accumulators stay in registers only if every loop over them is unrolled.
 #define ROWPOOL_UNROLL _Pragma("GCC unroll 16")

@@ -14,7 +14,7 @@
 
 #include <hwy/highway.h>
 
-#include <rowpool/detail/host/portable_kernels.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
 
 HWY_BEFORE_NAMESPACE();
 namespace rowpool::detail::simd::HWY_NAMESPACE {

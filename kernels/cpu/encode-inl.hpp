@@ -13,7 +13,7 @@
 
 #include <hwy/highway.h>
 
-#include <rowpool/detail/host/portable_kernels.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
 
 #include "codecs-inl.hpp"
 

@@ -17,7 +17,7 @@
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
-#include <rowpool/detail/host/portable_kernels.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
 
 #include "copy-inl.hpp"
 #include "encode-inl.hpp"

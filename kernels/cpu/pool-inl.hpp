@@ -12,8 +12,8 @@
 
 #include <hwy/highway.h>
 
-#include <rowpool/detail/host/kernel_set.hpp>
-#include <rowpool/detail/host/tuning.hpp>
+#include <rowpool/tables/detail/host/kernel_set.hpp>
+#include <rowpool/tables/detail/host/tuning.hpp>
 
 #include "codecs-inl.hpp"
 

@@ -5,10 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <rowpool/detail/convert_job.hpp>
-#include <rowpool/detail/lookup_job.hpp>
-
-#include "device_feature.hpp"
+#include <rowpool/kernels/cuda/detail/device_feature.hpp>
+#include <rowpool/lookup/detail/lookup_job.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
 
 namespace rowpool::detail::gpu {
 

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include <rowpool/detail/row_source.hpp>
+#include <rowpool/kernels/cuda/detail/lanes.cuh>
+#include <rowpool/lookup/detail/row_source.hpp>
 
 #include "arguments.hpp"
-#include "lanes.cuh"
 
 namespace rowpool::detail::gpu {
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <rowpool/detail/convert_job.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
 
 #include "row_writer.cuh"
 

@@ -4,11 +4,11 @@
 
 #include <cstdint>
 
-#include <rowpool/detail/train/bag_steps.hpp>
-#include <rowpool/detail/train/row_steps.hpp>
+#include <rowpool/kernels/cuda/detail/warp_team.cuh>
+#include <rowpool/train/detail/bag_steps.hpp>
+#include <rowpool/train/detail/row_steps.hpp>
 
 #include "faults.cuh"
-#include "warp_team.cuh"
 
 namespace rowpool::detail::gpu {
 

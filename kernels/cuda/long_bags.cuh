@@ -6,8 +6,9 @@
 
 #include <cstdint>
 
+#include <rowpool/kernels/cuda/detail/reduce.cuh>
+
 #include "faults.cuh"
-#include "reduce.cuh"
 #include "row_writer.cuh"
 #include "runs.cuh"
 

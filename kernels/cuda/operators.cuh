@@ -1,12 +1,11 @@
 #pragma once
 
-// A kernel for each shape in <rowpool/detail/ops/shapes.hpp>.
+// A kernel for each shape in <rowpool/backend/detail/pass_shapes.hpp>.
 
 #include <cstdint>
 
-#include <rowpool/detail/ops/shapes.hpp>
-
-#include "warp_team.cuh"
+#include <rowpool/backend/detail/pass_shapes.hpp>
+#include <rowpool/kernels/cuda/detail/warp_team.cuh>
 
 namespace rowpool::detail::gpu {
 

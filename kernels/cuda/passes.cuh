@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs one pass of a job from <rowpool/detail/passes.hpp>, with a thread for each item.
+// Runs one pass of a job from <rowpool/backend/detail/passes.hpp>, with a thread for each item.
 
 #include <cstdint>
 

@@ -5,9 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <rowpool/detail/row_codec.hpp>
-
-#include "row_reader.cuh"
+#include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/kernels/cuda/detail/row_reader.cuh>
 
 namespace rowpool::detail::gpu {
 

@@ -4,8 +4,9 @@
 
 #include <cstdint>
 
+#include <rowpool/kernels/cuda/detail/reduce.cuh>
+
 #include "arguments.hpp"
-#include "reduce.cuh"
 
 namespace rowpool::detail::gpu {
 

@@ -5,9 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rowpool/kernels/cuda/detail/resolve.cuh>
+
 #include "faults.cuh"
 #include "gather.cuh"
-#include "resolve.cuh"
 #include "runs.cuh"
 
 namespace rowpool::detail::gpu {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include <rowpool/detail/counting.hpp>
+#include <rowpool/lookup/detail/counting.hpp>
 
 #include "arguments.hpp"
 

@@ -7,7 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "reduce.cuh"
+#include <rowpool/kernels/cuda/detail/reduce.cuh>
+
 #include "row_writer.cuh"
 
 namespace rowpool::detail::gpu {

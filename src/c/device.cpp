@@ -1,7 +1,7 @@
 #include "src/c/device.hpp"
 
 #if defined(ROWPOOL_HAS_CUDA)
-#include <rowpool/detail/cuda_resources.hpp>
+#include <rowpool/backend/detail/cuda_resources.hpp>
 #endif
 
 namespace rowpool::c {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 
 #include "src/cpu/job_board.hpp"
 

@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <string>
 
-#include <rowpool/cpu.hpp>
-#include <rowpool/detail/host/convert.hpp>
-#include <rowpool/detail/host/lookup.hpp>
-#include <rowpool/detail/host/portable_kernels.hpp>
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/lookup/detail/host/lookup.hpp>
+#include <rowpool/tables/detail/host/convert.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
 
 #include "src/cpu/simd_kernels.hpp"
 #include "src/cpu/training.hpp"

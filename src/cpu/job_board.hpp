@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include <rowpool/scheduler.hpp>
+#include <rowpool/core/scheduler.hpp>
 
 namespace rowpool::detail::host {
 

@@ -1,6 +1,6 @@
 // The operators' passes, compiled once with full optimization.
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 
 #include "src/ops_passes.hpp"
 

@@ -3,7 +3,7 @@
 #include "src/cpu/simd_kernels.hpp"
 
 // Shared code must be seen before the first target's attributes are switched on.
-#include <rowpool/detail/host/portable_kernels.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
 
 // Scalable vectors cannot form arrays, and the portable kernels serve older processors. The bit
 // above NEON's is NEON without AES, which older Highways have no name for. The last two are

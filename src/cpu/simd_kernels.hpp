@@ -1,7 +1,7 @@
 #pragma once
 
-#include <rowpool/cpu.hpp>
-#include <rowpool/detail/host/kernel_set.hpp>
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/tables/detail/host/kernel_set.hpp>
 
 namespace rowpool::detail::simd {
 

@@ -1,7 +1,3 @@
-#include <rowpool/detail/cgroup.hpp>
-#include <rowpool/detail/fork.hpp>
-#include <rowpool/thread_pool.hpp>
-
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
@@ -10,7 +6,11 @@
 #include <thread>
 #include <vector>
 
+#include <rowpool/core/detail/fork.hpp>
+#include <rowpool/core/thread_pool.hpp>
+
 #include "src/cpu/job_board.hpp"
+#include "src/support/cgroup.hpp"
 
 #if defined(__linux__)
 #include <sched.h>

@@ -1,7 +1,7 @@
 #include "src/cpu/training.hpp"
 
-#include <rowpool/detail/host/backward.hpp>
-#include <rowpool/detail/host/grouping.hpp>
+#include <rowpool/train/detail/host/backward.hpp>
+#include <rowpool/train/detail/host/grouping.hpp>
 
 namespace rowpool::detail::simd {
 

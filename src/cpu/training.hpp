@@ -2,7 +2,7 @@
 
 // The training entries of `cpu_library`.
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 
 namespace rowpool::detail::simd {
 

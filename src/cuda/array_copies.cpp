@@ -4,8 +4,8 @@
 #include <memory>
 #include <tuple>
 
+#include <rowpool/backend/detail/array_copies.hpp>
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/array_copies.hpp>
 
 #include "src/cuda/runtime.hpp"
 

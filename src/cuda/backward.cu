@@ -1,4 +1,5 @@
-#include "kernels/cuda/optimizer.cuh"
+#include <rowpool/kernels/cuda/optimizer.cuh>
+
 #include "src/cuda/kernels.hpp"
 
 namespace rowpool::detail::gpu {

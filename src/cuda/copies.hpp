@@ -2,8 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include <rowpool/detail/strided_copy.hpp>
-#include <rowpool/status.hpp>
+#include <rowpool/backend/detail/strided_copy.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::detail::gpu {
 

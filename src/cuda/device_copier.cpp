@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include <rowpool/detail/device_copier.hpp>
+#include <rowpool/backend/detail/device_copier.hpp>
 
 #include "src/cuda/copies.hpp"
 #include "src/cuda/resources.hpp"

@@ -100,9 +100,9 @@ result<device_request> describe_request(const lookup_job& job, const listing_siz
                                job.out.data,
                                job.out.columns,
                                job.out.element_bytes,
-                               scratch.take<feature_share>(size.shares),
-                               scratch.take<output_block>(size.blocks),
-                               scratch.take<std::int64_t>(size.starts),
+                               scratch.allocate<feature_share>(size.shares),
+                               scratch.allocate<output_block>(size.blocks),
+                               scratch.allocate<std::int64_t>(size.starts),
                                job.options.first_fault};
   ROWPOOL_TRY(list(job, listing, stream));
   made.listed = listing.shares;

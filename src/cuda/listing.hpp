@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include <rowpool/detail/request_extent.hpp>
+#include <rowpool/lookup/detail/request_extent.hpp>
 
 #include "src/cuda/plan.hpp"
 #include "src/cuda/workspace.hpp"

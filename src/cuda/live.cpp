@@ -2,7 +2,7 @@
 // too. Only the host ever waits: a kernel that waited for another stream's could block it for good.
 
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/live/backend.hpp>
+#include <rowpool/lookup/detail/live/backend.hpp>
 
 #include "src/cuda/plan.hpp"
 #include "src/cuda/profiler_range.hpp"

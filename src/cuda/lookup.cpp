@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/lookup_checks.hpp>
+#include <rowpool/lookup/detail/lookup_checks.hpp>
 
 #include "src/cuda/kernels.hpp"
 #include "src/cuda/listing.hpp"
@@ -92,8 +92,8 @@ status launch_all(const prepared_plan& run, const device_feature* features, cons
 status launch_live(const prepared_plan& run, const lookup_job& job, const listing_size& listing,
                    workspace& scratch, cudaStream_t stream) {
   const device_versions& all = run.versions->on_device;
-  const pinned_version held{scratch.take<std::uint32_t>(1),
-                            scratch.take<device_feature>(all.count)};
+  const pinned_version held{scratch.allocate<std::uint32_t>(1),
+                            scratch.allocate<device_feature>(all.count)};
   ROWPOOL_TRY(launch(pin_kernel(), dim3(1), listing_threads, stream, all, held));
   status queued = launch_all(run, held.features, job, listing, scratch, stream);
   // Even after a failure, or writers would wait for good.

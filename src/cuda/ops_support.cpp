@@ -4,7 +4,7 @@
 #include <memory>
 
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/ops/backend.hpp>
+#include <rowpool/ops/detail/backend.hpp>
 
 #include "src/cuda/copies.hpp"
 #include "src/cuda/runtime.hpp"

@@ -4,8 +4,8 @@
 
 #include <rowpool/cache.hpp>
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/dist/strips.hpp>
-#include <rowpool/detail/live/jobs.hpp>
+#include <rowpool/dist/detail/strips.hpp>
+#include <rowpool/lookup/detail/live/passes.hpp>
 
 #include "kernels/cuda/passes.cuh"
 #include "src/cuda/runtime.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/plan.hpp>
+#include <rowpool/lookup/plan.hpp>
 
 #include "kernels/cuda/arguments.hpp"
 #include "src/cuda/runtime.hpp"

@@ -4,9 +4,9 @@
 #include <thread>
 #include <tuple>
 
-#include "src/catching.hpp"
 #include "src/cuda/device_copier.hpp"
 #include "src/cuda/runtime.hpp"
+#include "src/support/catching.hpp"
 
 namespace rowpool::detail::gpu {
 namespace {

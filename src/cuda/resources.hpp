@@ -8,8 +8,8 @@
 #include <memory>
 #include <string_view>
 
-#include <rowpool/detail/cuda_resources.hpp>
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/backend/detail/cuda_resources.hpp>
+#include <rowpool/core/detail/fork.hpp>
 
 namespace rowpool::detail::gpu {
 

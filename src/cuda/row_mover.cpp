@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/row_mover.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
 
 #include "src/cuda/runtime.hpp"
 

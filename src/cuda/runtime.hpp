@@ -8,11 +8,11 @@
 #include <cstddef>
 #include <string_view>
 
-#include <rowpool/detail/pages.hpp>
-#include <rowpool/status.hpp>
-#include <rowpool/table_view.hpp>
+#include <rowpool/core/detail/pages.hpp>
+#include <rowpool/core/status.hpp>
+#include <rowpool/formats/table_view.hpp>
+#include <rowpool/kernels/cuda/detail/tuning.hpp>
 
-#include "kernels/cuda/tuning.hpp"
 #include "src/cuda/resources.hpp"
 
 namespace rowpool::detail::gpu {

@@ -5,7 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <rowpool/detail/passes.hpp>
+#include <rowpool/backend/detail/passes.hpp>
 
 namespace rowpool::detail::gpu {
 

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <rowpool/detail/train/jobs.hpp>
+#include <rowpool/train/detail/jobs.hpp>
 
 namespace rowpool::detail::gpu {
 

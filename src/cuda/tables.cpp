@@ -4,7 +4,7 @@
 
 #include <rowpool/cuda.hpp>
 #include <rowpool/portable.hpp>
-#include <rowpool/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 #include "src/cuda/runtime.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/train/gradient_checks.hpp>
+#include <rowpool/train/detail/gradient_checks.hpp>
 
 #include "src/cuda/kernels.hpp"
 #include "src/cuda/listing.hpp"
@@ -55,7 +55,7 @@ status queue_sort(const prepared_plan& run, const train::grouping_job& job, std:
   ROWPOOL_TRY(launch(number_positions_kernel(), blocks_for(run, ceil_div(count + 1, warp_lanes)),
                      stream, job.spare_positions, count + 1));
   auto bytes = static_cast<std::size_t>(*needed);
-  return checked(sort_and_encode(job, runs, scratch.take<std::byte>(*needed), bytes, stream),
+  return checked(sort_and_encode(job, runs, scratch.allocate<std::byte>(*needed), bytes, stream),
                  "sort the indices");
 }
 
@@ -193,7 +193,7 @@ status cuda_training::group(const cuda::executor& exec, train::grouping_job& job
                             gpu::blocks_for(run, ceil_div(all.positions, gpu::warp_lanes)), stream,
                             job.sparse, all, options.first_fault));
   }
-  auto* runs = scratch.take<std::int32_t>(1);
+  auto* runs = scratch.allocate<std::int32_t>(1);
   if (all.positions > 0) {
     ROWPOOL_TRY(gpu::queue_sort(run, job, runs, scratch, stream));
   }

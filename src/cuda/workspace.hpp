@@ -44,7 +44,7 @@ class workspace {
 
   /// Unchecked.
   template <class T>
-  T* take(std::int64_t count) {
+  T* allocate(std::int64_t count) {
     T* first = reinterpret_cast<T*>(rest_.data());
     rest_ = rest_.subspan(static_cast<std::size_t>(bytes<T>(count)));
     return first;
@@ -57,8 +57,8 @@ class workspace {
     if (capacity < 2) {
       return {};
     }
-    return {take<unsigned long long>(1), take<bag_piece>(capacity),
-            take<float>(capacity * piece_floats), capacity, piece_floats};
+    return {allocate<unsigned long long>(1), allocate<bag_piece>(capacity),
+            allocate<float>(capacity * piece_floats), capacity, piece_floats};
   }
 
  private:

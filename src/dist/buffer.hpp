@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include <rowpool/detail/row_mover.hpp>
-#include <rowpool/optimizers.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/train/optimizers.hpp>
 
 #include "src/dist/topology.hpp"
 
@@ -46,14 +46,14 @@ class buffer {
     return {};
   }
 
-  /// Calls `carve(carver&)` to measure, and again to hand out the host's memory.
+  /// Calls `carve(workspace_allocator&)` to measure, and again to hand out the host's memory.
   template <class Carve>
   status lay_out(on where, row_mover& mover, const Carve& carve) {
-    carver parts;
+    workspace_allocator parts;
     carve(parts);
     ROWPOOL_TRY(reserve(parts.bytes(), where, mover));
     used_ = parts.bytes();
-    parts = carver({host(), to_size(used_)});
+    parts = workspace_allocator({host(), to_size(used_)});
     carve(parts);
     return {};
   }

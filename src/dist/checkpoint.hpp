@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/detail/row_mover.hpp>
 #include <rowpool/io/safetensors.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
 
 #include "src/dist/holdings.hpp"
 #include "src/dist/peers.hpp"

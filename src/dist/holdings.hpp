@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include <rowpool/detail/dist/machine.hpp>
+#include <rowpool/dist/detail/machine.hpp>
 #include <rowpool/dist/holdings.hpp>
 
 #include "src/dist/topology.hpp"

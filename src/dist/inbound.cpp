@@ -10,10 +10,10 @@ status inbound::expect(const peers& senders, const id_message& own) {
   for (int rank = 0; rank < senders.ranks(); ++rank) {
     messages_.emplace_back(all_, rank_, senders.heard(rank));
   }
-  return received_.lay_out(buffer::on::host, mover_, [&](carver& parts) {
+  return received_.lay_out(buffer::on::host, mover_, [&](workspace_allocator& parts) {
     for (int rank = 0; rank < senders.ranks(); ++rank) {
       id_message& each = at(messages_, rank);
-      each.data = rank == rank_ ? own.data : parts.take<std::byte>(each.size());
+      each.data = rank == rank_ ? own.data : parts.allocate<std::byte>(each.size());
     }
   });
 }
@@ -138,12 +138,12 @@ status inbound::arrange() {
   }
   const std::int64_t storage_size = vbe_storage_size(std::ssize(at(all_.pieces, rank_)), ranks, 2);
   std::int64_t* storage = nullptr;
-  ROWPOOL_TRY(arranged_.lay_out(buffer::on::both, mover_, [&](carver& parts) {
-    storage = parts.take<std::int64_t>(storage_size);
+  ROWPOOL_TRY(arranged_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& parts) {
+    storage = parts.allocate<std::int64_t>(storage_size);
     for (arrays& to : each) {
-      to.first_id = parts.take<std::byte>(to.ids * all_.id_bytes);
-      to.offsets = parts.take<std::int64_t>(to.bags + 1);
-      to.weights = parts.take<float>(weighted ? to.ids : 0);
+      to.first_id = parts.allocate<std::byte>(to.ids * all_.id_bytes);
+      to.offsets = parts.allocate<std::int64_t>(to.bags + 1);
+      to.weights = parts.allocate<float>(weighted ? to.ids : 0);
     }
   }));
   for (const home where : homes) {

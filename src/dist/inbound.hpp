@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include <rowpool/vbe.hpp>
+#include <rowpool/lookup/vbe.hpp>
 
 #include "src/dist/buffer.hpp"
 #include "src/dist/holdings.hpp"

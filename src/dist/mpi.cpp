@@ -5,7 +5,7 @@
 #include <limits>
 #include <string_view>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 #include <rowpool/dist/mpi.hpp>
 
 #if __has_include(<mpi-ext.h>)

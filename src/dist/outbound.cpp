@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <rowpool/lookup.hpp>
+#include <rowpool/lookup/lookup.hpp>
 
 namespace rowpool::dist::detail {
 
@@ -47,9 +47,9 @@ status outbound::pack() {
     }
     messages_.emplace_back(all_, rank, shape);
   }
-  ROWPOOL_TRY(packed_.lay_out(buffer::on::host, mover_, [&](carver& parts) {
+  ROWPOOL_TRY(packed_.lay_out(buffer::on::host, mover_, [&](workspace_allocator& parts) {
     for (id_message& each : messages_) {
-      each.data = parts.take<std::byte>(each.size());
+      each.data = parts.allocate<std::byte>(each.size());
     }
   }));
   for (std::size_t rank = 0; rank < messages_.size(); ++rank) {
@@ -158,12 +158,12 @@ status outbound::add_strips(strips_job& job, std::span<const block_starts> block
   strip* strips = nullptr;
   float** parts = nullptr;
   std::vector<std::pair<std::int64_t*, float*>> arrays(drafts.size());
-  ROWPOOL_TRY(strips_.lay_out(buffer::on::both, mover_, [&](carver& room) {
-    strips = room.take<strip>(std::ssize(drafts));
-    parts = room.take<float*>(first_parts.back());
+  ROWPOOL_TRY(strips_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& room) {
+    strips = room.allocate<strip>(std::ssize(drafts));
+    parts = room.allocate<float*>(first_parts.back());
     std::ranges::transform(drafts, arrays.begin(), [&](const draft& each) {
-      return std::pair{room.take<std::int64_t>(each.shape.rows != nullptr ? each.rows : 0),
-                       room.take<float>(each.shape.factors != nullptr ? each.rows : 0)};
+      return std::pair{room.allocate<std::int64_t>(each.shape.rows != nullptr ? each.rows : 0),
+                       room.allocate<float>(each.shape.factors != nullptr ? each.rows : 0)};
     });
   }));
   for (std::size_t rank = 0; rank < blocks.size(); ++rank) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/dist/strips.hpp>
+#include <rowpool/dist/detail/strips.hpp>
 
 #include "src/dist/buffer.hpp"
 #include "src/dist/id_message.hpp"

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include <rowpool/dist/transport.hpp>
-#include <rowpool/optimizers.hpp>
+#include <rowpool/train/optimizers.hpp>
 
 #include "src/dist/topology.hpp"
 

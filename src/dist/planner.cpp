@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include <rowpool/detail/row_codec.hpp>
 #include <rowpool/dist/planner.hpp>
-#include <rowpool/vbe_layout.hpp>
+#include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/lookup/vbe_layout.hpp>
 
-#include "src/catching.hpp"
 #include "src/dist/rank_loads.hpp"
 #include "src/dist/topology.hpp"
+#include "src/support/catching.hpp"
 
 namespace rowpool::dist {
 namespace {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <numeric>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/ops/bucketize.hpp>
 
 #include "src/storage/tiers/staged_request.hpp"

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/bag_source.hpp>
+#include <rowpool/lookup/detail/bag_source.hpp>
 
 #include "src/dist/topology.hpp"
 

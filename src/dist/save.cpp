@@ -2,13 +2,13 @@
 
 #include <random>
 
-#include "src/catching.hpp"
 #include "src/dist/buffer.hpp"
 #include "src/dist/checkpoint.hpp"
 #include "src/io/files.hpp"
 #include "src/storage/checks.hpp"
 #include "src/storage/streamed.hpp"
 #include "src/storage/tiers/tiers_access.hpp"
+#include "src/support/catching.hpp"
 
 namespace rowpool::dist::detail {
 namespace {

@@ -5,11 +5,11 @@
 
 #include <chrono>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 #include <rowpool/dist/sharded.hpp>
 
-#include "src/catching.hpp"
 #include "src/dist/wire.hpp"
+#include "src/support/catching.hpp"
 
 namespace rowpool::dist::detail {
 

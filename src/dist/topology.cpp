@@ -4,8 +4,8 @@
 #include <limits>
 #include <set>
 
-#include <rowpool/cpu.hpp>
-#include <rowpool/detail/row_codec.hpp>
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/formats/detail/row_codec.hpp>
 
 namespace rowpool::dist::detail {
 namespace {

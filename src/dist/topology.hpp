@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rowpool/dist/model.hpp>
-#include <rowpool/plan.hpp>
+#include <rowpool/lookup/plan.hpp>
 
 namespace rowpool::dist::detail {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include <rowpool/detail/dist/machine.hpp>
+#include <rowpool/dist/detail/machine.hpp>
 
 #include "src/dist/buffer.hpp"
 #include "src/dist/inbound.hpp"

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include <rowpool/detail/bits.hpp>
+#include <rowpool/core/detail/bits.hpp>
 
 namespace rowpool::io::detail {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include <rowpool/detail/device_copier.hpp>
+#include <rowpool/backend/detail/device_copier.hpp>
 
 namespace rowpool::io::detail {
 

@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::io::detail {
 

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <utility>
 
-#include <rowpool/detail/bits.hpp>
+#include <rowpool/core/detail/bits.hpp>
 #include <rowpool/io/tables.hpp>
 
 namespace rowpool::io::detail {

@@ -6,8 +6,9 @@
 #include <new>
 #include <string_view>
 
-#include <rowpool/detail/memory_limit.hpp>
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
+
+#include "src/support/memory_limit.hpp"
 
 namespace rowpool::io::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <rowpool/remap.hpp>
+#include <rowpool/formats/remap.hpp>
 
 #include "src/io/any_memory.hpp"
 #include "src/io/file_reader.hpp"

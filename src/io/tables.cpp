@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/io/tables.hpp>
 
 #include "src/io/descriptions.hpp"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 
 namespace rowpool::storage::detail::rocks {
 

@@ -1,10 +1,10 @@
 #include "src/rocksdb/writer.hpp"
 
-#include "src/catching.hpp"
 #include "src/rocksdb/reader.hpp"
 #include "src/rocksdb/reclaim.hpp"
 #include "src/rocksdb/settings.hpp"
 #include "src/storage/store_access.hpp"
+#include "src/support/catching.hpp"
 
 namespace rowpool::storage::detail::rocks {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 
 namespace rowpool::storage::detail {
 namespace {

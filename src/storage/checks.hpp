@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 #include <rowpool/storage/row_store.hpp>
 
 namespace rowpool::storage::detail {

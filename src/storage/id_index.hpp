@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/bits.hpp>
+#include <rowpool/core/detail/bits.hpp>
 
 namespace rowpool::storage::detail {
 

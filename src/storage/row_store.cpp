@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/storage/row_store.hpp>
 
 #include "src/storage/checks.hpp"

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <numeric>
 
-#include <rowpool/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"
 

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/array_copies.hpp>
-#include <rowpool/detail/lookup_job.hpp>
+#include <rowpool/backend/detail/array_copies.hpp>
 #include <rowpool/io/requests.hpp>
+#include <rowpool/lookup/detail/lookup_job.hpp>
 #include <rowpool/workload/config.hpp>
 
 namespace rowpool::workload::detail {

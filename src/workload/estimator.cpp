@@ -2,11 +2,11 @@
 #include <cmath>
 #include <numeric>
 
-#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/workload/estimator.hpp>
 
-#include "src/catching.hpp"
 #include "src/io/request_checks.hpp"
+#include "src/support/catching.hpp"
 #include "src/workload/config_checks.hpp"
 #include "src/workload/tail_fit.hpp"
 

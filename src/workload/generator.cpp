@@ -3,12 +3,12 @@
 #include <map>
 #include <numeric>
 
-#include <rowpool/detail/host/tasks.hpp>
-#include <rowpool/detail/memory_limit.hpp>
-#include <rowpool/detail/random/ranks.hpp>
+#include <rowpool/core/detail/tasks.hpp>
 #include <rowpool/workload/generator.hpp>
 
-#include "src/catching.hpp"
+#include "src/support/catching.hpp"
+#include "src/support/memory_limit.hpp"
+#include "src/support/random/ranks.hpp"
 #include "src/workload/config_checks.hpp"
 #include "src/workload/shapes.hpp"
 

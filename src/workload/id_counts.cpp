@@ -4,8 +4,8 @@
 #include <array>
 #include <span>
 
-#include <rowpool/detail/bits.hpp>
-#include <rowpool/detail/pages.hpp>
+#include <rowpool/core/detail/bits.hpp>
+#include <rowpool/core/detail/pages.hpp>
 
 namespace rowpool::workload::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <map>
 
-#include <rowpool/index_span.hpp>
-#include <rowpool/status.hpp>
+#include <rowpool/core/index_span.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::workload::detail {
 

@@ -4,12 +4,12 @@
 #include <mutex>
 #include <random>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 #include <rowpool/workload/estimator.hpp>
 #include <rowpool/workload/reporter.hpp>
 
-#include "src/catching.hpp"
-#include "src/worker.hpp"
+#include "src/support/catching.hpp"
+#include "src/support/worker.hpp"
 #include "src/workload/captured_request.hpp"
 #include "src/workload/config_checks.hpp"
 

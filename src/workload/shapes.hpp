@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <vector>
 
-#include <rowpool/detail/random/stream.hpp>
 #include <rowpool/workload/config.hpp>
+
+#include "src/support/random/stream.hpp"
 
 namespace rowpool::workload::detail {
 

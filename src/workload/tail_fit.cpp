@@ -4,8 +4,9 @@
 #include <cmath>
 #include <vector>
 
-#include <rowpool/detail/random/ranks.hpp>
 #include <rowpool/workload/config.hpp>
+
+#include "src/support/random/ranks.hpp"
 
 namespace rowpool::workload::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include <rowpool/detail/cgroup.hpp>
+#include "src/support/cgroup.hpp"
 
 #include "tests/support/scratch.hpp"
 #include "tests/support/tables.hpp"

@@ -1,6 +1,7 @@
 // The launch choices, which need no device.
 
-#include "kernels/cuda/device_feature.hpp"
+#include <rowpool/kernels/cuda/detail/device_feature.hpp>
+
 #include "tests/support/test.hpp"
 
 namespace rowpool::test {

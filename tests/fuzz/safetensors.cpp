@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/io.hpp>
 #include <rowpool/io/model.hpp>
-#include <rowpool/lookup.hpp>
+#include <rowpool/lookup/lookup.hpp>
 
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/scratch.hpp"

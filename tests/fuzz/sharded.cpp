@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/dist.hpp>
 
 #include "tests/fuzz/fuzz.hpp"

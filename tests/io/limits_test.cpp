@@ -10,11 +10,11 @@
 #include <array>
 #include <cstdio>
 
-#include <rowpool/detail/memory_limit.hpp>
 #include <rowpool/io.hpp>
 #include <rowpool/io/model.hpp>
 #include <rowpool/workload.hpp>
 
+#include "src/support/memory_limit.hpp"
 #include "tests/storage/child.hpp"
 #include "tests/support/limit.hpp"
 #include "tests/support/mapping.hpp"

@@ -1,6 +1,6 @@
 // Sizes past 2^31 and 2^32. Tables are backed lazily, so most of these gigabytes are never real.
 
-#include <rowpool/detail/row_codec.hpp>
+#include <rowpool/formats/detail/row_codec.hpp>
 
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include <rowpool/vbe.hpp>
+#include <rowpool/lookup/vbe.hpp>
 
 #include "tests/storage/records.hpp"
 #include "tests/train/rig.hpp"

@@ -20,7 +20,7 @@ using back_end = mirror;
 
 #include <vector>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 
 namespace rowpool::test {
 

@@ -3,7 +3,7 @@
 // Lets tests that are written for host memory run on CUDA.
 
 #include <rowpool/cuda.hpp>
-#include <rowpool/detail/host/memory.hpp>
+#include <rowpool/lookup/detail/host/memory.hpp>
 
 namespace rowpool {
 namespace test {

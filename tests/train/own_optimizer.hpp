@@ -3,7 +3,7 @@
 // An optimizer that the library does not have: sign descent with momentum, and a count of each
 // row's updates.
 
-#include <rowpool/train.hpp>
+#include <rowpool/train/update.hpp>
 
 namespace rowpool::test {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/feature.hpp>
-#include <rowpool/table_view.hpp>
+#include <rowpool/formats/table_view.hpp>
+#include <rowpool/lookup/feature.hpp>
 
 namespace rowpool::dist {
 

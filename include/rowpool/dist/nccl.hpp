@@ -5,7 +5,7 @@
 #include <chrono>
 #include <memory>
 
-#include <rowpool/detail/dist/nccl_transport.hpp>
+#include <rowpool/dist/detail/nccl_transport.hpp>
 
 namespace rowpool::dist {
 

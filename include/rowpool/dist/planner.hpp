@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <rowpool/dist/model.hpp>
-#include <rowpool/optimizers.hpp>
+#include <rowpool/train/optimizers.hpp>
 
 namespace rowpool::dist {
 

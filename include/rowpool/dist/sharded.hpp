@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <rowpool/detail/dist/machine.hpp>
+#include <rowpool/dist/detail/machine.hpp>
 #include <rowpool/dist/holdings.hpp>
 #include <rowpool/dist/model.hpp>
 #include <rowpool/dist/transport.hpp>

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::dist {
 

@@ -12,10 +12,10 @@
 #include <type_traits>
 #include <utility>
 
-#include <rowpool/detail/table_checks.hpp>
-#include <rowpool/float16.hpp>
-#include <rowpool/status.hpp>
-#include <rowpool/tensor_view.hpp>
+#include <rowpool/core/float16.hpp>
+#include <rowpool/core/status.hpp>
+#include <rowpool/core/tensor_view.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 
 namespace rowpool {
 namespace detail {

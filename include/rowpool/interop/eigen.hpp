@@ -6,9 +6,9 @@
 #include <span>
 #include <type_traits>
 
-#include <rowpool/float16.hpp>
-#include <rowpool/status.hpp>
-#include <rowpool/tensor_view.hpp>
+#include <rowpool/core/float16.hpp>
+#include <rowpool/core/status.hpp>
+#include <rowpool/core/tensor_view.hpp>
 
 namespace rowpool {
 namespace detail {

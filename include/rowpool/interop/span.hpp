@@ -8,9 +8,9 @@
 #include <iterator>
 #include <span>
 
-#include <rowpool/detail/bits.hpp>
-#include <rowpool/status.hpp>
-#include <rowpool/tensor_view.hpp>
+#include <rowpool/core/detail/bits.hpp>
+#include <rowpool/core/status.hpp>
+#include <rowpool/core/tensor_view.hpp>
 
 namespace rowpool {
 

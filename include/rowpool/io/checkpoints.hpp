@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include <rowpool/io/safetensors.hpp>
-#include <rowpool/trainer.hpp>
+#include <rowpool/train/trainer.hpp>
 
 namespace rowpool::io {
 

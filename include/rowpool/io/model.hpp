@@ -13,9 +13,9 @@
 #include <vector>
 
 #include <rowpool/io/tables.hpp>
-#include <rowpool/live.hpp>
-#include <rowpool/plan.hpp>
-#include <rowpool/quantize.hpp>
+#include <rowpool/lookup/live_plan.hpp>
+#include <rowpool/lookup/plan.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 namespace rowpool::io {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rowpool/io/safetensors.hpp>
-#include <rowpool/request.hpp>
+#include <rowpool/lookup/request.hpp>
 
 namespace rowpool::io {
 

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include <rowpool/detail/config.hpp>
-#include <rowpool/status.hpp>
+#include <rowpool/core/detail/config.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::io {
 

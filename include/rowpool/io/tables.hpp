@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <rowpool/formats/table_view.hpp>
 #include <rowpool/io/safetensors.hpp>
-#include <rowpool/table.hpp>
-#include <rowpool/table_view.hpp>
+#include <rowpool/tables/table.hpp>
 
 namespace rowpool::io {
 

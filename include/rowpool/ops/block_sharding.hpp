@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include <rowpool/index_span.hpp>
+#include <rowpool/core/index_span.hpp>
 
 namespace rowpool::ops {
 

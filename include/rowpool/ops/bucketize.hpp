@@ -1,7 +1,7 @@
 #pragma once
 
-#include <rowpool/detail/ops/bucketize_passes.hpp>
-#include <rowpool/detail/ops/scan_passes.hpp>
+#include <rowpool/ops/detail/bucketize_passes.hpp>
+#include <rowpool/ops/detail/scan_passes.hpp>
 
 namespace rowpool::ops {
 

@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include <rowpool/detail/ops/block_call.hpp>
+#include <rowpool/ops/detail/block_call.hpp>
 
 namespace rowpool {
 namespace ops {
@@ -161,8 +161,8 @@ status all_to_one_device(const Executor& exec, std::span<const device_matrix> in
 /// The workspace of `sum_reduce_to_one`, for so many inputs of `bytes` each that are on other
 /// devices.
 inline std::int64_t sum_reduce_bytes(std::int64_t remote_inputs, std::int64_t bytes) {
-  detail::carver parts;
-  parts.take<std::byte>(bytes);
+  detail::workspace_allocator parts;
+  parts.allocate<std::byte>(bytes);
   return detail::product_fits(remote_inputs, parts.bytes()) ? remote_inputs * parts.bytes()
                                                             : detail::int64_max;
 }
@@ -191,7 +191,7 @@ status sum_reduce_to_one(const Executor& exec, std::span<const device_matrix> in
   for (std::size_t i = 0; op.ok() && to.total() > 0 && i < inputs.size(); ++i) {
     rows_of_bytes from = op.input(i);
     if (op.is_remote(i)) {
-      from = {op.template take<std::byte>(to.total()), to.rows, to.bytes, to.bytes};
+      from = {op.template allocate<std::byte>(to.total()), to.rows, to.bytes, to.bytes};
       op.bring(i, from, 0);
     }
     op.add_source(from, 0);

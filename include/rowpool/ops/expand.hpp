@@ -2,8 +2,8 @@
 
 // Between a variable batch, which has each distinct bag of a feature once, and the full batch.
 
-#include <rowpool/detail/ops/block_call.hpp>
-#include <rowpool/detail/ops/expand_passes.hpp>
+#include <rowpool/ops/detail/block_call.hpp>
+#include <rowpool/ops/detail/expand_passes.hpp>
 
 namespace rowpool {
 namespace ops {
@@ -52,8 +52,8 @@ class expand_call : public block_call<Executor> {
     widths_ = this->take_sums(features);
     blocks = {features,
               rows.rows,
-              this->template take<std::int64_t>(features),
-              this->template take<std::int64_t>(features),
+              this->template allocate<std::int64_t>(features),
+              this->template allocate<std::int64_t>(features),
               widths_.sums,
               how.indices,
               pooled.type};

@@ -7,7 +7,7 @@
 // values is written in full, with zeros standing in for whatever the dense tensor or the offsets do
 // not cover.
 
-#include <rowpool/detail/ops/jagged_call.hpp>
+#include <rowpool/ops/detail/jagged_call.hpp>
 
 namespace rowpool::ops {
 

@@ -3,7 +3,7 @@
 // Reorders the columns of pooled outputs. Rows may be any distance apart. Nothing here reads data
 // that could be bad, so nothing needs a workspace or a fault record.
 
-#include <rowpool/detail/ops/block_call.hpp>
+#include <rowpool/ops/detail/block_call.hpp>
 #include <rowpool/ops/regrouping.hpp>
 
 namespace rowpool {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/detail/table_checks.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 
 namespace rowpool::ops {
 

@@ -2,8 +2,8 @@
 
 // Merges ranking requests into one batch: from [request][feature][ad] to [feature][request][ad].
 
-#include <rowpool/detail/ops/call.hpp>
-#include <rowpool/detail/ops/reorder_passes.hpp>
+#include <rowpool/ops/detail/call.hpp>
+#include <rowpool/ops/detail/reorder_passes.hpp>
 
 namespace rowpool {
 namespace ops {

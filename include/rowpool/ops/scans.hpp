@@ -2,8 +2,8 @@
 
 // Running sums, positions within segments, and sums of segments.
 
-#include <rowpool/detail/ops/call.hpp>
-#include <rowpool/detail/ops/scan_passes.hpp>
+#include <rowpool/ops/detail/call.hpp>
+#include <rowpool/ops/detail/scan_passes.hpp>
 
 namespace rowpool {
 namespace detail::ops {

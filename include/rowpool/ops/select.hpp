@@ -6,7 +6,7 @@
 // A backward takes the gradient of the output's values or weights, and writes all of the input's:
 // the sum of each segment's copies, in their order, and zeros where there is none.
 
-#include <rowpool/detail/ops/select_call.hpp>
+#include <rowpool/ops/detail/select_call.hpp>
 #include <rowpool/ops/scans.hpp>
 
 namespace rowpool::ops {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <rowpool/detail/ops/call.hpp>
-#include <rowpool/detail/ops/unique_passes.hpp>
+#include <rowpool/ops/detail/call.hpp>
+#include <rowpool/ops/detail/unique_passes.hpp>
 
 namespace rowpool::ops {
 

@@ -12,10 +12,10 @@
 #include <span>
 #include <type_traits>
 
-#include <rowpool/faults.hpp>
-#include <rowpool/float16.hpp>
-#include <rowpool/index_span.hpp>
-#include <rowpool/tensor_view.hpp>
+#include <rowpool/backend/faults.hpp>
+#include <rowpool/core/float16.hpp>
+#include <rowpool/core/index_span.hpp>
+#include <rowpool/core/tensor_view.hpp>
 
 namespace rowpool {
 

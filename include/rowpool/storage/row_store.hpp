@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/optimizers.hpp>
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 #include <rowpool/storage/schema.hpp>
+#include <rowpool/train/optimizers.hpp>
 
 namespace rowpool::storage {
 

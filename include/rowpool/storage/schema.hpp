@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/detail/bits.hpp>
-#include <rowpool/row_format.hpp>
+#include <rowpool/core/detail/bits.hpp>
+#include <rowpool/formats/row_format.hpp>
 
 namespace rowpool::storage {
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <rowpool/storage/row_store.hpp>
-#include <rowpool/table.hpp>
+#include <rowpool/tables/table.hpp>
 
 namespace rowpool::storage {
 

@@ -10,9 +10,9 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/row_mover.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
 #include <rowpool/storage/snapshot.hpp>
-#include <rowpool/train.hpp>
+#include <rowpool/train/update.hpp>
 
 namespace rowpool::storage {
 

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::workload {
 

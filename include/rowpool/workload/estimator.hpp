@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include <rowpool/index_span.hpp>
+#include <rowpool/core/index_span.hpp>
 #include <rowpool/io/requests.hpp>
 #include <rowpool/workload/config.hpp>
 

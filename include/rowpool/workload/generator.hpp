@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 
+#include <rowpool/core/scheduler.hpp>
 #include <rowpool/io/requests.hpp>
-#include <rowpool/scheduler.hpp>
 #include <rowpool/workload/config.hpp>
 
 namespace rowpool::workload {

@@ -11,9 +11,9 @@
 #include <optional>
 #include <string>
 
-#include <rowpool/detail/array_copies.hpp>
-#include <rowpool/detail/backend.hpp>
-#include <rowpool/detail/lookup_job.hpp>
+#include <rowpool/backend/detail/array_copies.hpp>
+#include <rowpool/backend/detail/device.hpp>
+#include <rowpool/lookup/detail/lookup_job.hpp>
 
 namespace rowpool {
 namespace workload {

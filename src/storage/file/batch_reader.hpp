@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/fork.hpp>
-#include <rowpool/thread_pool.hpp>
+#include <rowpool/core/detail/fork.hpp>
+#include <rowpool/core/thread_pool.hpp>
 
 #include "src/storage/file/segment.hpp"
 

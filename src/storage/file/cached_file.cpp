@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 
 namespace rowpool::storage::detail {
 namespace {

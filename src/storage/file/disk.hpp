@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include <rowpool/status.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::storage::detail {
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include <rowpool/detail/fork.hpp>
+#include <rowpool/core/detail/fork.hpp>
 
 #include "src/storage/file/disk.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include <rowpool/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"
 #include "src/storage/unseen.hpp"

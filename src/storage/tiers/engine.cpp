@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include <rowpool/detail/counting.hpp>
+#include <rowpool/lookup/detail/counting.hpp>
 
 namespace rowpool::storage::detail {
 namespace {

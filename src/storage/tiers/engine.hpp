@@ -13,12 +13,12 @@
 
 #include <rowpool/storage/tiered.hpp>
 
-#include "src/catching.hpp"
 #include "src/storage/checks.hpp"
 #include "src/storage/tiers/held_slots.hpp"
 #include "src/storage/tiers/slot_rows.hpp"
 #include "src/storage/tiers/staged_request.hpp"
-#include "src/worker.hpp"
+#include "src/support/catching.hpp"
+#include "src/support/worker.hpp"
 
 namespace rowpool::storage::detail {
 

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include <rowpool/detail/row_mover.hpp>
-#include <rowpool/plan.hpp>
-#include <rowpool/request.hpp>
+#include <rowpool/lookup/plan.hpp>
+#include <rowpool/lookup/request.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
 
 namespace rowpool::storage::detail {
 

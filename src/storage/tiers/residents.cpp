@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <rowpool/cpu.hpp>
+#include <rowpool/backend/executors.hpp>
 
 #include "src/storage/checks.hpp"
 

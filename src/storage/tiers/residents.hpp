@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rowpool/cache.hpp>
-#include <rowpool/detail/pages.hpp>
+#include <rowpool/core/detail/pages.hpp>
 
 #include "src/storage/tiers/table_groups.hpp"
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/row_mover.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
 
 #include "src/storage/tiers/residents.hpp"
 #include "src/storage/tiers/store_lease.hpp"

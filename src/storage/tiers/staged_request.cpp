@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include <rowpool/detail/counting.hpp>
-#include <rowpool/detail/request_extent.hpp>
+#include <rowpool/lookup/detail/counting.hpp>
+#include <rowpool/lookup/detail/request_extent.hpp>
 
 #include "src/storage/checks.hpp"
 

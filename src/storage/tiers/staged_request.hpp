@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/detail/lookup_job.hpp>
-#include <rowpool/detail/row_mover.hpp>
+#include <rowpool/lookup/detail/lookup_job.hpp>
+#include <rowpool/storage/detail/row_mover.hpp>
 #include <rowpool/storage/schema.hpp>
 
 namespace rowpool::storage::detail {

@@ -1,7 +1,7 @@
 #include "src/storage/tiers/store_lease.hpp"
 
-#include "src/catching.hpp"
 #include "src/storage/checks.hpp"
+#include "src/support/catching.hpp"
 
 namespace rowpool::storage::detail {
 namespace {

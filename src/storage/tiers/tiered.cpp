@@ -1,6 +1,6 @@
 // The public face of the engine.
 
-#include <rowpool/detail/request_extent.hpp>
+#include <rowpool/lookup/detail/request_extent.hpp>
 
 #include "src/storage/tiers/engine.hpp"
 #include "src/storage/tiers/tiers_access.hpp"

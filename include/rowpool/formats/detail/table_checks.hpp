@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <rowpool/core/status.hpp>
+#include <rowpool/formats/table_view.hpp>
+
+namespace rowpool::detail {
+
+/// Checks `size` elements of `element_bytes` each, without reading them.
+inline status check_array(std::string_view name, const void* data, std::int64_t size,
+                          int element_bytes) {
+  if (size < 0 || size > int64_max / 8) {
+    return invalid(name, " has ", size, " entries; expected from 0 to ", int64_max / 8);
+  }
+  if (size > 0 && data == nullptr) {
+    return invalid(name, " is null but has ", size, " entries");
+  }
+  if (!is_aligned(data, static_cast<std::size_t>(element_bytes))) {
+    return invalid(name, " is not aligned to its ", element_bytes, "-byte elements");
+  }
+  return {};
+}
+
+inline status check_array(std::string_view name, const index_span& values) {
+  return check_array(name, values.data(), values.size(), values.element_bytes());
+}
+
+inline status check_layout(const row_layout& layout) {
+  if (!is_named(layout.format, format_names) || !is_named(layout.scales, placement_names) ||
+      !is_named(layout.scale_type, scale_type_names)) {
+    return invalid("the layout has format ", static_cast<int>(layout.format), ", placement ",
+                   static_cast<int>(layout.scales), " and scale type ",
+                   static_cast<int>(layout.scale_type), "; expected enumerators");
+  }
+  if (layout.format == row_format::fp8 &&
+      (layout.exponent_bits < 1 || layout.exponent_bits > 6 || layout.exponent_bias < 0 ||
+       layout.exponent_bias > 120)) {
+    return invalid("fp8 has ", layout.exponent_bits, " exponent bits and bias ",
+                   layout.exponent_bias, "; expected 1 to 6 bits and a bias from 0 to 120");
+  }
+  return {};
+}
+
+inline status check_shape(std::int64_t rows, std::int64_t width) {
+  if (rows < 0) {
+    return invalid("there are ", rows, " rows; expected 0 or more");
+  }
+  if (width < 1 || width > table_view::max_width) {
+    return invalid("the width is ", width, "; expected from 1 to ", table_view::max_width);
+  }
+  return {};
+}
+
+enum class access { read, write };
+
+/// Checks `rows` items of `item_bytes`. They may run backwards, or be one item if only read.
+inline status check_stride(std::string_view name, std::int64_t stride, std::int64_t item_bytes,
+                           std::int64_t rows, access use) {
+  const bool shared = stride == 0 && use == access::read;
+  if (rows > 1 && magnitude(stride) < item_bytes && !shared) {
+    return invalid("the ", name, " stride is ", stride, " bytes; expected at least ", item_bytes);
+  }
+  if (!product_fits(rows, magnitude(stride))) {
+    return invalid(rows, " rows with a ", name, " stride of ", stride,
+                   " bytes exceed the address space");
+  }
+  return {};
+}
+
+inline status check_scale_arrays(const table_view& table, access use) {
+  if (!keeps_scales(table.layout, scale_placement::separate)) {
+    return table.scales == nullptr && table.biases == nullptr
+               ? status{}
+               : invalid(
+                     "it has arrays of scales and biases; expected an integer format with "
+                     "scale_placement::separate");
+  }
+  if (table.rows > 0 && (table.scales == nullptr || table.biases == nullptr)) {
+    return invalid("its layout keeps scales separately, but scales or biases is null");
+  }
+  return check_stride("scale", table.scale_stride, scale_bytes(table.layout), table.rows, use);
+}
+
+inline status check_remap(const row_remap& remap) {
+  const std::int64_t entries = remap.entries.size();
+  switch (remap.kind) {
+    case remap_kind::none: return {};
+    case remap_kind::array:
+      if (remap.ids < 0 || remap.ids > entries) {
+        return invalid("the remap array has ", entries, " entries for ", remap.ids, " ids");
+      }
+      return check_array("the remap array", remap.entries);
+    case remap_kind::hash:
+      if (remap.ids < 0 || entries < 2 || entries % 2 != 0) {
+        return invalid("the remap hash has ", entries, " entries for ", remap.ids,
+                       " ids; expected (id, row) pairs and 0 or more ids");
+      }
+      return check_array("the remap hash", remap.entries);
+  }
+  return invalid("the remap kind is ", static_cast<int>(remap.kind), "; expected an enumerator");
+}
+
+/// Checks all that can be known about a table without reading it.
+inline status check_table(const table_view& table, access use = access::read) {
+  ROWPOOL_TRY(check_layout(table.layout));
+  ROWPOOL_TRY(check_shape(table.rows, table.width));
+  if (table.rows > 0 && table.data == nullptr) {
+    return invalid("data is null but there are ", table.rows, " rows");
+  }
+  if (table.column_stride != 1 && table.width > 1) {
+    return invalid("the column stride is ", table.column_stride, "; expected 1 (row-major)");
+  }
+  ROWPOOL_TRY(
+      check_stride("row", table.row_stride, row_bytes(table.layout, table.width), table.rows, use));
+  ROWPOOL_TRY(check_scale_arrays(table, use));
+  return check_remap(table.remap);
+}
+
+/// For a call that takes rows by their position, and so would lose their map from ids.
+inline status check_not_remapped(std::string_view name, const table_view& rows) {
+  return rows.remap.kind == remap_kind::none
+             ? status{}
+             : invalid(name,
+                       " has a remapping, which this call would drop; pass with_remap({}) to take "
+                       "its stored rows");
+}
+
+}  // namespace rowpool::detail

@@ -1,0 +1,135 @@
+#pragma once
+
+// A feature as kernels read it, with the choice of how lanes cover its rows. Plain C++.
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/formats/table_view.hpp>
+#include <rowpool/kernels/cuda/detail/tuning.hpp>
+#include <rowpool/lookup/detail/row_patch.hpp>
+#include <rowpool/lookup/feature.hpp>
+
+namespace rowpool::detail::gpu {
+
+/// How a row's scale and bias can be loaded: there are none; together; each whole; byte by byte.
+enum class scale_access : std::int32_t { none, together, apart, bytes };
+
+/// Names the compiled loop for a format and a load. Both 8-bit floats share theirs.
+ROWPOOL_HOST_DEVICE constexpr int reader_number(row_format format, int load_bytes) {
+  const int load = load_bytes == 16 ? 3 : load_bytes / 4;
+  return 4 * static_cast<int>(format == row_format::fp8_e4m3 ? row_format::fp8 : format) + load;
+}
+
+/// What the hot loops read comes first, in groups that one load fetches.
+struct alignas(16) device_feature {
+  const std::byte* codes;  ///< Of row 0.
+  std::int64_t row_stride;
+
+  std::int64_t plain_ids;  ///< An index below this is its own row: 0 if the table has a remapping.
+  std::int64_t padding;    ///< `pruned` if the feature has none.
+
+  std::int32_t reader;
+  rowpool::pooling pooling;
+  bool weighted;
+  bool normalized;
+  bool has_padding;
+  scale_access scales;
+  std::int32_t width;
+
+  std::int32_t lanes;       ///< That share a row: a power of two.
+  std::int32_t load_bytes;  ///< 16, 8 or 4; or 1, for a word that is put together from bytes.
+  std::int32_t values;      ///< In one load.
+  std::int32_t bits;        ///< Of one value.
+
+  std::int32_t groups;  ///< Of `lanes`, in a warp.
+  /// Whether `pool_short_run` can do its bags.
+  bool takes_short_runs;
+  std::int64_t column;
+  std::int64_t int8_column;
+  fp8_format fp8;
+  table_view table;
+  row_patch patch{};
+};
+
+/// The widest load, up to 16 bytes, of which all these addresses and sizes are multiples.
+template <class... Bytes>
+ROWPOOL_HOST_DEVICE int common_alignment(Bytes... bytes) {
+  const std::uint64_t all = (std::uint64_t{16} | ... | static_cast<std::uint64_t>(bytes));
+  return static_cast<int>(all & (~all + 1));
+}
+
+ROWPOOL_HOST_DEVICE inline std::uintptr_t address_of(const void* pointer) {
+  return reinterpret_cast<std::uintptr_t>(pointer);
+}
+
+inline scale_access scale_access_of(const table_view& table) {
+  if (!has_scales(table.layout.format) || table.rows == 0) {
+    return scale_access::none;
+  }
+  const std::int64_t bytes = scale_bytes(table.layout);
+  const std::int64_t stride =
+      table.layout.scales == scale_placement::separate ? table.scale_stride : table.row_stride;
+  const int alignment = common_alignment(address_of(table.scale(0)), stride);
+  if (table.bias(0) == table.scale(0) + bytes && alignment >= 2 * bytes) {
+    return scale_access::together;
+  }
+  return common_alignment(alignment, address_of(table.bias(0))) >= bytes ? scale_access::apart
+                                                                         : scale_access::bytes;
+}
+
+/// `table` and `how` have passed their checks. No load reaches outside a row's codes.
+inline device_feature prepare_feature(const table_view& table, const feature& how,
+                                      std::int64_t int8_column = 0) {
+  const row_format format = table.layout.format;
+  const std::byte* codes = table.rows > 0 ? table.codes(0) : nullptr;
+  const int alignment =
+      common_alignment(address_of(codes), table.row_stride, code_bytes(format, table.width));
+  const int load_bytes = alignment < 4 ? 1 : std::min(alignment, widest_load(format));
+  const int values = std::max(load_bytes, 4) * 8 / bits_per_value(format);
+  const auto loads =
+      static_cast<std::uint32_t>(clamp(ceil_div(table.width, values), fewest_lanes, warp_lanes));
+  const auto lanes = static_cast<std::int32_t>(std::bit_ceil(loads));
+  const bool plain_sum =
+      how.pooling == pooling::sum ||
+      (how.pooling == pooling::mean && !how.padding_index && how.weighting != weighting::normalize);
+  return {.codes = codes,
+          .row_stride = table.row_stride,
+          .plain_ids = table.remap.kind == remap_kind::none ? table.rows : 0,
+          .padding = how.padding_index.value_or(pruned),
+          .reader = reader_number(format, load_bytes),
+          .pooling = how.pooling,
+          .weighted = how.weighting != weighting::ignore,
+          .normalized = how.weighting == weighting::normalize,
+          .has_padding = how.padding_index.has_value(),
+          .scales = scale_access_of(table),
+          .width = static_cast<std::int32_t>(table.width),
+          .lanes = lanes,
+          .load_bytes = load_bytes,
+          .values = values,
+          .bits = bits_per_value(format),
+          .groups = warp_lanes / lanes,
+          .takes_short_runs = plain_sum && load_bytes >= 4 && table.width % values == 0 &&
+                              table.width <= panel_columns,
+          .column = how.column.value_or(0),
+          .int8_column = int8_column,
+          .fp8 = fp8_format_of(table.layout),
+          .table = table};
+}
+
+/// Only the general paths know of patches, so this leaves the feature no others.
+inline device_feature with_patch(device_feature feature, const row_patch& patch) {
+  if (patch.entries != nullptr) {
+    feature.patch = patch;
+    feature.plain_ids = 0;
+    if (keeps_scales(feature.table.layout, scale_placement::separate)) {
+      feature.scales = scale_access::bytes;
+    }
+  }
+  return feature;
+}
+
+}  // namespace rowpool::detail::gpu

@@ -1,0 +1,154 @@
+#pragma once
+
+// The inner loop, which alone is compiled for each format, load and reduction.
+//
+// Each column takes its rows in index order, whichever lane holds it. So how many lanes share a
+// row, which follows the table's alignment, changes no bit.
+
+#include <cstdint>
+
+#include <rowpool/kernels/cuda/detail/row_reader.cuh>
+
+namespace rowpool::detail::gpu {
+
+/// What a reduction starts from.
+ROWPOOL_DEVICE float neutral(bool is_max) { return is_max ? -__uint_as_float(float_infinity) : 0; }
+
+ROWPOOL_DEVICE float greater(float so_far, float next) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(so_far) : "f"(next));
+  return so_far;
+#else
+  return max_or_nan(so_far, next);
+#endif
+}
+
+/// `unrolled` adds a copy of the loop without tests, for whole batches of rows. `lean` leaves a
+/// caller that has much to remember eight more registers.
+enum class loop_size { unrolled, plain, lean };
+
+/// One lane's columns of a result.
+template <class Reader, bool Max, loop_size Size>
+struct accumulator {
+  static constexpr bool sums_biases = has_scales(Reader::format) && !Max;
+  static constexpr bool is_largest = Reader::bytes == 16 && Reader::values == lane_values;
+  static constexpr int in_flight =
+      Size == loop_size::lean && is_largest
+          ? 2
+          : rows_in_flight(Reader::format, Reader::bytewise ? 1 : Reader::bytes, Max);
+
+  pack<float, Reader::values> columns;
+  float biases = 0;  ///< Integer rows add the same bias to every column, so it is summed once.
+
+  ROWPOOL_DEVICE void clear() {
+#pragma unroll
+    for (float& column : columns.at) {
+      column = neutral(Max);
+    }
+  }
+
+  /// Takes in load number `slice` of each row. `row_bytes` matters only if that is bytewise.
+  ROWPOOL_DEVICE void add(const resolved_row* rows, int count, int slice, int row_bytes,
+                          const fp8_decoder& fp8) {
+    const int offset = slice * Reader::bytes;
+    if constexpr (Size == loop_size::unrolled) {
+#pragma unroll 1
+      for (const resolved_row* end = rows + (count & -in_flight); rows != end; rows += in_flight) {
+        add_batch<true>(rows, in_flight, offset, row_bytes - offset, fp8);
+      }
+      count &= in_flight - 1;
+    }
+#pragma unroll 1
+    for (; count > 0; count -= in_flight, rows += in_flight) {
+      add_batch<false>(rows, count, offset, row_bytes - offset, fp8);
+    }
+  }
+
+  ROWPOOL_DEVICE void add_biases() {
+    if constexpr (sums_biases) {
+#pragma unroll
+      for (float& column : columns.at) {
+        column += biases;
+      }
+    }
+  }
+
+ private:
+  /// Loads from 1 to `in_flight` rows, and only then waits for the first.
+  template <bool Whole>
+  ROWPOOL_DEVICE void add_batch(const resolved_row* rows, int count, unsigned offset, int available,
+                                const fp8_decoder& fp8) {
+    // Zeroed, or ptxas takes a slice that is not always loaded to be alive in all other loops.
+    typename Reader::slice loaded[in_flight] = {};
+#pragma unroll
+    for (int r = 0; r < in_flight; ++r) {
+      if (r > 0 && r >= count) {
+        break;
+      }
+      loaded[r] = Reader::load(rows[r].codes + offset, available);
+    }
+    // With a branch before the first row too, ptxas cannot wait for it among the loads.
+    count = Whole ? count : afresh(count);
+#pragma unroll
+    for (int r = 0; r < in_flight; ++r) {
+      if (r >= count) {
+        break;
+      }
+      add_row(Reader::decode(loaded[r], fp8), rows[r].factors);
+    }
+  }
+
+  ROWPOOL_DEVICE void add_row(const pack<float, Reader::values>& row, const row_factors& by) {
+#pragma unroll
+    for (int i = 0; i < Reader::values; ++i) {
+      float& column = columns.at[i];
+      if constexpr (Max) {
+        column = greater(column, has_scales(Reader::format) ? fmaf(by.scale, row.at[i], by.bias)
+                                                            : by.scale * row.at[i]);
+      } else {
+        column = fmaf(by.scale, row.at[i], column);
+      }
+    }
+    if constexpr (sums_biases) {
+      biases += by.bias;
+    }
+  }
+};
+
+/// One of the tiles of a chunk.
+struct tile_step {
+  int rows;
+  bool first;
+  bool last;
+};
+
+/// Reduces a group's rows into its staged columns. `biases` carries on from tile to tile.
+template <class Reader, bool Max, loop_size Size>
+ROWPOOL_DEVICE void fold_tile(warp_tile& tile, const lane_group& group,
+                              const device_feature& feature, int panel_bytes, const tile_step& step,
+                              float& biases) {
+  const fp8_decoder fp8(feature.fp8);
+  const float earlier_biases = biases;
+#pragma unroll 1
+  for (int slice = group.lane; slice * Reader::bytes < panel_bytes; slice += warp_lanes) {
+    auto& staged = pack_at<Reader::values>(tile.staged_by(group) + slice * Reader::values);
+    accumulator<Reader, Max, Size> sum;
+    sum.biases = earlier_biases;
+    if (step.first) {
+      sum.clear();
+    } else {
+      sum.columns = staged;
+    }
+    sum.add(tile.rows_of(group), step.rows, slice, panel_bytes, fp8);
+    biases = sum.biases;
+    if (step.last) {
+      sum.add_biases();
+    }
+    staged = sum.columns;
+    if constexpr (Reader::values == lane_values) {
+      break;
+    }
+  }
+}
+
+}  // namespace rowpool::detail::gpu

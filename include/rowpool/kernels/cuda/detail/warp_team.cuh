@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include <rowpool/kernels/cuda/detail/lanes.cuh>
+
+namespace rowpool::detail::gpu {
+
+/// The device's team: a warp, with a lane for every 32nd column.
+struct warp_team {
+  static constexpr int size = warp_lanes;
+
+  __device__ static int lane() { return static_cast<int>(threadIdx.x % warp_lanes); }
+  __device__ static void sync() { __syncwarp(); }
+  __device__ static void set_bits(std::uint32_t& word, std::uint32_t bits) {
+    atomicOr(&word, bits);
+  }
+
+  /// Every lane gets the same bits.
+  template <class T>
+  __device__ static T sum(T value) {
+#pragma unroll
+    for (int distance = 1; distance < size; distance *= 2) {
+      value += __shfl_xor_sync(all_lanes, value, distance);
+    }
+    return value;
+  }
+
+  /// Over the lanes before this one.
+  __device__ static std::int64_t sum_before(std::int64_t value) {
+    std::int64_t through = value;
+#pragma unroll
+    for (int distance = 1; distance < size; distance *= 2) {
+      const std::int64_t earlier =
+          __shfl_up_sync(all_lanes, through, static_cast<unsigned>(distance));
+      through += lane() >= distance ? earlier : 0;
+    }
+    return through - value;
+  }
+
+  template <class Visit>
+  ROWPOOL_DEVICE static void for_each(std::int64_t count, const Visit& visit) {
+#pragma unroll 2
+    for (std::int64_t column = lane(); column < count; column += size) {
+      visit(column);
+    }
+  }
+
+  template <class Term>
+  ROWPOOL_DEVICE static float sum_over(std::int64_t count, const Term& term) {
+    float own = 0;
+#pragma unroll 1
+    for (std::int64_t column = lane(); column < count; column += size) {
+      own += term(column);
+    }
+    return sum(own);
+  }
+};
+
+}  // namespace rowpool::detail::gpu

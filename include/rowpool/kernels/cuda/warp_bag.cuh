@@ -1,0 +1,87 @@
+#pragma once
+
+// The bag reduction of the pooled lookup, for fusing into a kernel of your own. Needs nvcc, and no
+// library. Unlike the other headers in this folder, it is part of the API.
+
+#include <cstdint>
+
+#include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/kernels/cuda/detail/reduce.cuh>
+
+namespace rowpool::cuda {
+
+/// Pools a bag with one warp, to the bits that `pooled_lookup` gives. Only the row formats that
+/// are listed are compiled in.
+template <row_format... Formats>
+class warp_bag {
+  using formats =
+      detail::gpu::format_set<(Formats == row_format::fp8_e4m3 ? row_format::fp8 : Formats)...>;
+
+ public:
+  /// Shared memory, one for each warp: about 3 KB.
+  using storage = detail::gpu::warp_tile;
+
+  /// A table and how to pool it. Trivially copyable: pass it to your kernel by value.
+  class source {
+   public:
+    [[nodiscard]] ROWPOOL_HOST_DEVICE int width() const { return prepared_.width; }
+
+   private:
+    friend warp_bag;
+    detail::gpu::device_feature prepared_;
+  };
+
+  /// Checks a table, which must be within the device's reach. `how.table` and `how.column` are not
+  /// used.
+  static result<source> prepare(const table_view& table, feature how = {}) {
+    how.table = 0;
+    ROWPOOL_TRY(detail::about(detail::check_table(table), "the table"));
+    ROWPOOL_TRY(detail::about(detail::check_feature(how, 1), "the feature"));
+    if (!formats::has(table.layout.format)) {
+      return detail::fail(errc::unsupported, "the table is ", to_string(table.layout.format),
+                          "; add that to the formats of this warp_bag");
+    }
+    source made;
+    made.prepared_ = detail::gpu::prepare_feature(table, how);
+    return made;
+  }
+
+  __device__ explicit warp_bag(storage& shared) : tile_(shared) {}
+
+  /// All 32 lanes call this with the same arguments. For each column of the result, lane
+  /// `column % 32` calls `consume(column, value)`. `weights` has one entry an index, or is null.
+  ///
+  /// Returns false if an index named no row. It then read row 0 under `warn` and `ignore`, and
+  /// nothing under any other policy.
+  template <class Consume>
+  ROWPOOL_DEVICE bool pool(const source& from, index_span indices, const float* weights,
+                           Consume&& consume, bounds_policy bounds = bounds_policy::skip) const {
+    namespace gpu = detail::gpu;
+    detail::bag_source bag;
+    bag.indices = indices;
+    bag.weights = from.prepared_.weighted ? weights : nullptr;
+    if (gpu::warp_lane() == 0) {
+      tile_.troubled = false;
+      tile_.bag = {0, indices.size()};
+    }
+    __syncwarp();
+    for (int first = 0; first < from.width();) {
+      const int columns = min(gpu::columns_at_once(indices.size()), from.width() - first);
+      gpu::reduce_bag<formats, gpu::loop_size::plain>({tile_, from.prepared_, bag, bounds}, first,
+                                                      columns);
+      for (int column = gpu::warp_lane(); column < columns; column += gpu::warp_lanes) {
+        consume(first + column, tile_.staged[column]);
+      }
+      __syncwarp();
+      first += columns;
+    }
+    const bool clean = !tile_.troubled;
+    __syncwarp();
+    return clean;
+  }
+
+ private:
+  storage& tile_;
+};
+
+}  // namespace rowpool::cuda

@@ -1,0 +1,53 @@
+#pragma once
+
+// Counting is a pass of its own after a lookup, so that the kernels know nothing of it.
+
+#include <atomic>
+#include <cstdint>
+
+#include <rowpool/lookup/counters.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
+
+namespace rowpool::detail {
+
+ROWPOOL_HOST_DEVICE inline void add_atomically(std::int64_t& total, std::int64_t amount) {
+  if (amount != 0) {
+#if defined(__CUDA_ARCH__)
+    atomicAdd(reinterpret_cast<unsigned long long*>(&total),
+              static_cast<unsigned long long>(amount));
+#else
+    std::atomic_ref(total).fetch_add(amount, std::memory_order_relaxed);
+#endif
+  }
+}
+
+ROWPOOL_HOST_DEVICE inline void add_atomically(feature_counters& total,
+                                               const feature_counters& own) {
+  add_atomically(total.bags, own.bags);
+  add_atomically(total.lookups, own.lookups);
+  add_atomically(total.bad, own.bad);
+  add_atomically(total.pruned, own.pruned);
+  add_atomically(total.missed, own.missed);
+}
+
+/// Counts every `step`th index from `first` up to `end`. `padding` is `pruned` for a feature that
+/// has none.
+ROWPOOL_HOST_DEVICE inline feature_counters count_indices(const table_view& table,
+                                                          std::int64_t padding,
+                                                          const index_span& indices,
+                                                          std::int64_t first, std::int64_t end,
+                                                          std::int64_t step = 1) {
+  feature_counters found;
+  for (std::int64_t i = first; i < end; i += step) {
+    const std::int64_t index = indices[i];
+    ++found.lookups;
+    if (index != padding || index == pruned) {
+      const resolved_index row = resolve_index(table, index, bounds_policy::skip);
+      found.bad += row.fault != fault_kind::none ? 1 : 0;
+      found.pruned += row.fault == fault_kind::none && row.row == pruned ? 1 : 0;
+    }
+  }
+  return found;
+}
+
+}  // namespace rowpool::detail

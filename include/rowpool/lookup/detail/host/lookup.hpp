@@ -1,0 +1,142 @@
+#pragma once
+
+// A lookup on the host, from a checked job to its status.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include <rowpool/core/detail/tasks.hpp>
+#include <rowpool/lookup/detail/counting.hpp>
+#include <rowpool/lookup/detail/host/bag_packer.hpp>
+#include <rowpool/lookup/detail/host/first_fault.hpp>
+#include <rowpool/lookup/detail/host/partition.hpp>
+#include <rowpool/lookup/detail/host/plan_versions.hpp>
+#include <rowpool/lookup/detail/lookup_checks.hpp>
+
+namespace rowpool::detail::host {
+
+/// Adds a feature's bags from `first` up to `last`, which may be past its end.
+inline void add_pooled(const task_context& context, pipeline& tiles,
+                       const prepared_feature& feature, std::int64_t first, std::int64_t last) {
+  const bag_source source = context.job.source(feature.number);
+  if (first >= std::min(last, source.bags)) {
+    return;
+  }
+  bag_packer packer(context, tiles, feature, source);
+  std::int64_t position = source.start(first);
+  for (std::int64_t rank = 0; rank < context.job.blocks(); ++rank) {
+    const output_block block = context.job.block(feature.number, rank);
+    const std::int64_t begin = std::max(first, block.first_bag);
+    const std::int64_t end = std::min(last, block.first_bag + block.bags);
+    if (begin < end) {
+      std::byte* out = block.data + (begin - block.first_bag) * block.stride;
+      position = packer.add({begin, end - begin, out, block.stride}, position);
+    }
+  }
+}
+
+/// Adds a feature's indices from its `first` up to its `last`, each as a bag of its own.
+inline void add_sequence(const task_context& context, pipeline& tiles,
+                         const prepared_feature& feature, std::int64_t first, std::int64_t last,
+                         std::int64_t first_out_row) {
+  bag_source source = context.job.source(feature.number);
+  const std::int64_t start = source.start(0);
+  const std::int64_t count = std::min(last, source.start(source.bags) - start) - first;
+  if (count > 0) {
+    source.form = bag_form::fixed;
+    source.length = 1;
+    const std::int64_t position = start + first;
+    const std::int64_t stride = context.job.out.row_stride_bytes();
+    std::byte* out = context.job.out.data + (first_out_row + position) * stride;
+    bag_packer(context, tiles, feature, source).add({position, count, out, stride}, position);
+  }
+}
+
+inline void run_task(const task_context& context, cut from, cut to) {
+  pipeline tiles(context);
+  std::int64_t first_out_row = 0;
+  const int end = std::min(to.step + 1, context.plan.shape.feature_count());
+  for (int step = context.sequence() ? 0 : from.step; step < end; ++step) {
+    const std::int64_t first = step == from.step ? from.item : 0;
+    const std::int64_t last = step == to.step ? to.item : int64_max;
+    if (!context.sequence()) {
+      add_pooled(context, tiles, context.feature_at(step), first, last);
+      continue;
+    }
+    if (step >= from.step) {
+      add_sequence(context, tiles, context.feature_at(step), first, last, first_out_row);
+    }
+    first_out_row += context.job.sequence_rows(step);
+  }
+  tiles.finish();
+}
+
+inline bool is_large(const lookup_job& job) {
+  const lookup_output& out = job.out;
+  const std::int64_t columns = needed_columns(job);
+  // A sequence lookup's buffer may have room for more rows than this request has.
+  const bool few = job.kind == lookup_kind::sequence && !job.request->per_feature();
+  const std::int64_t rows = few ? std::min(out.rows, job.request->all().indices.size()) : out.rows;
+  return rows * columns * out.element_bytes >= least_streamed_bytes;
+}
+
+/// The fault that fails the call, if any.
+inline fault_record fatal_fault(const task_context& context) {
+  const bounds_policy policy = context.job.options.bounds;
+  const fault_tally& found = context.faults;
+  const bool checks_indices = policy == bounds_policy::fatal;
+  if ((found.bad_bags() && !is_lenient(policy)) || (found.bad_indices() && checks_indices)) {
+    return first_input_fault(context, checks_indices);
+  }
+  return found.refused_output() ? refused_output_fault(context, *found.refused_output())
+                                : fault_record{};
+}
+
+inline void count(const task_context& context) {
+  for (const prepared_feature& feature : context.plan.features) {
+    const bag_source source = context.job.source(feature.number);
+    feature_counters own = count_indices(feature.table, feature.padding, source.indices,
+                                         source.start(0), source.start(source.bags));
+    own.bags = source.bags;
+    add_atomically(context.job.options.counters.data()[feature.number], own);
+  }
+}
+
+inline status run_version(const lookup_job& job, const prepared_plan& run, const row_patch* patches,
+                          cpu::scheduler* threads) {
+  const lookup_options& options = job.options;
+  std::ranges::fill(options.fault_counts, 0);
+  fault_tally faults(options);
+  const task_context context{job, run, faults, is_large(job), patches};
+
+  fault_record fatal = context.sequence() ? first_sequence_bounds_fault(context) : fault_record{};
+  if (fatal.kind == fault_kind::none) {
+    std::array<cut, max_tasks + 1> cuts;
+    run_tasks(threads, partition(context, concurrency_of(threads), cuts),
+              [&](int task) { run_task(context, cuts.data()[task], cuts.data()[task + 1]); });
+    fatal = fatal_fault(context);
+  }
+  if (options.first_fault != nullptr) {
+    const bool counted = fatal.kind == fault_kind::none && counts_faults(options.bounds) &&
+                         (faults.bad_bags() || faults.bad_indices());
+    *options.first_fault = counted ? first_input_fault(context, true) : fatal;
+    options.first_fault->tolerated = counted ? 1 : 0;
+  }
+  if (!options.counters.empty()) {
+    count(context);
+  }
+  return fatal.to_status();
+}
+
+inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
+  ROWPOOL_TRY(job.plan->check_device(host_device));
+  const auto& run = static_cast<const prepared_plan&>(*job.plan);
+  if (!run.versions) {
+    return run_version(job, run, nullptr, threads);
+  }
+  const plan_versions::pin current(*run.versions);
+  return run_version(job, *current->plan, current->patches, threads);
+}
+
+}  // namespace rowpool::detail::host

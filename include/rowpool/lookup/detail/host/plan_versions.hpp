@@ -1,0 +1,95 @@
+#pragma once
+
+// A live plan has two versions. Lookups pin the current one and never wait. A writer changes the
+// other once its last reader has left, and then makes it current.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <span>
+#include <vector>
+
+#include <rowpool/lookup/detail/host/plan.hpp>
+#include <rowpool/lookup/detail/row_patch.hpp>
+
+namespace rowpool::detail::host {
+
+class plan_versions {
+ public:
+  struct version {
+    const prepared_plan* plan = nullptr;
+    const row_patch* patches = nullptr;  ///< For each table, or null if none has one.
+  };
+
+  class pin {
+   public:
+    explicit pin(plan_versions& all) {
+      // The writer may have seen no reader just before this one counted itself.
+      for (int number = all.current_;; number = all.current_) {
+        held_ = all.slots_.data() + number;
+        ++held_->readers;
+        if (all.current_ == number) {
+          return;
+        }
+        --held_->readers;
+      }
+    }
+    pin(const pin&) = delete;
+    pin& operator=(const pin&) = delete;
+    ~pin() { --held_->readers; }
+
+    const version* operator->() const { return held_; }
+
+   private:
+    struct slot : version {
+      std::vector<row_patch> own_patches;
+      alignas(cache_line) std::atomic<std::int64_t> readers = 0;
+    };
+    friend class plan_versions;
+
+    slot* held_;
+  };
+
+  plan_versions(const plan_shape& shape, const kernel_set& kernels)
+      : plans_{{{shape, kernels}, {shape, kernels}}} {
+    for (pin::slot& each : slots_) {
+      each.plan = plans_.data();
+      each.own_patches.resize(shape.tables.size());
+    }
+  }
+
+  [[nodiscard]] bool is_drained() const { return slots_.data()[1 - current_].readers == 0; }
+
+  /// For a child of `fork`, which has none of the threads that were reading.
+  void forget_readers() {
+    for (pin::slot& each : slots_) {
+      each.readers = 0;
+    }
+  }
+
+  /// Only once drained. Either list is empty if the tables stay, or if there is no patch.
+  void publish(std::span<const table_view> new_tables, std::span<const row_patch> patches) {
+    const int number = 1 - current_;
+    pin::slot& next = slots_.data()[number];
+    // Kept if it can be, since it is in the readers' caches.
+    next.plan = slots_.data()[1 - number].plan;
+    if (!new_tables.empty()) {
+      prepared_plan& spare = plans_[next.plan == plans_.data() ? 1 : 0];
+      for (prepared_feature& each : spare.features) {
+        each = {*spare.kernels, new_tables.data()[each.table_number],
+                spare.shape.features.data()[each.number], each.number};
+      }
+      next.plan = &spare;
+    }
+    std::ranges::copy(patches, next.own_patches.begin());
+    next.patches = patches.empty() ? nullptr : next.own_patches.data();
+    current_ = number;
+  }
+
+ private:
+  std::array<pin::slot, 2> slots_;
+  std::array<prepared_plan, 2> plans_;
+  std::atomic<int> current_ = 0;
+};
+
+}  // namespace rowpool::detail::host

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include <rowpool/core/detail/fork.hpp>
+#include <rowpool/core/detail/pages.hpp>
+#include <rowpool/lookup/detail/live/backend.hpp>
+#include <rowpool/lookup/live_changes.hpp>
+
+namespace rowpool::detail::live {
+
+/// Copies of the plan keep it alive, since their lookups may be reading `staging`.
+struct state {
+  state(plan prepared, std::vector<live_table> given)
+      : run(std::move(prepared)),
+        tables(std::move(given)),
+        views(tables.size()),
+        is_named(tables.size()) {
+    retired.reserve(tables.size());
+  }
+
+  plan run;
+  std::shared_ptr<const void> owner;  ///< Kept for as long as the plan lives.
+
+  /// Written under both mutexes, and read under either.
+  std::vector<live_table> tables;
+  fork_safe_mutex listing;
+
+  /// Guards all below. No `fork` waits for it, since its holder runs the executor's code.
+  std::mutex writing;
+  std::vector<table_view> views;  ///< Room for those of a swap.
+  std::vector<bool> is_named;     ///< Room to mark the tables of a change.
+  std::vector<int> sharers;       ///< From `find_sharers`; empty until an update needs it.
+  /// The owners of tables that are swapped out, until the plan has settled.
+  std::vector<std::shared_ptr<const void>> retired;
+  shared_bytes staging;
+  std::int64_t staging_bytes = 0;
+  std::vector<std::byte> image;  ///< Of the staging memory, on the host.
+
+  /// Why a child of `fork` can make no change, if it cannot. `writing` may then never be free.
+  const char* frozen_because = nullptr;
+
+ private:
+  void enter_child() {
+    if (run.state()->device != host_device) {
+      frozen_because = "its CUDA device belongs to the parent";
+    } else if (const std::unique_lock idle(writing, std::try_to_lock); !idle) {
+      frozen_because = "another thread was changing it during the fork";
+    } else {
+      versions_of_host(*run.state()).forget_readers();
+    }
+  }
+
+  fork_hook hook_{[this] { enter_child(); }};
+};
+
+template <class Executor>
+result<std::shared_ptr<state>> make_state(const Executor& exec, std::vector<live_table> tables,
+                                          std::vector<feature> features) {
+  std::vector<table_view> views(tables.size());
+  std::ranges::transform(tables, views.begin(), &live_table::view);
+  const auto shape = make_plan_shape(std::move(views), std::move(features));
+  ROWPOOL_TRY(shape.status());
+  const result<plan> run = backend<Executor>::prepare(exec, *shape);
+  ROWPOOL_TRY(run.status());
+  return std::make_shared<state>(*run, std::move(tables));
+}
+
+}  // namespace rowpool::detail::live

@@ -1,0 +1,130 @@
+#pragma once
+
+// A lookup as back ends receive it: which indices each feature reads, and where results go.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <rowpool/formats/table_view.hpp>
+#include <rowpool/lookup/detail/bag_source.hpp>
+#include <rowpool/lookup/options.hpp>
+#include <rowpool/lookup/plan.hpp>
+#include <rowpool/lookup/request.hpp>
+#include <rowpool/lookup/vbe_layout.hpp>
+
+namespace rowpool::detail {
+
+enum class lookup_kind : std::uint8_t { pooled, sequence };
+
+/// Consecutive bags of one feature whose results are evenly spaced.
+struct output_block {
+  std::int64_t first_bag;
+  std::int64_t bags;
+  std::byte* data;
+  std::int64_t stride;
+};
+
+ROWPOOL_HOST_DEVICE inline output_block vbe_block(const vbe_part& part, int feature,
+                                                  std::int64_t rank, std::byte* out,
+                                                  std::int64_t element_bytes) {
+  const std::int64_t count = part.bags(feature, rank);
+  const std::int64_t start = count > 0 ? part.output_offset(rank, feature) : 0;
+  return {part.first_bag(feature, rank) - part.first_bag(feature), count,
+          out + start * element_bytes, part.width(feature) * element_bytes};
+}
+
+/// The caller's output, with its element type erased.
+struct lookup_output {
+  std::byte* data = nullptr;
+  std::int64_t rows = 0;     ///< 1 for a VBE buffer.
+  std::int64_t columns = 0;  ///< Elements in a row.
+  std::int64_t element_bytes = 0;
+  std::int64_t row_stride = 0;  ///< In elements, as is the next.
+  std::int64_t column_stride = 1;
+  row_layout layout;  ///< Of each feature's result.
+
+  [[nodiscard]] std::int64_t row_stride_bytes() const { return row_stride * element_bytes; }
+};
+
+/// A gradient is checked, and found, just as the output that it belongs to. It is only read.
+template <class T>
+tensor_view<std::remove_const_t<T>, 2> as_output(const tensor_view<T, 2>& gradient) {
+  return {const_cast<std::remove_const_t<T>*>(gradient.data),
+          {gradient.shape[0], gradient.shape[1]},
+          {gradient.strides[0], gradient.strides[1]}};
+}
+
+struct lookup_job {
+  lookup_kind kind;
+  const plan_state* plan;
+  const rowpool::request* request;
+  const vbe_part* vbe;  ///< Null for a fixed batch.
+  lookup_output out;
+  lookup_options options;
+  std::int64_t batch = 0;  ///< The bags of each feature, where all have as many.
+
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): check_job refuses a null plan.
+  [[nodiscard]] const plan_shape& shape() const { return plan->shape; }
+
+  [[nodiscard]] std::int64_t bags(int feature) const {
+    if (vbe != nullptr) {
+      return vbe->bags(feature);
+    }
+    if (kind == lookup_kind::pooled || !request->per_feature()) {
+      return batch;
+    }
+    // A sequence lookup has no batch in its output, so each feature says how many bags it has.
+    const feature_bags own = request->feature(feature);
+    if (own.length) {
+      return *own.length > 0 ? own.indices.size() / *own.length : 0;
+    }
+    return own.offsets.empty() ? own.lengths.size() : own.offsets.size() - 1;
+  }
+
+  [[nodiscard]] bag_source source(int feature) const {
+    bag_source made;
+    made.bags = bags(feature);
+    std::span<const float> weights;
+    if (request->per_feature()) {
+      const feature_bags own = request->feature(feature);
+      made.indices = own.indices;
+      made.form = !own.offsets.empty()   ? bag_form::offsets
+                  : !own.lengths.empty() ? bag_form::lengths
+                                         : bag_form::fixed;
+      made.bounds = made.form == bag_form::offsets ? own.offsets : own.lengths;
+      made.length = own.length.value_or(0);
+      weights = own.weights;
+    } else if (const rowpool::bags& all = request->all(); !all.offsets.empty()) {
+      made.indices = all.indices;
+      made.form = bag_form::offsets;
+      made.bounds = all.offsets.subspan(vbe != nullptr ? vbe->first_bag(feature) : feature * batch,
+                                        made.bags + 1);
+      weights = all.weights;
+    }
+    const bool weighted = kind == lookup_kind::pooled && !weights.empty() &&
+                          shape().features.data()[feature].weighting != weighting::ignore;
+    made.weights = weighted ? weights.data() : nullptr;
+    return made;
+  }
+
+  /// A pooled feature's results lie in one block, or with VBE in one for each rank.
+  [[nodiscard]] std::int64_t blocks() const { return vbe != nullptr ? vbe->ranks() : 1; }
+
+  [[nodiscard]] output_block block(int feature, std::int64_t rank) const {
+    if (vbe != nullptr) {
+      return vbe_block(*vbe, feature, rank, out.data, out.element_bytes);
+    }
+    const std::int64_t column = has_scales(out.layout.format)
+                                    ? shape().int8_columns.data()[feature]
+                                    : shape().features.data()[feature].column.value_or(0);
+    return {0, batch, out.data + column * out.element_bytes, out.row_stride_bytes()};
+  }
+
+  /// How far a sequence lookup's output moves on after a feature: row i belongs to the request's
+  /// index i, with the spans of a per-feature request laid end to end.
+  [[nodiscard]] std::int64_t sequence_rows(int feature) const {
+    return request->per_feature() ? request->feature(feature).indices.size() : 0;
+  }
+};
+
+}  // namespace rowpool::detail

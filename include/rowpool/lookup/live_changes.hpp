@@ -1,0 +1,53 @@
+#pragma once
+
+// The tables of a `live_plan`, and the changes that it takes.
+
+#include <memory>
+#include <utility>
+
+#include <rowpool/core/index_span.hpp>
+#include <rowpool/formats/table_view.hpp>
+
+namespace rowpool {
+
+/// Rows on the plan's device. A read-only table can be swapped out, but takes no updates.
+class live_table {
+ public:
+  /// Borrows the rows. If they have an `owner`, a plan keeps it for as long as it may read them.
+  live_table(const table_view& rows, std::shared_ptr<const void> owner = {})
+      : view_(rows), owner_(std::move(owner)) {}
+  live_table(const mutable_table_view& rows, std::shared_ptr<const void> owner = {})
+      : view_(rows), owner_(std::move(owner)), writable_(true) {}
+
+  [[nodiscard]] const table_view& view() const { return view_; }
+  [[nodiscard]] const std::shared_ptr<const void>& owner() const { return owner_; }
+  [[nodiscard]] bool writable() const { return writable_; }
+
+ private:
+  table_view view_;
+  std::shared_ptr<const void> owner_;
+  bool writable_ = false;
+};
+
+/// New rows for one table, in host memory.
+struct row_update {
+  int table = 0;
+  /// As a lookup has them. -1 is skipped, and so is an id that an array remapping marks as pruned.
+  /// Of ids that share a row, the last counts.
+  index_span ids{};
+  /// One for each id: floats, or rows in any format. Those in the table's encoding are copied
+  /// exactly. They have no remapping.
+  table_view rows{};
+  /// Whether to pass over an id that the table's hash remapping lacks, instead of refusing.
+  bool skip_unmapped = false;
+  /// Whether a value beyond a float format's range becomes the nearest that it holds.
+  bool saturate = false;
+};
+
+/// A table's replacement, which is borrowed until it is swapped out and the plan has settled.
+struct table_swap {
+  int table;
+  live_table with;  ///< Of the same width and layout, with any rows and remapping.
+};
+
+}  // namespace rowpool

@@ -1,0 +1,151 @@
+#pragma once
+
+// Checks the shapes of an operator's arguments, without reading them.
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/ops/detail/elements.hpp>
+
+namespace rowpool::detail::ops {
+
+using rowpool::ops::any_mutable_view;
+using rowpool::ops::any_view;
+using rowpool::ops::mutable_index_span;
+
+/// A checked view, as rows along its first axis. Sizes are in bytes.
+struct rows_of_bytes {
+  std::byte* data = nullptr;
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;
+  std::int64_t stride = 0;
+
+  [[nodiscard]] std::int64_t total() const { return rows * bytes; }
+};
+
+inline std::string describe(const any_view& given) {
+  constexpr std::array<std::string_view, 4> kinds = {"int", "uint", "float", "bfloat"};
+  std::string text = concat(name_of(given.type.kind, kinds), 8 * given.type.bytes, " [");
+  for (int axis = 0; axis < given.rank; ++axis) {
+    text += concat(axis > 0 ? ", " : "", given.shape.data()[axis]);
+  }
+  return given.is_given() ? text + "]" : "left out";
+}
+
+/// Keeps the first error. After one, whatever its members return is harmless and unspecified.
+class arguments {
+ public:
+  [[nodiscard]] bool ok() const { return outcome_.ok(); }
+  [[nodiscard]] status finish() { return std::exchange(outcome_, {}); }
+
+  void note(status found) {
+    if (ok()) {
+      std::swap(outcome_, found);
+    }
+  }
+
+  void require(bool holds, const auto&... message) {
+    if (!holds && ok()) {
+      note(invalid(message...));
+    }
+  }
+
+  void require_size(std::string_view name, const index_span& given, std::int64_t size,
+                    std::string_view why) {
+    require(given.size() == size, name, " has ", given.size(), " entries; expected ", size, ", ",
+            why);
+  }
+
+  /// The product, which must be the size of something.
+  std::int64_t times(std::int64_t a, std::int64_t b) {
+    require(a >= 0 && b >= 0 && product_fits(a, b) && a * b <= int64_max / 16, a, " x ", b,
+            " is no possible size");
+    return ok() ? a * b : 0;
+  }
+
+  /// The quotient, which must be exact. Nothing divided by 0 is 0.
+  std::int64_t share(std::string_view name, std::int64_t size, std::int64_t parts,
+                     std::string_view what) {
+    require(parts > 0 ? size % parts == 0 : parts == 0 && size == 0, name, " has ", size,
+            " entries; expected as many for each of ", parts, " ", what);
+    return ok() && parts > 0 ? size / parts : 0;
+  }
+
+  /// `given` has the type of `model`, and from `axis` on its shape.
+  void require_like(std::string_view name, const any_view& given, std::string_view other,
+                    const any_view& model, int axis) {
+    if (ok() && (given.type != model.type || given.rank != model.rank ||
+                 !std::equal(given.shape.begin() + std::min(axis, given.rank),
+                             given.shape.begin() + given.rank,
+                             model.shape.begin() + std::min(axis, given.rank)))) {
+      note(invalid(name, " is ", describe(given), " but ", other, " is ", describe(model),
+                   "; expected the same type and ", axis == 0 ? "shape" : "shape of a row"));
+    }
+  }
+
+  void require_arithmetic(std::string_view name, const any_view& given) {
+    if (ok() && !has_arithmetic(given.type)) {
+      note(invalid(name, " is ", describe(given),
+                   "; expected floats, or integers of 32 or 64 bits"));
+    }
+  }
+
+  /// With `strided`, rows may be apart.
+  rows_of_bytes measure(std::string_view name, const any_view& given, access use, bool strided) {
+    require(given.rank >= 1 && given.rank <= rowpool::ops::max_rank, name, " is left out");
+    std::int64_t elements = 1;
+    bool dense = true;
+    for (int axis = ok() ? given.rank : 0; axis-- > 0;) {
+      const std::int64_t extent = given.shape.data()[axis];
+      dense = dense &&
+              (extent <= 1 || given.strides.data()[axis] == elements || (strided && axis == 0));
+      require(extent >= 0, name, " has ", extent, " entries on axis ", axis,
+              "; expected 0 or more");
+      elements = axis > 0 ? times(elements, extent) : elements;
+    }
+    const std::int64_t bytes = times(elements, given.type.bytes);
+    const std::int64_t total = times(given.rows(), bytes);
+    require(dense || total == 0, name, " has gaps or is transposed; expected ",
+            strided ? "rows of consecutive elements" : "a dense row-major tensor");
+    const std::int64_t stride = strided && given.rows() > 1 && total > 0
+                                    ? times(given.strides[0], given.type.bytes)
+                                    : bytes;
+    note(check_stride(name, stride, bytes, given.rows(), use));
+    note(check_array(name, given.data, ok() ? total / given.type.bytes : 0, given.type.bytes));
+    return ok() ? rows_of_bytes{const_cast<std::byte*>(given.data), given.rows(), bytes, stride}
+                : rows_of_bytes{};
+  }
+
+  /// Refuses memory that an earlier argument has too, unless neither is written.
+  void claim(std::string_view name, const void* data, std::int64_t bytes, access use) {
+    const auto first = reinterpret_cast<std::uintptr_t>(data);
+    const claimed own{name, first, first + static_cast<std::uintptr_t>(bytes), use};
+    for (const claimed& other : std::span(claims_).first(claim_count_)) {
+      require(bytes == 0 || own.first >= other.end || other.first >= own.end ||
+                  (use == access::read && other.use == access::read),
+              name, " overlaps ", other.name, "; an output needs memory of its own");
+    }
+    if (bytes > 0 && claim_count_ < claims_.size()) {
+      claims_[claim_count_++] = own;
+    }
+  }
+
+ private:
+  struct claimed {
+    std::string_view name;
+    std::uintptr_t first;
+    std::uintptr_t end;
+    access use;
+  };
+
+  status outcome_;
+  std::array<claimed, 20> claims_;
+  std::size_t claim_count_ = 0;
+};
+
+}  // namespace rowpool::detail::ops

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <rowpool/ops/detail/select_passes.hpp>
+#include <rowpool/ops/detail/sparse_call.hpp>
+
+namespace rowpool::detail::ops {
+
+/// Lengths as [groups][choices][run]. What is chosen is a run of lengths, in every group alike.
+struct select_shape {
+  operand name;  ///< Of the array that chooses.
+  std::int64_t groups = 1;
+  std::optional<std::int64_t>
+      choices{};  ///< If given, the runs are what is left to divide; else they are 1.
+};
+
+template <class Executor>
+class select_call : public sparse_call<Executor> {
+ public:
+  select_call(const Executor& exec, const rowpool::ops::options& given, const select_shape& shape,
+              index_span chosen, index_span lengths)
+      : sparse_call<Executor>(exec, given),
+        name_(shape.name),
+        lengths_(lengths),
+        by_runs_(shape.choices.has_value()) {
+    this->read(name_of(name_, operand_names), chosen);
+    this->read("lengths", lengths);
+    const std::int64_t each =
+        this->share("lengths", lengths.size(), shape.choices.value_or(shape.groups), "features");
+    run_ = by_runs_ ? each : 1;
+    picks_ = {chosen, shape.choices.value_or(each), shape.groups};
+    in_ = this->take_sums(this->times(picks_.groups, picks_.choices));
+    out_ = this->take_sums(this->times(picks_.groups, chosen.size()));
+    totals_ = this->template allocate<std::int64_t>(by_runs_ ? in_.items : 0);
+  }
+
+  status forward(const rowpool::ops::sparse_data& in,
+                 const rowpool::ops::mutable_sparse_data& out) {
+    const sparse_arrays arrays =
+        this->admit(in, out, this->times(out_.items, run_), "one for each that is chosen");
+    find_offsets();
+    this->check_input(operand::values, this->offsets_in(in_), arrays.in_rows);
+    this->check_output(this->offsets_in(out_), arrays.out_rows);
+    if (by_runs_) {
+      const std::int64_t bytes = run_ * lengths_.element_bytes();
+      const auto* from = static_cast<const std::byte*>(lengths_.data());
+      this->run(copy_chosen_rows{{out_.items, bytes, grain_of(from, out.lengths.data(), bytes)},
+                                 picks_.chosen,
+                                 from,
+                                 out.lengths.template as<std::byte>()});
+    } else {
+      this->run(write_lengths{{out_.items, 24}, out_.sums, out.lengths});
+    }
+    for (const moved_rows& each : {arrays.values, arrays.weights}) {
+      if (each.bytes > 0) {
+        this->run(copy_chosen{{out_.items, arrays.out_rows * each.bytes, each.grain()},
+                              picks_,
+                              in_.sums,
+                              out_.sums,
+                              each.bytes,
+                              each.from,
+                              each.to});
+      }
+    }
+    return this->finish();
+  }
+
+  status backward(const any_view& gradient, const any_mutable_view& of_values) {
+    const rows_of_bytes from = this->read("gradient", gradient);
+    const rows_of_bytes to = this->write("out", of_values);
+    this->require_like("out", of_values, "gradient", gradient, 1);
+    this->require_arithmetic("gradient", gradient);
+    const sort_keys sorting = this->take_sort(picks_.chosen.size(), picks_.choices);
+    find_offsets();
+    this->check_input(operand::gradient, this->offsets_in(out_), from.rows);
+    this->check_output(this->offsets_in(in_), to.rows);
+    this->run(list_keys{{sorting.items}, picks_.chosen, sorting.room});
+    this->run(sorting);
+    this->run(sum_copies{{in_.items + 1, to.total(), grain_of(from.data, to.data, to.bytes)},
+                         picks_,
+                         sorting.room,
+                         in_.sums,
+                         out_.sums,
+                         gradient.type,
+                         to.bytes,
+                         from.data,
+                         to.data});
+    return this->finish();
+  }
+
+ private:
+  void find_offsets() {
+    this->check_lengths(lengths_, this->times(out_.items, run_));
+    if (picks_.groups > 0) {
+      this->check_below(name_, picks_.chosen, picks_.choices);
+    }
+    if (by_runs_) {
+      this->run(total_lengths{{in_.items, 4 * run_}, lengths_, run_, totals_});
+    }
+    const index_span sizes = by_runs_ ? index_span(totals_, in_.items) : lengths_;
+    this->run(sum_lengths{in_, sizes});
+    this->run(sum_chosen{out_, picks_, sizes});
+  }
+
+  operand name_;
+  index_span lengths_;
+  bool by_runs_;
+  std::int64_t run_ = 1;
+  selection picks_{};
+  for_sums in_{};
+  for_sums out_{};
+  std::int64_t* totals_ = nullptr;
+};
+
+}  // namespace rowpool::detail::ops

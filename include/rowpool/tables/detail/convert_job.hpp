@@ -1,0 +1,63 @@
+#pragma once
+
+#include <rowpool/backend/faults.hpp>
+#include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/formats/table_view.hpp>
+
+namespace rowpool::detail {
+
+enum class clip_action : std::uint8_t { none, refuse, saturate };
+
+struct clip_rule {
+  value_limit limit;
+  clip_action action;
+};
+
+/// A change of row format, as back ends receive it.
+struct convert_job {
+  table_view from;
+  mutable_table_view to;
+  /// Whether a refused row must leave `to` as it was, at the cost of reading `from` twice.
+  bool all_or_nothing;
+  fault_record* first_fault = nullptr;
+  bool saturate = false;
+
+  /// Whether the source's format has values that the destination's would clip.
+  [[nodiscard]] bool may_clip() const {
+    // No sum of an FP16 bias and 255 FP16 scales reaches 2^25.
+    const bool small_scales =
+        has_scales(from.layout.format) && from.layout.scale_type == scale_type::fp16;
+    const std::uint32_t largest = small_scales ? to_bits(0x1p25F) : limit_of(from.layout).largest;
+    return !same_encoding(from.layout, to.layout) && largest > limit_of(to.layout).largest_fitting;
+  }
+
+  [[nodiscard]] bool may_refuse() const {
+    return takes_any_value(to.layout.format) ? may_clip() && !saturate
+                                             : !same_encoding(from.layout, to.layout);
+  }
+
+  /// What is done with each decoded value before it is encoded. An 8-bit float's encoder has its
+  /// own check.
+  [[nodiscard]] clip_rule clipping() const {
+    return {limit_of(to.layout), !may_clip()                         ? clip_action::none
+                                 : saturate                          ? clip_action::saturate
+                                 : takes_any_value(to.layout.format) ? clip_action::refuse
+                                                                     : clip_action::none};
+  }
+};
+
+inline status check_job(const convert_job& job) {
+  ROWPOOL_TRY(about(check_table(job.from), "the source"));
+  ROWPOOL_TRY(about(check_table(job.to, access::write), "the destination"));
+  if (job.from.rows != job.to.rows || job.from.width != job.to.width) {
+    return invalid("the destination is ", job.to.rows, " x ", job.to.width, "; expected ",
+                   job.from.rows, " x ", job.from.width, ", like the source");
+  }
+  const row_remap& from = job.from.remap;
+  const row_remap& to = job.to.remap;
+  return to.kind == from.kind && to.ids == from.ids ? status{}
+                                                    : check_not_remapped("the source", job.from);
+}
+
+}  // namespace rowpool::detail

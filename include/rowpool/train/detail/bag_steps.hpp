@@ -1,0 +1,171 @@
+#pragma once
+
+// What training does for one bag, on every back end. A team is one thread or a warp, with
+// `lane()`, `size`, `sum(value)`, `sync()` and `set_bits(word, bits)`.
+
+#include <cstdint>
+
+#include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
+#include <rowpool/train/detail/grouped.hpp>
+
+namespace rowpool::detail::train {
+
+/// One value of a row of FP32, FP16 or BF16.
+ROWPOOL_HOST_DEVICE inline float float_at(const std::byte* row, row_format format,
+                                          std::int64_t column) {
+  return format == row_format::fp32 ? reinterpret_cast<const float*>(row)[column]
+         : format == row_format::fp16
+             ? static_cast<float>(reinterpret_cast<const float16*>(row)[column])
+             : static_cast<float>(reinterpret_cast<const bfloat16*>(row)[column]);
+}
+
+/// One value in any format, which a frozen table may have.
+ROWPOOL_HOST_DEVICE inline float value_at(const table_entry& table, key row, std::int64_t column) {
+  const table_view& rows = table.weights;
+  const auto stored = static_cast<std::int64_t>(row - table.first_key);
+  const std::byte* codes = rows.codes(stored);
+  const auto scaled = [&](float code) {
+    return load_scale(rows.scale(stored), rows.layout.scale_type) * code +
+           load_scale(rows.bias(stored), rows.layout.scale_type);
+  };
+  switch (rows.layout.format) {
+    case row_format::fp32: return decode_value<row_format::fp32>(codes, column, {});
+    case row_format::fp16: return decode_value<row_format::fp16>(codes, column, {});
+    case row_format::bf16: return decode_value<row_format::bf16>(codes, column, {});
+    case row_format::int8: return scaled(decode_value<row_format::int8>(codes, column, {}));
+    case row_format::int4: return scaled(decode_value<row_format::int4>(codes, column, {}));
+    case row_format::int2: return scaled(decode_value<row_format::int2>(codes, column, {}));
+    default: return decode_value<row_format::fp8>(codes, column, fp8_format_of(rows.layout));
+  }
+}
+
+/// One bag of a request.
+struct bag_to_group {
+  int feature;
+  bag_range range;
+  std::int64_t first_position;  ///< Of the feature's index 0.
+  std::int64_t number;          ///< Among the bags of all features, if it is pooled,
+  const std::byte* gradient;    ///< as is this.
+};
+
+template <class Team>
+ROWPOOL_HOST_DEVICE float factor_of(const Team& team, const feature_entry& how,
+                                    const bag_source& source, const bag_range& range) {
+  const bool by_weight = how.normalized && source.weights != nullptr;
+  if (how.pooling != pooling::mean || (!by_weight && !how.has_padding)) {
+    return how.pooling == pooling::mean ? mean_factor(static_cast<double>(range.size())) : 1;
+  }
+  double divisor = 0;
+  for (std::int64_t i = range.begin + team.lane(); i < range.end; i += Team::size) {
+    const float share = by_weight ? source.weights[i] : 1;
+    divisor += how.has_padding && source.indices[i] == how.padding ? 0 : share;
+  }
+  return mean_factor(team.sum(divisor));
+}
+
+/// Writes a bag's keys and occurrences. Returns the bad indices that this lane met.
+template <class Team>
+ROWPOOL_HOST_DEVICE std::int64_t group_bag(const Team& team, const grouped& all,
+                                           const bag_source& source, const bag_to_group& bag,
+                                           bounds_policy policy) {
+  const feature_entry how = all.features[bag.feature];
+  const table_entry& table = all.tables[how.table];
+  const std::int64_t plain_ids =
+      table.weights.remap.kind == remap_kind::none ? table.weights.rows : 0;
+  const key first_key = table.first_key;
+  const index_span indices = source.indices;
+  key* keys = all.keys + bag.first_position;
+  std::int64_t faults = 0;
+  for (std::int64_t i = bag.range.begin + team.lane(); i < bag.range.end; i += Team::size) {
+    const std::int64_t index = indices[i];
+    if (is_below(index, plain_ids) && index != how.padding) [[likely]] {
+      keys[i] = first_key + static_cast<key>(index);
+    } else if (how.has_padding && index == how.padding) {
+      keys[i] = ignored_key;
+    } else {
+      const resolved_index found = resolve_index(table.weights, index, policy);
+      keys[i] = found.row == pruned ? pruned_key : first_key + static_cast<key>(found.row);
+      faults += found.fault != fault_kind::none ? 1 : 0;
+    }
+  }
+  if (all.kind == gradient_kind::pooled) {
+    const float factor = factor_of(team, how, source, bag.range);
+    occurrence* occurrences = all.occurrences + bag.first_position;
+    for (std::int64_t i = bag.range.begin + team.lane(); i < bag.range.end; i += Team::size) {
+      occurrences[i] = {static_cast<std::int32_t>(bag.number),
+                        source.weights != nullptr ? source.weights[i] * factor : factor};
+    }
+    if (team.lane() == 0) {
+      all.bags[bag.number] = {
+          bag.gradient, static_cast<std::int32_t>(bag.first_position + bag.range.begin),
+          static_cast<std::int32_t>(bag.first_position + bag.range.end), bag.feature, factor};
+    }
+  }
+  return faults;
+}
+
+/// Marks, for each column of a max, the first position that gave it.
+template <class Team>
+ROWPOOL_HOST_DEVICE void mark_winners(const Team& team, const grouped& all, const bag_entry& bag) {
+  if (bag.begin == bag.end || all.features[bag.feature].pooling != pooling::max) {
+    return;
+  }
+  const table_entry& table = all.tables[all.features[bag.feature].table];
+  for (std::uint32_t* word = all.winners_of(bag.begin) + team.lane();
+       word < all.winners_of(bag.end); word += Team::size) {
+    *word = 0;
+  }
+  team.sync();
+  for (std::int64_t column = team.lane(); column < table.weights.width; column += Team::size) {
+    std::int32_t winner = -1;
+    float best = 0;
+    for (std::int32_t position = bag.begin; position < bag.end; ++position) {
+      if (const key row = all.keys[position]; row < all.all_keys) {
+        const float value = all.occurrences[position].coefficient * value_at(table, row, column);
+        if (winner < 0 || value > best || (is_nan(value) && !is_nan(best))) {
+          winner = position;
+          best = value;
+        }
+      }
+    }
+    if (winner >= 0) {
+      team.set_bits(all.winners_of(winner)[column >> 5], 1U << (column & 31));
+    }
+  }
+}
+
+/// Writes the gradient of each weight of a bag, into an array that starts as zeros.
+template <class Team>
+ROWPOOL_HOST_DEVICE void differentiate_weights(const Team& team, const grouped& all,
+                                               const bag_entry& bag, float limit, float* out) {
+  if (bag.begin == bag.end || !all.features[bag.feature].weighted) {
+    return;
+  }
+  const feature_entry& how = all.features[bag.feature];
+  const table_entry& table = all.tables[how.table];
+  float of_result = 0;
+  for (std::int32_t position = bag.begin; position < bag.end; ++position) {
+    if (const key row = all.keys[position]; row < all.all_keys) {
+      const contribution own = contribution::at(all, position);
+      float product = 0;
+      for (std::int64_t column = team.lane(); column < table.weights.width; column += Team::size) {
+        product += own.pass(float_at(own.gradient, all.gradient_format, column), column, limit) *
+                   value_at(table, row, column);
+      }
+      product = team.sum(product);
+      of_result += own.coefficient * product;
+      if (team.lane() == 0) {
+        out[position] = product * bag.factor;
+      }
+    }
+  }
+  team.sync();
+  // A weight is also part of the divisor, even if its index is pruned.
+  for (std::int64_t position = bag.begin + team.lane(); how.normalized && position < bag.end;
+       position += Team::size) {
+    out[position] -= all.keys[position] != ignored_key ? of_result * bag.factor : 0;
+  }
+}
+
+}  // namespace rowpool::detail::train

@@ -1,0 +1,182 @@
+#pragma once
+
+// A request's indices, grouped by row, as the kernels of every back end read them.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <rowpool/formats/table_view.hpp>
+#include <rowpool/lookup/detail/bag_source.hpp>
+#include <rowpool/lookup/feature.hpp>
+#include <rowpool/train/optimizers.hpp>
+
+namespace rowpool::detail::train {
+
+/// Numbers the rows of all tables. Frozen tables come last, and so sort after the rows to update.
+using key = std::uint64_t;
+
+/// Above every row in the bits that are sorted. A pruned index counts in a mean.
+inline constexpr key ignored_key = ~key{0};
+inline constexpr key pruned_key = ignored_key - 1;
+
+struct table_entry {
+  table_view weights;
+  float* state;
+  std::int64_t state_stride;
+  key first_key;
+  std::int64_t first_value;  ///< In a dense gradient.
+  std::int64_t number;       ///< In the caller's order.
+  const std::int64_t* ids;   ///< Of the rows that a cache's slots hold; null for a whole table.
+};
+
+struct feature_entry {
+  std::int32_t table;
+  rowpool::pooling pooling;
+  bool weighted;
+  bool normalized;
+  bool has_padding;
+  std::int64_t padding;  ///< `pruned` if the feature has none.
+};
+
+/// One index of a pooled request: it adds its bag's gradient, times `coefficient`, to its row's.
+struct occurrence {
+  std::int32_t bag;
+  float coefficient;
+};
+
+struct bag_entry {
+  const std::byte* gradient;
+  std::int32_t begin;
+  std::int32_t end;
+  std::int32_t feature;
+  float factor;  ///< Of a mean, or 1.
+};
+
+inline constexpr std::uint64_t no_entry = ~std::uint64_t{0};
+
+/// What is known only once the data has been read.
+struct progress {
+  std::int64_t rows;         ///< The distinct rows to update.
+  std::int64_t first_entry;  ///< Of a sparse gradient that they are being added to.
+  training_step now;
+  bool refused;   ///< By the grouping.
+  bool proceeds;  ///< The call in hand.
+  /// Whether that call's quick scan met a large value, and the first entry that its full check
+  /// then refused. Both are cleared as the call begins.
+  bool suspect = false;
+  std::uint64_t first_bad_entry = no_entry;
+};
+
+enum class gradient_kind : std::uint8_t { pooled, by_position, dense };
+
+/// Rows up to this wide are worked on in a team's own memory, and wider ones in `wide_rows`.
+inline constexpr std::int64_t narrow_width = 512;
+
+/// A position is an index's place in the request, with the spans of its features end to end.
+struct grouped {
+  const table_entry* tables;  ///< In the order of their keys.
+  const feature_entry* features;
+  std::int32_t table_count;
+  std::int32_t key_bits;
+  key trained_keys;
+  key all_keys;
+  std::int64_t widest;
+  std::int64_t dense_size;
+
+  gradient_kind kind;
+  bool has_weights;  ///< Whether the request has any.
+  row_format gradient_format;
+  const std::byte* gradient;
+  std::int64_t gradient_stride;
+
+  std::int32_t positions;
+  std::int32_t bag_count;  ///< Some may be unused, and then are empty.
+  train::progress* progress;
+  key* keys;                ///< By position,
+  occurrence* occurrences;  ///< as are these.
+  bag_entry* bags;
+  key* sorted_keys;
+  std::int32_t* sorted_positions;  ///< Ascending among equal keys.
+  std::int32_t* starts;            ///< Of each distinct row among the sorted, and one more.
+  float* chunk_sums;               ///< Two rows for every `chunk_rows` positions.
+  std::uint32_t* winners;          ///< A bit for each position and column, if any feature is a max.
+  float* wide_rows;                ///< Two rows for each of `wide_teams`.
+  std::int32_t wide_teams;
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE const table_entry& table_of(key row) const {
+    return tables[last_at_most(table_count, static_cast<std::int64_t>(row), [&](std::int64_t t) {
+      return static_cast<std::int64_t>(tables[t].first_key);
+    })];
+  }
+
+  /// A dense gradient has every row.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE key row_key(std::int64_t number) const {
+    return kind == gradient_kind::dense ? static_cast<key>(number) : sorted_keys[starts[number]];
+  }
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t* winners_of(std::int64_t position) const {
+    return winners + position * ((widest + 31) >> 5);
+  }
+
+  /// A row with more than a chunk of occurrences is summed a chunk at a time. The chunks that start
+  /// in one window of `chunk_rows` are at most a later one of some row, and the first of another.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE float* chunk_sum(std::int32_t row_start,
+                                                     std::int64_t chunk_start) const {
+    return chunk_sums +
+           (2 * (chunk_start / chunk_rows) + (chunk_start == row_start ? 1 : 0)) * widest;
+  }
+};
+
+/// The part of the output's gradient that one position passes to its row.
+struct contribution {
+  const std::byte* gradient;
+  const std::uint32_t* winners;  ///< Null if every column takes part.
+  float coefficient;
+
+  ROWPOOL_HOST_DEVICE static contribution at(const grouped& all, std::int32_t position) {
+    if (all.kind != gradient_kind::pooled) {
+      return {all.gradient + position * all.gradient_stride, nullptr, 1};
+    }
+    const occurrence own = all.occurrences[position];
+    const bag_entry& bag = all.bags[own.bag];
+    const bool is_max = all.winners != nullptr && all.features[bag.feature].pooling == pooling::max;
+    return {bag.gradient, is_max ? all.winners_of(position) : nullptr, own.coefficient};
+  }
+
+  /// One column's, before the coefficient. `limit` is 0 if gradients are not clipped.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE float pass(float value, std::int64_t column,
+                                               float limit) const {
+    const bool wins = winners == nullptr || (winners[column >> 5] >> (column & 31) & 1U) != 0;
+    return !wins ? 0 : (limit > 0 ? clamp(value, -limit, limit) : value);
+  }
+};
+
+/// The sorted occurrences `begin` to `end` of a row that starts at `row_start`.
+struct chunk {
+  std::int32_t row_start;
+  std::int32_t begin;
+  std::int32_t end;
+
+  /// The chunk of a long row whose sum has a place in `chunk_sums`, or none: `begin == end`.
+  ROWPOOL_HOST_DEVICE static chunk at(const grouped& all, std::int64_t place) {
+    const std::int64_t window = place / 2 * chunk_rows;
+    const bool first = place % 2 == 1;
+    const std::int64_t row =
+        last_at_most(all.progress->rows, first ? window + chunk_rows - 1 : window,
+                     [&](std::int64_t r) { return all.starts[r]; });
+    const std::int64_t start = all.starts[row];
+    const std::int64_t end = all.starts[row + 1];
+    const std::int64_t begin = first ? start : start + round_up(window - start, chunk_rows);
+    if (end - start <= chunk_rows || begin < window || begin >= end || (begin == start) != first) {
+      return {};
+    }
+    return {static_cast<std::int32_t>(start), static_cast<std::int32_t>(begin),
+            static_cast<std::int32_t>(clamp(begin + chunk_rows, 0, end))};
+  }
+
+  ROWPOOL_HOST_DEVICE static std::int64_t places(std::int64_t positions) {
+    return 2 * ceil_div(positions, chunk_rows);
+  }
+};
+
+}  // namespace rowpool::detail::train
