@@ -24,7 +24,7 @@ step_interpreted() {
   PTXSIM_SEED=${PTXSIM_SEED:-1} PTXSIM_DEVICES=2 PTXSIM_PEER=0 PTXSIM_STRICT_MASKS=1 \
     ctest --test-dir "$ROWPOOL_BUILD_DIR" --parallel "$(cores)" --output-on-failure --no-tests=error \
     -L cuda -E kernel_benchmarks
-  python3 -B benchmarks/cuda/counts.py "$interpreter" "$ROWPOOL_BUILD_DIR/bin/rowpool-bench"
+  python3 -B benchmarks/gpu/counts.py "$interpreter" "$ROWPOOL_BUILD_DIR/bin/rowpool-bench"
   refuses_cuda "no NVIDIA driver" env
   refuses_cuda "no CUDA device" env PTXSIM_DEVICES=0 "$interpreter"
   refuses_cuda "is sm_75 and this build has kernels for 80" env PTXSIM_ARCH=75 "$interpreter"
@@ -39,10 +39,10 @@ step_gpu_check() {
 
 step_architectures() {
   has_nvcc || { skip "it needs nvcc" && return; }
-  python3 -B benchmarks/cuda/resources.py src/cuda/*.cu
+  python3 -B benchmarks/gpu/resources.py src/cuda/*.cu
   local known
   known=$(nvcc --list-gpu-code | sed 's/sm_//' | grep -xE '75|89|90|100|120' | paste -sd,)
-  python3 -B benchmarks/cuda/resources.py src/cuda/{pool,group,backward}.cu --architectures "$known"
+  python3 -B benchmarks/gpu/resources.py src/cuda/{pool,group,backward}.cu --architectures "$known"
 
   local cuda12=${XDG_CACHE_HOME:-$HOME/.cache}/rowpool/cuda12
   if [[ ! -x $cuda12/bin/nvcc ]]; then
@@ -50,6 +50,6 @@ step_architectures() {
     micromamba create --yes --quiet --prefix "$cuda12" --channel conda-forge \
       'cuda-nvcc-tools=12.*' 'cuda-nvcc-impl=12.*' 'cuda-cudart-dev=12.*' 'cuda-cccl=12.*'
   fi
-  python3 -B benchmarks/cuda/resources.py src/cuda/*.cu --architectures 60 --nvcc "$cuda12/bin/nvcc"
-  python3 -B benchmarks/cuda/resources.py src/cuda/{pool,backward}.cu --architectures 70 --nvcc "$cuda12/bin/nvcc"
+  python3 -B benchmarks/gpu/resources.py src/cuda/*.cu --architectures 60 --nvcc "$cuda12/bin/nvcc"
+  python3 -B benchmarks/gpu/resources.py src/cuda/{pool,backward}.cu --architectures 70 --nvcc "$cuda12/bin/nvcc"
 }

@@ -40,7 +40,7 @@ gpu_check() {
   rm -f "$folder/grid.json"
   "${launcher[@]}" "$folder/benchmarks/rowpool-gpu-grid" "$@" --json "$folder/grid.json" || failed+=(grid)
   if python3 -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' 2>/dev/null; then
-    python3 -B "$root/benchmarks/cuda/torch_grid.py" "$folder/grid.json" || failed+=(torch)
+    python3 -B "$root/benchmarks/gpu/torch_grid.py" "$folder/grid.json" || failed+=(torch)
   else
     say "not comparing with PyTorch: python3 has none that sees the GPU"
   fi

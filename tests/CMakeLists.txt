@@ -10,7 +10,7 @@ set_target_properties(rowpool_test_main PROPERTIES UNITY_BUILD OFF)
 rowpool_test_target(rowpool_test_main)
 
 add_library(rowpool_test_support STATIC support/tables.cpp support/scenario.cpp)
-target_link_libraries(rowpool_test_support PUBLIC rowpool_test_main rowpool::cpu rowpool::io rowpool_reference
+target_link_libraries(rowpool_test_support PUBLIC rowpool_test_main rowpool::cpu rowpool::io rowpool_reference rowpool_harness
                                                   Threads::Threads)
 rowpool_test_target(rowpool_test_support)
 

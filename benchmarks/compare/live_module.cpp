@@ -9,7 +9,7 @@
 #include <rowpool/live.hpp>
 #include <rowpool/rowpool.hpp>
 
-#include "benchmarks/random.hpp"
+#include "src/harness/random.hpp"
 
 namespace rowpool::bench {
 

@@ -6,7 +6,7 @@
 
 #include <rowpool/backend/executors.hpp>
 
-#include "benchmarks/compare/named_ops.hpp"
+#include "src/harness/named_ops.hpp"
 
 namespace {
 

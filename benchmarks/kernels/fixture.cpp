@@ -1,6 +1,6 @@
 #include "benchmarks/kernels/fixture.hpp"
 
-#include "benchmarks/random.hpp"
+#include "src/harness/random.hpp"
 
 namespace rowpool::bench {
 

@@ -10,12 +10,12 @@
 
 #include <rowpool/workload/generator.hpp>
 
-#include "benchmarks/devices/memory.hpp"
+#include "src/harness/device_memory.hpp"
 
 #if defined(ROWPOOL_BENCH_CUDA)
-#include "benchmarks/devices/cuda.hpp"
+#include "src/harness/cuda_device.hpp"
 #else
-#include "benchmarks/devices/cpu.hpp"
+#include "src/harness/cpu_device.hpp"
 #endif
 
 namespace rowpool::bench {

@@ -1,4 +1,4 @@
-#include "benchmarks/cli/log_reader.hpp"
+#include "src/logs/log_reader.hpp"
 
 #include "tests/support/test.hpp"
 

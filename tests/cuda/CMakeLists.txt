@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 set(tests ${CMAKE_CURRENT_SOURCE_DIR}/..)
 add_library(rowpool_cuda_test_support OBJECT ${tests}/support/tables.cpp ${tests}/support/scenario.cpp
                                              ${tests}/support/mirror.cpp skip_without_device.cpp)
-target_link_libraries(rowpool_cuda_test_support PUBLIC rowpool::cuda rowpool_test_main rowpool_reference
+target_link_libraries(rowpool_cuda_test_support PUBLIC rowpool::cuda rowpool_test_main rowpool_reference rowpool_harness
                                                        Threads::Threads)
 target_compile_definitions(rowpool_cuda_test_support PUBLIC ROWPOOL_TEST_CUDA)
 rowpool_test_target(rowpool_cuda_test_support)

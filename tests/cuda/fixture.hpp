@@ -7,7 +7,7 @@
 
 #include <rowpool/portable.hpp>
 
-#include "benchmarks/cuda/device.hpp"
+#include "src/harness/cuda_runtime.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
 

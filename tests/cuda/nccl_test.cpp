@@ -4,7 +4,7 @@
 
 #include <rowpool/dist/nccl.hpp>
 
-#include "benchmarks/cuda/device.hpp"
+#include "src/harness/cuda_runtime.hpp"
 #include "tests/dist/all_to_all.hpp"
 #include "tests/support/test.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "benchmarks/reference/reference.hpp"
+#include "src/reference/reference.hpp"
 #include "tests/cuda/fixture.hpp"
 
 namespace rowpool::test {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "benchmarks/reference/reference.hpp"
+#include "src/reference/reference.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
 

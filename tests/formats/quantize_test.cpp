@@ -1,6 +1,6 @@
 #include <rowpool/portable.hpp>
 
-#include "benchmarks/reference/reference.hpp"
+#include "src/reference/reference.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
 

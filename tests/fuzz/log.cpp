@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "benchmarks/cli/log_reader.hpp"
+#include "src/logs/log_reader.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {

@@ -7,7 +7,7 @@
 #include <rowpool/portable.hpp>
 #include <rowpool/rowpool.hpp>
 
-#include "benchmarks/reference/reference.hpp"
+#include "src/reference/reference.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace rowpool::fuzz {

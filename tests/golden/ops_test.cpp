@@ -4,7 +4,7 @@
 
 #include <rowpool/io.hpp>
 
-#include "benchmarks/compare/named_ops.hpp"
+#include "src/harness/named_ops.hpp"
 #include "tests/ops/rig.hpp"
 
 namespace rowpool::test {

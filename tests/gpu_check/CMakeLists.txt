@@ -7,6 +7,8 @@ set(ROWPOOL_CORE_ONLY ON CACHE BOOL "" FORCE)
 set(ROWPOOL_CUDA ON CACHE STRING "" FORCE)
 set(CMAKE_UNITY_BUILD ON)
 add_subdirectory(${root} rowpool)
+add_subdirectory(${root}/src/reference reference)
+add_subdirectory(${root}/src/harness harness)
 add_subdirectory(${root}/benchmarks benchmarks)
 
 enable_testing()

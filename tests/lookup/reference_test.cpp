@@ -1,7 +1,7 @@
 // The reference judges most other tests, so it must be able to find them wrong.
 
-#include "benchmarks/reference/reference.hpp"
-#include "benchmarks/reference/training.hpp"
+#include "src/reference/reference.hpp"
+#include "src/reference/training.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
 

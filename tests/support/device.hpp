@@ -2,12 +2,12 @@
 
 // The real executor of the back end that a test is compiled for, with memory on its device.
 
-#include "benchmarks/devices/memory.hpp"
+#include "src/harness/device_memory.hpp"
 
 #if defined(ROWPOOL_TEST_CUDA)
-#include "benchmarks/devices/cuda.hpp"
+#include "src/harness/cuda_device.hpp"
 #else
-#include "benchmarks/devices/cpu.hpp"
+#include "src/harness/cpu_device.hpp"
 #endif
 
 namespace rowpool::test {

@@ -7,7 +7,7 @@
 
 #include <rowpool/rowpool.hpp>
 
-#include "benchmarks/cuda/device.hpp"
+#include "src/harness/cuda_runtime.hpp"
 
 namespace rowpool {
 namespace {

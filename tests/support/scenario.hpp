@@ -7,7 +7,7 @@
 #include <deque>
 #include <vector>
 
-#include "benchmarks/reference/reference.hpp"
+#include "src/reference/reference.hpp"
 #include "tests/support/back_end.hpp"
 #include "tests/support/tables.hpp"
 

@@ -2,7 +2,7 @@
 
 // A random model that takes random steps, each of which the reference judges.
 
-#include "benchmarks/reference/training.hpp"
+#include "src/reference/training.hpp"
 #include "tests/train/rig.hpp"
 
 namespace rowpool::test {

@@ -9,7 +9,7 @@
 #include "tests/support/test.hpp"
 
 #if defined(ROWPOOL_TEST_CUDA)
-#include "benchmarks/cuda/device.hpp"
+#include "src/harness/cuda_runtime.hpp"
 #define ON_EACH_RIG(name) rig name
 #else
 #define ON_EACH_RIG(name)      \

@@ -1,0 +1,82 @@
+#include <algorithm>
+
+#include "benchmarks/bench/commands/commands.hpp"
+#include "benchmarks/bench/inputs/table_set.hpp"
+#include "benchmarks/bench/report/report.hpp"
+#include "benchmarks/bench/runners/machine.hpp"
+#include "src/logs/errors.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+table_set source_tables(const cpu::executor& exec, const options& given) {
+  const table_flags& flags = given.tables;
+  if (!flags.file.empty()) {
+    return table_set::open(flags);
+  }
+  return table_set::generate(exec, tables_of(requested_config(given, default_shape(1)), given),
+                             {row_format::fp32}, given.seed);
+}
+
+reference::verdict check(const table_set& source, const table_set& encoded, bool saturate) {
+  reference::verdict found;
+  for (std::size_t t = 0; t < source.named().size(); ++t) {
+    const table_view& original = source.named()[t].table;
+    const table_view& stored = encoded.named()[t].table;
+    for (std::int64_t r = 0; r < original.rows; ++r) {
+      const reference::row values = reference::decode(original, r);
+      found.include(reference::compare(
+          saturate ? reference::saturated(values, stored.layout) : values, stored, r));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+exit_code quantize_command(const options& given) {
+  const auto host = machine::open(given);
+  timer clock(*host, given, 10);
+  const table_set source = source_tables(host->executor(), given);
+  table_flags target = given.tables;
+  if (!target.format && !target.scales && !target.scale_type) {
+    target.format = row_format::int8;
+  }
+
+  if (given.saturate &&
+      (!target.format || has_scales(*target.format) || target.format == row_format::fp32)) {
+    refuse("--saturate has no effect without a --format of 8-bit or 16-bit floats");
+  }
+  table_set encoded;
+  const timings time = clock.time("quantize", [&](int /*caller*/, std::size_t /*number*/) {
+    double taken = 0;
+    encoded = source.converted(target, true, [&](const table_view& from, const row_layout& layout) {
+      return host->quantize(from, layout, given.saturate, taken);
+    });
+    return taken;
+  });
+  const reference::verdict found = check(source, encoded, given.saturate);
+  const auto bytes = static_cast<double>(source.bytes() + encoded.bytes());
+  if (clock.runs_once() && found.wrong == 0) {
+    save_like(source.file(), given.output_file, change::converted,
+              [&](const std::string& path) { return io::save_tables(path, encoded.named()); });
+  }
+
+  report out;
+  out.line("from", source.summary());
+  out.line("to", encoded.summary());
+  out.field("features", std::ssize(source.named()));
+  out.field("bags", std::int64_t{0});
+  out.field("indices", source.rows());
+  out.add_machine(*host,
+                  {fmt::format("{} encoder", to_string(encoded.named()[0].table.layout.format))});
+  out.add_speed({source.rows(), bytes, time, copy_floor(clock, *host, bytes)});
+  out.add_check(found, "the original values");
+  out.field("source_bytes", source.bytes());
+  out.field("encoded_bytes", encoded.bytes());
+  clock.finish();
+  out.print(given.json);
+  return found.wrong == 0 ? passed : check_failed;
+}
+
+}  // namespace rowpool::bench

@@ -1,0 +1,201 @@
+// Times a variable batch, forward and backward, and beside the ways of doing without its layout.
+
+#include <bit>
+#include <cmath>
+
+#include "benchmarks/bench/commands/audits.hpp"
+#include "benchmarks/bench/commands/commands.hpp"
+#include "benchmarks/bench/flags/unused_flags.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+/// Half the features are a user's, whose bag serves eight samples.
+workload::data_config usual_shape(const options& given) {
+  workload::data_config shape = default_shape(given.tables.count.value_or(8));
+  const bool counts_features =
+      given.tables.rows.values.size() > 1 || given.tables.widths.values.size() > 1 ||
+      given.requests.bag_size.values.size() > 1 || !given.tables.file.empty();
+  for (std::int64_t f = 0; !counts_features && f < shape.features; ++f) {
+    shape.batch.feature_sizes.push_back(shape.batch.size / (f < shape.features / 2 ? 8 : 1));
+    shape.batch.ranks = 2;
+  }
+  return shape;
+}
+
+/// A fixed batch is a variable one from a single rank.
+loaded_workload load_variable(const machine& host, const options& given, int calls) {
+  loaded_workload load =
+      load_workload(host.executor(), given, purpose::lookup, calls, usual_shape(given));
+  if (load.requests[0].ranks == 0) {
+    const std::vector<std::int64_t> sizes = load.bags_by_feature();
+    for (io::stored_request& each : load.requests) {
+      each.batch_sizes = sizes;
+      each.ranks = 1;
+      each.grad_output.clear();
+    }
+  }
+  refuse_unused_training_flags(given, load);
+  if (given.vbe_lookups > std::ssize(load.features)) {
+    refuse_flags(given, {"--lookups"}, fmt::format("beyond the {} features", load.features.size()));
+  }
+  return load;
+}
+
+std::int64_t differences(std::span<const float> found, std::span<const float> expected) {
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    count +=
+        std::bit_cast<std::uint32_t>(found[i]) != std::bit_cast<std::uint32_t>(expected[i]) ? 1 : 0;
+  }
+  return count;
+}
+
+class vbe_races {
+ public:
+  explicit vbe_races(const options& given)
+      : given_(given),
+        host_(machine::open(given)),
+        clock_(*host_, given, 20),
+        load_(load_variable(*host_, given, clock_.requests())),
+        shape_(host_->executor(), load_, given) {}
+
+  exit_code run() {
+    forward();
+    backward();
+    alternatives();
+    out_.add_check(found_.check, "a double-precision reference");
+    clock_.finish();
+    out_.print(given_.json);
+    return found_.check.wrong == 0 ? passed : check_failed;
+  }
+
+ private:
+  template <class Run>
+  timings time(std::string_view name, const Run& run) {
+    return clock_.time(
+        name, [&](int /*caller*/, std::size_t number) { return shape_.checked(run(number)); });
+  }
+
+  void add_case(const std::string& name, const measurement& found, const std::string& remark = "") {
+    out_.line(name,
+              fmt::format("{:>10}{:>11}{:>15}{:8.1f}{:9.0f}%{}", duration(found.time.p50),
+                          duration(found.time.p99), grouped(std::llround(found.rows_per_second())),
+                          found.gigabytes_per_second(), 100 * found.share_of_floor(), remark));
+    report::fields fields = speed_fields(found);
+    fields.insert(fields.begin(), {"name", name});
+    out_.item("cases", std::move(fields));
+  }
+
+  void forward() {
+    const auto lookup = host_->prepare(shape_.setup());
+    std::ignore = shape_.checked(lookup->run(0));
+    output_ = lookup->output();
+    found_ = check_output(shape_, output_.view());
+    out_ = shape_.summary(found_, lookup->fault_counts());
+    out_.add_machine(*host_, kernels_of(lookup->forward()));
+    forward_ = {found_.indices, found_.bytes,
+                time("forward", [&](std::size_t number) { return lookup->run(number); }),
+                lookup_floor(clock_, *host_, given_, load_, found_.bytes)};
+    for (auto& [key, value] : speed_fields(forward_)) {
+      out_.field(key, std::move(value));
+    }
+    out_.line("", fmt::format("{:>10}{:>11}{:>15}{:>8}{:>10}", "p50", "p99", "rows/s", "GB/s",
+                              "of floor"));
+    add_case("forward", forward_);
+  }
+
+  void backward() {
+    if (!std::ranges::all_of(load_.tables.views(), [](const table_view& each) {
+          return detail::takes_any_value(each.layout.format);
+        })) {
+      out_.line("backward", "none: only fp32, fp16 and bf16 can be trained");
+      return;
+    }
+    require_room(given_, load_.tables);
+    const table gradient = output_gradient(shape_.setup());
+    const training_setup setup{shape_.setup(), gradient.view()};
+    const auto trained = host_->prepare(setup);
+    std::ignore = shape_.checked(trained->run(0));
+    const audit step = check_first_step(shape_, setup, *trained);
+    found_.check.include(step.check);
+    add_case("backward",
+             {step.indices, step.bytes,
+              time("backward", [&](std::size_t number) { return trained->run(number); }),
+              forward_.floor},
+             fmt::format("  with {}", given_.training.optimizer_name()));
+  }
+
+  /// Both ways count the rows and bytes of `work`, and must give the same bits.
+  void race(vbe_runner& ways, measurement work, const std::pair<vbe_way, std::string>& usual,
+            const std::pair<vbe_way, std::string>& better) {
+    std::vector<timings> times;
+    for (const auto& each : {usual, better}) {
+      std::ignore = shape_.checked(ways.run(each.first, 0));
+    }
+    found_.check.wrong += differences(ways.output(better.first), ways.output(usual.first));
+    for (const auto& each : {usual, better}) {
+      work.time = times.emplace_back(
+          time(each.second, [&](std::size_t number) { return ways.run(each.first, number); }));
+      add_case(each.second, work,
+               times.size() == 1 ? ""
+                                 : fmt::format("  {:.2f}x the speed of {}",
+                                               times[0].p50 / times[1].p50, usual.second));
+    }
+  }
+
+  void alternatives() {
+    const std::optional<full_batch> full = full_batch::of(load_.requests[0]);
+    std::vector<io::stored_request> full_requests;
+    constexpr std::int64_t most_ids = 64 << 20;
+    for (std::int64_t ids = 0;
+         full && ids < most_ids && full_requests.size() < load_.requests.size();) {
+      ids += full_requests.emplace_back(full->spell_out(load_.requests[full_requests.size()]))
+                 .view()
+                 .indices.size();
+    }
+    const auto ways =
+        host_->prepare(vbe_setup{shape_.setup(), full ? &*full : nullptr, full_requests});
+    std::ignore = shape_.checked(ways->run(vbe_way::merged, 0));
+    const std::vector<float> merged = ways->output(vbe_way::merged);
+    found_.check.wrong +=
+        differences(merged, {reinterpret_cast<const float*>(output_.view().data), merged.size()});
+    race(*ways, forward_, {vbe_way::plain, "plain"}, {vbe_way::merged, "merged"});
+    if (!full) {
+      out_.line("full batch", "none: a feature has no bag for some samples");
+      return;
+    }
+    loaded_workload spelled{
+        .tables = table_set::shapes({load_.tables.named().begin(), load_.tables.named().end()}),
+        .features = load_.features,
+        .requests = std::move(full_requests)};
+    const request_shape full_shape(host_->executor(), spelled, given_);
+    measurement work{};
+    full_shape.for_each_bag(spelled.requests[0].view(), [&](const bag_place& bag) {
+      work.rows += bag.indices.size();
+      work.bytes += bag.bytes;
+    });
+    work.floor = lookup_floor(clock_, *host_, given_, spelled, work.bytes);
+    race(*ways, work, {vbe_way::full, "full batch"}, {vbe_way::expanded, "expanded"});
+  }
+
+  const options& given_;
+  std::unique_ptr<machine> host_;
+  timer clock_;
+  loaded_workload load_;
+  request_shape shape_;
+  table output_;
+  audit found_;
+  measurement forward_{};
+  report out_;
+};
+
+}  // namespace
+
+exit_code vbe_command(const options& given) {
+  options timing_backward = given;
+  timing_backward.training.backward_only = true;
+  return vbe_races(timing_backward).run();
+}
+
+}  // namespace rowpool::bench

@@ -1,0 +1,129 @@
+#include "benchmarks/bench/flags/settle.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include <rowpool/workload/config.hpp>
+
+#include "benchmarks/bench/inputs/store_folder.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string trace_path(std::string pattern, const options& given, std::string_view command) {
+  const std::string phase = given.training.backward_only             ? "bwd"
+                            : command == "train" || command == "vbe" ? "fwd_bwd"
+                                                                     : "fwd";
+  for (const auto& [key, value] : {std::pair<std::string, std::string>("{emb_op_type}", command),
+                                   {"{phase}", phase},
+                                   {"{ospid}", std::to_string(getpid())}}) {
+    for (std::size_t at = pattern.find(key); at != std::string::npos; at = pattern.find(key)) {
+      pattern.replace(at, key.size(), value);
+    }
+  }
+  return pattern;
+}
+
+void read_benchmark_config(options& given, std::string_view command) {
+  timing_flags& flags = given.timing;
+  const workload::benchmark_config config =
+      workload::load_benchmark_config(flags.config_file).value();
+  const auto fill = [&](auto& flag, std::string_view key, std::int64_t value) {
+    constexpr std::int64_t most = 100'000'000;
+    if (!flag && value > most) {
+      refuse("{}: {} is {}; expected at most {}", flags.config_file, key, value, most);
+    }
+    flag = flag.value_or(static_cast<int>(value));
+  };
+  fill(flags.iterations, "iterations", config.iterations);
+  fill(flags.warm_up, "warmup_iterations", config.warm_up_iterations);
+  fill(flags.requests, "num_requests", config.requests);
+  fill(flags.flush_mebibytes, "flush_gpu_cache_size_mb", config.flush_mebibytes);
+  if (config.export_trace && flags.trace_file.empty()) {
+    flags.trace_file = trace_path(
+        config.trace_url.value_or("{emb_op_type}_tbe_{phase}_trace_{ospid}.json"), given, command);
+  }
+}
+
+/// With its links followed, as far as it exists.
+fs::path resolved(const fs::path& path) {
+  std::error_code unknown;
+  const fs::path found = fs::weakly_canonical(fs::absolute(path), unknown);
+  const fs::path whole = unknown ? fs::absolute(path) : found;
+  return whole.has_filename() ? whole : whole.parent_path();
+}
+
+bool same_place(const std::string& one, const std::string& other) {
+  std::error_code absent;
+  return !other.empty() && (fs::equivalent(one, other, absent) || resolved(one) == resolved(other));
+}
+
+/// Of a store that may be made, which must not be inside another.
+void check_store_place(const fs::path& store) {
+  fs::path folder = resolved(store);
+  for (std::error_code absent; !fs::exists(folder, absent) && folder.has_relative_path();) {
+    folder = folder.parent_path();
+    if (holds_store(folder)) {
+      refuse("{} holds a store; expected a --store outside it", folder.string());
+    }
+  }
+}
+
+void check_writable(const std::string& written, const options& given) {
+  for (const std::string& read : {given.tables.file, given.requests.file(),
+                                  given.requests.config_file, given.timing.config_file}) {
+    if (same_place(written, read)) {
+      refuse("{} is an input, which writing to it would destroy", written);
+    }
+  }
+  const fs::path folder = resolved(written).parent_path();
+  if (same_place(folder, given.store.folder) || same_place(written, given.store.folder) ||
+      holds_store(folder)) {
+    refuse("{} is inside the store; expected a file elsewhere", written);
+  }
+  // Before the run, which may be long, and may commit steps that cannot be taken back.
+  if (access(folder.c_str(), W_OK) != 0 || fs::is_directory(written)) {
+    throw error(errc::io_error, "cannot write " + written);
+  }
+}
+
+}  // namespace
+
+std::string numbered_path(std::string pattern, int number) {
+  const std::size_t place = pattern.find("{}");
+  return place == std::string::npos ? pattern : pattern.replace(place, 2, std::to_string(number));
+}
+
+options settled(options given, std::string_view command) {
+  if (!given.timing.config_file.empty()) {
+    read_benchmark_config(given, command);
+  }
+  std::vector<std::pair<std::string, std::string>> written{
+      {"--output", given.output_file},
+      {"--save-request", given.saved_request_file},
+      {"--save-config", given.saved_config_file},
+      {"--trace", given.timing.trace_file}};
+  std::erase_if(written, [](const auto& each) { return each.second.empty(); });
+  for (const auto& [flag, pattern] : written) {
+    const bool is_numbered =
+        command == "generate" && flag == "--output" && numbered_path(pattern, 0) != pattern;
+    for (int number = 0; number < (is_numbered ? given.timing.requests.value_or(1) : 1); ++number) {
+      const std::string path = is_numbered ? numbered_path(pattern, number) : pattern;
+      check_writable(path, given);
+      for (const auto& [other_flag, other] : written) {
+        if (flag != other_flag && same_place(path, other)) {
+          refuse("{} and {} are both {}", flag, other_flag, other);
+        }
+      }
+    }
+  }
+  if (!given.store.folder.empty() || command == "ssd") {
+    check_store_place(given.store.folder.empty() ? "rowpool-ssd-XXXXXX" : given.store.folder);
+  }
+  return given;
+}
+
+}  // namespace rowpool::bench

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <rowpool/io/tables.hpp>
+
+#include "benchmarks/bench/flags/options.hpp"
+
+namespace rowpool::bench {
+
+/// What has happened to tables since they were read.
+enum class change : std::uint8_t { converted, trained };
+
+/// The file that --tables names. Copies share its mapping. Failures throw `error`.
+class table_file {
+ public:
+  /// Writes a file of tables to the path that it is given.
+  using saver = std::function<status(const std::string&)>;
+
+  explicit table_file(const table_flags& flags);
+
+  [[nodiscard]] const io::safetensors_file& contents() const { return file_; }
+
+  /// Those that --table picks, or else all that could be tables.
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+
+  /// Whether a matrix has a type or a description that makes it a table.
+  [[nodiscard]] bool is_table(const io::tensor& matrix) const;
+
+  /// The stored rows. Those of a virtual table's snapshot are in the order of its `ids`.
+  [[nodiscard]] table_view rows(const std::string& name) const;
+
+  [[nodiscard]] bool has_ids(const std::string& name) const {
+    const io::tensor* ids = file_.find(name + ".ids");
+    return ids != nullptr && ids->shape.size() == 1;
+  }
+  [[nodiscard]] std::vector<std::int64_t> ids(const std::string& name) const;
+
+  /// Writes this file again, with the tables of `save_tables` in place of those that were picked.
+  void save_with(const std::string& path, change how, const saver& save_tables) const;
+
+ private:
+  [[nodiscard]] const std::string* note(const std::string& key) const;
+  [[nodiscard]] std::pair<std::vector<io::tensor>, io::metadata> rest(change how) const;
+
+  io::safetensors_file file_;
+  std::vector<std::string> names_;
+  bool is_part_;  ///< Whether only the picked tables are to be written.
+};
+
+}  // namespace rowpool::bench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "benchmarks/bench/inputs/workload.hpp"
+
+namespace rowpool::bench {
+
+/// A snapshot of a virtual table lists the id of each row. For such tables, this turns the ids of a
+/// request from a file into rows, and notes the ids that a generated request's rows stand for.
+///
+/// An id with no row throws `error`, or becomes a bad index if `bounds` tolerates one.
+void resolve_virtual_ids(loaded_workload& load, bounds_policy bounds);
+
+}  // namespace rowpool::bench

@@ -1,0 +1,54 @@
+#include "benchmarks/bench/runners/machine.hpp"
+
+#if !defined(ROWPOOL_HAS_CUDA)
+
+std::unique_ptr<rowpool::bench::machine> rowpool::bench::open_cuda(int /*threads*/) {
+  throw error(errc::unsupported,
+              "this build has no CUDA back end; build with -DROWPOOL_CUDA=ON, or use the CPU");
+}
+
+#else
+
+#include "benchmarks/bench/runners/device_machine.hpp"
+#include "src/harness/cuda_device.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+class cuda_machine final : public device_machine<cuda_device> {
+ public:
+  using device_machine::device_machine;
+
+  [[nodiscard]] std::string backend() const override {
+    return detail::concat("cuda-sm", info_.architecture);
+  }
+  [[nodiscard]] std::string device() const override { return info_.name; }
+
+  result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
+                         double& seconds) const override {
+    const device::stream stream;
+    const cuda::executor exec = stream.executor();
+    const table source = cuda::copy_to_device(exec, from).value();
+    table encoded = table::zeros(exec, from.rows, from.width, layout).value();
+    const mutable_table_view rows = encoded.mutable_view().with_remap(source.view().remap);
+    const device::array<fault_record> record(1);
+    seconds += stream.seconds([&] {
+      quantize_into(exec, source.view(), rows, {record.data(), saturate}).throw_if_error();
+    });
+    ROWPOOL_TRY(record.read(stream)[0].to_status());
+    return cuda::copy_to_host(exec, rows);
+  }
+
+ private:
+  [[nodiscard]] cuda_device new_device() const override { return {}; }
+
+  cuda::device_info info_ = cuda::current_device().value();
+};
+
+}  // namespace
+
+std::unique_ptr<machine> open_cuda(int threads) { return std::make_unique<cuda_machine>(threads); }
+
+}  // namespace rowpool::bench
+
+#endif

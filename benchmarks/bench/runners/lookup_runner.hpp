@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+
+#include "benchmarks/bench/runners/device_calls.hpp"
+
+namespace rowpool::bench {
+
+/// Looks up tables in the device's memory.
+template <class Device>
+class device_lookup final : public runner {
+ public:
+  /// What callers share.
+  struct model {
+    model(Device device, const lookup_setup& setup)
+        : memory(std::move(device)),
+          run(make_plan(memory.device.exec, memory.place(setup.load.views()), setup.load.features)
+                  .value()),
+          requests(memory.place(setup.load.requests)) {}
+
+    device_memory<Device> memory;
+    plan run;
+    std::vector<bags> requests;
+  };
+
+  device_lookup(std::shared_ptr<const model> shared, const lookup_setup& setup)
+      : setup_(setup), model_(std::move(shared)), calls_(model_->memory.device.another(), setup) {
+    calls_.prepare(model_->run);
+  }
+
+  result<double> run(std::size_t number) override {
+    const bags& input = model_->requests[number % model_->requests.size()];
+    status queued;
+    const double seconds =
+        calls_.device.seconds([&] { queued = calls_.look_up(model_->run, input); });
+    ROWPOOL_TRY(queued);
+    ROWPOOL_TRY(calls_.first_fault());
+    return seconds;
+  }
+
+  [[nodiscard]] const plan& forward() const override { return model_->run; }
+  [[nodiscard]] table output() const override { return calls_.output(); }
+  [[nodiscard]] std::vector<std::int64_t> fault_counts() const override {
+    return calls_.fault_counts();
+  }
+  [[nodiscard]] std::unique_ptr<runner> another() const override {
+    return std::make_unique<device_lookup>(model_, setup_);
+  }
+
+ private:
+  const lookup_setup& setup_;
+  std::shared_ptr<const model> model_;
+  device_calls<Device> calls_;
+};
+
+}  // namespace rowpool::bench

@@ -1,0 +1,50 @@
+#include "benchmarks/bench/runners/machine.hpp"
+
+#include "benchmarks/bench/report/report.hpp"
+#include "benchmarks/bench/runners/device_machine.hpp"
+#include "src/harness/cpu_device.hpp"
+#include "src/support/memory_limit.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+class cpu_machine final : public device_machine<cpu_device> {
+ public:
+  using device_machine::device_machine;
+
+  [[nodiscard]] std::string backend() const override {
+    return fmt::format("cpu-{}", cpu::to_string(set_));
+  }
+  [[nodiscard]] std::string device() const override {
+    return counted(threads(), "thread", "threads");
+  }
+
+  result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
+                         double& seconds) const override {
+    result<table> made = table();
+    seconds += seconds_of(
+        [&] { made = rowpool::quantize(executor(), from, layout, {}, {.saturate = saturate}); });
+    return made;
+  }
+
+ private:
+  [[nodiscard]] cpu_device new_device() const override { return {executor()}; }
+
+  cpu::isa set_ = executor().instruction_set().value();
+};
+
+}  // namespace
+
+std::unique_ptr<machine> machine::open(const options& given) {
+  return given.device == "cuda" ? open_cuda(given.threads)
+                                : std::make_unique<cpu_machine>(given.threads);
+}
+
+void require_memory(double bytes, std::string_view what, std::string_view advice) {
+  if (const double limit = detail::memory_limit_bytes(); bytes > limit) {
+    refuse("{} would take {} of memory; there are {}{}", what, detail::size_text(bytes),
+           detail::size_text(limit), advice);
+  }
+}
+
+}  // namespace rowpool::bench

@@ -1,0 +1,95 @@
+// What `./build.sh compare ssd` runs.
+
+#include "benchmarks/compare/ssd/race.hpp"
+
+#include <array>
+#include <cmath>
+#include <fstream>
+#include <regex>
+
+#include <nlohmann/json.hpp>
+
+#include "benchmarks/bench/flags/flag_kinds.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+struct race {
+  const char* groups;
+  std::vector<race_case> (*run)(const race_rules&);
+};
+
+constexpr std::array races = {race{"read-fio read-rocksdb", race_reads},
+                              race{"write-rocksdb", race_writes}, race{"cached", race_cached}};
+
+constexpr std::array<std::pair<std::string_view, double>, 4> targets = {
+    {{"read-fio", 0.9}, {"read-rocksdb", 1.3}, {"write-rocksdb", 3}, {"cached", 0.5}}};
+
+void print(const race_case& found) {
+  const auto rate = [&](double seconds) {
+    return fmt::group_digits(std::llround(static_cast<double>(found.rows) / seconds));
+  };
+  const double ratio = found.peer_s / found.rowpool_s;
+  fmt::print("{:<15}{:<34}{:>16}{:>14}{:8.2f}", found.group, found.name, rate(found.rowpool_s),
+             rate(found.peer_s), ratio);
+  for (const auto& [group, target] : targets) {
+    if (group == found.group) {
+      fmt::print("  target {} {}", target, ratio >= target ? "met" : "MISSED");
+    }
+  }
+  fmt::print("\n");
+  static_cast<void>(std::fflush(stdout));
+}
+
+int run(int argc, char** argv) {
+  race_rules rules;
+  std::string json_file;
+  std::string only;
+  CLI::App app("Races the file store against fio and RocksDB.", "./build.sh compare ssd");
+  add_file(app, "--json", json_file, "Also write the cases here");
+  add_text(app, "--only", "REGEX", only, "The races with a group that matches");
+  app.add_option("--folder", rules.folder, "On the disk to measure, with 15 GB free [the build's]")
+      ->check(CLI::ExistingDirectory)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  add_number<std::int64_t>(app, "--rows", rules.rows, 1, 1 << 30, "Of 512 bytes [4000000]");
+  CLI11_PARSE(app, argc, argv);
+  if (!json_file.empty() && !std::ofstream(json_file, std::ios::app)) {
+    refuse("cannot write {}", json_file);
+  }
+
+  fmt::print("{:<49}{:>16}{:>14}{:>8}\n", "", "Rowpool rows/s", "peer rows/s", "ratio");
+  nlohmann::ordered_json cases;
+  for (const race& each : races) {
+    if (!std::regex_search(each.groups, std::regex(only))) {
+      continue;
+    }
+    for (const race_case& found : each.run(rules)) {
+      print(found);
+      cases.push_back({{"name", found.name},
+                       {"group", found.group},
+                       {"rowpool_s", found.rowpool_s},
+                       {"peer_s", found.peer_s},
+                       {"indices", found.rows}});
+    }
+  }
+  if (cases.empty()) {
+    refuse("no group matches '{}'", only);
+  }
+  if (!json_file.empty() && !(std::ofstream(json_file)
+                              << nlohmann::ordered_json{{"cases", cases}}.dump(1) << std::flush)) {
+    refuse("cannot write {}", json_file);
+  }
+  return passed;
+}
+
+}  // namespace
+}  // namespace rowpool::bench
+
+int main(int argc, char** argv) {
+  try {
+    return rowpool::bench::run(argc, argv);
+  } catch (const std::exception& failure) {
+    static_cast<void>(std::fprintf(stderr, "compare ssd: %s\n", failure.what()));
+    return rowpool::bench::system_failed;
+  }
+}
