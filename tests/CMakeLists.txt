@@ -27,16 +27,16 @@ function(rowpool_test name)
   set_tests_properties(${name} PROPERTIES LABELS "cpu;${test_LABELS}" TIMEOUT 1200)
 endfunction()
 
-rowpool_test(formats formats/floats_test.cpp formats/quantize_test.cpp formats/table_test.cpp)
-rowpool_test(lookup ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp lookup/cpu_executor_test.cpp
+rowpool_test(formats formats/floats_test.cpp tables/quantize_test.cpp tables/table_test.cpp)
+rowpool_test(lookup ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp backend/cpu_executor_test.cpp
                     lookup/reference_test.cpp)
-rowpool_test(launch_choices cuda/tuning_test.cpp)
+rowpool_test(launch_choices kernels/tuning_test.cpp)
 rowpool_test(properties lookup/properties_test.cpp)
 rowpool_test(training ${rowpool_shared_training_tests})
 rowpool_test(cache cache/primitives_test.cpp LABELS storage)
 rowpool_test(threads lookup/threads_test.cpp train/threads_test.cpp train/random_model.cpp
-                     serving/live_test.cpp serving/engine_threads_test.cpp LABELS threads)
-rowpool_test(live_fork serving/fork_test.cpp)
+                     lookup/live_test.cpp lookup/engine_threads_test.cpp LABELS threads)
+rowpool_test(live_fork lookup/live_fork_test.cpp)
 rowpool_test(ops ${rowpool_shared_ops_tests} golden/ops_test.cpp LABELS ops threads)
 rowpool_test(ops_large ops/large_test.cpp)
 set_tests_properties(ops_large PROPERTIES LABELS "ops;large")
