@@ -16,9 +16,16 @@ function(rowpool_own_target target)
   endif()
 endfunction()
 
-# Also under a parent project that sets no build type.
+# Settings for code that goes into an installed library, which may be a shared one.
+function(rowpool_library_objects target)
+  rowpool_own_target(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                             VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+# Sets a target's optimization level in any build but Debug, even under a parent project that sets no build type.
 function(rowpool_optimize target level)
-  target_compile_options(${target} PRIVATE $<$<AND:$<CXX_COMPILER_ID:GNU,Clang>,$<NOT:$<CONFIG:Debug>>>:${level}>)
+  target_compile_options(${target} PRIVATE $<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>,$<NOT:$<CONFIG:Debug>>>:${level}>)
 endfunction()
 
 # Makes the target rowpool_NAME available as rowpool::NAME, and as a find_package component.
@@ -30,13 +37,8 @@ function(rowpool_add_component name)
                                                  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   get_target_property(type ${target} TYPE)
   if(NOT type STREQUAL "INTERFACE_LIBRARY")
-    rowpool_own_target(${target})
-    set_target_properties(${target} PROPERTIES
-      VERSION ${rowpool_VERSION}
-      SOVERSION ${rowpool_VERSION_MAJOR}
-      POSITION_INDEPENDENT_CODE ON
-      CXX_VISIBILITY_PRESET hidden
-      VISIBILITY_INLINES_HIDDEN ON)
+    rowpool_library_objects(${target})
+    set_target_properties(${target} PROPERTIES VERSION ${rowpool_VERSION} SOVERSION ${rowpool_VERSION_MAJOR})
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
   endif()
   if(type STREQUAL "SHARED_LIBRARY" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")

@@ -1,31 +1,41 @@
-# What the tests share with the build of them that needs no dependency.
+# How tests are declared, both here and in the build of gpu-check, which has no dependencies.
+#
+# Most of a test file's compile time goes into headers and into templates that its neighbors use too.
+# So there are few programs, each compiled as one unoptimized batch, and a CTest test runs the cases
+# of some of a program's files. The libraries that do the work stay optimized.
 
 set(rowpool_tests_dir ${CMAKE_CURRENT_LIST_DIR})
 
 # Compiled once for each back end.
 set(rowpool_shared_lookup_tests edge_cases arguments bounds pruning sequence vbe counters)
-list(TRANSFORM rowpool_shared_lookup_tests REPLACE ".+" "${rowpool_tests_dir}/lookup/\\0_test.cpp")
-
-set(rowpool_shared_training_tests random_model properties_test steps_test finite_test own_optimizer_test)
-list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "${rowpool_tests_dir}/train/\\0.cpp")
-
+list(TRANSFORM rowpool_shared_lookup_tests REPLACE ".+" "lookup/\\0_test.cpp")
+set(rowpool_shared_training_tests training_properties steps finite own_optimizer)
+list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "train/\\0_test.cpp")
 set(rowpool_shared_ops_tests scans jagged select ids pooled)
-list(TRANSFORM rowpool_shared_ops_tests REPLACE ".+" "${rowpool_tests_dir}/ops/\\0_test.cpp")
+list(TRANSFORM rowpool_shared_ops_tests REPLACE ".+" "ops/\\0_test.cpp")
 
-# These run for moments, so that any optimizing would cost more time than it saves.
-set(rowpool_brief_tests allocation basics bench cache calls golden interop io launch_choices logs lookup nccl ops
-                        ops_calls planner reporter runtime_calls serving streams stress)
-
+# Settings for anything that is compiled under tests/.
 function(rowpool_test_target target)
   rowpool_own_target(${target})
+  rowpool_optimize(${target} -O0)
   target_compile_definitions(${target} PRIVATE ROWPOOL_TESTS_DIR="${rowpool_tests_dir}")
-  # The library does the work; optimizing the tests in full only slows the build.
-  string(REGEX REPLACE "^cuda_|_test$" "" name ${target})
-  set(level -O1)
-  if(name IN_LIST rowpool_brief_tests)
-    set(level -O0)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# rowpool_test_sources(TARGET FILES...): the paths start at tests/.
+function(rowpool_test_sources target)
+  list(TRANSFORM ARGN PREPEND ${rowpool_tests_dir}/)
+  target_sources(${target} PRIVATE ${ARGN})
+endfunction()
+
+# rowpool_test_program(TARGET LIBRARIES...): a program, to which rowpool_test adds files.
+function(rowpool_test_program target)
+  add_executable(${target})
+  target_link_libraries(${target} PRIVATE ${ARGN})
+  rowpool_test_target(${target})
+  if(NOT CMAKE_UNITY_BUILD AND ARGN MATCHES "test_support")
+    target_precompile_headers(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${rowpool_tests_dir}/support/test.hpp>)
   endif()
-  target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:${level}>)
 endfunction()
 
 # Sets a variable to the words that go in front of a CUDA test.
@@ -38,11 +48,44 @@ function(rowpool_cuda_launcher variable)
   set(${variable} ${launcher} PARENT_SCOPE)
 endfunction()
 
-# rowpool_add_cuda_test(NAME TARGET [ARGS...]): exit code 77 means that there is no device.
-function(rowpool_add_cuda_test name target)
-  rowpool_cuda_launcher(launcher)
-  add_test(NAME ${name} COMMAND ${launcher} $<TARGET_FILE:${target}> ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS cuda SKIP_RETURN_CODE 77 TIMEOUT 1200)
+# rowpool_run_test(NAME TARGET LABELS [ARGS...]): runs a program, through the launcher if one label is
+# `cuda`. Exit code 77 means that the machine cannot run the test.
+function(rowpool_run_test name target labels)
+  set(command ${target})
+  if(cuda IN_LIST labels)
+    rowpool_cuda_launcher(command)
+    list(APPEND command $<TARGET_FILE:${target}>)
+  endif()
+  add_test(NAME ${name} COMMAND ${command} ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77 TIMEOUT 1200
+                       FAIL_REGULAR_EXPRESSION "No test cases matched")
+endfunction()
+
+# rowpool_test(NAME PROGRAM FILES... LABELS labels...): adds files to a program, and a test that runs
+# the cases of those named *_test.cpp. Catch2 knows a file by its name alone, without the folder.
+function(rowpool_test name program)
+  cmake_parse_arguments(test "" "" LABELS ${ARGN})
+  rowpool_test_sources(${program} ${test_UNPARSED_ARGUMENTS})
+  string(REGEX MATCHALL "[a-z0-9_]+_test\\.cpp" files "${test_UNPARSED_ARGUMENTS}")
+  get_property(taken TARGET ${program} PROPERTY rowpool_test_files)
+  foreach(file IN LISTS files)
+    if(file IN_LIST taken)
+      message(FATAL_ERROR "Two tests of ${program} have a file named ${file}. Rename one of the files.")
+    endif()
+  endforeach()
+  set_property(TARGET ${program} APPEND PROPERTY rowpool_test_files ${files})
+  list(TRANSFORM files REPLACE "(.+)\\.cpp" "[#\\1]")
+  list(JOIN files "," tags)
+  rowpool_run_test(${name} ${program} "${test_LABELS}" --filenames-as-tags "${tags}")
+endfunction()
+
+# rowpool_lone_test(NAME FILES... LINK libraries... LABELS labels...): a test with a program of its own,
+# NAME_test, for code that changes the whole process or has its own main().
+function(rowpool_lone_test name)
+  cmake_parse_arguments(test "" "" "LINK;LABELS" ${ARGN})
+  rowpool_test_program(${name}_test ${test_LINK})
+  rowpool_test_sources(${name}_test ${test_UNPARSED_ARGUMENTS})
+  rowpool_run_test(${name} ${name}_test "${test_LABELS}")
 endfunction()
 
 # rowpool_output_test(NAME PATTERN CODE COMMAND...)

@@ -1,7 +1,11 @@
-# Both libraries have the whole ABI, so a program links one or the other.
-function(rowpool_c_library name package)
-  add_library(rowpool_${name} SHARED errors.cpp device.cpp tables.cpp plans.cpp vbe.cpp lookup.cpp
+# Both libraries have the whole ABI, so a program links one or the other. Only device.cpp differs between them.
+add_library(rowpool_c_objects OBJECT errors.cpp tables.cpp plans.cpp vbe.cpp lookup.cpp
                                      trainers.cpp backward.cpp stores.cpp tiers.cpp snapshots.cpp)
+target_link_libraries(rowpool_c_objects PRIVATE rowpool::cpu rowpool::io rowpool::storage)
+rowpool_library_objects(rowpool_c_objects)
+
+function(rowpool_c_library name package)
+  add_library(rowpool_${name} SHARED device.cpp $<TARGET_OBJECTS:rowpool_c_objects>)
   foreach(component cpu io storage ${ARGN})
     target_link_libraries(rowpool_${name} PRIVATE $<BUILD_INTERFACE:rowpool::${component}>)
   endforeach()

@@ -2,74 +2,81 @@
 # `rowpool_test_main` and `rowpool_reference`, so that they build where nothing else does.
 
 find_package(Threads REQUIRED)
-set(tests ${CMAKE_CURRENT_SOURCE_DIR}/..)
-add_library(rowpool_cuda_test_support OBJECT ${tests}/support/tables.cpp ${tests}/support/scenario.cpp
-                                             ${tests}/support/mirror.cpp skip_without_device.cpp)
-target_link_libraries(rowpool_cuda_test_support PUBLIC rowpool::cuda rowpool_test_main rowpool_reference rowpool_harness
-                                                       Threads::Threads)
+
+add_library(rowpool_needs_device OBJECT skip_without_device.cpp)
+target_link_libraries(rowpool_needs_device PUBLIC ${rowpool_cuda_runtime} INTERFACE $<TARGET_OBJECTS:rowpool_needs_device>)
+rowpool_test_target(rowpool_needs_device)
+
+# Where rowpool::cpu is built, it saves each program from compiling the host's kernels.
+add_library(rowpool_cuda_test_support STATIC)
+rowpool_test_sources(rowpool_cuda_test_support support/tables.cpp support/scenario.cpp support/mirror.cpp
+                                               train/random_model.cpp)
+target_link_libraries(rowpool_cuda_test_support PUBLIC rowpool::cuda $<TARGET_NAME_IF_EXISTS:rowpool::cpu>
+                      rowpool_needs_device rowpool_test_main rowpool_reference rowpool_harness Threads::Threads)
 target_compile_definitions(rowpool_cuda_test_support PUBLIC ROWPOOL_TEST_CUDA)
 rowpool_test_target(rowpool_cuda_test_support)
 
-function(rowpool_cuda_test name)
-  add_executable(cuda_${name}_test ${ARGN})
-  target_link_libraries(cuda_${name}_test PRIVATE rowpool_cuda_test_support)
-  rowpool_test_target(cuda_${name}_test)
-  rowpool_cuda_target(cuda_${name}_test)
-  rowpool_add_cuda_test(cuda_${name} cuda_${name}_test)
-endfunction()
-
-rowpool_cuda_test(lookup ${rowpool_shared_lookup_tests})
-rowpool_cuda_test(properties ${tests}/lookup/properties_test.cpp)
-rowpool_cuda_test(quantize ${tests}/tables/quantize_test.cpp)
-rowpool_cuda_test(calls graph_test.cpp memory_test.cpp warp_bag_test.cpp warp_bag_kernel.cu)
-rowpool_cuda_test(serving serving_test.cpp ${tests}/lookup/live_test.cpp)
-rowpool_cuda_test(faults faults_test.cpp)
-rowpool_cuda_test(same_bits same_bits_test.cpp)
-rowpool_cuda_test(training ${rowpool_shared_training_tests} ${tests}/train/own_optimizer.cu training_test.cpp)
-rowpool_cuda_test(cache ${tests}/cache/primitives_test.cpp)
-rowpool_cuda_test(ops ${rowpool_shared_ops_tests})
-rowpool_cuda_test(ops_calls ops_test.cpp)
+rowpool_test_program(cuda_shared_test rowpool_cuda_test_support)
+rowpool_cuda_target(cuda_shared_test)
+rowpool_test(cuda_lookup cuda_shared_test ${rowpool_shared_lookup_tests} LABELS cuda)
+rowpool_test(cuda_properties cuda_shared_test lookup/properties_test.cpp LABELS cuda)
+rowpool_test(cuda_quantize cuda_shared_test tables/quantize_test.cpp LABELS cuda)
+rowpool_test(cuda_serving cuda_shared_test cuda/serving_test.cpp lookup/live_test.cpp LABELS cuda)
+rowpool_test(cuda_training cuda_shared_test ${rowpool_shared_training_tests} train/own_optimizer.cu
+                                            cuda/training_test.cpp LABELS cuda)
+rowpool_test(cuda_cache cuda_shared_test cache/primitives_test.cpp LABELS cuda storage)
+rowpool_test(cuda_ops cuda_shared_test ${rowpool_shared_ops_tests} LABELS cuda ops)
+rowpool_test(cuda_ops_calls cuda_shared_test cuda/ops_test.cpp LABELS cuda ops)
 # A simulator takes its devices from the environment. On hardware, these use the devices that there are.
 foreach(peer_access 0 1)
-  rowpool_add_cuda_test(cuda_ops_peer_${peer_access} cuda_ops_calls_test)
-  set_tests_properties(cuda_ops_peer_${peer_access} PROPERTIES LABELS "cuda;ops"
-                       ENVIRONMENT "PTXSIM_DEVICES=3;PTXSIM_PEER=${peer_access}")
+  rowpool_run_test(cuda_ops_peer_${peer_access} cuda_shared_test "cuda;ops" --filenames-as-tags "[#ops_test]")
+  set_tests_properties(cuda_ops_peer_${peer_access} PROPERTIES ENVIRONMENT "PTXSIM_DEVICES=3;PTXSIM_PEER=${peer_access}")
 endforeach()
-set_tests_properties(cuda_ops cuda_ops_calls PROPERTIES LABELS "cuda;ops")
-set_tests_properties(cuda_cache PROPERTIES LABELS "cuda;storage")
-rowpool_cuda_test(large large_test.cpp)
-set_tests_properties(cuda_large PROPERTIES LABELS "cuda;large" RUN_SERIAL ON)
+
+rowpool_test_program(cuda_calls_test rowpool_cuda_test_support)
+rowpool_cuda_target(cuda_calls_test)
+rowpool_test(cuda_calls cuda_calls_test cuda/graph_test.cpp cuda/memory_test.cpp cuda/warp_bag_test.cpp
+                                        cuda/warp_bag_kernel.cu LABELS cuda)
+rowpool_test(cuda_faults cuda_calls_test cuda/faults_test.cpp LABELS cuda)
+rowpool_test(cuda_same_bits cuda_calls_test cuda/same_bits_test.cpp LABELS cuda)
+rowpool_test(cuda_large cuda_calls_test cuda/large_test.cpp LABELS cuda large)
+if(NOT ROWPOOL_CUDA_TEST_LAUNCHER)
+  # It takes much of a GPU's memory.
+  set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
+endif()
+
+if(TARGET rowpool::storage)
+  target_link_libraries(cuda_shared_test PRIVATE rowpool::io)
+  rowpool_test(cuda_golden cuda_shared_test lookup/golden_lookup_test.cpp train/golden_training_test.cpp
+                                            ops/golden_ops_test.cpp io/checkpoints_test.cpp cuda/model_test.cpp LABELS cuda)
+
+  target_link_libraries(cuda_calls_test PRIVATE rowpool::storage rowpool::workload rowpool::io)
+  rowpool_test(cuda_reporter cuda_calls_test cuda/reporter_test.cpp LABELS cuda)
+  rowpool_test(cuda_tiered cuda_calls_test storage/tiered_test.cpp LABELS cuda storage)
+  rowpool_test(cuda_streams cuda_calls_test cuda/streams_test.cpp cuda/captures_test.cpp cuda/files_test.cpp
+               LABELS cuda storage)
+endif()
+
+if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
+  rowpool_test(cuda_bench cuda_calls_test bench/workloads_test.cpp bench/store_test.cpp bench/timing_test.cpp LABELS cuda)
+  target_link_libraries(cuda_calls_test PRIVATE nlohmann_json::nlohmann_json)
+  target_compile_definitions(cuda_calls_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
+  add_dependencies(cuda_calls_test rowpool-bench)
+endif()
 
 if(TARGET rowpool::nccl)
-  rowpool_cuda_test(nccl nccl_test.cpp)
-  target_link_libraries(cuda_nccl_test PRIVATE rowpool::nccl)
-  set_tests_properties(cuda_nccl PROPERTIES LABELS "cuda;dist" TIMEOUT 120)
+  rowpool_lone_test(cuda_nccl cuda/nccl_test.cpp LINK rowpool_cuda_test_support rowpool::nccl LABELS cuda dist)
+  set_tests_properties(cuda_nccl PROPERTIES TIMEOUT 120)
   if(ROWPOOL_CUDA_TEST_LAUNCHER)
     # NCCL has a CUDA runtime of its own, which no launcher can stand in for.
     set_tests_properties(cuda_nccl PROPERTIES DISABLED ON)
   endif()
 endif()
 
-if(TARGET rowpool::io)
-  rowpool_cuda_test(golden ${tests}/golden/golden_test.cpp ${tests}/golden/training_test.cpp
-                           ${tests}/golden/ops_test.cpp ${tests}/io/checkpoints_test.cpp model_test.cpp)
-  target_link_libraries(cuda_golden_test PRIVATE rowpool::io)
-endif()
-
-if(TARGET rowpool::storage)
-  rowpool_cuda_test(reporter reporter_test.cpp)
-  target_link_libraries(cuda_reporter_test PRIVATE rowpool::workload)
-  rowpool_cuda_test(tiered ${tests}/storage/tiered_test.cpp)
-  target_link_libraries(cuda_tiered_test PRIVATE rowpool::storage)
-  rowpool_cuda_test(streams streams_test.cpp captures_test.cpp files_test.cpp)
-  target_link_libraries(cuda_streams_test PRIVATE rowpool::storage rowpool::io)
-  set_tests_properties(cuda_tiered cuda_streams PROPERTIES LABELS "cuda;storage")
-endif()
-
 # The linker can redirect only the calls of a static library.
 if(TARGET rowpool::storage AND NOT BUILD_SHARED_LIBS)
-  rowpool_cuda_test(runtime_calls runtime_calls_test.cpp)
-  target_link_libraries(cuda_runtime_calls_test PRIVATE rowpool::storage rowpool::workload rowpool::io)
+  rowpool_lone_test(cuda_runtime_calls cuda/runtime_calls_test.cpp
+                    LINK rowpool_cuda_test_support rowpool::storage rowpool::workload rowpool::io LABELS cuda)
   foreach(call GetDevice SetDevice Free FreeHost EventDestroy StreamDestroy StreamSynchronize StreamIsCapturing
                ThreadExchangeStreamCaptureMode DriverGetVersion MemcpyAsync MemcpyPeerAsync)
     target_link_options(cuda_runtime_calls_test PRIVATE LINKER:--wrap=cuda${call})
@@ -77,29 +84,8 @@ if(TARGET rowpool::storage AND NOT BUILD_SHARED_LIBS)
   set_tests_properties(cuda_runtime_calls PROPERTIES ENVIRONMENT PTXSIM_DEVICES=2)
 endif()
 
-if(TARGET rowpool::workload AND NOT CMAKE_CROSSCOMPILING)
-  foreach(call an_operator the_cache a_live_plan tiered_tables)
-    string(TOUPPER ${call} macro)
-    rowpool_output_test(cuda_wrapped_for_${call} "pass the cuda::executor itself" 1
-                        ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${rowpool_SOURCE_DIR}/include -D${macro}
-                        ${CMAKE_CURRENT_SOURCE_DIR}/wrapped_executor.cpp)
-    set_tests_properties(cuda_wrapped_for_${call} PROPERTIES LABELS cuda)
-  endforeach()
-endif()
-
-if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
-  rowpool_cuda_test(bench ${tests}/bench/workloads_test.cpp ${tests}/bench/store_test.cpp
-                          ${tests}/bench/timing_test.cpp)
-  target_link_libraries(cuda_bench_test PRIVATE rowpool::io nlohmann_json::nlohmann_json)
-  target_compile_definitions(cuda_bench_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
-  add_dependencies(cuda_bench_test rowpool-bench)
-endif()
-
 if(TARGET rowpool::c_cuda)
-  add_executable(cuda_c_abi_test ${tests}/c/cuda_test.c skip_without_device.cpp)
-  target_link_libraries(cuda_c_abi_test PRIVATE rowpool::c_cuda ${rowpool_cuda_runtime})
-  rowpool_test_target(cuda_c_abi_test)
-  rowpool_add_cuda_test(cuda_c_abi cuda_c_abi_test)
+  rowpool_lone_test(cuda_c_abi c/cuda_test.c LINK rowpool::c_cuda rowpool_needs_device LABELS cuda)
 endif()
 
 # rowpool_cuda_output_test(NAME PATTERN TARGET)

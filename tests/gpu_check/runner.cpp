@@ -1,4 +1,8 @@
+// Runs all test cases or, given Catch2's `--filenames-as-tags "[#a_test],[#b_test]"`, those of some
+// files.
+
 #include <exception>
+#include <filesystem>
 #include <iostream>
 #include <utility>
 
@@ -9,13 +13,19 @@ namespace {
 
 struct abandoned {};
 
+struct test_case {
+  const char* name;
+  const char* file;
+  void (*body)();
+};
+
 struct choice {
   std::size_t taken;
   std::size_t count;
 };
 
 struct session {
-  std::vector<std::pair<const char*, void (*)()>> tests;
+  std::vector<test_case> tests;
   std::vector<std::string> notes;
   std::vector<choice> choices;
   std::size_t choices_made = 0;
@@ -58,8 +68,8 @@ session& current() {
 
 }  // namespace
 
-bool add_test(const char* name, void (*body)()) {
-  current().tests.emplace_back(name, body);
+bool add_test(const char* name, const char* file, void (*body)()) {
+  current().tests.push_back({name, file, body});
   return true;
 }
 
@@ -86,9 +96,14 @@ note::~note() { current().notes.pop_back(); }
 
 }  // namespace rowpool::bare
 
-int main() {
+int main(int argc, char** argv) {
+  const std::string tags = argc > 1 ? argv[argc - 1] : "";
   auto& run = rowpool::bare::current();
-  for (const auto& [name, body] : run.tests) {
+  for (const auto& [name, file, body] : run.tests) {
+    const std::string tag = "[#" + std::filesystem::path(file).stem().string() + "]";
+    if (!tags.empty() && tags.find(tag) == std::string::npos) {
+      continue;
+    }
     run.test = name;
     do {
       run.run_once(body);

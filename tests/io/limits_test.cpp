@@ -24,7 +24,7 @@
 namespace rowpool::test {
 namespace {
 
-const cpu::executor opener;
+const cpu::executor loader;
 
 void skip_if(bool condition, const char* why) {
   if (condition) {
@@ -80,10 +80,10 @@ TEST_CASE("a model is locked within the limit, and refused by its name beyond it
   const io::model_options options{.lock = true, .map = GENERATE(false, true)};
   {
     const lock_limit limit(65536);
-    check_error(io::open_model(opener, path, options).status(), errc::out_of_memory,
+    check_error(io::open_model(loader, path, options).status(), errc::out_of_memory,
                 {path, "cannot lock 1048576 bytes", "RLIMIT_MEMLOCK", "65536 bytes"});
   }
-  const auto locked = io::open_model(opener, path, options);
+  const auto locked = io::open_model(loader, path, options);
   require_ok(locked.status());
   const mapping pages(locked->tables()[0].table.data);
   CHECK(pages.says(" lo "));
@@ -124,7 +124,7 @@ TEST_CASE("JSON that does not fit in memory is an error", "[memory]") {
 
   require_ok(io::save_tensors(folder / "m", std::vector<io::tensor>{{"t", "F32", {0, 1}, {}}},
                               {{"rowpool.model", lists}, {"rowpool.table.t", lists}}));
-  check_runs_out([&] { return io::open_model(opener, folder / "m").status(); });
+  check_runs_out([&] { return io::open_model(loader, folder / "m").status(); });
   check_runs_out([&] { return io::load_table(folder / "m", "t").status(); });
   const std::string config = folder.write("config", lists);
   check_runs_out([&] { return workload::load_data_config(config).status(); });
@@ -141,12 +141,12 @@ TEST_CASE("the error for a file larger than memory names the way to map it", "[m
   const std::string path = folder.write("m", raw_safetensors(header, ""));
   // The rows are a hole, which takes no room on the disk.
   std::filesystem::resize_file(path, 8 + header.size() + detail::to_size(rows * 1024));
-  check_error(io::open_model(opener, path).status(), errc::out_of_memory,
+  check_error(io::open_model(loader, path).status(), errc::out_of_memory,
               {path, "model_options::map"});
   check_error(io::safetensors_file::open(path).status(), errc::out_of_memory,
               {path, "safetensors_file::map"});
   check_error(io::load_table(path, "t").status(), errc::out_of_memory, {path, "rowpool_table_map"});
-  CHECK(io::open_model(opener, path, {.map = true}).value().plan().tables()[0].rows == rows);
+  CHECK(io::open_model(loader, path, {.map = true}).value().plan().tables()[0].rows == rows);
   CHECK(io::safetensors_file::map(path).value().tensors().size() == 1);
 }
 

@@ -15,7 +15,7 @@
 namespace rowpool::test {
 namespace {
 
-const cpu::executor exec;
+const cpu::executor on_host;
 
 /// The bytes of a model with one value in all of its two tables.
 std::string model_of(const scratch& folder, float value, std::int64_t rows) {
@@ -29,7 +29,8 @@ std::string model_of(const scratch& folder, float value, std::int64_t rows) {
 TEST_CASE("what has been opened keeps its rows when the file is overwritten") {
   const scratch folder;
   const std::string path = folder.write("m", model_of(folder, 1, 1000));
-  const io::model model = io::open_model(exec, path, {.prefault = GENERATE(false, true)}).value();
+  const io::model model =
+      io::open_model(on_host, path, {.prefault = GENERATE(false, true)}).value();
   const auto file = io::safetensors_file::open(path).value();
   const table loaded = io::load_table(path, "b").value();
   for (const std::string& bytes : {model_of(folder, 2, 1000), std::string()}) {
@@ -53,7 +54,7 @@ TEST_CASE("a model that is overwritten while it is opened is whole, or refused")
     }
   });
   for (int round = 0; round < 60; ++round) {
-    const result<io::model> model = io::open_model(exec, path);
+    const result<io::model> model = io::open_model(on_host, path);
     if (!model) {
       check_error(model.status(), errc::bad_file, {path});
       continue;
@@ -72,7 +73,7 @@ TEST_CASE("a file that is written to between two reads is refused, but not one t
     // Memory is asked for after the header is read, and before the rows are.
     const io::detail::model_back_end back_end{
         [](std::vector<table_view> tables, std::vector<feature> features) {
-          return make_plan(exec, std::move(tables), std::move(features));
+          return make_plan(on_host, std::move(tables), std::move(features));
         },
         [&](std::size_t bytes) {
           meddle();

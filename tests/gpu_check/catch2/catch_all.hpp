@@ -13,7 +13,7 @@
 namespace rowpool::bare {
 
 /// Returns true, so that it can initialize a constant.
-bool add_test(const char* name, void (*body)());
+bool add_test(const char* name, const char* file, void (*body)());
 
 /// Throws if a `required` condition fails.
 void check(bool holds, bool required, const char* condition, const char* file, int line);
@@ -57,9 +57,9 @@ std::string describe(const char* names, const Values&... values) {
 #define BARE_JOIN(a, b) BARE_PASTE(a, b)
 #define BARE_NAME(prefix) BARE_JOIN(prefix, __LINE__)
 
-#define BARE_TEST(name, body)                                                 \
-  void body();                                                                \
-  const bool BARE_JOIN(body, _added) = ::rowpool::bare::add_test(name, body); \
+#define BARE_TEST(name, body)                                                           \
+  void body();                                                                          \
+  const bool BARE_JOIN(body, _added) = ::rowpool::bare::add_test(name, __FILE__, body); \
   void body()
 // Not by line, since a unity build puts several files' tests together.
 #define TEST_CASE(name) BARE_TEST(name, BARE_JOIN(test, __COUNTER__))
