@@ -29,47 +29,62 @@ target_link_libraries(rowpool_floor_loop PRIVATE rowpool::core)
 rowpool_own_target(rowpool_floor_loop)
 set_target_properties(rowpool_floor_loop PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_executable(rowpool-bench
+# The only file that compiles CLI11, which is slow to optimize and gains nothing from it.
+add_library(rowpool_flag_parser STATIC common/flag_parser.cpp)
+target_link_libraries(rowpool_flag_parser PUBLIC rowpool::core fmt::fmt PRIVATE CLI11::CLI11)
+rowpool_own_target(rowpool_flag_parser)
+rowpool_optimize(rowpool_flag_parser -O0)
+
+# The parts of rowpool-bench that run outside its timed calls, or that time only a library's code.
+add_library(rowpool_bench_setup OBJECT
   bench/main.cpp
-  bench/commands/audits.cpp bench/commands/cache_command.cpp bench/commands/estimate_command.cpp
-  bench/commands/generate_command.cpp bench/commands/info_command.cpp bench/commands/lookup_command.cpp
-  bench/commands/quantize_command.cpp bench/commands/ssd_command.cpp bench/commands/train_command.cpp
-  bench/commands/vbe_command.cpp
+  bench/commands/audits.cpp bench/commands/estimate_command.cpp bench/commands/generate_command.cpp
+  bench/commands/info_command.cpp bench/commands/lookup_command.cpp bench/commands/quantize_command.cpp
+  bench/commands/ssd_command.cpp bench/commands/train_command.cpp bench/commands/vbe_command.cpp
   bench/flags/command_line.cpp bench/flags/settle.cpp bench/flags/unused_flags.cpp
   bench/inputs/excerpt.cpp bench/inputs/full_batch.cpp bench/inputs/random_rows.cpp bench/inputs/request_shape.cpp
   bench/inputs/shape_config.cpp bench/inputs/store_folder.cpp bench/inputs/store_mark.cpp
   bench/inputs/stored_tables.cpp bench/inputs/table_file.cpp bench/inputs/table_set.cpp bench/inputs/virtual_ids.cpp
   bench/inputs/workload.cpp
-  bench/report/report.cpp bench/report/trace.cpp
-  bench/runners/cuda_machine.cpp bench/runners/floors.cpp bench/runners/machine.cpp bench/runners/request_feed.cpp
-  bench/runners/timer.cpp
-  $<TARGET_OBJECTS:rowpool_floor_loop>)
-target_link_libraries(rowpool-bench PRIVATE rowpool::storage rowpool::workload rowpool_logs rowpool_reference
-                                            rowpool_harness CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)
-target_link_libraries(rowpool-bench PRIVATE $<TARGET_NAME_IF_EXISTS:rowpool::cuda>)
+  bench/report/report.cpp bench/report/trace.cpp)
+target_link_libraries(rowpool_bench_setup
+  PUBLIC rowpool::storage rowpool::workload rowpool_logs rowpool_reference rowpool_harness
+         $<TARGET_NAME_IF_EXISTS:rowpool::cuda> rowpool_flag_parser
+  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+rowpool_own_target(rowpool_bench_setup)
+rowpool_optimize(rowpool_bench_setup -O1)
+set_target_properties(rowpool_bench_setup PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+
+# The timed code. It comes first on the link line, so its copies of inline functions are the ones kept.
+add_executable(rowpool-bench
+  bench/commands/cache_command.cpp bench/runners/machine.cpp bench/runners/cuda_machine.cpp bench/runners/floors.cpp
+  bench/runners/request_feed.cpp bench/runners/timer.cpp)
+target_link_libraries(rowpool-bench PRIVATE rowpool_bench_setup rowpool_floor_loop)
 rowpool_program(rowpool-bench)
-# Parsing the command line is slow to optimize and gains nothing from it.
-set_source_files_properties(bench/flags/command_line.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
 
 # The comparison scripts load it beside the C ABI.
 add_library(rowpool_floor MODULE $<TARGET_OBJECTS:rowpool_floor_loop>)
 
 if(TARGET rowpool::rocksdb)
-  add_executable(rowpool-ssd-race compare/ssd/race.cpp compare/ssd/store_races.cpp compare/ssd/cached_race.cpp
-                                  compare/ssd/rocksdb_peer.cpp compare/ssd/fio.cpp)
+  # JSON and regular expressions, outside the timed calls.
+  add_library(rowpool_ssd_report OBJECT compare/ssd/race.cpp compare/ssd/fio.cpp)
+  target_link_libraries(rowpool_ssd_report PUBLIC rowpool::storage rowpool_flag_parser
+                                           PRIVATE nlohmann_json::nlohmann_json)
+  rowpool_own_target(rowpool_ssd_report)
+  rowpool_optimize(rowpool_ssd_report -O0)
+
+  add_executable(rowpool-ssd-race compare/ssd/store_races.cpp compare/ssd/cached_race.cpp compare/ssd/rocksdb_peer.cpp)
   rowpool_find_library(rocksdb rocksdb/db.h)
-  target_link_libraries(rowpool-ssd-race PRIVATE rowpool::storage rowpool_found::rocksdb fmt::fmt CLI11::CLI11
-                                                 nlohmann_json::nlohmann_json rowpool_harness)
+  target_link_libraries(rowpool-ssd-race PRIVATE rowpool_ssd_report rowpool_found::rocksdb rowpool_harness)
   rowpool_own_target(rowpool-ssd-race)
-  set_source_files_properties(compare/ssd/race.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 endif()
 
 if(TARGET rowpool::dist)
   add_executable(rowpool-dist-bench compare/dist/main.cpp)
-  target_link_libraries(rowpool-dist-bench PRIVATE rowpool::dist rowpool::workload rowpool_harness fmt::fmt CLI11::CLI11)
+  target_link_libraries(rowpool-dist-bench PRIVATE rowpool::dist rowpool::workload rowpool_harness rowpool_flag_parser)
   rowpool_program(rowpool-dist-bench)
   # Only the libraries' code is timed.
-  target_compile_options(rowpool-dist-bench PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+  rowpool_optimize(rowpool-dist-bench -O1)
 endif()
 
 add_library(rowpool_ops_race MODULE compare/ops_module.cpp)

@@ -3,11 +3,11 @@
 #include <optional>
 
 #include "benchmarks/bench/commands/commands.hpp"
-#include "benchmarks/bench/inputs/scratch_folder.hpp"
 #include "benchmarks/bench/inputs/store_folder.hpp"
 #include "benchmarks/bench/inputs/store_mark.hpp"
 #include "benchmarks/bench/report/progress.hpp"
-#include "benchmarks/bench/runners/row_batch.hpp"
+#include "benchmarks/common/row_batch.hpp"
+#include "benchmarks/common/scratch_folder.hpp"
 
 namespace rowpool::bench {
 namespace {

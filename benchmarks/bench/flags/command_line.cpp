@@ -12,98 +12,99 @@
 namespace rowpool::bench {
 namespace {
 
-void lookup_flags(CLI::App& app, options& given) {
-  add_lookup_flags(app, given, "Run once, and write the FP32 tensor 'output' as safetensors");
-  add_number(app, "--callers", given.timing.callers, 1, 4096, "Threads that share the plan [1]");
-  add_timing_flags(app, given, "Timed calls [50]");
+void lookup_flags(flag_parser& parser, options& given) {
+  add_lookup_flags(parser, given, "Run once, and write the FP32 tensor 'output' as safetensors");
+  parser.add_number("--callers", given.timing.callers, 1, 4096, "Threads that share the plan [1]");
+  add_timing_flags(parser, given, "Timed calls [50]");
 }
 
-void train_flags(CLI::App& app, options& given) {
-  add_lookup_flags(app, given, "Take one step, and write the updated tables as safetensors");
-  add_training_flags(app, given.training);
-  app.add_flag("--backward-only", given.training.backward_only, "Leave the lookup out of the time");
-  add_timing_flags(app, given, "Timed steps [20]");
+void train_flags(flag_parser& parser, options& given) {
+  add_lookup_flags(parser, given, "Take one step, and write the updated tables as safetensors");
+  add_training_flags(parser, given.training);
+  parser.add_switch("--backward-only", given.training.backward_only,
+                    "Leave the lookup out of the time");
+  add_timing_flags(parser, given, "Timed steps [20]");
 }
 
-void vbe_flags(CLI::App& app, options& given) {
-  add_workload_flags(app, given);
-  add_device_flags(app, given);
-  add_pooling_flags(app, given, {"sum", "mean", "max"});
-  add_number(app, "--lookups", given.vbe_lookups, 1, 1 << 20,
-             "That share the features and a merged buffer [2]");
-  add_training_flags(app, given.training);
-  add_timing_flags(app, given, "Timed calls of each kind [20]");
+void vbe_flags(flag_parser& parser, options& given) {
+  add_workload_flags(parser, given);
+  add_device_flags(parser, given);
+  add_pooling_flags(parser, given, {"sum", "mean", "max"});
+  parser.add_number("--lookups", given.vbe_lookups, 1, 1 << 20,
+                    "That share the features and a merged buffer [2]");
+  add_training_flags(parser, given.training);
+  add_timing_flags(parser, given, "Timed calls of each kind [20]");
 }
 
-void cache_flags(CLI::App& app, options& given) {
-  add_workload_flags(app, given);
-  app.option_defaults()->group("Caches");
-  add_cache_flags(app, given.store, "1%, 5%, 10% and 20% of all rows", "both");
-  add_timing_flags(app, given, "Generated batches to count [100], or passes over a file [1]",
+void cache_flags(flag_parser& parser, options& given) {
+  add_workload_flags(parser, given);
+  parser.start_group("Caches");
+  add_cache_flags(parser, given.store, "1%, 5%, 10% and 20% of all rows", "both");
+  add_timing_flags(parser, given, "Generated batches to count [100], or passes over a file [1]",
                    "Batches before the counting [as many again, or the first half of a file's]");
 }
 
-void ssd_flags(CLI::App& app, options& given) {
-  add_text(app, "--store", "DIR", given.store.folder,
-           "A new store is kept, and an old one is only read [a temporary one, here]");
-  add_disk_flags(app, given.store);
-  add_size_flags(app, given, "1000000", "128");
-  add_layout_flags(app, given.tables);
-  add_config_flags(app, given);
-  app.option_defaults()->group("Ids");
-  add_list(app, "--batch", given.requests.batch, 1, 1 << 30, "At once [8192]");
-  add_id_flags(app, given.requests);
-  add_timing_flags(app, given, "Batches to write, and to read [20]");
+void ssd_flags(flag_parser& parser, options& given) {
+  parser.add_text("--store", "DIR", given.store.folder,
+                  "A new store is kept, and an old one is only read [a temporary one, here]");
+  add_disk_flags(parser, given.store);
+  add_size_flags(parser, given, "1000000", "128");
+  add_layout_flags(parser, given.tables);
+  add_config_flags(parser, given);
+  parser.start_group("Ids");
+  parser.add_list("--batch", given.requests.batch.values, 1, 1 << 30, "At once [8192]");
+  add_id_flags(parser, given.requests);
+  add_timing_flags(parser, given, "Batches to write, and to read [20]");
 }
 
-void quantize_flags(CLI::App& app, options& given) {
-  add_table_flags(app, given, "1");
-  exclude(app, {"--tables"}, {"--features", "--config", "--preset"});
-  add_device_flags(app, given);
-  add_file(app, "--output", given.output_file,
-           "Run once, and write the converted tables as safetensors");
-  app.add_flag("--saturate", given.saturate,
-               "Clip values beyond a float format's range, which are otherwise refused");
-  add_timing_flags(app, given, "Timed calls [10]");
+void quantize_flags(flag_parser& parser, options& given) {
+  add_table_flags(parser, given, "1");
+  parser.exclude({"--tables"}, {"--features", "--config", "--preset"});
+  add_device_flags(parser, given);
+  parser.add_file("--output", given.output_file,
+                  "Run once, and write the converted tables as safetensors");
+  parser.add_switch("--saturate", given.saturate,
+                    "Clip values beyond a float format's range, which are otherwise refused");
+  add_timing_flags(parser, given, "Timed calls [10]");
 }
 
-void estimate_flags(CLI::App& app, options& given) {
-  add_request_file_flags(app, given.requests);
-  add_table_file_flags(app, given.tables);
-  add_features_flag(app, given, "of a request that does not say: 1");
-  add_size_flags(app, given, "estimated");
-  app.option_defaults()->group("Results");
-  add_file(app, "--output", given.output_file, "Write the config, for --config or FBGEMM");
-  app.add_flag("--replay", given.replays, "Compare a request from the config with the real one");
-  add_json_flag(app, given);
+void estimate_flags(flag_parser& parser, options& given) {
+  add_request_file_flags(parser, given.requests);
+  add_table_file_flags(parser, given.tables);
+  add_features_flag(parser, given, "of a request that does not say: 1");
+  add_size_flags(parser, given, "estimated");
+  parser.start_group("Results");
+  parser.add_file("--output", given.output_file, "Write the config, for --config or FBGEMM");
+  parser.add_switch("--replay", given.replays,
+                    "Compare a request from the config with the real one");
+  add_json_flag(parser, given);
 }
 
-void generate_flags(CLI::App& app, options& given) {
-  app.preparse_callback([&given](std::size_t /*arguments*/) { given.threads = 0; });
-  add_size_flags(app, given, "100000");
-  add_features_flag(app, given, "8, or as the lists have");
-  add_config_flags(app, given);
-  add_shape_flags(app, given.requests);
-  app.option_defaults()->group("Results");
-  add_number(app, "--request-count", given.timing.requests, 1, most_calls, "[1]");
-  add_threads_flag(app, given, "0");
-  add_file(app, "--output", given.output_file,
-           "Write each request, for --requests; {} is its number");
-  add_file(app, "--save-config", given.saved_config_file,
-           "Write the config, for --config or FBGEMM");
-  add_json_flag(app, given);
+void generate_flags(flag_parser& parser, options& given) {
+  add_size_flags(parser, given, "100000");
+  add_features_flag(parser, given, "8, or as the lists have");
+  add_config_flags(parser, given);
+  add_shape_flags(parser, given.requests);
+  parser.start_group("Results");
+  parser.add_number("--request-count", given.timing.requests, 1, most_calls, "[1]");
+  add_threads_flag(parser, given, "0");
+  parser.add_file("--output", given.output_file,
+                  "Write each request, for --requests; {} is its number");
+  parser.add_file("--save-config", given.saved_config_file,
+                  "Write the config, for --config or FBGEMM");
+  add_json_flag(parser, given);
 }
 
-void info_flags(CLI::App& app, options& given) {
-  add_json_flag(app, given);
-  add_table_file_flags(app, given.tables);
+void info_flags(flag_parser& parser, options& given) {
+  add_json_flag(parser, given);
+  add_table_file_flags(parser, given.tables);
 }
 
 struct command {
   const char* name;
   const char* purpose;
   const char* example;
-  void (*add_flags)(CLI::App&, options&);
+  void (*add_flags)(flag_parser&, options&);
   exit_code (*run)(const options&);
 };
 
@@ -134,34 +135,29 @@ constexpr std::array commands{
 
 exit_code run(int argc, char** argv) {
   options given;
-  CLI::App app("Runs, checks and times Rowpool's kernels.", "rowpool-bench");
-  app.footer(
+  flag_parser program("Runs, checks and times Rowpool's kernels.", "rowpool-bench");
+  program.set_footer(
       "Example: rowpool-bench lookup --preset dlrm-v2 --format int4 --fit 1\n"
       "Exit codes: 0, the check passed; 1, it failed; 2, bad input; 3, a device or file failed.");
-  app.set_version_flag("--version", std::string(version));
-  app.require_subcommand(0, 1);
+  program.add_version(std::string(version));
   std::vector<std::string> names;
+  std::vector<flag_parser> parsers;
   for (const command& each : commands) {
-    CLI::App& own = *app.add_subcommand(names.emplace_back(each.name), each.purpose);
-    own.footer(fmt::format("Example: rowpool-bench {} {}", each.name, each.example));
-    each.add_flags(own, given);
-    exclude_contradictions(own);
+    flag_parser& parser =
+        parsers.emplace_back(program.add_command(names.emplace_back(each.name), each.purpose));
+    parser.set_footer(fmt::format("Example: rowpool-bench {} {}", each.name, each.example));
+    each.add_flags(parser, given);
+    exclude_contradictions(parser, each.name);
   }
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& done) {
-    app.exit(done);
+  if (!program.parse(argc, argv)) {
     return passed;
-  } catch (const CLI::ParseError& mistake) {
-    refuse("{} (see --help)", mistake.what());
   }
-  for (const command& each : commands) {
-    if (app.got_subcommand(each.name)) {
-      for (const CLI::Option* flag : app.get_subcommand(each.name)->parse_order()) {
-        given.flags.insert(flag->get_name());
-      }
-      refuse_unused_flags(given, each.name);
-      return each.run(settled(std::move(given), each.name));
+  for (std::size_t i = 0; i < commands.size(); ++i) {
+    if (parsers[i].was_chosen()) {
+      const std::vector<std::string> flags = parsers[i].flags_given();
+      given.flags.insert(flags.begin(), flags.end());
+      refuse_unused_flags(given, names[i]);
+      return commands.at(i).run(settled(std::move(given), names[i]));
     }
   }
   refuse("expected a command: {} (see --help)", fmt::join(names, ", "));

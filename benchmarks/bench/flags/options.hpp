@@ -16,12 +16,11 @@
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/train/optimizers.hpp>
 
+#include "benchmarks/common/flag_parser.hpp"
 #include "src/logs/errors.hpp"
 #include "src/logs/log_reader.hpp"
 
 namespace rowpool::bench {
-
-enum exit_code : int { passed = 0, check_failed = 1, bad_input = 2, system_failed = 3 };
 
 /// A flag's values: none, one for all tables or features, or one for each.
 template <class Number>

@@ -98,6 +98,9 @@ std::string numbered_path(std::string pattern, int number) {
 }
 
 options settled(options given, std::string_view command) {
+  if (command == "generate" && !given.flags.contains("--threads")) {
+    given.threads = 0;
+  }
   if (!given.timing.config_file.empty()) {
     read_benchmark_config(given, command);
   }

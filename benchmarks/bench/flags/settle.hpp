@@ -6,8 +6,9 @@
 
 namespace rowpool::bench {
 
-/// Fills in what the benchmarking config says and the flags do not, and refuses files to write that
-/// would destroy something or could not be written in the end. Throws `error`.
+/// Fills in what the flags leave open, from the command's defaults and from --bench-config. Refuses
+/// output files that would overwrite an input or a store, or that cannot be written. Throws
+/// `error`.
 options settled(options given, std::string_view command);
 
 /// The path with a number in place of its {}, if it has one.

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "benchmarks/bench/flags/presets.hpp"
 #include "benchmarks/bench/inputs/table_set.hpp"
+#include "benchmarks/common/presets.hpp"
 
 namespace rowpool::bench {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "benchmarks/bench/flags/flag_kinds.hpp"
-#include "benchmarks/bench/flags/presets.hpp"
+#include "benchmarks/common/flag_parser.hpp"
+#include "benchmarks/common/presets.hpp"
 #include "benchmarks/compare/dist/contestants.hpp"
 #include "src/harness/timing.hpp"
 
@@ -17,7 +17,7 @@ struct settings {
   std::int64_t rows = 1'000'000;
   std::int64_t batch = 4096;
   int iterations = 21;
-  std::string wire = "fp32";
+  row_format wire = row_format::fp32;
   std::string json_file;
 };
 
@@ -51,7 +51,7 @@ class race {
       one_.emplace(MPI_COMM_SELF, whole, dist::plan_shards(whole, {}).value(),
                    dist::local_shards{{plain_->tables.begin(), plain_->tables.end()}});
     }
-    whole.wire = parse_row_format(given.wire).value();
+    whole.wire = given.wire;
     const auto shards = dist::plan_shards(whole, {.ranks = ranks}).value();
     dist::local_shards own;
     for (const dist::shard& each : shards) {
@@ -70,7 +70,7 @@ class race {
     if (rank_ == 0) {
       const std::vector<float> sharded(out.data, out.data + out.size());
       plain_->step(*own_requests_, 0, false);
-      const float tolerance = given_.wire == "fp32" ? 1e-4F : 0.5F;
+      const float tolerance = given_.wire == row_format::fp32 ? 1e-4F : 0.5F;
       const auto close = [&](float a, float b) { return std::abs(a - b) <= tolerance; };
       agree = std::equal(sharded.begin(), sharded.end(), out.data, close) ? 1 : 0;
     }
@@ -158,18 +158,24 @@ int run(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   settings given;
-  CLI::App app("Times MLPerf's DLRM-DCNv2 tables, sharded over one-thread ranks.");
-  app.footer("Example: mpirun -n 2 rowpool-dist-bench --wire fp16");
-  add_number<std::int64_t>(app, "--rows", given.rows, 1, 1 << 30, "The most in a table [1000000]");
-  add_number<std::int64_t>(app, "--batch", given.batch, ranks, 1 << 20, "Over all ranks [4096]");
-  add_number<int>(app, "--iterations", given.iterations, 1, 1 << 20, "Timed steps [21]");
-  app.add_option("--wire", given.wire, "Of the sharded values [fp32]")
-      ->check(CLI::IsMember({"fp32", "fp16", "bf16"}));
-  add_file(app, "--json", given.json_file, "Also write the cases here");
+  flag_parser parser("Times MLPerf's DLRM-DCNv2 tables, sharded over one-thread ranks.");
+  parser.set_footer("Example: mpirun -n 2 rowpool-dist-bench --wire fp16");
+  parser.add_number<std::int64_t>("--rows", given.rows, 1, 1 << 30,
+                                  "The most in a table [1000000]");
+  parser.add_number<std::int64_t>("--batch", given.batch, ranks, 1 << 20, "Over all ranks [4096]");
+  parser.add_number<int>("--iterations", given.iterations, 1, 1 << 20, "Timed steps [21]");
+  parser.add_enum<row_format>("--wire", std::array{"fp32", "fp16", "bf16"}, given.wire,
+                              "Of the sharded values [fp32]");
+  parser.add_file("--json", given.json_file, "Also write the cases here");
   try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& ended) {
-    return (rank == 0 ? app.exit(ended) : ended.get_exit_code()) == 0 ? passed : bad_input;
+    if (!parser.parse(argc, argv, rank != 0)) {
+      return passed;
+    }
+  } catch (const error& mistake) {
+    if (rank == 0) {
+      fmt::print(stderr, "rowpool-dist-bench: {}\n", mistake.what());
+    }
+    return bad_input;
   }
   race contest(given, rank, ranks);
   if (!contest.results_agree()) {

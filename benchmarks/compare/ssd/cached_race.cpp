@@ -5,7 +5,7 @@
 #include <rowpool/rowpool.hpp>
 #include <rowpool/storage.hpp>
 
-#include "benchmarks/bench/runners/row_batch.hpp"
+#include "benchmarks/common/row_batch.hpp"
 #include "benchmarks/compare/ssd/race.hpp"
 
 namespace rowpool::bench {

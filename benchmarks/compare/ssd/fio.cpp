@@ -13,7 +13,7 @@
 
 #include <rowpool/core/status.hpp>
 
-#include "benchmarks/bench/inputs/scratch_folder.hpp"
+#include "benchmarks/common/scratch_folder.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -47,7 +47,7 @@ double fio_reads_per_second(const fs::path& store) {
                   "--ioengine=" + engine, "--rw=randread", "--direct=1", "--bs=4k", "--iodepth=128",
                   "--norandommap", "--randrepeat=0", "--gtod_reduce=1", "--time_based",
                   "--runtime=1"})) {
-      const auto found = nlohmann::json::parse(std::ifstream(output));
+      const auto found = nlohmann::ordered_json::parse(std::ifstream(output));
       best = std::max(best, found.at("jobs").at(0).at("read").at("iops").get<double>());
     }
   }

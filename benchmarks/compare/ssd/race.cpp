@@ -9,7 +9,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "benchmarks/bench/flags/flag_kinds.hpp"
+#include "benchmarks/common/flag_parser.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -45,15 +45,17 @@ int run(int argc, char** argv) {
   race_rules rules;
   std::string json_file;
   std::string only;
-  CLI::App app("Races the file store against fio and RocksDB.", "./build.sh compare ssd");
-  add_file(app, "--json", json_file, "Also write the cases here");
-  add_text(app, "--only", "REGEX", only, "The races with a group that matches");
-  app.add_option("--folder", rules.folder, "On the disk to measure, with 15 GB free [the build's]")
-      ->check(CLI::ExistingDirectory)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
-  add_number<std::int64_t>(app, "--rows", rules.rows, 1, 1 << 30, "Of 512 bytes [4000000]");
-  CLI11_PARSE(app, argc, argv);
-  if (!json_file.empty() && !std::ofstream(json_file, std::ios::app)) {
+  std::string folder = rules.folder;
+  flag_parser parser("Races the file store against fio and RocksDB.", "./build.sh compare ssd");
+  parser.add_file("--json", json_file, "Also write the cases here");
+  parser.add_text("--only", "REGEX", only, "The races with a group that matches");
+  parser.add_folder("--folder", folder, "On the disk to measure, with 15 GB free [the build's]");
+  parser.add_number<std::int64_t>("--rows", rules.rows, 1, 1 << 30, "Of 512 bytes [4000000]");
+  if (!parser.parse(argc, argv)) {
+    return passed;
+  }
+  rules.folder = folder;
+  if (!json_file.empty() && !std::ofstream(json_file, std::ios::parser)) {
     refuse("cannot write {}", json_file);
   }
 

@@ -6,8 +6,8 @@
 
 #include <rowpool/storage/file_store.hpp>
 
-#include "benchmarks/bench/inputs/scratch_folder.hpp"
-#include "benchmarks/bench/runners/row_batch.hpp"
+#include "benchmarks/common/row_batch.hpp"
+#include "benchmarks/common/scratch_folder.hpp"
 #include "benchmarks/compare/ssd/fio.hpp"
 #include "benchmarks/compare/ssd/race.hpp"
 #include "benchmarks/compare/ssd/rocksdb_peer.hpp"
