@@ -74,14 +74,14 @@ TEST_CASE("both gradients are the derivatives of the lookup, by finite differenc
 
 TEST_CASE("stochastic rounding is unbiased, and follows the seed, the step and the table") {
   ON_EACH_RIG(on);
-  struct example {
+  struct worked_step {
     row_format format;
     float start;
     float spacing;
   };
-  const example given =
-      GENERATE(example{row_format::fp16, 1, 0x1p-10F}, example{row_format::bf16, -1.5F, 0x1p-7F},
-               example{row_format::fp16, 0x3p-24F, 0x1p-24F});
+  const worked_step given = GENERATE(worked_step{row_format::fp16, 1, 0x1p-10F},
+                                     worked_step{row_format::bf16, -1.5F, 0x1p-7F},
+                                     worked_step{row_format::fp16, 0x3p-24F, 0x1p-24F});
   CAPTURE(given.start);
   constexpr std::int64_t rows = 100;
   constexpr std::int64_t width = 200;
