@@ -13,7 +13,7 @@ set_target_properties(rowpool_test_main PROPERTIES UNITY_BUILD OFF)
 add_library(rowpool_test_support STATIC support/tables.cpp support/scenario.cpp train/random_model.cpp)
 target_link_libraries(rowpool_test_support PUBLIC rowpool_test_main rowpool::cpu rowpool::io rowpool_reference
                                                   rowpool_harness Threads::Threads)
-rowpool_test_target(rowpool_test_support)
+rowpool_test_support_target(rowpool_test_support)
 
 # The stores that this build has.
 add_library(rowpool_test_stores INTERFACE)

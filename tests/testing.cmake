@@ -14,12 +14,26 @@ list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "train/\\0_test.cpp")
 set(rowpool_shared_ops_tests scans jagged select ids pooled)
 list(TRANSFORM rowpool_shared_ops_tests REPLACE ".+" "ops/\\0_test.cpp")
 
-# Settings for anything that is compiled under tests/.
+# rowpool_test_target(TARGET [-OLEVEL]): settings for anything that is compiled under tests/.
 function(rowpool_test_target target)
   rowpool_own_target(${target})
-  rowpool_optimize(${target} -O0)
+  list(APPEND ARGN -O0)
+  list(GET ARGN 0 level)
+  rowpool_optimize(${target} ${level})
   target_compile_definitions(${target} PRIVATE ROWPOOL_TESTS_DIR="${rowpool_tests_dir}")
   set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# Settings for the library of a back end's helpers, in which random tests spend most of their time.
+function(rowpool_test_support_target target)
+  rowpool_test_target(${target} -O1)
+  # Of several copies of an inline function, the linker keeps the first. So these libraries go ahead
+  # of a program's own objects, or they would call its unoptimized copies.
+  if(TARGET rowpool::cpu AND CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT BUILD_SHARED_LIBS)
+    target_link_libraries(${target} INTERFACE rowpool::cpu rowpool::io)
+    target_link_options(${target} INTERFACE
+      LINKER:--whole-archive,$<TARGET_FILE:rowpool_cpu>,$<TARGET_FILE:rowpool_io>,$<TARGET_FILE:${target}>,--no-whole-archive)
+  endif()
 endfunction()
 
 # rowpool_test_sources(TARGET FILES...): the paths start at tests/.

@@ -14,7 +14,7 @@ rowpool_test_sources(rowpool_cuda_test_support support/tables.cpp support/scenar
 target_link_libraries(rowpool_cuda_test_support PUBLIC rowpool::cuda $<TARGET_NAME_IF_EXISTS:rowpool::cpu>
                       rowpool_needs_device rowpool_test_main rowpool_reference rowpool_harness Threads::Threads)
 target_compile_definitions(rowpool_cuda_test_support PUBLIC ROWPOOL_TEST_CUDA)
-rowpool_test_target(rowpool_cuda_test_support)
+rowpool_test_support_target(rowpool_cuda_test_support)
 
 rowpool_test_program(cuda_shared_test rowpool_cuda_test_support)
 rowpool_cuda_target(cuda_shared_test)
