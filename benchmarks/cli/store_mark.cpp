@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include "src/io/files.hpp"
+#include "src/support/files.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -41,7 +41,7 @@ std::optional<store_mark> store_mark::read(const fs::path& folder) {
 void store_mark::write(const fs::path& folder) const {
   const std::string text = manifest ? fmt::format("{} manifest {}\n", source, *manifest)
                                     : fmt::format("{} writing\n", source);
-  io::detail::replace_file(folder / mark_name, [&](std::FILE* file) {
+  rowpool::detail::replace_file(folder / mark_name, [&](std::FILE* file) {
     return std::fputs(text.c_str(), file) >= 0;
   }).throw_if_error();
 }

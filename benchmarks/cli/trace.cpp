@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "src/io/files.hpp"
+#include "src/support/files.hpp"
 
 namespace rowpool::bench {
 
@@ -28,7 +28,7 @@ void trace::save() const {
         each.name, getpid(), each.caller, 1e6 * (each.end - each.seconds), 1e6 * each.seconds);
   }
   text += "]}\n";
-  io::detail::replace_file(path_, [&](std::FILE* file) {
+  rowpool::detail::replace_file(path_, [&](std::FILE* file) {
     return std::fputs(text.c_str(), file) >= 0;
   }).throw_if_error();
 }

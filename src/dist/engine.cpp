@@ -2,10 +2,11 @@
 
 #include <atomic>
 
+#include <rowpool/storage/detail/tiers_access.hpp>
+
 #include "src/dist/checkpoint.hpp"
 #include "src/dist/origins.hpp"
 #include "src/dist/stepper.hpp"
-#include "src/storage/tiers/tiers_access.hpp"
 
 namespace rowpool::dist::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "src/storage/checks.hpp"
-#include "src/storage/tiers/staged_request.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
 
 namespace rowpool::dist::detail {
 namespace {

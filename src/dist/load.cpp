@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include <rowpool/storage/detail/tiers_access.hpp>
+
 #include "src/dist/saved_shards.hpp"
-#include "src/storage/tiers/tiers_access.hpp"
 #include "src/support/catching.hpp"
 
 namespace rowpool::dist::detail {

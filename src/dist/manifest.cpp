@@ -1,9 +1,10 @@
 #include <cstring>
 #include <limits>
 
+#include <rowpool/io/detail/file_checks.hpp>
+
 #include "src/dist/checkpoint.hpp"
-#include "src/io/files.hpp"
-#include "src/io/format.hpp"
+#include "src/support/files.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -140,7 +141,7 @@ void keep_only(const std::filesystem::path& folder, std::int64_t generation) {
     const std::string name = each->path().filename();
     const bool is_older =
         name.starts_with(file_prefix) && name.ends_with(file_suffix) && !name.starts_with(kept);
-    const bool is_draft = name.starts_with(concat(io::detail::draft_prefix, file_prefix));
+    const bool is_draft = name.starts_with(concat(draft_prefix, file_prefix));
     if ((is_older || is_draft) && name.find(".rank-") != std::string::npos) {
       std::error_code ignored;
       std::filesystem::remove(each->path(), ignored);

@@ -1,7 +1,7 @@
 #include "src/dist/origins.hpp"
 
-#include "src/storage/checks.hpp"
-#include "src/storage/store_access.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/store_access.hpp>
 
 namespace rowpool::dist::detail {
 namespace {

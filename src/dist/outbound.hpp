@@ -6,11 +6,11 @@
 #include <vector>
 
 #include <rowpool/dist/detail/strips.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
 
 #include "src/dist/buffer.hpp"
 #include "src/dist/id_message.hpp"
 #include "src/dist/routed_feature.hpp"
-#include "src/storage/tiers/staged_request.hpp"
 
 namespace rowpool::dist::detail {
 

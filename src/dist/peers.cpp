@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "src/storage/checksum.hpp"
+#include "src/support/checksum.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -22,7 +22,7 @@ status peers::agree(collective now, const status& own, std::initializer_list<ter
   header mine{static_cast<std::int64_t>(now), tables_, static_cast<std::int64_t>(own.code()),
               std::ssize(own.message()),      {},      {}};
   std::ranges::transform(terms, mine.terms.begin(), [](const term& each) {
-    return storage::detail::checksum(each.value.data(), each.value.size());
+    return checksum(each.value.data(), each.value.size());
   });
   said_.assign(to_size(ranks()), mine);
   for (std::size_t peer = 0; peer < told.size(); ++peer) {

@@ -5,8 +5,7 @@
 
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/ops/bucketize.hpp>
-
-#include "src/storage/tiers/staged_request.hpp"
+#include <rowpool/storage/detail/staged_request.hpp>
 
 namespace rowpool::dist::detail {
 

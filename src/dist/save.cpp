@@ -2,13 +2,13 @@
 
 #include <random>
 
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/tiers_access.hpp>
+
 #include "src/dist/buffer.hpp"
 #include "src/dist/checkpoint.hpp"
-#include "src/io/files.hpp"
-#include "src/storage/checks.hpp"
-#include "src/storage/streamed.hpp"
-#include "src/storage/tiers/tiers_access.hpp"
 #include "src/support/catching.hpp"
+#include "src/support/files.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -18,7 +18,7 @@ using io::detail::streamed_table;
 
 /// 0 if the folder has no checkpoint. One that cannot be read is not written over.
 result<std::int64_t> last_generation(const std::filesystem::path& folder) {
-  ROWPOOL_TRY(io::detail::make_folders(folder));
+  ROWPOOL_TRY(make_folders(folder));
   if (!std::filesystem::exists(manifest::path_in(folder))) {
     return 0;
   }

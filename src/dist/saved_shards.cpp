@@ -4,9 +4,8 @@
 #include <charconv>
 
 #include <rowpool/io/checkpoints.hpp>
-
-#include "src/io/format.hpp"
-#include "src/storage/checks.hpp"
+#include <rowpool/io/detail/file_checks.hpp>
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::dist::detail {
 namespace {

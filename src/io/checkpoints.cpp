@@ -1,12 +1,12 @@
 #include <vector>
 
 #include <rowpool/io/checkpoints.hpp>
+#include <rowpool/io/detail/streamed.hpp>
 
 #include "src/io/any_memory.hpp"
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
 #include "src/io/remaps.hpp"
-#include "src/io/streamed.hpp"
 
 namespace rowpool::io {
 namespace {

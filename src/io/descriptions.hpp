@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "src/io/format.hpp"
-#include "src/io/json_tree.hpp"
+#include "src/support/json_tree.hpp"
 
 namespace rowpool::io::detail {
 

@@ -12,7 +12,7 @@
 
 #include <rowpool/io/tables.hpp>
 
-#include "src/io/files.hpp"
+#include "src/io/input_file.hpp"
 
 namespace rowpool::io::detail {
 

@@ -14,15 +14,14 @@
 #include <utility>
 
 #include <rowpool/core/detail/bits.hpp>
+#include <rowpool/io/detail/file_checks.hpp>
 #include <rowpool/io/tables.hpp>
 
 namespace rowpool::io::detail {
 
 static_assert(std::endian::native == std::endian::little, "files are mapped as they are");
 
-using rowpool::detail::about;
-using rowpool::detail::concat;
-using rowpool::detail::invalid;
+using namespace rowpool::detail;
 
 inline constexpr std::string_view metadata_key = "__metadata__";
 
@@ -31,15 +30,6 @@ inline constexpr std::int64_t length_bytes = sizeof(std::uint64_t);
 
 /// The format's own limit, which keeps a corrupt length from being parsed.
 inline constexpr std::uint64_t max_header_bytes = 100'000'000;
-
-/// The version of Rowpool's conventions for tables and requests.
-inline constexpr std::string_view version_key = "rowpool.version";
-inline constexpr std::string_view format_version = "1";
-
-template <class... Parts>
-status malformed(const Parts&... parts) {
-  return {errc::bad_file, concat(parts...)};
-}
 
 /// The bits of one element, or 0 if safetensors has no such type.
 inline int dtype_bits(std::string_view dtype) {
@@ -51,15 +41,6 @@ inline int dtype_bits(std::string_view dtype) {
        {"F64", 64},        {"C64", 64}}};
   const auto* found = std::ranges::find(known, dtype, &std::pair<std::string_view, int>::first);
   return found != known.end() ? found->second : 0;
-}
-
-/// Such as "F32 [5, 4]".
-inline std::string describe(const tensor& each) {
-  std::string extents;
-  for (const std::int64_t extent : each.shape) {
-    extents += concat(extents.empty() ? "" : ", ", extent);
-  }
-  return concat(each.dtype, " [", extents, "]");
 }
 
 /// Why a tensor's type and shape do not make up `bytes`, if they do not.
@@ -81,16 +62,6 @@ inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t
   return std::nullopt;
 }
 
-/// Files from elsewhere have no version, and are welcome.
-inline status check_version(const safetensors_file& file) {
-  const auto found = file.metadata().find(version_key);
-  if (found != file.metadata().end() && found->second != format_version) {
-    return malformed("its format version is '", found->second, "'; this Rowpool reads version ",
-                     format_version);
-  }
-  return {};
-}
-
 /// The list of ids beside a table's rows, or null. A matrix of that name is another table.
 inline const tensor* find_ids(const safetensors_file& file, std::string_view table) {
   const tensor* found = file.find(concat(table, ".ids"));
@@ -109,7 +80,7 @@ struct strided_tensor {
 /// Adds what stores a table.
 status add_table(const named_table& given, std::vector<strided_tensor>& tensors, metadata& notes);
 
-/// The same without its checks, for a table whose rows are yet to be made.
+/// Adds what stores a table whose rows are yet to be made, and so cannot be checked.
 void describe_table(const named_table& given, std::vector<strided_tensor>& tensors,
                     metadata& notes);
 

@@ -3,25 +3,14 @@
 // Turns a lack of memory into a status.
 
 #include <cstdint>
-#include <new>
 #include <string_view>
 
 #include <rowpool/core/status.hpp>
 
+#include "src/support/catching.hpp"
 #include "src/support/memory_limit.hpp"
 
 namespace rowpool::io::detail {
-
-/// Returns `read()`, or else `out_of_memory` about `subject`, once all that it held is free again.
-template <class Read>
-auto catch_out_of_memory(std::string_view subject, const Read& read) -> decltype(read()) {
-  try {
-    return read();
-  } catch (const std::bad_alloc&) {
-    return rowpool::detail::fail(errc::out_of_memory, subject,
-                                 ": there is too little memory to read it");
-  }
-}
 
 /// The system may grant more than it has, and end the process once the pages are written.
 inline status check_fits_in_memory(std::int64_t bytes) {

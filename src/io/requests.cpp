@@ -1,9 +1,9 @@
+#include <rowpool/io/detail/request_checks.hpp>
 #include <rowpool/io/requests.hpp>
 
 #include "src/io/file_reader.hpp"
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
-#include "src/io/request_checks.hpp"
 
 namespace rowpool::io {
 namespace {

@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "src/io/any_memory.hpp"
-#include "src/io/files.hpp"
 #include "src/io/format.hpp"
+#include "src/support/files.hpp"
 
 namespace rowpool::io {
 namespace {

@@ -4,9 +4,10 @@
 #include <array>
 #include <cstring>
 
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/rocksdb/environment.hpp"
 #include "src/rocksdb/process_hooks.hpp"
-#include "src/storage/checks.hpp"
 
 namespace rowpool::storage::detail::rocks {
 namespace {

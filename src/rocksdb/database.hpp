@@ -4,8 +4,9 @@
 
 #include <rocksdb/db.h>
 
+#include <rowpool/storage/detail/manifest.hpp>
+
 #include "src/rocksdb/folder.hpp"
-#include "src/storage/manifest.hpp"
 
 namespace rowpool::storage::detail::rocks {
 

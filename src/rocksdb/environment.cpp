@@ -8,8 +8,9 @@
 #include <rocksdb/file_system.h>
 #include <rocksdb/system_clock.h>
 
-#include "src/storage/checks.hpp"
-#include "src/storage/file/cached_file.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
+#include "src/support/disk/cached_file.hpp"
 
 namespace rowpool::storage::detail::rocks {
 namespace {
@@ -67,7 +68,7 @@ class data_reader final : public rocksdb::FSRandomAccessFile {
 
 class data_writer final : public rocksdb::FSWritableFile {
  public:
-  data_writer(file opened, disk& device) : file_(std::move(opened)), disk_(device) {}
+  data_writer(file opened, disk& drive) : file_(std::move(opened)), disk_(drive) {}
 
   using FSWritableFile::Append;
   using FSWritableFile::PositionedAppend;
@@ -197,11 +198,11 @@ class split_files final : public rocksdb::FileSystemWrapper {
   /// RocksDB numbers a new file above all that are there, so it never writes to a shared one.
   status create(const std::string& name, bool direct,
                 std::unique_ptr<rocksdb::FSWritableFile>& made) const {
-    ROWPOOL_TRY(writer_ != nullptr ? writer_->device().create(*folder_, name)
+    ROWPOOL_TRY(writer_ != nullptr ? writer_->drive().create(*folder_, name)
                                    : invalid("the store is read-only"));
     result<file> opened = folder_->open_file(name, O_WRONLY, direct);
     ROWPOOL_TRY(opened.status());
-    made = std::make_unique<data_writer>(std::move(*opened), writer_->device());
+    made = std::make_unique<data_writer>(std::move(*opened), writer_->drive());
     return {};
   }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::storage::detail::rocks {
 namespace {
@@ -30,7 +30,7 @@ bool is_manifest_name(std::string_view name) {
 
 result<std::string> read_whole(const directory& folder, const std::string& name,
                                std::int64_t most_bytes) {
-  if (!folder.facts_of(name)) {
+  if (!folder.stat_of(name)) {
     return fail(errc::bad_file, (folder.path() / name).string(),
                 ": it is missing, so the folder holds no whole RocksDB store");
   }
@@ -137,7 +137,7 @@ status locked_folder::sweep() {
 }
 
 status locked_folder::remove_if_there(const std::string& name) {
-  return folder_->facts_of(name) ? disk_->remove(*folder_, name) : status{};
+  return folder_->stat_of(name) ? disk_->remove(*folder_, name) : status{};
 }
 
 status locked_folder::write_file(const std::string& name, std::string_view bytes) {

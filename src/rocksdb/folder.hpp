@@ -6,7 +6,9 @@
 #include <mutex>
 #include <set>
 
-#include "src/storage/file/locks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
+#include "src/support/disk/locks.hpp"
 
 namespace rowpool::storage::detail::rocks {
 
@@ -28,11 +30,11 @@ result<version> read_commit(const directory& folder);
 class locked_folder {
  public:
   locked_folder(std::shared_ptr<const directory> folder, std::unique_ptr<writer_lock> lock,
-                std::shared_ptr<disk> device)
-      : folder_(std::move(folder)), lock_(std::move(lock)), disk_(std::move(device)) {}
+                std::shared_ptr<disk> drive)
+      : folder_(std::move(folder)), lock_(std::move(lock)), disk_(std::move(drive)) {}
 
   [[nodiscard]] const std::shared_ptr<const directory>& files() const { return folder_; }
-  [[nodiscard]] disk& device() const { return *disk_; }
+  [[nodiscard]] disk& drive() const { return *disk_; }
 
   /// Whether it is empty, but for what an unfinished `begin_store` and `finish_store` have left.
   [[nodiscard]] result<bool> is_blank() const;

@@ -37,10 +37,10 @@ result<manifest> first_or_last(const locked_folder& folder, bool is_blank, const
 }
 
 opened_store open_writer(const shared_folder& files, const schema& tables,
-                         const rocksdb::Options& options, std::shared_ptr<disk> device) {
+                         const rocksdb::Options& options, std::shared_ptr<disk> drive) {
   auto lock = writer_lock::take(*files);
   ROWPOOL_TRY(lock.status());
-  auto folder = std::make_unique<locked_folder>(files, std::move(*lock), std::move(device));
+  auto folder = std::make_unique<locked_folder>(files, std::move(*lock), std::move(drive));
   const result<bool> is_blank = folder->is_blank();
   ROWPOOL_TRY(is_blank.status());
   const result<manifest> last = first_or_last(*folder, *is_blank, tables, options);
@@ -54,7 +54,7 @@ opened_store open_writer(const shared_folder& files, const schema& tables,
 }  // namespace
 
 opened_store open_store(const fs::path& folder, const schema& tables,
-                        const rocksdb_options& options, std::shared_ptr<disk> device) {
+                        const rocksdb_options& options, std::shared_ptr<disk> drive) {
   ROWPOOL_TRY(check_schema(tables));
 
   const result<rocksdb::Options> chosen = parse_between_forks(options);
@@ -63,7 +63,7 @@ opened_store open_store(const fs::path& folder, const schema& tables,
       directory::open(folder, !options.read_only && chosen->create_if_missing);
   ROWPOOL_TRY(files.status());
   if (!options.read_only) {
-    return open_writer(*files, tables, *chosen, std::move(device));
+    return open_writer(*files, tables, *chosen, std::move(drive));
   }
   opened_store store = open_reader(*files, *chosen);
   ROWPOOL_TRY(store ? about(check_same((*store)->schema(), tables), (*files)->path().string())

@@ -1,9 +1,10 @@
 #include "src/rocksdb/reader.hpp"
 
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/read_only.hpp>
+#include <rowpool/storage/detail/store_access.hpp>
+
 #include "src/rocksdb/settings.hpp"
-#include "src/storage/checks.hpp"
-#include "src/storage/read_only.hpp"
-#include "src/storage/store_access.hpp"
 
 namespace rowpool::storage::detail::rocks {
 namespace {

@@ -1,15 +1,16 @@
 #include "src/rocksdb/reclaim.hpp"
 
-#include "src/storage/checks.hpp"
-#include "src/storage/file/reserve.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
+#include "src/support/disk/reserve.hpp"
 
 namespace rowpool::storage::detail::rocks {
 namespace {
 
-reserve reserve_of(const locked_folder& folder) { return {*folder.files(), folder.device()}; }
+reserve reserve_of(const locked_folder& folder) { return {*folder.files(), folder.drive()}; }
 
 std::int64_t available_bytes(const locked_folder& folder) {
-  return folder.device().free_bytes(*folder.files()) + reserve_of(folder).bytes();
+  return folder.drive().free_bytes(*folder.files()) + reserve_of(folder).bytes();
 }
 
 /// A step writes no more than it reads. By default that is a file of 64 MiB and ten or so below it.
@@ -53,10 +54,6 @@ status reclaim(locked_folder& folder, rocksdb::Options options, const checkpoint
 void refill_reserve(const locked_folder& folder, const checkpoint& commit) {
   // The other half is for erasures, which are how a store that is all live gets room.
   reserve_of(folder).refill(std::min(step_bytes(commit), available_bytes(folder) / 2));
-}
-
-void note_if_full(const locked_folder& folder, const status& outcome) {
-  reserve_of(folder).note_if_full(outcome);
 }
 
 }  // namespace rowpool::storage::detail::rocks

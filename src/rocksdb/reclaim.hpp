@@ -17,7 +17,4 @@ status reclaim(locked_folder& folder, rocksdb::Options options, const checkpoint
 /// Sets aside the space that a step of `reclaim` needs.
 void refill_reserve(const locked_folder& folder, const checkpoint& commit);
 
-/// Leaves word for `is_short_of_space` if `outcome` says that the disk is full.
-void note_if_full(const locked_folder& folder, const status& outcome);
-
 }  // namespace rowpool::storage::detail::rocks

@@ -6,8 +6,9 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/rocksdb/environment.hpp"
-#include "src/storage/checks.hpp"
 
 namespace rowpool::storage::detail::rocks {
 namespace {

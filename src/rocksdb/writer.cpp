@@ -1,9 +1,10 @@
 #include "src/rocksdb/writer.hpp"
 
+#include <rowpool/storage/detail/store_access.hpp>
+
 #include "src/rocksdb/reader.hpp"
 #include "src/rocksdb/reclaim.hpp"
 #include "src/rocksdb/settings.hpp"
-#include "src/storage/store_access.hpp"
 #include "src/support/catching.hpp"
 
 namespace rowpool::storage::detail::rocks {
@@ -20,7 +21,7 @@ writer::writer(std::unique_ptr<locked_folder> folder, rocksdb::Options options,
 
 writer::~writer() {
   const std::lock_guard lock(mutex_);
-  const bool is_commit_known = !stopped_ && (rows_ || suspended_);
+  const bool is_commit_known = !guard_.is_stopped() && (rows_ || suspended_);
   close();
   if (is_commit_known && !process_hooks::is_exiting()) {
     // The next writer removes whatever this leaves.
@@ -47,22 +48,9 @@ status writer::create() {
   return first ? folder_->finish_store(first->state) : first.status();
 }
 
-status writer::check_running() const {
-  return !stopped_ ? status{}
-                   : fail(errc::io_error, folder_->files()->path().string(),
-                          ": the store stopped writing after an error (",
-                          cause_ ? "out of memory" : cause_.message(),
-                          "); open it again to go on from its last commit");
-}
-
 template <class Body>
 status writer::guarded(const Body& body) {
-  ROWPOOL_TRY(check_running());
-  stopped_ = true;
-  cause_ = body();
-  stopped_ = !cause_;
-  note_if_full(*folder_, cause_);
-  return cause_;
+  return guard_.run(*folder_->files(), folder_->drive(), body);
 }
 
 template <class Body>
@@ -90,7 +78,7 @@ status writer::load() const {
   result<stored_commit> found = probe(folder_->files(), options_);
   ROWPOOL_TRY(found.status());
   // Nothing may be removed on the word of a manifest whose renaming could yet be lost.
-  ROWPOOL_TRY(folder_->device().sync_folder(*folder_->files()));
+  ROWPOOL_TRY(folder_->drive().sync_folder(*folder_->files()));
   if (found->last.commit.number != last_.number) {
     savepoint_.reset();
   }
@@ -168,7 +156,7 @@ commit_info writer::last_commit() const {
   }
   const std::lock_guard lock(mutex_);
   // If this fails, the next call that can say so tries again.
-  std::ignore = stopped_ || suspended_ ? status{} : resume();
+  std::ignore = guard_.is_stopped() || suspended_ ? status{} : resume();
   return last_;
 }
 
@@ -243,8 +231,7 @@ status writer::roll_back() {
   ROWPOOL_TRY(check_not_inherited(opened_));
   const std::lock_guard lock(mutex_);
   close();
-  stopped_ = false;
-  cause_ = {};
+  guard_ = {};
   return {};
 }
 

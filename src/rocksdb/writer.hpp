@@ -6,9 +6,11 @@
 
 #include <shared_mutex>
 
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/rocksdb/database.hpp"
 #include "src/rocksdb/process_hooks.hpp"
-#include "src/storage/checks.hpp"
+#include "src/support/disk/write_guard.hpp"
 
 namespace rowpool::storage::detail::rocks {
 
@@ -46,7 +48,7 @@ class writer final : public row_store {
   /// Runs `body` unless the writer has stopped, and stops it if that fails or throws.
   template <class Body>
   status guarded(const Body& body);
-  [[nodiscard]] status check_running() const;
+  [[nodiscard]] status check_running() const { return guard_.check(*folder_->files()); }
   status create();
   status commit_changes(const training_step& step);
   /// Reads the last commit, and drops all since then or since the savepoint.
@@ -73,8 +75,7 @@ class writer final : public row_store {
   mutable std::optional<checkpoint> savepoint_;  ///< If there were changes when it was set.
   mutable std::optional<version> suspended_;     ///< What a closed database resumes from.
   mutable bool has_changes_ = false;
-  bool stopped_ = false;
-  status cause_;
+  write_guard guard_;
   process_hooks hooks_;
 };
 

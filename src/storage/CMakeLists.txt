@@ -1,13 +1,19 @@
 rowpool_require_xxhash()
 find_package(Threads REQUIRED)
 
-add_library(rowpool_storage
-  checks.cpp id_index.cpp manifest.cpp memory_store.cpp row_store.cpp unseen.cpp
-  file/appender.cpp file/batch_reader.cpp file/cached_file.cpp file/catalog.cpp file/descriptor.cpp file/disk.cpp file/folder.cpp
-  file/locks.cpp file/log_store.cpp file/log_writer.cpp file/open.cpp file/reserve.cpp file/segment.cpp
-  tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/held_slots.cpp tiers/table_groups.cpp tiers/residents.cpp
-  tiers/slot_rows.cpp tiers/staged_request.cpp tiers/store_lease.cpp tiers/tiered.cpp
-  snapshot.cpp stored_tensor.cpp)
+set(tiers
+  checks.cpp id_index.cpp memory_store.cpp row_store.cpp snapshot.cpp staged_request.cpp stored_tensor.cpp unseen.cpp
+  tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/held_slots.cpp tiers/slot_rows.cpp tiers/residents.cpp
+  tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp)
+set(file_store
+  manifest.cpp file/appender.cpp file/batch_reader.cpp file/catalog.cpp file/descriptor.cpp file/folder.cpp
+  file/log_store.cpp file/log_writer.cpp file/open.cpp file/segment.cpp
+  ../support/disk/cached_file.cpp ../support/disk/disk.cpp ../support/disk/locks.cpp ../support/disk/reserve.cpp)
+add_library(rowpool_storage ${tiers} ${file_store})
+# Two objects, so that a program that opens no file store links none of its code.
+set_target_properties(rowpool_storage PROPERTIES UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${tiers} PROPERTIES UNITY_GROUP tiers)
+set_source_files_properties(${file_store} PROPERTIES UNITY_GROUP file_store)
 target_link_libraries(rowpool_storage PUBLIC rowpool::cpu PRIVATE rowpool::io Threads::Threads)
 target_include_directories(rowpool_storage SYSTEM PRIVATE ${rowpool_xxhash_dir})
 rowpool_optimize(rowpool_storage -O2)

@@ -1,8 +1,7 @@
-#include "src/storage/checks.hpp"
-
 #include <set>
 
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::storage::detail {
 namespace {

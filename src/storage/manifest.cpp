@@ -1,10 +1,10 @@
-#include "src/storage/manifest.hpp"
-
 #include <algorithm>
 #include <bit>
 
-#include "src/storage/checks.hpp"
-#include "src/storage/checksum.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/manifest.hpp>
+
+#include "src/support/checksum.hpp"
 
 namespace rowpool::storage::detail {
 namespace {

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <mutex>
 
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/store_access.hpp>
 #include <rowpool/storage/row_store.hpp>
 
-#include "src/storage/checks.hpp"
 #include "src/storage/id_index.hpp"
-#include "src/storage/store_access.hpp"
 
 namespace rowpool::storage {
 namespace {

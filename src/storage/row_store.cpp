@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/store_access.hpp>
 #include <rowpool/storage/row_store.hpp>
 
-#include "src/storage/checks.hpp"
-#include "src/storage/store_access.hpp"
 #include "src/storage/unseen.hpp"
 
 namespace rowpool::storage {

@@ -1,20 +1,12 @@
 #include <cstring>
 
-#include <rowpool/storage/file_store.hpp>
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/tiers_access.hpp>
 #include <rowpool/storage/snapshot.hpp>
-
-#include "src/storage/checks.hpp"
-#include "src/storage/streamed.hpp"
 
 namespace rowpool::storage {
 
 using namespace detail;
-
-result<snapshot> snapshot::open(std::string_view descriptor, unseen_rows unseen) {
-  const auto rows = open_descriptor(descriptor);
-  ROWPOOL_TRY(rows.status());
-  return snapshot(*rows, unseen);
-}
 
 result<stored_tensor> snapshot::weights(int table) const {
   ROWPOOL_TRY(check_table_number(schema(), table));

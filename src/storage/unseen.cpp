@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/tables/quantize.hpp>
-
-#include "src/storage/checks.hpp"
 
 namespace rowpool::storage::detail {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <new>
+#include <string_view>
 #include <type_traits>
 
 #include <rowpool/core/status.hpp>
@@ -19,6 +20,16 @@ std::invoke_result_t<Body> catching(const Body& body) {
     return status(failure.code(), failure.what());
   } catch (const std::exception& failure) {
     return status(errc::io_error, failure.what());
+  }
+}
+
+/// Returns `read()`, or else `out_of_memory` about `subject`, once all that it held is free again.
+template <class Read>
+auto catch_out_of_memory(std::string_view subject, const Read& read) -> decltype(read()) {
+  try {
+    return read();
+  } catch (const std::bad_alloc&) {
+    return fail(errc::out_of_memory, subject, ": there is too little memory to read it");
   }
 }
 

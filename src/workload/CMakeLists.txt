@@ -1,8 +1,8 @@
 rowpool_require_json()
 find_package(Threads REQUIRED)
 
-add_library(rowpool_workload config_checks.cpp config_json.cpp footprint.cpp shapes.cpp generator.cpp
-                             id_counts.cpp tail_fit.cpp estimator.cpp
+add_library(rowpool_workload config_checks.cpp config_reader.cpp config_writer.cpp footprint.cpp shapes.cpp
+                             generator.cpp id_counts.cpp tail_fit.cpp estimator.cpp
                              captured_request.cpp reporter.cpp reporter_environment.cpp)
 target_link_libraries(rowpool_workload PUBLIC rowpool::io
                                        PRIVATE Threads::Threads $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

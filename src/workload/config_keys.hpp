@@ -11,7 +11,9 @@ namespace rowpool::workload::detail {
 
 enum class need : std::uint8_t { required, optional };
 
-/// Rowpool's additions lie under one key at the top, where FBGEMM ignores what it does not know.
+/// Rowpool's additions lie under this key at the top, where FBGEMM ignores what it does not know.
+inline constexpr const char* extension_key = "rowpool";
+
 struct extension {
   static constexpr std::int64_t current_version = 1;
 

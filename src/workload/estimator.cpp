@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/io/detail/request_checks.hpp>
 #include <rowpool/workload/estimator.hpp>
 
-#include "src/io/request_checks.hpp"
 #include "src/support/catching.hpp"
 #include "src/workload/config_checks.hpp"
 #include "src/workload/tail_fit.hpp"

@@ -9,6 +9,7 @@
 #include <rowpool/workload/reporter.hpp>
 
 #include "src/support/catching.hpp"
+#include "src/support/files.hpp"
 #include "src/support/worker.hpp"
 #include "src/workload/captured_request.hpp"
 #include "src/workload/config_checks.hpp"
@@ -57,7 +58,7 @@ result<fs::path> make_folder(const reporter_options& options) {
       fs::absolute(options.directory / fs::path(options.prefix).relative_path(), problem);
   fs::create_directories(folder, problem);
   if (problem) {
-    return fail(errc::io_error, folder.string(), ": cannot create it: ", problem.message());
+    return rowpool::detail::cannot("create", folder, problem.message());
   }
   return folder;
 }

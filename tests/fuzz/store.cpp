@@ -2,16 +2,16 @@
 // as docs/store-format.md defines them, so that edits reach the code behind them.
 
 #include <rowpool/storage.hpp>
+#include <rowpool/storage/detail/manifest.hpp>
 
-#include "src/storage/checksum.hpp"
-#include "src/storage/manifest.hpp"
+#include "src/support/checksum.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace rowpool::fuzz {
 namespace {
 
-using storage::detail::checksum;
+using detail::checksum;
 
 constexpr std::size_t block = 4096;
 

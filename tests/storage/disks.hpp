@@ -16,10 +16,10 @@ namespace fs = std::filesystem;
 
 /// Asks `hook` before each call, which fails it by returning an error number. A write then fails
 /// halfway. It also keeps what a power cut could leave.
-class watched_disk final : public storage::detail::disk {
+class watched_disk final : public detail::disk {
  public:
-  using file = storage::detail::file;
-  using directory = storage::detail::directory;
+  using file = detail::file;
+  using directory = detail::directory;
 
   std::function<int(std::string_view action)> hook = [](std::string_view /*action*/) { return 0; };
 
@@ -144,7 +144,7 @@ class watched_disk final : public storage::detail::disk {
   status call(std::string_view action, const fs::path& path, const Body& body) {
     const std::lock_guard lock(mutex_);
     const int error_number = hook(action);
-    return error_number != 0 ? storage::detail::cannot(action, path, error_number) : body();
+    return error_number != 0 ? detail::cannot(action, path, error_number) : body();
   }
 
   std::mutex mutex_;
@@ -154,18 +154,18 @@ class watched_disk final : public storage::detail::disk {
 };
 
 /// Holds so many bytes, over all the files of a folder.
-class small_disk final : public storage::detail::disk {
+class small_disk final : public detail::disk {
  public:
   explicit small_disk(std::string folder) : folder_(std::move(folder)) {}
 
-  status write(const storage::detail::file& to, std::span<const std::byte> bytes,
+  status write(const detail::file& to, std::span<const std::byte> bytes,
                std::int64_t offset) override {
     return offset + std::ssize(bytes) - to.size().value() > room()
-               ? storage::detail::cannot("write", to.path(), ENOSPC)
+               ? detail::cannot("write", to.path(), ENOSPC)
                : disk::write(to, bytes, offset);
   }
-  status sync(const storage::detail::file& /*which*/) override { return {}; }
-  std::int64_t free_bytes(const storage::detail::directory& /*folder*/) override { return room(); }
+  status sync(const detail::file& /*which*/) override { return {}; }
+  std::int64_t free_bytes(const detail::directory& /*folder*/) override { return room(); }
 
   std::atomic<std::int64_t> capacity = 1 << 30;
 

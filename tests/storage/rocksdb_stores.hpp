@@ -16,7 +16,7 @@ inline const storage::rocksdb_options restless{
 
 inline result<std::shared_ptr<storage::row_store>> open_rocks(
     const std::string& folder, const storage::rocksdb_options& options = {},
-    const std::shared_ptr<storage::detail::disk>& disk = nullptr) {
+    const std::shared_ptr<detail::disk>& disk = nullptr) {
   return disk ? storage::detail::rocks::open_store(folder, two_tables(), options, disk)
               : storage::open_rocksdb_store(folder, two_tables(), options);
 }

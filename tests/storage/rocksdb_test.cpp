@@ -3,7 +3,8 @@
 #include <csignal>
 #include <thread>
 
-#include "src/storage/store_access.hpp"
+#include <rowpool/storage/detail/store_access.hpp>
+
 #include "tests/storage/rocksdb_stores.hpp"
 #include "tests/storage/trainee.hpp"
 #include "tests/support/limit.hpp"

@@ -44,8 +44,8 @@ status appender::wait() { return write_.valid() ? write_.get() : status{}; }
 status appender::write(const buffer& from, std::int64_t end) {
   const std::int64_t offset = from.offset + from.repeated;
   ROWPOOL_TRY(folder_.open_to_write(*segment_, offset, direct_, file_));
-  return folder_.device().write(*file_, from.memory.span(from.repeated, end - from.repeated),
-                                offset);
+  return folder_.drive().write(*file_, from.memory.span(from.repeated, end - from.repeated),
+                               offset);
 }
 
 /// The next buffer starts with what is left of a last block, and before that with enough to hold
@@ -73,7 +73,7 @@ status appender::sync() {
   std::fill(filling_.memory.at(filling_.bytes), filling_.memory.at(whole), std::byte{0});
   ROWPOOL_TRY(wait());
   ROWPOOL_TRY(write(filling_, whole));
-  ROWPOOL_TRY(folder_.device().sync(*file_));
+  ROWPOOL_TRY(folder_.drive().sync(*file_));
   start(segment_, filling_.offset + whole);
   synced_ = true;
   return {};

@@ -4,8 +4,9 @@
 #include <memory>
 #include <new>
 
-#include "src/storage/checks.hpp"
-#include "src/storage/file/disk.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
+#include "src/support/disk/disk.hpp"
 
 namespace rowpool::storage::detail {
 

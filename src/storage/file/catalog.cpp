@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::storage::detail {
 

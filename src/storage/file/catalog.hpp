@@ -6,9 +6,10 @@
 #include <memory>
 #include <vector>
 
+#include <rowpool/storage/detail/manifest.hpp>
+
 #include "src/storage/file/segment.hpp"
 #include "src/storage/id_index.hpp"
-#include "src/storage/manifest.hpp"
 
 namespace rowpool::storage::detail {
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/storage/file/folder.hpp"
 
 namespace rowpool::storage::detail {

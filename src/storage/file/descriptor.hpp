@@ -5,8 +5,10 @@
 #include <string>
 #include <string_view>
 
-#include "src/storage/file/disk.hpp"
-#include "src/storage/manifest.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/manifest.hpp>
+
+#include "src/support/disk/disk.hpp"
 
 namespace rowpool::storage::detail {
 

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/storage/file/blocks.hpp"
 
 namespace rowpool::storage::detail {
@@ -54,10 +55,10 @@ result<manifest> read_manifest(const directory& folder) {
 }
 
 result<locked_folder> locked_folder::open(std::shared_ptr<const directory> folder,
-                                          std::shared_ptr<disk> device, const manifest* blank) {
+                                          std::shared_ptr<disk> drive, const manifest* blank) {
   auto lock = writer_lock::take(*folder);
   ROWPOOL_TRY(lock.status());
-  locked_folder made(std::move(folder), std::move(*lock), std::move(device));
+  locked_folder made(std::move(folder), std::move(*lock), std::move(drive));
   ROWPOOL_TRY(made.settle(blank));
   return made;
 }
@@ -83,7 +84,7 @@ status locked_folder::create_segment(std::int64_t number) {
 }
 
 status locked_folder::trim(const segment& which, std::int64_t bytes) {
-  const auto facts = folder_->facts_of(which.contents().name());
+  const auto facts = folder_->stat_of(which.contents().name());
   if (facts && (facts->st_size <= bytes || is_shared(*facts))) {
     return {};
   }
@@ -121,7 +122,7 @@ status locked_folder::unshare(const segment& which, std::int64_t bytes) {
 
 status locked_folder::open_to_write(const segment& which, std::int64_t bytes, bool direct,
                                     std::optional<file>& opened) {
-  const auto facts = folder_->facts_of(which.contents().name());
+  const auto facts = folder_->stat_of(which.contents().name());
   if (!facts || (opened && !opened->is(*facts))) {
     return removed_meanwhile(which.contents().path());
   }
@@ -138,7 +139,7 @@ status locked_folder::open_to_write(const segment& which, std::int64_t bytes, bo
 }
 
 status locked_folder::publish(const manifest& commit) {
-  if (!folder_->facts_of(manifest_name)) {
+  if (!folder_->stat_of(manifest_name)) {
     return removed_meanwhile(folder_->path() / manifest_name);
   }
   ROWPOOL_TRY(std::exchange(has_new_files_, false) ? disk_->sync_folder(*folder_) : status{});

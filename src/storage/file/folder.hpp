@@ -6,9 +6,11 @@
 #include <map>
 #include <memory>
 
-#include "src/storage/file/locks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/manifest.hpp>
+
 #include "src/storage/file/segment.hpp"
-#include "src/storage/manifest.hpp"
+#include "src/support/disk/locks.hpp"
 
 namespace rowpool::storage::detail {
 
@@ -24,10 +26,10 @@ class locked_folder {
  public:
   /// Refuses a second writer. With `blank`, makes a store if the folder is empty.
   static result<locked_folder> open(std::shared_ptr<const directory> folder,
-                                    std::shared_ptr<disk> device, const manifest* blank);
+                                    std::shared_ptr<disk> drive, const manifest* blank);
 
   [[nodiscard]] const std::shared_ptr<const directory>& files() const { return folder_; }
-  [[nodiscard]] disk& device() const { return *disk_; }
+  [[nodiscard]] disk& drive() const { return *disk_; }
 
   /// Clears up after a writer that stopped. With `blank`, makes a store if the folder is empty.
   status settle(const manifest* blank = nullptr);
@@ -52,8 +54,8 @@ class locked_folder {
 
  private:
   locked_folder(std::shared_ptr<const directory> folder, std::unique_ptr<writer_lock> lock,
-                std::shared_ptr<disk> device)
-      : folder_(std::move(folder)), lock_(std::move(lock)), disk_(std::move(device)) {}
+                std::shared_ptr<disk> drive)
+      : folder_(std::move(folder)), lock_(std::move(lock)), disk_(std::move(drive)) {}
 
   status replace(const std::string& name, const std::function<status(const file&)>& fill);
   status write_manifest(const manifest& commit);

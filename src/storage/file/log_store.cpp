@@ -1,7 +1,8 @@
 #include "src/storage/file/log_store.hpp"
 
+#include <rowpool/storage/detail/store_access.hpp>
+
 #include "src/storage/file/descriptor.hpp"
-#include "src/storage/store_access.hpp"
 
 namespace rowpool::storage::detail {
 namespace {
@@ -125,16 +126,7 @@ std::invoke_result_t<Body, writable_log::replayed_log&> writable_log::with_log(
 
 template <class Body>
 status writable_log::change(replayed_log& log, const Body& body) {
-  if (std::exchange(log.stopped, true)) {
-    return fail(errc::io_error, folder_.files()->path().string(),
-                ": the store stopped writing after an error (",
-                log.cause ? "out of memory" : log.cause.message(),
-                "); open it again to go on from its last commit");
-  }
-  log.cause = body();
-  log.stopped = !log.cause;
-  log.writer.reserved().note_if_full(log.cause);
-  return log.cause;
+  return log.guard.run(*folder_.files(), folder_.drive(), body);
 }
 
 commit_info writable_log::last_commit() const {

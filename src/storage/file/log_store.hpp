@@ -5,12 +5,13 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/read_only.hpp>
 #include <rowpool/storage/file_store.hpp>
 
-#include "src/storage/checks.hpp"
 #include "src/storage/file/batch_reader.hpp"
 #include "src/storage/file/log_writer.hpp"
-#include "src/storage/read_only.hpp"
+#include "src/support/disk/write_guard.hpp"
 
 namespace rowpool::storage::detail {
 
@@ -18,7 +19,7 @@ namespace rowpool::storage::detail {
 ROWPOOL_API result<std::shared_ptr<file_store>> open_log_store(const fs::path& folder,
                                                                const schema* expected,
                                                                const file_store_options& options,
-                                                               std::shared_ptr<disk> device);
+                                                               std::shared_ptr<disk> drive);
 
 /// A store that is open read-only, or a snapshot. It needs no lock.
 class committed_log final : public read_only<file_store> {
@@ -63,8 +64,7 @@ class writable_log final : public file_store {
 
     catalog rows;
     log_writer writer;
-    bool stopped = false;
-    status cause;
+    write_guard guard;
   };
 
   status read(std::span<const rows_to_read> batches) const override;

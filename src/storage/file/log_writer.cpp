@@ -9,7 +9,7 @@ log_writer::log_writer(locked_folder& folder, catalog& rows, manifest& last, boo
       rows_(rows),
       last_(last),
       direct_(direct),
-      reserve_(*folder.files(), folder.device()),
+      reserve_(*folder.files(), folder.drive()),
       tail_(folder, last.segment_bytes, largest_entry(last.schema), direct) {}
 
 status log_writer::recover(const manifest& end) {

@@ -2,9 +2,11 @@
 
 // Appends to the log, commits it, and reclaims its dead space.
 
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/storage/file/appender.hpp"
 #include "src/storage/file/catalog.hpp"
-#include "src/storage/file/reserve.hpp"
+#include "src/support/disk/reserve.hpp"
 
 namespace rowpool::storage::detail {
 
@@ -39,7 +41,7 @@ class log_writer {
   status publish(const commit_info& commit);
 
   [[nodiscard]] std::int64_t free_bytes() const {
-    return folder_.device().free_bytes(*folder_.files());
+    return folder_.drive().free_bytes(*folder_.files());
   }
   void fit_segments_to_disk();
   [[nodiscard]] std::int64_t publishing_bytes() const;

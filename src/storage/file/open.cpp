@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include <rowpool/storage/snapshot.hpp>
+
 #include "src/storage/file/descriptor.hpp"
 #include "src/storage/file/log_store.hpp"
 
@@ -53,7 +55,7 @@ opened_store open_commit(const shared_folder& folder, const file_store_options& 
 }
 
 opened_store open_writer(const shared_folder& folder, const schema* expected,
-                         const file_store_options& options, std::shared_ptr<disk> device) {
+                         const file_store_options& options, std::shared_ptr<disk> drive) {
   std::random_device random;
   manifest blank{
       .schema = {},
@@ -63,7 +65,7 @@ opened_store open_writer(const shared_folder& folder, const schema* expected,
     blank.schema = *expected;
   }
   result<locked_folder> locked =
-      locked_folder::open(folder, std::move(device), expected != nullptr ? &blank : nullptr);
+      locked_folder::open(folder, std::move(drive), expected != nullptr ? &blank : nullptr);
   ROWPOOL_TRY(locked.status());
   const result<manifest> last = read_expected(*folder, expected, options);
   ROWPOOL_TRY(last.status());
@@ -81,7 +83,7 @@ result<manifest> check_still_there(const directory& folder, const manifest& comm
                 ": it holds another store than the snapshot's");
   }
   for (const std::int64_t number : commit.segment_numbers()) {
-    if (const std::string name = segment::name_of(number); !folder.facts_of(name)) {
+    if (const std::string name = segment::name_of(number); !folder.stat_of(name)) {
       return fail(errc::io_error, (folder.path() / name).string(),
                   ": it is missing; the snapshot may have been reclaimed, if nobody held it");
     }
@@ -92,7 +94,7 @@ result<manifest> check_still_there(const directory& folder, const manifest& comm
 }  // namespace
 
 opened_store open_log_store(const fs::path& folder, const schema* expected,
-                            const file_store_options& options, std::shared_ptr<disk> device) {
+                            const file_store_options& options, std::shared_ptr<disk> drive) {
   ROWPOOL_TRY(expected != nullptr ? check_schema(*expected) : status{});
   ROWPOOL_TRY(options.segment_bytes != 0 ? check_segment_bytes(options.segment_bytes) : status{});
   const result<shared_folder> opened =
@@ -100,7 +102,7 @@ opened_store open_log_store(const fs::path& folder, const schema* expected,
   ROWPOOL_TRY(opened.status());
   return options.read_only ? open_commit(*opened, options,
                                          [&] { return read_expected(**opened, expected, options); })
-                           : open_writer(*opened, expected, options, std::move(device));
+                           : open_writer(*opened, expected, options, std::move(drive));
 }
 
 }  // namespace detail
@@ -123,6 +125,12 @@ result<std::shared_ptr<file_store>> open_descriptor(std::string_view descriptor)
   ROWPOOL_TRY(folder.status());
   return detail::open_commit(*folder, {},
                              [&] { return detail::check_still_there(**folder, named->commit); });
+}
+
+result<snapshot> snapshot::open(std::string_view descriptor, unseen_rows unseen) {
+  const auto rows = open_descriptor(descriptor);
+  ROWPOOL_TRY(rows.status());
+  return snapshot(*rows, unseen);
 }
 
 }  // namespace rowpool::storage

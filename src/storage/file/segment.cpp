@@ -4,8 +4,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "src/storage/checksum.hpp"
 #include "src/storage/file/blocks.hpp"
+#include "src/support/checksum.hpp"
 
 namespace rowpool::storage::detail {
 namespace {

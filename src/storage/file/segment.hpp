@@ -9,9 +9,10 @@
 #include <optional>
 #include <span>
 
+#include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/storage/schema.hpp>
 
-#include "src/storage/file/cached_file.hpp"
+#include "src/support/disk/cached_file.hpp"
 
 namespace rowpool::storage::detail {
 

@@ -11,12 +11,12 @@
 #include <mutex>
 #include <vector>
 
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
 #include <rowpool/storage/tiered.hpp>
 
-#include "src/storage/checks.hpp"
 #include "src/storage/tiers/held_slots.hpp"
 #include "src/storage/tiers/slot_rows.hpp"
-#include "src/storage/tiers/staged_request.hpp"
 #include "src/support/catching.hpp"
 #include "src/support/worker.hpp"
 

@@ -4,8 +4,7 @@
 #include <array>
 
 #include <rowpool/backend/executors.hpp>
-
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::storage::detail {
 

@@ -1,6 +1,7 @@
 #include "src/storage/tiers/store_lease.hpp"
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+
 #include "src/support/catching.hpp"
 
 namespace rowpool::storage::detail {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "src/storage/store_access.hpp"
+#include <rowpool/storage/detail/store_access.hpp>
 
 namespace rowpool::storage::detail {
 

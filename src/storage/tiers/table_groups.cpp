@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::storage::detail {
 namespace {

@@ -1,9 +1,9 @@
 // The public face of the engine.
 
 #include <rowpool/lookup/detail/request_extent.hpp>
+#include <rowpool/storage/detail/tiers_access.hpp>
 
 #include "src/storage/tiers/engine.hpp"
-#include "src/storage/tiers/tiers_access.hpp"
 
 namespace rowpool::storage {
 

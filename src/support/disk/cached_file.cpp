@@ -1,4 +1,4 @@
-#include "src/storage/file/cached_file.hpp"
+#include "src/support/disk/cached_file.hpp"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -7,11 +7,11 @@
 
 #include <rowpool/core/detail/fork.hpp>
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 namespace {
 
 struct open_files {
-  rowpool::detail::fork_safe_mutex mutex;
+  fork_safe_mutex mutex;
   std::list<const cached_file*> by_use;  ///< The least recently used first.
 };
 
@@ -64,4 +64,4 @@ void cached_file::close() const {
   }
 }
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

@@ -1,6 +1,7 @@
 #pragma once
 
-// The system calls of stores on disk.
+// The system calls of stores on disk. rowpool::storage compiles this folder, for the file store and
+// the RocksDB store.
 
 #include <sys/stat.h>
 
@@ -14,14 +15,12 @@
 
 #include <rowpool/core/status.hpp>
 
-namespace rowpool::storage::detail {
+#include "src/support/files.hpp"
 
-namespace fs = std::filesystem;
+namespace rowpool::detail {
 
 /// Writes are whole blocks, so that none touches a block that a commit covers.
 inline constexpr std::int64_t block_bytes = 4096;
-
-ROWPOOL_API status cannot(std::string_view action, const fs::path& path, int error_number);
 
 /// Whether an error says that the disk or a quota is full.
 ROWPOOL_API bool is_disk_full(const status& outcome);
@@ -29,15 +28,9 @@ ROWPOOL_API bool is_disk_full(const status& outcome);
 /// An open file.
 class ROWPOOL_API file {
  public:
-  file(file&& other) noexcept;
-  file(const file&) = delete;
-  file& operator=(const file&) = delete;
-  file& operator=(file&&) = delete;
-  ~file() { close(); }
+  void close() { descriptor_ = file_descriptor(); }
 
-  void close();
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] int descriptor() const { return descriptor_.number(); }
   /// For messages: the path that it had when its folder was opened.
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] bool is_direct() const { return alignment_ > 1; }
@@ -53,10 +46,11 @@ class ROWPOOL_API file {
  private:
   friend class directory;
 
-  file(fs::path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+  file(fs::path path, file_descriptor opened)
+      : path_(std::move(path)), descriptor_(std::move(opened)) {}
 
   fs::path path_;
-  int descriptor_;
+  file_descriptor descriptor_;
   std::int64_t alignment_ = 1;
 };
 
@@ -85,7 +79,7 @@ class ROWPOOL_API directory {
   /// The folder itself, opened anew so that it can have locks of its own.
   [[nodiscard]] result<file> open_again() const;
   /// Of the name itself, if that is a symbolic link. Empty if there is no such name.
-  [[nodiscard]] std::optional<struct stat> facts_of(const std::string& name) const;
+  [[nodiscard]] std::optional<struct stat> stat_of(const std::string& name) const;
   /// Without the `lost+found` of a mount point.
   [[nodiscard]] result<std::vector<std::string>> names() const;
 
@@ -121,4 +115,4 @@ class ROWPOOL_API disk {
   virtual std::int64_t free_bytes(const directory& folder);
 };
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

@@ -1,4 +1,4 @@
-#include "src/io/files.hpp"
+#include "src/io/input_file.hpp"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdint>
@@ -16,59 +15,15 @@
 #include <system_error>
 #include <thread>
 
+#include "src/support/files.hpp"
+
 namespace rowpool::io::detail {
-
-class descriptor {
- public:
-  descriptor(const std::filesystem::path& path, int flags)
-      : number_(::open(path.c_str(), flags | O_CLOEXEC)) {}
-  descriptor(const descriptor&) = delete;
-  descriptor& operator=(const descriptor&) = delete;
-  ~descriptor() {
-    if (number_ >= 0) {
-      ::close(number_);
-    }
-  }
-
-  [[nodiscard]] int number() const { return number_; }
-
- private:
-  int number_;
-};
 
 namespace {
 
 namespace fs = std::filesystem;
+using rowpool::detail::cannot;
 using rowpool::detail::concat;
-
-status cannot(std::string_view action, const fs::path& path, std::string_view reason) {
-  return {errc::io_error, concat(path.string(), ": cannot ", action, " it: ", reason)};
-}
-
-status cannot(std::string_view action, const fs::path& path, int error_number = errno) {
-  return cannot(action, path, std::generic_category().message(error_number));
-}
-
-/// Creates a file beside `target`, so that renaming it is atomic.
-std::FILE* create_draft(const fs::path& target, fs::path& draft) {
-  static std::atomic<unsigned> drafts{0};
-  std::FILE* stream = nullptr;
-  do {
-    draft = target.parent_path() / concat(draft_prefix, target.filename().string().substr(0, 64),
-                                          "-", ::getpid(), "-", drafts++, ".tmp");
-    stream = std::fopen(draft.c_str(), "wbxe");
-  } while (stream == nullptr && errno == EEXIST);
-  return stream;
-}
-
-/// Makes the names in a folder last.
-status sync_folder(const fs::path& path) {
-  const descriptor folder(path, O_RDONLY | O_DIRECTORY);
-  // EINVAL is the answer of a file system whose folders have nothing to sync.
-  return folder.number() >= 0 && (::fsync(folder.number()) == 0 || errno == EINVAL)
-             ? status{}
-             : cannot("sync", path);
-}
 
 std::chrono::nanoseconds since_epoch(const timespec& time) {
   // The clamp is for a file whose stamp is centuries off.
@@ -115,9 +70,10 @@ status cannot_lock(std::size_t bytes, int error_number) {
 
 struct input_file::contents {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  explicit contents(const fs::path& path) : file(path, O_RDONLY | O_NONBLOCK) {}
+  explicit contents(const fs::path& path)
+      : file(rowpool::detail::open_path(path, O_RDONLY | O_NONBLOCK)) {}
 
-  descriptor file;
+  rowpool::detail::file_descriptor file;
   struct stat facts {};
 };
 
@@ -139,9 +95,8 @@ status input_file::read(std::int64_t offset, std::span<std::byte> to) const {
   const int file = contents_->file.number();
   ssize_t count = 1;
   while (!to.empty() && count > 0) {
-    do {
-      count = ::pread(file, to.data(), to.size(), offset);
-    } while (count < 0 && errno == EINTR);
+    count =
+        rowpool::detail::uninterrupted([&] { return ::pread(file, to.data(), to.size(), offset); });
     offset += count;
     to = to.subspan(count > 0 ? static_cast<std::size_t>(count) : 0);
   }
@@ -199,56 +154,6 @@ result<std::shared_ptr<const void>> lock_pages(std::vector<std::span<const std::
     }
   }
   return unlocker;
-}
-
-status replace_file(const fs::path& path, const std::function<bool(std::FILE*)>& write) {
-  struct stat old {};
-  const bool exists = ::stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
-    return cannot("replace", path, "it is not a regular file");
-  }
-  // Through a symbolic link, the file is replaced and the link kept.
-  std::error_code problem;
-  const fs::path target = exists ? fs::canonical(path, problem) : fs::absolute(path, problem);
-  if (problem) {
-    return cannot("create", path, problem.message());
-  }
-  fs::path draft;
-  std::FILE* stream = create_draft(target, draft);
-  if (stream == nullptr) {
-    return cannot("create", path);
-  }
-  if (exists) {
-    ::fchmod(::fileno(stream), old.st_mode & 0777);
-  }
-  const bool written = write(stream) && std::fflush(stream) == 0 && ::fsync(::fileno(stream)) == 0;
-  const int write_error = errno;
-  if (std::fclose(stream) != 0 || !written || std::rename(draft.c_str(), target.c_str()) != 0) {
-    status failure = cannot("write", path, written ? errno : write_error);
-    ::unlink(draft.c_str());
-    return failure;
-  }
-  return rowpool::detail::about(sync_folder(target.parent_path()), path.string(),
-                                " is written, but may not survive a crash");
-}
-
-status make_folders(const fs::path& path) {
-  std::error_code problem;
-  fs::path level;
-  for (const fs::path& name : fs::absolute(path, problem)) {
-    level /= name;
-    if (!fs::exists(level, problem) && fs::create_directory(level, problem)) {
-      if (status synced = sync_folder(level.parent_path()); !synced) {
-        // Otherwise the next call would take it for one that lasts.
-        fs::remove(level, problem);
-        return synced;
-      }
-    }
-    if (problem) {
-      break;
-    }
-  }
-  return problem ? cannot("create", path, problem.message()) : status{};
 }
 
 }  // namespace rowpool::io::detail

@@ -7,9 +7,9 @@
 
 #include <rowpool/core/detail/fork.hpp>
 
-#include "src/storage/file/disk.hpp"
+#include "src/support/disk/disk.hpp"
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 
 /// Keeps out every other writer. A child of `fork` does not hold it.
 class ROWPOOL_API writer_lock {
@@ -24,7 +24,7 @@ class ROWPOOL_API writer_lock {
 
  private:
   file folder_;
-  rowpool::detail::fork_hook close_in_child_;
+  fork_hook close_in_child_;
 };
 
 /// Keeps writers from removing some segments. It takes one descriptor however many they are, since
@@ -46,4 +46,4 @@ class ROWPOOL_API segment_pins {
   file folder_;
 };
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "src/storage/file/disk.hpp"
+#include "src/support/disk/disk.hpp"
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 
 /// A file that holds disk space for a store, since reclaiming dead space takes some room first. It
 /// has no contents and no commit depends on it, so no call here fails.
 class ROWPOOL_API reserve {
  public:
-  reserve(const directory& folder, disk& device) : folder_(folder), disk_(device) {}
+  reserve(const directory& folder, disk& drive) : folder_(folder), disk_(drive) {}
 
   [[nodiscard]] std::int64_t bytes() const;
 
@@ -25,4 +25,4 @@ class ROWPOOL_API reserve {
   disk& disk_;
 };
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

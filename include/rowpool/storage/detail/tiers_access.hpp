@@ -1,5 +1,8 @@
 #pragma once
 
+// What sharded tables need of tiered tables and their snapshots, beyond the public calls.
+
+#include <rowpool/io/detail/streamed.hpp>
 #include <rowpool/storage/tiered.hpp>
 
 namespace rowpool::storage::detail {
@@ -12,6 +15,11 @@ struct ROWPOOL_API tiers_access {
   static result<std::int64_t> refresh(const tiered_tables& tables);
   static std::int64_t decays(const tiered_tables& tables, int table);
   static status set_decays(const tiered_tables& tables, int table, std::int64_t count);
+};
+
+struct snapshot_access {
+  /// One table, for a checkpoint that reads it as it is written.
+  ROWPOOL_API static result<io::detail::streamed_table> stream(const snapshot& from, int table);
 };
 
 }  // namespace rowpool::storage::detail

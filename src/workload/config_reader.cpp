@@ -1,4 +1,4 @@
-// Configs from and to JSON.
+// Reads configs from JSON.
 
 #include <cctype>
 #include <cmath>
@@ -8,9 +8,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "src/io/files.hpp"
-#include "src/io/json_tree.hpp"
-#include "src/io/memory.hpp"
+#include "src/support/catching.hpp"
+#include "src/support/files.hpp"
+#include "src/support/json_tree.hpp"
 #include "src/workload/config_checks.hpp"
 #include "src/workload/config_keys.hpp"
 
@@ -18,14 +18,11 @@ namespace rowpool::workload {
 namespace detail {
 namespace {
 
-// An ordered object finds a key by a linear search, so it is only for writing.
 using nlohmann::json;
-using nlohmann::ordered_json;
 
 /// A reporter writes about 700 bytes a feature, four levels deep.
 constexpr std::size_t most_bytes = std::size_t{64} << 20;
 constexpr std::size_t most_levels = 64;
-constexpr const char* extension_key = "rowpool";
 
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
@@ -170,46 +167,6 @@ struct node {
   }
 };
 
-struct writer {
-  using json = ordered_json;
-
-  static json write(bool value) { return value; }
-  static json write(double value) { return value; }
-  static json write(std::int64_t value) { return value; }
-  static json write(const std::string& value) { return value; }
-  static json write(spread value) { return value == spread::normal ? "normal" : "uniform"; }
-  static json write(const table_shape& value) { return {value.rows, value.width}; }
-
-  /// FBGEMM cannot read the "None" that it writes.
-  static json write(const std::optional<integer_type>& value) {
-    return value == integer_type::int32 ? "torch.int32" : "torch.int64";
-  }
-
-  template <class T>
-  static json write(const std::optional<T>& value) {
-    return value ? write(*value) : json();
-  }
-
-  template <class T>
-  static json write(const std::vector<T>& values) {
-    json list = json::array();
-    for (const T& each : values) {
-      list.push_back(write(each));
-    }
-    return list;
-  }
-
-  template <class Config>
-  static json write(const Config& config) {
-    json object;
-    for_each_key(config, [&](const char* key, const auto& member, need needed) {
-      json value = write(member);
-      object[key] = needed == need::optional && value == json::array() ? json() : std::move(value);
-    });
-    return object;
-  }
-};
-
 /// Reads the text without keeping it, and refuses what parsing would hide or choke on.
 class syntax_check final : public json::json_sax_t {
  public:
@@ -256,7 +213,7 @@ class syntax_check final : public json::json_sax_t {
   std::string last_key_;
 };
 
-void parse_text(std::string_view text, io::detail::json_tree& parsed) {
+void parse_text(std::string_view text, rowpool::detail::json_tree& parsed) {
   if (text.size() > most_bytes) {
     refuse("it has more than ", most_bytes >> 20, " MiB, which no config needs");
   }
@@ -288,7 +245,7 @@ status finish(const json& /*top*/, const benchmark_config& config) { return chec
 template <class Config>
 result<Config> parse(std::string_view text) {
   try {
-    io::detail::json_tree parsed;
+    rowpool::detail::json_tree parsed;
     parse_text(text, parsed);
     const json& top = parsed.root();
     Config config;
@@ -312,8 +269,7 @@ result<Config> read_config(const std::filesystem::path& path) {
     text.append(piece.data(), static_cast<std::size_t>(file.gcount()));
   }
   if (!file && !file.eof()) {
-    return rowpool::detail::fail(errc::io_error, path.string(),
-                                 ": cannot read it: ", std::generic_category().message(errno));
+    return rowpool::detail::cannot("read", path);
   }
   result<Config> config = parse<Config>(text);
   ROWPOOL_TRY(about(config.status(), path.string()));
@@ -322,18 +278,8 @@ result<Config> read_config(const std::filesystem::path& path) {
 
 template <class Config>
 result<Config> load(const std::filesystem::path& path) {
-  return io::detail::catch_out_of_memory(path.native(), [&] { return read_config<Config>(path); });
-}
-
-std::string text_of(const ordered_json& top) {
-  return top.dump(1, ' ', false, json::error_handler_t::replace) + '\n';
-}
-
-status save(const std::filesystem::path& path, const result<std::string>& text) {
-  ROWPOOL_TRY(about(text.status(), path.string()));
-  return io::detail::replace_file(path, [&](std::FILE* stream) {
-    return std::fwrite(text->data(), 1, text->size(), stream) == text->size();
-  });
+  return rowpool::detail::catch_out_of_memory(path.native(),
+                                              [&] { return read_config<Config>(path); });
 }
 
 }  // namespace
@@ -353,29 +299,6 @@ result<benchmark_config> parse_benchmark_config(std::string_view json) {
 
 result<benchmark_config> load_benchmark_config(const std::filesystem::path& path) {
   return detail::load<benchmark_config>(path);
-}
-
-result<std::string> to_json(const data_config& config) {
-  ROWPOOL_TRY(detail::check(config, detail::rules::file));
-  detail::ordered_json top = detail::writer::write(config);
-  if (!config.bags.feature_sigmas.empty()) {
-    top[detail::extension_key] =
-        detail::writer::write(detail::extension{.feature_sigmas = config.bags.feature_sigmas});
-  }
-  return detail::text_of(top);
-}
-
-result<std::string> to_json(const benchmark_config& config) {
-  ROWPOOL_TRY(detail::check(config));
-  return detail::text_of(detail::writer::write(config));
-}
-
-status save_config(const std::filesystem::path& path, const data_config& config) {
-  return detail::save(path, to_json(config));
-}
-
-status save_config(const std::filesystem::path& path, const benchmark_config& config) {
-  return detail::save(path, to_json(config));
 }
 
 }  // namespace rowpool::workload

@@ -8,7 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace rowpool::io::detail {
+namespace rowpool::detail {
 
 /// Owns a JSON value of bounded depth. The destructor of `nlohmann::json` allocates, and so ends
 /// the process when memory has run out. That of this class does not.
@@ -58,4 +58,4 @@ class json_tree {
   nlohmann::json root_;
 };
 
-}  // namespace rowpool::io::detail
+}  // namespace rowpool::detail

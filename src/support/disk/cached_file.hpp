@@ -3,9 +3,9 @@
 #include <list>
 #include <memory>
 
-#include "src/storage/file/disk.hpp"
+#include "src/support/disk/disk.hpp"
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 
 /// How many files the process's stores may keep open: a quarter of its limit.
 ROWPOOL_API std::size_t open_file_budget();
@@ -43,4 +43,4 @@ class ROWPOOL_API cached_file {
   mutable std::list<const cached_file*>::iterator place_;  ///< Among the open files, if it is one.
 };
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

@@ -4,9 +4,8 @@
 
 #include <atomic>
 
+#include <rowpool/storage/detail/manifest.hpp>
 #include <rowpool/storage/row_store.hpp>
-
-#include "src/storage/manifest.hpp"
 
 namespace rowpool::storage::detail {
 

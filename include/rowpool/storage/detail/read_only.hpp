@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::storage::detail {
 

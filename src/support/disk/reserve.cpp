@@ -1,4 +1,4 @@
-#include "src/storage/file/reserve.hpp"
+#include "src/support/disk/reserve.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 namespace {
 
 constexpr const char* reserve_name = "RESERVE";
@@ -16,13 +16,13 @@ constexpr const char* name_when_full = "RESERVE.full";
 }  // namespace
 
 std::int64_t reserve::bytes() const {
-  const auto facts = folder_.facts_of(was_disk_full() ? name_when_full : reserve_name);
+  const auto facts = folder_.stat_of(was_disk_full() ? name_when_full : reserve_name);
   return facts ? facts->st_size : 0;
 }
 
 void reserve::refill(std::int64_t wanted) const {
   // A copy of the folder may share the file, or have made it sparse.
-  const auto facts = folder_.facts_of(reserve_name);
+  const auto facts = folder_.stat_of(reserve_name);
   const bool usable = facts && !is_shared(*facts) && 512 * facts->st_blocks >= facts->st_size &&
                       facts->st_size <= 2 * wanted;
   const std::int64_t held = usable ? facts->st_size : 0;
@@ -50,6 +50,6 @@ void reserve::note_if_full(const status& outcome) const {
   }
 }
 
-bool reserve::was_disk_full() const { return folder_.facts_of(name_when_full).has_value(); }
+bool reserve::was_disk_full() const { return folder_.stat_of(name_when_full).has_value(); }
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

@@ -1,11 +1,9 @@
-#include "src/storage/tiers/staged_request.hpp"
-
 #include <algorithm>
 
 #include <rowpool/lookup/detail/counting.hpp>
 #include <rowpool/lookup/detail/request_extent.hpp>
-
-#include "src/storage/checks.hpp"
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
 
 namespace rowpool::storage::detail {
 namespace {

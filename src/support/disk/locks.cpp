@@ -1,13 +1,11 @@
-#include "src/storage/file/locks.hpp"
+#include "src/support/disk/locks.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include <cerrno>
 
-#include "src/storage/checks.hpp"
-
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 namespace {
 
 /// A `count` of 0 has no end.
@@ -70,4 +68,4 @@ bool segment_pins::is_pinned(const directory& folder, std::int64_t number) {
   return ::fcntl(folder.descriptor(), F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK;
 }
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

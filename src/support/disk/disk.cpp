@@ -1,4 +1,4 @@
-#include "src/storage/file/disk.hpp"
+#include "src/support/disk/disk.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,20 +9,10 @@
 #include <memory>
 #include <system_error>
 
-#include "src/io/files.hpp"
-#include "src/storage/checks.hpp"
+#include <rowpool/core/detail/bits.hpp>
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 namespace {
-
-template <class Call>
-auto uninterrupted(const Call& call) {
-  auto outcome = call();
-  while (outcome < 0 && errno == EINTR) {
-    outcome = call();
-  }
-  return outcome;
-}
 
 /// Switches an open file to direct I/O, and returns its alignment; or 1 if that is refused.
 std::int64_t make_direct([[maybe_unused]] int descriptor) {
@@ -49,11 +39,6 @@ status done(int outcome, std::string_view action, const fs::path& path) {
 
 }  // namespace
 
-status cannot(std::string_view action, const fs::path& path, int error_number) {
-  return fail(errc::io_error, path.string(), ": cannot ", action,
-              " it: ", std::generic_category().message(error_number));
-}
-
 bool is_disk_full(const status& outcome) {
   const auto says = [&](int error_number) {
     return outcome.message().find(std::generic_category().message(error_number)) !=
@@ -62,22 +47,11 @@ bool is_disk_full(const status& outcome) {
   return outcome.code() == errc::io_error && (says(ENOSPC) || says(EDQUOT));
 }
 
-file::file(file&& other) noexcept
-    : path_(std::move(other.path_)),
-      descriptor_(std::exchange(other.descriptor_, -1)),
-      alignment_(other.alignment_) {}
-
-void file::close() {
-  if (descriptor_ >= 0) {
-    ::close(std::exchange(descriptor_, -1));
-  }
-}
-
 status file::read(std::span<std::byte> to, std::int64_t offset) const {
   const std::int64_t end = offset + std::ssize(to);
   while (!to.empty()) {
     const ssize_t got =
-        uninterrupted([&] { return ::pread(descriptor_, to.data(), to.size(), offset); });
+        uninterrupted([&] { return ::pread(descriptor(), to.data(), to.size(), offset); });
     if (got < 0) {
       return cannot("read", path_, errno);
     }
@@ -92,13 +66,13 @@ status file::read(std::span<std::byte> to, std::int64_t offset) const {
 
 result<std::int64_t> file::size() const {
   struct stat facts {};
-  ROWPOOL_TRY(done(::fstat(descriptor_, &facts), "measure", path_));
+  ROWPOOL_TRY(done(::fstat(descriptor(), &facts), "measure", path_));
   return facts.st_size;
 }
 
 bool file::is(const struct stat& facts) const {
   struct stat own {};
-  return ::fstat(descriptor_, &own) == 0 && own.st_dev == facts.st_dev &&
+  return ::fstat(descriptor(), &own) == 0 && own.st_dev == facts.st_dev &&
          own.st_ino == facts.st_ino;
 }
 
@@ -108,11 +82,10 @@ result<std::shared_ptr<const directory>> directory::open(const fs::path& path, b
   if (path.empty() || problem) {
     return invalid("the store's folder is '", path.string(), "'; expected a path");
   }
-  ROWPOOL_TRY(create ? io::detail::make_folders(whole) : status{});
-  const int descriptor =
-      uninterrupted([&] { return ::open(whole.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); });
-  ROWPOOL_TRY(done(descriptor, "open", whole));
-  return std::make_shared<const directory>(directory(file(whole, descriptor)));
+  ROWPOOL_TRY(create ? make_folders(whole) : status{});
+  file_descriptor opened = open_path(whole, O_RDONLY | O_DIRECTORY);
+  ROWPOOL_TRY(done(opened.number(), "open", whole));
+  return std::make_shared<const directory>(directory(file(whole, std::move(opened))));
 }
 
 fs::path directory::lasting_path() const {
@@ -137,7 +110,7 @@ result<file> directory::open_file(const std::string& name, int flags, bool direc
   if (const int error_number = errno; opened < 0) {
     return cannot((flags & O_CREAT) != 0 ? "create" : "open", path() / name, error_number);
   }
-  file made(path() / name, opened);
+  file made(path() / name, file_descriptor(opened));
   made.alignment_ = direct ? make_direct(opened) : 1;
   return made;
 }
@@ -158,7 +131,7 @@ result<std::string> directory::read_file(const std::string& name, std::int64_t m
 
 result<file> directory::open_again() const { return open_file(".", O_RDONLY | O_DIRECTORY); }
 
-std::optional<struct stat> directory::facts_of(const std::string& name) const {
+std::optional<struct stat> directory::stat_of(const std::string& name) const {
   struct stat facts {};
   return ::fstatat(descriptor(), name.c_str(), &facts, AT_SYMLINK_NOFOLLOW) == 0
              ? std::optional(facts)
@@ -170,7 +143,7 @@ result<std::vector<std::string>> directory::names() const {
   ROWPOOL_TRY(opened.status());
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::fdopendir(opened->descriptor()), ::closedir);
   ROWPOOL_TRY(done(stream ? 0 : -1, "list", path()));
-  opened->descriptor_ = -1;
+  opened->descriptor_.release();
 
   std::vector<std::string> found;
   while (true) {
@@ -237,4 +210,4 @@ std::int64_t disk::free_bytes(const directory& folder) {
              : int64_max / 4;
 }
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail

@@ -6,10 +6,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-namespace rowpool::storage::detail {
+namespace rowpool::detail {
 
 inline std::uint64_t checksum(const void* data, std::size_t bytes) {
   return XXH3_64bits(data, bytes);
 }
 
-}  // namespace rowpool::storage::detail
+}  // namespace rowpool::detail
