@@ -15,7 +15,7 @@ namespace rowpool::storage {
 struct rocksdb_options {
   /// Sees the last commit for as long as it is open, also beside a writer.
   bool read_only = false;
-  /// The store and its snapshots share the cache.
+  /// The size of RocksDB's block cache, which the store and its snapshots share.
   std::int64_t block_cache_bytes = std::int64_t{64} << 20;
   /// More of RocksDB's options, in its own syntax, such as "use_direct_reads=true". Those that
   /// could lose rows or hide damage are refused.

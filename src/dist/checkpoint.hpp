@@ -9,7 +9,7 @@
 #include <rowpool/io/safetensors.hpp>
 #include <rowpool/storage/detail/row_mover.hpp>
 
-#include "src/dist/holdings.hpp"
+#include "src/dist/local_tables.hpp"
 #include "src/dist/peers.hpp"
 
 namespace rowpool::dist::detail {
@@ -45,7 +45,7 @@ void keep_only(const std::filesystem::path& folder, std::int64_t generation);
 
 struct checkpoint_call {
   const topology& all;
-  const holdings& own;
+  const local_tables& own;
   peers& others;
   row_mover& mover;
   const std::filesystem::path& folder;

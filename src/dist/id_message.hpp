@@ -9,7 +9,7 @@ namespace rowpool::dist::detail {
 /// The arrays go piece by piece. A sequence has no lengths: each of its ids is a bag by itself.
 struct id_message {
   /// `shape` is what the sender tells: its samples, the ids, and whether they have weights.
-  id_message(const topology& all, int receiver, const words& shape)
+  id_message(const topology& all, int receiver, const peer_values& shape)
       : samples(shape[0]),
         ids(shape[1]),
         weighted(shape[2] != 0),
@@ -17,7 +17,7 @@ struct id_message {
         lengths_(all.whole.sequence ? 0 : pieces_ * samples),
         id_bytes_(all.id_bytes) {}
 
-  [[nodiscard]] words shape() const { return {samples, ids, weighted ? 1 : 0}; }
+  [[nodiscard]] peer_values shape() const { return {samples, ids, weighted ? 1 : 0}; }
   [[nodiscard]] std::int64_t size() const {
     return samples == 0 ? 0 : 8 * pieces_ + ids * (id_bytes_ + (weighted ? 4 : 0)) + 4 * lengths_;
   }

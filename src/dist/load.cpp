@@ -37,11 +37,11 @@ class loader {
     const result<training_step> step = saved_.open();
     ROWPOOL_TRY(step.status());
     step_ = *step;
-    const holdings& own = call_.own;
+    const local_tables& own = call_.own;
     ROWPOOL_TRY(own.check_store(call_.optimizer));
     ROWPOOL_TRY(own.check_state(call_.all, call_.optimizer, layout_));
     ROWPOOL_TRY(own.trains(in_tiers) ? tiers_access::refresh(*own.tiers).status() : status{});
-    for (const held_shard& each : own.shards) {
+    for (const own_shard& each : own.shards) {
       ROWPOOL_TRY(
           about(each.frozen ? status{} : find_sources(each), call_.all.name_of(each.number)));
     }
@@ -67,15 +67,15 @@ class loader {
   }
 
  private:
-  [[nodiscard]] const shard& place_of(const held_shard& each) const {
+  [[nodiscard]] const shard& place_of(const own_shard& each) const {
     return at(call_.all.shards, each.number);
   }
 
-  [[nodiscard]] const storage::table_spec& spec_of(const held_shard& stored) const {
+  [[nodiscard]] const storage::table_spec& spec_of(const own_shard& stored) const {
     return at(call_.own.store->schema().tables, stored.table);
   }
 
-  status find_sources(const held_shard& to) {
+  status find_sources(const own_shard& to) {
     result<std::vector<saved_shard>> found = saved_.overlapping(place_of(to));
     ROWPOOL_TRY(found.status());
     ROWPOOL_TRY(check_virtual(to, *found));
@@ -84,7 +84,7 @@ class loader {
   }
 
   /// A virtual table saves only the rows that it has seen.
-  status check_virtual(const held_shard& to, sources all) const {
+  status check_virtual(const own_shard& to, sources all) const {
     const auto lists_ids = [](const saved_shard& from) { return from.ids != nullptr; };
     if (std::ranges::none_of(all, lists_ids)) {
       return {};
@@ -147,7 +147,7 @@ class loader {
   }
 
   /// Copies from one saved shard, or from several that have the same rows.
-  status copy_rows(const held_shard& to, sources side_by_side) const {
+  status copy_rows(const own_shard& to, sources side_by_side) const {
     const saved_shard& lead = side_by_side[0];
     const shard& place = place_of(to);
     const std::int64_t first = lead.rows_before(place.first_row);
@@ -174,7 +174,7 @@ class loader {
     return {};
   }
 
-  status write_to_store(const held_shard& to, const chunk& rows) const {
+  status write_to_store(const own_shard& to, const chunk& rows) const {
     const storage::table_spec& spec = spec_of(to);
     const std::int64_t bytes = row_bytes(spec.layout, spec.width);
     const std::int64_t state_bytes = 4 * spec.state_columns;
@@ -190,7 +190,7 @@ class loader {
     return tiers_access::restore(*call_.own.tiers, to.table, rows.ids, records);
   }
 
-  status write_to_memory(const held_shard& to, chunk& rows) const {
+  status write_to_memory(const own_shard& to, chunk& rows) const {
     const auto put = [&](strided_rows target, std::byte* packed) {
       return target.with(rows.ids[0], {packed, rows.ids.size() * to_size(target.bytes)},
                          [&](std::byte* place, std::span<std::byte> part) {
@@ -206,7 +206,7 @@ class loader {
   state_layout layout_;
   saved_shards saved_;
   training_step step_;
-  std::vector<std::pair<const held_shard*, std::vector<saved_shard>>> plans_;
+  std::vector<std::pair<const own_shard*, std::vector<saved_shard>>> plans_;
 };
 
 }  // namespace

@@ -9,21 +9,21 @@ namespace {
 using storage::detail::spec_of;
 using storage::detail::store_access;
 
-storage::table_origin origin_of(const topology& all, const held_shard& each) {
+storage::table_origin origin_of(const topology& all, const own_shard& each) {
   const shard& part = at(all.shards, each.number);
   return {part.table, part.first_row, part.first_column};
 }
 
 /// A store from before origins keeps the unseen rows that it has always had.
-bool needs_origin(const topology& all, const holdings& own, const held_shard& each) {
+bool needs_origin(const topology& all, const local_tables& own, const own_shard& each) {
   return each.where == in_tiers && !store_access::notes_of(*own.store).predates_origins &&
          spec_of(own.store->schema(), each.table).origin != origin_of(all, each);
 }
 
 }  // namespace
 
-status check_origins(const topology& all, const holdings& own) {
-  for (const held_shard& each : own.shards) {
+status check_origins(const topology& all, const local_tables& own) {
+  for (const own_shard& each : own.shards) {
     if (!needs_origin(all, own, each)) {
       continue;
     }
@@ -45,8 +45,8 @@ status check_origins(const topology& all, const holdings& own) {
   return {};
 }
 
-void bind_origins(const topology& all, const holdings& own) {
-  for (const held_shard& each : own.shards) {
+void bind_origins(const topology& all, const local_tables& own) {
+  for (const own_shard& each : own.shards) {
     if (needs_origin(all, own, each)) {
       store_access::set_origin(*own.store, each.table, origin_of(all, each));
     }

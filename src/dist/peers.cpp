@@ -18,27 +18,27 @@ std::span<std::byte> bytes_of(T& value) {
 }  // namespace
 
 status peers::agree(collective now, const status& own, std::initializer_list<term> terms,
-                    std::span<const words> told) {
+                    std::span<const peer_values> values) {
   header mine{static_cast<std::int64_t>(now), tables_, static_cast<std::int64_t>(own.code()),
               std::ssize(own.message()),      {},      {}};
   std::ranges::transform(terms, mine.terms.begin(), [](const term& each) {
     return checksum(each.value.data(), each.value.size());
   });
-  said_.assign(to_size(ranks()), mine);
-  for (std::size_t peer = 0; peer < told.size(); ++peer) {
-    said_[peer].told = told[peer];
+  sent_.assign(to_size(ranks()), mine);
+  for (std::size_t peer = 0; peer < values.size(); ++peer) {
+    sent_[peer].values = values[peer];
   }
-  heard_ = said_;
-  ROWPOOL_TRY(swap([&](int peer) { return bytes_of(at(said_, peer)); },
-                   [&](int peer) { return bytes_of(at(heard_, peer)); }));
+  received_ = sent_;
+  ROWPOOL_TRY(swap([&](int peer) { return bytes_of(at(sent_, peer)); },
+                   [&](int peer) { return bytes_of(at(received_, peer)); }));
 
   const auto first_with = [&](const auto& test) {
-    return static_cast<int>(std::ranges::find_if(heard_, test) - heard_.begin());
+    return static_cast<int>(std::ranges::find_if(received_, test) - received_.begin());
   };
-  const header& first = heard_[0];
+  const header& first = received_[0];
   if (const int r = first_with([&](const header& h) { return h.call != first.call; });
       r < ranks()) {
-    return invalid("rank ", r, ": it calls ", name_of(at(heard_, r).call, call_names),
+    return invalid("rank ", r, ": it calls ", name_of(at(received_, r).call, call_names),
                    " while rank 0 calls ", name_of(first.call, call_names));
   }
   if (const int r = first_with([&](const header& h) { return h.tables != first.tables; });
@@ -59,11 +59,11 @@ status peers::agree(collective now, const status& own, std::initializer_list<ter
 }
 
 bool peers::any_refused() const {
-  return std::ranges::any_of(heard_, [](const header& each) { return each.code != 0; });
+  return std::ranges::any_of(received_, [](const header& each) { return each.code != 0; });
 }
 
 status peers::error_of(int failed, const status& own) {
-  const header& its = at(heard_, failed);
+  const header& its = at(received_, failed);
   std::string text = own.message();
   text.resize(to_size(its.message_bytes));
   const auto text_if = [&](bool wanted) {

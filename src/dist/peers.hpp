@@ -33,7 +33,7 @@ inline term term_for(const training_step& step) {
 }
 
 /// A few numbers that go with a verdict, which may differ for each peer.
-using words = std::array<std::int64_t, 3>;
+using peer_values = std::array<std::int64_t, 3>;
 
 class peers {
  public:
@@ -45,9 +45,9 @@ class peers {
   [[nodiscard]] bool are_stuck() const { return link_->is_stuck(); }
 
   /// Returns the same on all ranks: the error of the lowest that has one, or their first
-  /// difference. `told` is empty, or has an entry for each rank.
+  /// difference. `values` is empty, or has an entry for each rank.
   status agree(collective now, const status& own, std::initializer_list<term> terms = {},
-               std::span<const words> told = {});
+               std::span<const peer_values> values = {});
 
   /// Whether some rank is known to have refused the last agreement.
   [[nodiscard]] bool any_refused() const;
@@ -56,7 +56,9 @@ class peers {
   void identify(std::int64_t tables) { tables_ = tables; }
 
   /// What a rank told this one in the last agreement.
-  [[nodiscard]] const words& heard(int from) const { return at(heard_, from).told; }
+  [[nodiscard]] const peer_values& values_from(int from) const {
+    return at(received_, from).values;
+  }
 
   /// `to(rank)` and `from(rank)` give the bytes for each other rank, which may be none.
   template <class To, class From>
@@ -89,15 +91,15 @@ class peers {
     std::int64_t code;
     std::int64_t message_bytes;
     std::array<std::uint64_t, 4> terms;
-    words told;
+    peer_values values;
   };
 
   status error_of(int failed, const status& own);
 
   std::shared_ptr<transport> link_;
   std::int64_t tables_ = 0;
-  std::vector<header> said_;
-  std::vector<header> heard_;
+  std::vector<header> sent_;
+  std::vector<header> received_;
 };
 
 }  // namespace rowpool::dist::detail

@@ -91,15 +91,15 @@ class planner {
   }
 
   [[nodiscard]] bool may_cut_rows(int table) const {
-    const partition how = at(whole_.tables, table).partition;
-    return how == partition::row_wise ||
-           (how == partition::automatic && !takes_max_[to_size(table)]);
+    const partition spec = at(whole_.tables, table).partition;
+    return spec == partition::row_wise ||
+           (spec == partition::automatic && !takes_max_[to_size(table)]);
   }
 
   [[nodiscard]] std::int64_t parts_for(const shard& all) const {
-    const partition how = spec_of(all).partition;
-    if (how != partition::automatic) {
-      return how == partition::table_wise ? 1 : options_.ranks;
+    const partition spec = spec_of(all).partition;
+    if (spec != partition::automatic) {
+      return spec == partition::table_wise ? 1 : options_.ranks;
     }
     // Many optimizers refuse column shards, so these are a last resort.
     const bool by_rows = may_cut_rows(all.table);

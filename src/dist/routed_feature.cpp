@@ -27,20 +27,20 @@ status routed_feature::route(const topology& all, int number, const bag_source& 
   whole_ = {lengths_, keys, weighted ? source.weights + first : nullptr, nullptr};
   factors_.clear();
   absent_.clear();
-  const feature& how = at(all.whole.features, number);
-  by_rows_ = all.divides_rows(how.table);
+  const feature& spec = at(all.whole.features, number);
+  by_rows_ = all.divides_rows(spec.table);
   if (!by_rows_) {
     return {};
   }
-  if (how.pooling == pooling::mean && !sequence) {
-    find_factors(how);
+  if (spec.pooling == pooling::mean && !sequence) {
+    find_factors(spec);
   }
   drop_absent_ids(sequence);
-  return bucketize(all, how.table);
+  return bucketize(all, spec.table);
 }
 
-void routed_feature::find_factors(const feature& how) {
-  const bool by_weight = how.weighting == weighting::normalize && whole_.weights != nullptr;
+void routed_feature::find_factors(const feature& spec) {
+  const bool by_weight = spec.weighting == weighting::normalize && whole_.weights != nullptr;
   std::int64_t i = 0;
   for (const std::int32_t length : lengths_) {
     double divisor = 0;

@@ -42,7 +42,7 @@ class routed_feature {
     std::vector<std::int64_t> positions;
   };
 
-  void find_factors(const feature& how);
+  void find_factors(const feature& spec);
   void drop_absent_ids(bool sequence);
   status bucketize(const topology& all, int table);
 

@@ -47,7 +47,7 @@ streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
 }
 
 status write_own(const checkpoint_call& call, const manifest& next, const training_step& step) {
-  const holdings& own = call.own;
+  const local_tables& own = call.own;
   std::optional<storage::snapshot> stored;
   if (own.trains(in_tiers)) {
     const result<storage::snapshot> taken = own.tiers->snapshot();
@@ -56,7 +56,7 @@ status write_own(const checkpoint_call& call, const manifest& next, const traini
   }
   std::vector<streamed_table> tables;
   io::metadata notes = next.stamp();
-  for (const held_shard& each : own.shards) {
+  for (const own_shard& each : own.shards) {
     if (each.frozen) {
       continue;
     }
@@ -88,16 +88,16 @@ status publish(const checkpoint_call& call, const manifest& next) {
 }
 
 /// Rank 0 gives the next generation, and the save's id.
-result<words> propose(const checkpoint_call& call, const training_step& step) {
+result<peer_values> propose(const checkpoint_call& call, const training_step& step) {
   ROWPOOL_TRY(storage::detail::check_step(step));
   ROWPOOL_TRY(call.own.check_state(call.all, call.optimizer, call.state));
   if (call.others.rank() != 0) {
-    return words{};
+    return peer_values{};
   }
   const result<std::int64_t> last = last_generation(call.folder);
   ROWPOOL_TRY(last.status());
   std::random_device source;
-  return words{*last + 1, std::uniform_int_distribution<std::int64_t>()(source)};
+  return peer_values{*last + 1, std::uniform_int_distribution<std::int64_t>()(source)};
 }
 
 }  // namespace
@@ -105,14 +105,14 @@ result<words> propose(const checkpoint_call& call, const training_step& step) {
 status save_shards(const checkpoint_call& call, const training_step& given) {
   peers& others = call.others;
   training_step step;
-  const result<words> own = catching([&]() -> result<words> {
+  const result<peer_values> own = catching([&]() -> result<peer_values> {
     ROWPOOL_TRY(read_step(call.mover, given, step));
     return propose(call, step);
   });
   ROWPOOL_TRY(others.agree(collective::save, own.status(),
                            {{"the optimizer", std::string(call.optimizer)}, term_for(step)},
-                           std::vector(to_size(others.ranks()), own ? *own : words{})));
-  const manifest next{others.heard(0)[0], concat(others.heard(0)[1]), call.all.whole,
+                           std::vector(to_size(others.ranks()), own ? *own : peer_values{})));
+  const manifest next{others.values_from(0)[0], concat(others.values_from(0)[1]), call.all.whole,
                       call.all.shards};
   const status written =
       others.agree(collective::save, catching([&] { return write_own(call, next, step); }));

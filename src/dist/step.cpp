@@ -1,6 +1,6 @@
 // The lookup and the backward pass of a batch.
 
-#include "src/dist/stepper.hpp"
+#include "src/dist/rank_engine.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -25,27 +25,27 @@ term term_for(const backward_options& options) {
 
 }  // namespace
 
-status stepper::lookup(const batch& sent, tensor_view<float, 2> out) {
+status rank_engine::lookup(const batch& sent, tensor_view<float, 2> out) {
   ROWPOOL_TRY(check_usable());
   strips_job assembly{.matrix = out};
-  status served = prepare_step(sent, assembly);
-  if (served) {
-    served = timed(spent_.lookup_seconds, [&] { return serve(*sent.state()); });
+  status looked_up = prepare_step(sent, assembly);
+  if (looked_up) {
+    looked_up = timed(statistics_.lookup_seconds, [&] { return look_up_incoming(*sent.state()); });
   }
-  ROWPOOL_TRY(timed(spent_.exchange_seconds,
-                    [&] { return peers_.agree(collective::lookup, served, {term_for(sent)}); }));
+  ROWPOOL_TRY(timed(statistics_.exchange_seconds,
+                    [&] { return peers_.agree(collective::lookup, looked_up, {term_for(sent)}); }));
   ROWPOOL_TRY(move(payload::results));
-  return timed(spent_.assembly_seconds, [&] {
+  return timed(statistics_.assembly_seconds, [&] {
     const status widened = wire_->widen(payload::results);
     return finish(widened ? device_->run(assembly) : widened, payload::results);
   });
 }
 
-status stepper::backward(const batch& sent, tensor_view<const float, 2> gradient,
-                         const update_rule& rule, training_step& step) {
+status rank_engine::backward(const batch& sent, tensor_view<const float, 2> gradient,
+                             const update_rule& rule, training_step& step) {
   ROWPOOL_TRY(check_usable());
   const auto agree = [&](const status& own, std::initializer_list<term> terms = {}) {
-    return timed(spent_.exchange_seconds,
+    return timed(statistics_.exchange_seconds,
                  [&] { return peers_.agree(collective::backward, own, terms); });
   };
   training_step now;
@@ -58,20 +58,20 @@ status stepper::backward(const batch& sent, tensor_view<const float, 2> gradient
                        .limit = rule.options.max_gradient,
                        .keeps_infinity = rule.options.check_finite};
     ROWPOOL_TRY(prepare_step(sent, packing));
-    ROWPOOL_TRY(timed(spent_.assembly_seconds,
+    ROWPOOL_TRY(timed(statistics_.assembly_seconds,
                       [&] { return pack(device_->run(packing), payload::gradients); }));
-    return timed(spent_.update_seconds, [&] { return group(*sent.state(), now, rows); });
+    return timed(statistics_.update_seconds, [&] { return group(*sent.state(), now, rows); });
   });
   ROWPOOL_TRY(
       agree(prepared, {term_for(sent), term_for(rule), term_for(rule.options), term_for(now)}));
 
   status done = move(payload::gradients);
   if (done) {
-    done = timed(spent_.update_seconds, [&] { return unpack_gradient(rows, rule); });
+    done = timed(statistics_.update_seconds, [&] { return unpack_gradient(rows, rule); });
   }
   ROWPOOL_TRY(rule.options.check_finite ? agree(done) : status{});
   if (done) {
-    done = timed(spent_.update_seconds, [&] { return apply(*sent.state(), rows, rule, now); });
+    done = timed(statistics_.update_seconds, [&] { return apply(*sent.state(), rows, rule, now); });
   }
   // Only a device or a store can have failed since.
   ROWPOOL_TRY(agree(done));
@@ -80,24 +80,25 @@ status stepper::backward(const batch& sent, tensor_view<const float, 2> gradient
 }
 
 /// Gives `job`, which has the caller's matrix, the batch's strips.
-status stepper::prepare_step(const batch& sent, strips_job& job) {
+status rank_engine::prepare_step(const batch& sent, strips_job& job) {
   ROWPOOL_TRY(receive(sent));
-  return timed(spent_.assembly_seconds, [&]() -> status {
+  return timed(statistics_.assembly_seconds, [&]() -> status {
     batch_state& state = *sent.state();
-    const status fits = state.asked.check(job.matrix);
+    const status fits = state.outgoing.check(job.matrix);
     ROWPOOL_TRY(job.backward ? about(fits, "with the gradient as out") : fits);
     // With no strips yet, the job only shows whether the device can reach the matrix.
     ROWPOOL_TRY(device_->run(job));
-    ROWPOOL_TRY(wire_->reserve(state.served, state.asked));
+    ROWPOOL_TRY(wire_->reserve(state.incoming, state.outgoing));
     const controls cleared{};
     ROWPOOL_TRY(mover_->copy(on_device(), &cleared, sizeof cleared));
-    return state.asked.add_strips(job, wire_->asked());
+    return state.outgoing.add_blocks(job, wire_->outgoing_blocks());
   });
 }
 
-result<served_call> stepper::call_for(const batch_state& state, home where, bool backward) {
+result<served_call> rank_engine::call_for(const batch_state& state, placement where,
+                                          bool backward) {
   const trainer& tables = own_.tables(where);
-  const bags& ids = state.served.request_for(where);
+  const bags& ids = state.incoming.request_for(where);
   const auto bytes = device_->scratch_bytes(
       tables, {ids.indices.size(), ids.offsets.size(), peers_.ranks()}, backward);
   ROWPOOL_TRY(bytes.status());
@@ -106,15 +107,15 @@ result<served_call> stepper::call_for(const batch_state& state, home where, bool
   ROWPOOL_TRY(input.status());
   return served_call{tables,
                      *input,
-                     state.served.part_for(where),
-                     wire_->served(),
+                     state.incoming.part_for(where),
+                     wire_->incoming_values(),
                      {.first_fault = &on_device()->faults[where],
                       .workspace = {scratch_[where].device(), to_size(*bytes)}}};
 }
 
 /// Waits for the executor, even after an error in queuing, since the buffers may then be reused.
 /// Returns that error, or what its kernels found, in the model's terms.
-status stepper::finish(const status& queued, payload what) {
+status rank_engine::finish(const status& queued, payload what) {
   controls found{};
   const status fetched = mover_->fetch(&found, on_device(), sizeof found);
   for (const fault_record& each : found.overflows) {
@@ -124,7 +125,7 @@ status stepper::finish(const status& queued, payload what) {
                   to_string(all_.whole.wire), "; choose a wider model::wire");
     }
   }
-  for (const home where : homes) {
+  for (const placement where : placements) {
     if (const fault_record& each = found.faults[where];
         each.kind == fault_kind::gradient_not_finite) {
       return fail(errc::not_representable, all_.name_of(own_.shard_in(where, each.feature)),
@@ -139,22 +140,22 @@ status stepper::finish(const status& queued, payload what) {
 }
 
 /// Makes the blocks that the queued kernels write ready to be sent.
-status stepper::pack(const status& queued, payload what) {
+status rank_engine::pack(const status& queued, payload what) {
   ROWPOOL_TRY(finish(queued ? wire_->narrow(what, on_device()->overflows) : queued, what));
   return wire_->stage(what);
 }
 
-status stepper::move(payload what) {
-  return timed(spent_.exchange_seconds, [&] {
+status rank_engine::move(payload what) {
+  return timed(statistics_.exchange_seconds, [&] {
     const result<std::int64_t> sent = wire_->move(what);
-    spent_.value_bytes += sent ? *sent : 0;
+    statistics_.value_bytes += sent ? *sent : 0;
     return sent.status();
   });
 }
 
-status stepper::serve(const batch_state& state) {
+status rank_engine::look_up_incoming(const batch_state& state) {
   status queued;
-  for (const home where : homes) {
+  for (const placement where : placements) {
     if (queued && !own_.pieces[where].empty()) {
       const result<served_call> made = call_for(state, where, false);
       queued = made ? device_->lookup(*made) : made.status();
@@ -163,8 +164,8 @@ status stepper::serve(const batch_state& state) {
   return pack(queued, payload::results);
 }
 
-status stepper::group(const batch_state& state, const training_step& step, groupings& rows) {
-  const auto queue = [&](home where) -> status {
+status rank_engine::group(const batch_state& state, const training_step& step, groupings& rows) {
+  const auto queue = [&](placement where) -> status {
     const result<served_call> made = call_for(state, where, true);
     ROWPOOL_TRY(made.status());
     const result<grouping> grouped = device_->group(*made);
@@ -173,16 +174,16 @@ status stepper::group(const batch_state& state, const training_step& step, group
     return {};
   };
   status queued = mover_->copy(&on_device()->step, &step, sizeof step);
-  for (const home where : homes) {
+  for (const placement where : placements) {
     queued = queued && updates(where) ? queue(where) : queued;
   }
   return finish(queued, payload::gradients);
 }
 
 /// Only the shards can check a gradient, since a row's sum over all ranks may overflow.
-status stepper::unpack_gradient(const groupings& rows, const update_rule& rule) {
+status rank_engine::unpack_gradient(const groupings& rows, const update_rule& rule) {
   status queued = wire_->widen(payload::gradients);
-  for (const home where : homes) {
+  for (const placement where : placements) {
     if (queued && rule.options.check_finite && updates(where)) {
       queued = rule.check_gradient(rows[where], &on_device()->step);
     }
@@ -190,8 +191,8 @@ status stepper::unpack_gradient(const groupings& rows, const update_rule& rule) 
   return finish(queued, payload::gradients);
 }
 
-status stepper::apply(const batch_state& state, const groupings& rows, const update_rule& rule,
-                      const training_step& step) {
+status rank_engine::apply(const batch_state& state, const groupings& rows, const update_rule& rule,
+                          const training_step& step) {
   status queued = updates(in_tiers) ? own_.tiers->set_step(step) : status{};
   if (queued && updates(in_tiers)) {
     queued = rule.in_tiers(*own_.tiers, *state.held, rows[in_tiers]);

@@ -12,41 +12,42 @@ constexpr std::int64_t bytes_of(precision kind, std::int64_t values) {
 
 }  // namespace
 
-status wire::reserve(const inbound& served, const outbound& asked) {
-  std::int64_t served_end = 0;
-  std::int64_t asked_end = 0;
+status wire::reserve(const incoming_request& incoming, const outgoing_request& outgoing) {
+  std::int64_t incoming_end = 0;
+  std::int64_t outgoing_end = 0;
   for (const precision kind : precisions) {
-    served_.starts[kind].assign(1, served_end);
-    asked_.starts[kind].assign(1, asked_end);
+    incoming_.starts[kind].assign(1, incoming_end);
+    outgoing_.starts[kind].assign(1, outgoing_end);
     for (int rank = 0; rank < peers_.ranks(); ++rank) {
       // This rank's own full blocks are read where its lookups wrote them.
       const bool moves = rank != peers_.rank() || kind == narrowed;
-      served_end += served.values_for(kind, rank);
-      asked_end += moves ? asked.values_from(kind, rank) : 0;
-      served_.starts[kind].push_back(served_end);
-      asked_.starts[kind].push_back(asked_end);
+      incoming_end += incoming.values_for(kind, rank);
+      outgoing_end += moves ? outgoing.values_from(kind, rank) : 0;
+      incoming_.starts[kind].push_back(incoming_end);
+      outgoing_.starts[kind].push_back(outgoing_end);
     }
     const buffer::on where =
         is_staged() && all_.has_precision[kind] ? buffer::on::both : buffer::on::device;
-    ROWPOOL_TRY(served_.memory[kind].reserve(bytes_of(kind, served_end), where, mover_));
-    ROWPOOL_TRY(asked_.memory[kind].reserve(bytes_of(kind, asked_end), where, mover_));
+    ROWPOOL_TRY(incoming_.memory[kind].reserve(bytes_of(kind, incoming_end), where, mover_));
+    ROWPOOL_TRY(outgoing_.memory[kind].reserve(bytes_of(kind, outgoing_end), where, mover_));
   }
   return {};
 }
 
-tensor_view<float, 1> wire::served() const {
-  return view(reinterpret_cast<float*>(served_.memory[full].device()), served_.starts[full].back());
+tensor_view<float, 1> wire::incoming_values() const {
+  return view(reinterpret_cast<float*>(incoming_.memory[full].device()),
+              incoming_.starts[full].back());
 }
 
-std::vector<block_starts> wire::asked() const {
+std::vector<block_starts> wire::outgoing_blocks() const {
   const auto start = [](const side& of, precision kind, int rank) {
     return reinterpret_cast<float*>(of.memory[full].device()) + at(of.starts[kind], rank);
   };
   std::vector<block_starts> blocks;
   blocks.reserve(to_size(peers_.ranks()));
   for (int rank = 0; rank < peers_.ranks(); ++rank) {
-    blocks.push_back({start(asked_, narrowed, rank),
-                      start(rank == peers_.rank() ? served_ : asked_, full, rank)});
+    blocks.push_back({start(outgoing_, narrowed, rank),
+                      start(rank == peers_.rank() ? incoming_ : outgoing_, full, rank)});
   }
   return blocks;
 }

@@ -10,12 +10,12 @@
 #include <rowpool/dist/detail/machine.hpp>
 
 #include "src/dist/buffer.hpp"
-#include "src/dist/inbound.hpp"
-#include "src/dist/outbound.hpp"
+#include "src/dist/incoming_request.hpp"
+#include "src/dist/outgoing_request.hpp"
 
 namespace rowpool::dist::detail {
 
-/// Results go from the shards to the ranks that asked, and gradients the other way.
+/// Results go from the shards to the ranks whose requests they are, and gradients the other way.
 enum class payload : std::uint8_t { results, gradients };
 
 class wire {
@@ -26,13 +26,13 @@ class wire {
   wire(const topology& all, peers& others, machine& device, row_mover& mover)
       : all_(all), peers_(others), device_(device), mover_(mover) {}
 
-  status reserve(const inbound& served, const outbound& asked);
+  status reserve(const incoming_request& incoming, const outgoing_request& outgoing);
 
   /// The merged output of this rank's lookups, with the blocks of all ranks.
-  [[nodiscard]] tensor_view<float, 1> served() const;
+  [[nodiscard]] tensor_view<float, 1> incoming_values() const;
 
   /// The blocks that each rank has for this one's own request.
-  [[nodiscard]] std::vector<block_starts> asked() const;
+  [[nodiscard]] std::vector<block_starts> outgoing_blocks() const;
 
   // The four stages of an exchange, in order.
 
@@ -53,10 +53,10 @@ class wire {
   };
 
   [[nodiscard]] const side& sender(payload what) const {
-    return what == payload::results ? served_ : asked_;
+    return what == payload::results ? incoming_ : outgoing_;
   }
   [[nodiscard]] const side& receiver(payload what) const {
-    return what == payload::results ? asked_ : served_;
+    return what == payload::results ? outgoing_ : incoming_;
   }
   [[nodiscard]] bool is_staged() const { return mover_.is_device() && !peers_.reach_device(); }
 
@@ -70,8 +70,8 @@ class wire {
   peers& peers_;
   machine& device_;
   row_mover& mover_;
-  side served_;
-  side asked_;
+  side incoming_;
+  side outgoing_;
 };
 
 }  // namespace rowpool::dist::detail

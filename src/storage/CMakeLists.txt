@@ -3,7 +3,7 @@ find_package(Threads REQUIRED)
 
 set(tiers
   checks.cpp id_index.cpp memory_store.cpp row_store.cpp snapshot.cpp staged_request.cpp stored_tensor.cpp unseen.cpp
-  tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/held_slots.cpp tiers/slot_rows.cpp tiers/residents.cpp
+  tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/held_batches.cpp tiers/slot_rows.cpp tiers/slot_table.cpp
   tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp)
 set(file_store
   manifest.cpp file/appender.cpp file/batch_reader.cpp file/catalog.cpp file/descriptor.cpp file/folder.cpp

@@ -132,7 +132,7 @@ status stored_tensor::set(std::span<const std::int64_t> ids, const table_view& r
              : invalid("the snapshot is read-only; expected one of tiered tables that still exist");
 }
 
-result<bool> stored_tensor::close(const stored_tensor& other, const tolerance& within) const {
+result<bool> stored_tensor::allclose(const stored_tensor& other, const tolerance& within) const {
   if (rows() != other.rows() || width_ != other.width_ || !std::ranges::equal(ids(), other.ids())) {
     return false;
   }
@@ -143,7 +143,7 @@ result<bool> stored_tensor::close(const stored_tensor& other, const tolerance& w
   });
 }
 
-result<bool> stored_tensor::close(const table_view& other, const tolerance& within) const {
+result<bool> stored_tensor::allclose(const table_view& other, const tolerance& within) const {
   ROWPOOL_TRY(about(check_table(other), "other"));
   ROWPOOL_TRY(check_not_remapped("other", other));
   if (rows() != other.rows || width_ != other.width) {

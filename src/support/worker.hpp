@@ -9,8 +9,8 @@
 
 namespace rowpool::detail {
 
-/// One thread that runs jobs in the order given. It finishes them all before it is destroyed. Jobs
-/// must not throw.
+/// One thread that runs tasks in the order given. It finishes them all before it is destroyed.
+/// Tasks must not throw.
 class worker {
  public:
   worker() : thread_([this] { run(); }) {}
@@ -18,10 +18,10 @@ class worker {
   worker& operator=(const worker&) = delete;
   ~worker();
 
-  /// Returns the job's number, from 1.
-  std::int64_t add(std::function<void()> job);
+  /// Returns the task's number, from 1.
+  std::int64_t add(std::function<void()> task);
   [[nodiscard]] std::int64_t last_added() const;
-  void wait_for(std::int64_t job) const;
+  void wait_for(std::int64_t task) const;
 
  private:
   void run();
@@ -29,7 +29,7 @@ class worker {
   mutable std::mutex mutex_;
   std::condition_variable added_;
   mutable std::condition_variable finished_;
-  std::deque<std::function<void()>> jobs_;
+  std::deque<std::function<void()>> tasks_;
   std::int64_t last_added_ = 0;
   std::int64_t last_finished_ = 0;
   bool stopping_ = false;
@@ -45,9 +45,9 @@ inline worker::~worker() {
   thread_.join();
 }
 
-inline std::int64_t worker::add(std::function<void()> job) {
+inline std::int64_t worker::add(std::function<void()> task) {
   const std::lock_guard lock(mutex_);
-  jobs_.push_back(std::move(job));
+  tasks_.push_back(std::move(task));
   added_.notify_one();
   return ++last_added_;
 }
@@ -57,23 +57,23 @@ inline std::int64_t worker::last_added() const {
   return last_added_;
 }
 
-inline void worker::wait_for(std::int64_t job) const {
+inline void worker::wait_for(std::int64_t task) const {
   std::unique_lock lock(mutex_);
-  finished_.wait(lock, [&] { return last_finished_ >= job; });
+  finished_.wait(lock, [&] { return last_finished_ >= task; });
 }
 
 inline void worker::run() {
   std::unique_lock lock(mutex_);
   while (true) {
-    added_.wait(lock, [&] { return stopping_ || !jobs_.empty(); });
-    if (jobs_.empty()) {
+    added_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
+    if (tasks_.empty()) {
       return;
     }
-    std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
+    std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
     lock.unlock();
-    job();
-    job = nullptr;
+    task();
+    task = nullptr;
     lock.lock();
     ++last_finished_;
     finished_.notify_all();

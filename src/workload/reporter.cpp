@@ -135,7 +135,7 @@ class reporter::state {
     std::int64_t bytes = 0;
     report_counts counts;
     status first_failure;
-    rowpool::detail::worker worker;  ///< Last, so that its jobs end before the rest goes.
+    rowpool::detail::worker worker;  ///< Last, so that its tasks end before the rest goes.
   };
 
   backlog& own() { return backlog_.get(); }
@@ -197,7 +197,7 @@ class reporter::state {
   std::atomic<std::int64_t> next_iteration_ = 0;
   rowpool::detail::fork_detector made_;
   rowpool::detail::per_process<backlog>
-      backlog_;  ///< Last, so that its jobs end before the rest goes.
+      backlog_;  ///< Last, so that its tasks end before the rest goes.
 };
 
 result<reporter> reporter::make(const reporter_options& options) {

@@ -61,11 +61,11 @@ TEST_CASE("a stored tensor is read by rows or by ids, compared, and set") {
   floats near = values(bounded.read());
   near[16] += 2e-4F;
   CHECK(!bounded.equal(view(near.data(), 6, 4)).value());
-  CHECK(bounded.close(view(near.data(), 6, 4)).value());
-  CHECK(!bounded.close(view(near.data(), 6, 4), {.relative = 1e-6F}).value());
-  CHECK(!bounded.close(tens()).value());
+  CHECK(bounded.allclose(view(near.data(), 6, 4)).value());
+  CHECK(!bounded.allclose(view(near.data(), 6, 4), {.relative = 1e-6F}).value());
+  CHECK(!bounded.allclose(tens()).value());
   near[0] = infinity;
-  CHECK(!bounded.close(view(near.data(), 6, 4), {1, 1}).value());
+  CHECK(!bounded.allclose(view(near.data(), 6, 4), {1, 1}).value());
 
   const float state = 7;
   require_ok(open.set(longs{105}, tens().slice(4, 1)));

@@ -21,7 +21,7 @@ enum class partition : std::uint8_t {
 
 /// A whole table. Only the planner reads the last three fields.
 struct table_spec {
-  std::string name{};  ///< No two are the same. Checkpoints go by it.
+  std::string name{};  ///< Unique in the model. Checkpoints find a table by it.
   std::int64_t rows = 0;
   std::int64_t width = 0;
   row_layout layout{};
@@ -35,8 +35,8 @@ struct model {
   std::vector<table_spec> tables{};
   std::vector<feature> features{};  ///< As for `make_plan`.
   bool sequence = false;            ///< Whether lookups give each id's row instead of pooling.
-  /// Of results and gradients in transit; or fp16 or bf16. A finite value beyond its range is
-  /// refused. Those of row-wise pooled tables always travel as FP32.
+  /// The format of results and gradients in transit: fp32, fp16 or bf16. A finite value beyond its
+  /// range is refused. Those of row-wise pooled tables always travel as FP32.
   row_format wire = row_format::fp32;
 };
 

@@ -19,9 +19,9 @@ struct mpi_options {
   std::int64_t message_bytes = std::int64_t{1} << 30;
 };
 
-/// Every rank of `group` calls it, after `MPI_Init`. It uses a duplicate of the communicator, so
-/// its messages never meet yours. MPI's failures are `io_error`. In a child of `fork` it refuses
-/// every exchange.
+/// Makes a transport over MPI. Every rank of `group` calls it, after `MPI_Init`. It uses a
+/// duplicate of the communicator, so its messages never meet yours. MPI's failures are `io_error`.
+/// In a child of `fork` it refuses every exchange.
 ROWPOOL_API result<std::shared_ptr<transport>> make_mpi_transport(MPI_Comm group,
                                                                   const mpi_options& options = {});
 

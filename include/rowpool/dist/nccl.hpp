@@ -15,8 +15,9 @@ struct nccl_options {
   std::chrono::milliseconds timeout = std::chrono::minutes(30);
 };
 
-/// Exchanges on a stream of its own. It borrows `group`, a blocking or non-blocking communicator
-/// whose device must be current in every call. In a child of `fork` it refuses every exchange.
+/// Makes a transport over NCCL, which exchanges on a stream of its own. It borrows `group`, a
+/// blocking or non-blocking communicator whose device must be current in every call. In a child of
+/// `fork` it refuses every exchange.
 ///
 /// Failures of NCCL and CUDA, and timeouts, are `device_error`. After one, every call returns it
 /// and NCCL is not called again. Call `ncclCommAbort` then, before you free any CUDA memory.

@@ -17,9 +17,9 @@ struct planner_options {
   state_layout state{};  ///< `Optimizer::state`, which counts for FP32, FP16 and BF16 tables.
 };
 
-/// Deals the tables out so that ranks have about the same lookups to do and bytes to hold. The same
-/// arguments give the same shards. A model that does not fit is an `out_of_memory` error that names
-/// a table and the bytes that are lacking.
+/// Divides the tables among the ranks, so that ranks have about the same lookups to do and bytes to
+/// hold. The same arguments give the same shards. A model that does not fit is an `out_of_memory`
+/// error that names a table and the bytes that are lacking.
 ROWPOOL_API result<std::vector<shard>> plan_shards(const model& whole,
                                                    const planner_options& options);
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include <rowpool/dist/detail/machine.hpp>
-#include <rowpool/dist/holdings.hpp>
+#include <rowpool/dist/local_shards.hpp>
 #include <rowpool/dist/model.hpp>
 #include <rowpool/dist/transport.hpp>
 
@@ -25,8 +25,8 @@ struct statistics {
   double assembly_seconds = 0;  ///< Between the caller's matrices and the exchanged blocks.
   double update_seconds = 0;
   std::int64_t samples = 0;
-  std::int64_t id_bytes = 0;     ///< Sent to other ranks, as is the next.
-  std::int64_t value_bytes = 0;  ///< Of results and gradients.
+  std::int64_t id_bytes = 0;     ///< Ids sent to other ranks.
+  std::int64_t value_bytes = 0;  ///< Results and gradients sent to other ranks.
 };
 
 namespace detail {
@@ -131,9 +131,9 @@ class sharded_tables {
     return engine_->save(folder, Optimizer::name, Optimizer::state, step);
   }
 
-  /// Collective. Fills those shards from a checkpoint of any sharding of the same tables, and
-  /// returns its step. Stored rows get their ages and counts back. Batches that have been sent
-  /// read the new rows.
+  /// Collective. Fills the shards that are not frozen from a checkpoint of any sharding of the same
+  /// tables, and returns its step. Stored rows get their ages and counts back. Batches that have
+  /// been sent read the new rows.
   template <optimizer Optimizer>
   [[nodiscard]] result<training_step> load(const std::filesystem::path& folder,
                                            const Optimizer& /*how*/) const {
@@ -143,6 +143,7 @@ class sharded_tables {
   /// This rank's stored shards, to commit or evict; null if it has none.
   [[nodiscard]] const storage::tiered_tables* tiers() const { return engine_->tiers(); }
 
+  /// The time and bytes that this rank has spent so far. Not collective.
   [[nodiscard]] dist::statistics statistics() const { return engine_->statistics(); }
 
  private:
@@ -150,9 +151,9 @@ class sharded_tables {
   std::shared_ptr<detail::engine> engine_;
 };
 
-/// Collective. All ranks give the same model and shards, and each its own rows. A CUDA executor's
-/// stream must outlive the tables. It gives each stored shard its `origin`, and refuses a table of
-/// the store that has the rows of another shard.
+/// Collective. Makes this rank's end of a sharded model. All ranks give the same model and shards,
+/// and each its own rows. A CUDA executor's stream must outlive the tables. It gives each stored
+/// shard its `origin`, and refuses a table of the store that has the rows of another shard.
 template <executor Executor>
 result<sharded_tables<Executor>> make_sharded(const Executor& exec,
                                               const std::shared_ptr<transport>& link,

@@ -38,8 +38,8 @@ class ROWPOOL_API transfer {
   virtual status wait() = 0;
 };
 
-/// For one thread at a time. Ranks start their exchanges in the same order, and messages between
-/// two ranks are matched in that order.
+/// One rank's connection to the others, for one thread at a time. Ranks start their exchanges in
+/// the same order, and messages between two ranks are matched in that order.
 class ROWPOOL_API transport {
  public:
   transport() = default;
@@ -47,7 +47,10 @@ class ROWPOOL_API transport {
   transport& operator=(const transport&) = delete;
   virtual ~transport() = default;
 
+  /// This rank's number, from 0.
   [[nodiscard]] virtual int rank() const = 0;
+
+  /// The number of ranks.
   [[nodiscard]] virtual int ranks() const = 0;
 
   /// Whether it takes CUDA memory as well as the host's. If not, callers stage through pinned
@@ -58,7 +61,7 @@ class ROWPOOL_API transport {
   /// for it, so sharded tables that are destroyed meanwhile keep theirs.
   [[nodiscard]] virtual bool is_stuck() const { return false; }
 
-  /// Does not wait for the messages.
+  /// Starts an exchange, and does not wait for it. Its memory must outlive the transfer.
   virtual result<std::unique_ptr<transfer>> start(const exchange& messages) = 0;
 };
 

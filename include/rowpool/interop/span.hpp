@@ -35,7 +35,7 @@ result<tensor_view<T, 2>> from_span(std::span<T, Extent> values, std::int64_t ro
   return view(values.data(), rows, columns, row_stride);
 }
 
-/// The same with no gap between rows.
+/// Views the start of a span as a matrix with no gap between rows. Fails if the span is too short.
 template <class T, std::size_t Extent>
 result<tensor_view<T, 2>> from_span(std::span<T, Extent> values, std::int64_t rows,
                                     std::int64_t columns) {

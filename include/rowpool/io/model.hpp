@@ -21,9 +21,10 @@ namespace rowpool::io {
 
 /// A feature of a model.
 struct named_feature {
-  std::string name;            ///< Of its output. No two are the same.
-  rowpool::feature feature{};  ///< Its `table` counts in the model's tables.
-  /// Names the bags that it reads, which other features may read too. If saved empty, `name`.
+  std::string name;            ///< The name of its output, unique in the model.
+  rowpool::feature feature{};  ///< Its `table` is an index into the model's tables.
+  /// Names the bags that it reads, which other features may read too. An empty one is saved as
+  /// `name`.
   std::string input{};
 };
 
@@ -33,8 +34,8 @@ struct model_options {
   /// Reads every page of a mapped model now, so that no lookup has to wait for the disk. A copy has
   /// been read in any case.
   bool prefault = false;
-  /// Also keeps the pages from being evicted. Fails with `out_of_memory` if the system refuses.
-  /// Only for the CPU.
+  /// Reads every page now, and keeps them from being evicted. Fails with `out_of_memory` if the
+  /// system refuses. Only for the CPU.
   bool lock = false;
   /// Insists on a copy, so that `map` is refused.
   bool repack = false;
@@ -69,23 +70,26 @@ ROWPOOL_API result<model> open_model(const model_back_end& back_end,
 /// of threads may use it.
 class ROWPOOL_API model {
  public:
-  /// Has the tables and features in the order below. It keeps the tables' memory alive, so a copy
-  /// of it may outlive the model.
+  /// A plan with the tables and features in the order of `tables()` and `features()`. It keeps the
+  /// tables' memory alive, so a copy of it may outlive the model.
   [[nodiscard]] const rowpool::plan& plan() const& { return plan_; }
   [[nodiscard]] rowpool::plan plan() const&& { return plan_; }
 
-  /// In the memory of the plan's device, for as long as the model or its plan lives.
+  /// The tables, in the memory of the plan's device. They are valid for as long as the model or its
+  /// plan lives.
   [[nodiscard]] std::span<const named_table> tables() const;
 
   /// The tables for a swap, or for a live plan with features of your own. Each keeps the model
   /// alive.
   [[nodiscard]] std::vector<live_table> live_tables() const;
 
-  /// In the order of a request, with every `column` and `input` filled in.
+  /// The features in the order of a request, with every `column` and `input` filled in.
   [[nodiscard]] std::span<const named_feature> features() const;
 
-  /// A place in `tables()` or `features()`. The error lists the names that there are.
+  /// The index in `tables()` of the table of that name. The error lists the model's tables.
   [[nodiscard]] result<std::size_t> find_table(std::string_view name) const;
+
+  /// The index in `features()` of the feature of that name. The error lists the model's features.
   [[nodiscard]] result<std::size_t> find_feature(std::string_view name) const;
 
  private:

@@ -25,7 +25,7 @@ struct stored_request {
   std::int64_t ranks = 0;                         ///< 0 for a fixed batch.
   std::vector<float> grad_output{};  ///< The gradient of the output, flattened, or none.
 
-  /// For a lookup, while this request lives.
+  /// Views the arrays for a lookup. The view is valid while this request lives unchanged.
   [[nodiscard]] bags view() const& {
     const auto span_of = [](const auto& values) { return index_span(values); };
     return {std::visit(span_of, indices), std::visit(span_of, offsets), weights};
@@ -33,11 +33,11 @@ struct stored_request {
   [[nodiscard]] bags view() const&& = delete;
 };
 
-/// Reads a request and checks that its tensors fit each other. Their values are for a lookup to
-/// check.
+/// Reads a request. Fails with `io_error` if the file cannot be read, and with `bad_file` if its
+/// tensors do not fit each other. The values of indices and offsets are left for a lookup to check.
 ROWPOOL_API result<stored_request> load_request(const std::filesystem::path& path);
 
-/// Writes a request atomically.
+/// Writes a request atomically: after an error, `path` holds what it held before.
 ROWPOOL_API status save_request(const std::filesystem::path& path, const stored_request& request);
 
 }  // namespace rowpool::io

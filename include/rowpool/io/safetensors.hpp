@@ -21,7 +21,7 @@ struct tensor {
   std::string name;
   std::string dtype;  ///< As safetensors spells it, such as "F32" or "I64".
   std::vector<std::int64_t> shape;
-  std::span<const std::byte> bytes;  ///< A file need not align them.
+  std::span<const std::byte> bytes;  ///< Not always aligned, in a file from elsewhere.
 };
 
 /// The text that a file keeps beside its tensors.
@@ -32,7 +32,7 @@ class file_reader;
 }  // namespace detail
 
 /// A safetensors file, checked and read-only. Copies share its bytes, which last as long as any of
-/// them.
+/// them. Any number of threads may use it.
 class ROWPOOL_API safetensors_file {
  public:
   /// Reads the whole file into memory. Fails with `io_error` if it cannot be read, `bad_file` if it
@@ -43,13 +43,16 @@ class ROWPOOL_API safetensors_file {
   /// into it changes the tensors, or ends the process with SIGBUS.
   static result<safetensors_file> map(const std::filesystem::path& path);
 
+  /// The path that the file was opened by.
   [[nodiscard]] const std::filesystem::path& path() const;
+
+  /// The text in the header of the file.
   [[nodiscard]] const io::metadata& metadata() const;
 
-  /// In name order.
+  /// All tensors, in the order of their names.
   [[nodiscard]] std::span<const tensor> tensors() const;
 
-  /// Null if there is none of that name.
+  /// The tensor of that name, or null if there is none.
   [[nodiscard]] const tensor* find(std::string_view name) const;
 
  private:
@@ -60,7 +63,8 @@ class ROWPOOL_API safetensors_file {
   std::shared_ptr<const contents> contents_;
 };
 
-/// Writes a file atomically: after an error or a crash, `path` holds what it held before.
+/// Writes tensors from host or device memory as a safetensors file, atomically: after an error or a
+/// crash, `path` holds what it held before.
 ROWPOOL_API status save_tensors(const std::filesystem::path& path, std::span<const tensor> tensors,
                                 const metadata& notes = {});
 

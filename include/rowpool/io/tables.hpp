@@ -25,8 +25,8 @@ struct named_table {
 ROWPOOL_API status save_tables(const std::filesystem::path& path,
                                std::span<const named_table> tables);
 
-/// The file's 2-D tensors in name order, but for those of I32, I64 and BOOL, which hold ids or
-/// masks.
+/// The names of the file's 2-D tensors, in order, but for those of I32, I64 and BOOL, which hold
+/// ids or masks.
 ROWPOOL_API std::vector<std::string> table_names(const safetensors_file& file);
 
 /// Views a table in place, for as long as `file` or a copy of it lives. The table is one that
@@ -35,22 +35,25 @@ ROWPOOL_API std::vector<std::string> table_names(const safetensors_file& file);
 ROWPOOL_API result<table_view> view_table(const safetensors_file& file, std::string_view name);
 result<table_view> view_table(const safetensors_file&& file, std::string_view name) = delete;
 
-/// As `view_table`, but also takes rows with a list of ids. Row i of those belongs to the id in
-/// entry i of the I64 tensor `NAME.ids`.
+/// Views a table in place, for as long as `file` or a copy of it lives. Unlike `view_table`, it
+/// also takes rows with a list of ids: row i then belongs to the id in entry i of the I64 tensor
+/// `NAME.ids`.
 ROWPOOL_API result<table_view> view_stored_rows(const safetensors_file& file,
                                                 std::string_view name);
 result<table_view> view_stored_rows(const safetensors_file&& file, std::string_view name) = delete;
 
-/// Reads what `view_table` would view into host memory, and no other tensor of the file.
+/// Copies one table into host memory, and reads no other tensor of the file. It takes the tables
+/// that `view_table` takes, and fails with `out_of_memory` if the copy does not fit.
 ROWPOOL_API result<table> load_table(const std::filesystem::path& path, std::string_view name);
 
 /// A table's rows in the order of its file.
 struct stored_rows {
   table rows;
-  std::vector<std::int64_t> ids;  ///< Of each row, if the file lists them.
+  std::vector<std::int64_t> ids;  ///< The id of each row, if the file lists them.
 };
 
-/// Reads what `view_stored_rows` would view into host memory, with its ids.
+/// Copies one table and its list of ids, if it has one, into host memory. It takes the tables that
+/// `view_stored_rows` takes.
 ROWPOOL_API result<stored_rows> load_stored_rows(const std::filesystem::path& path,
                                                  std::string_view name);
 

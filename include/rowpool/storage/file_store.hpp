@@ -25,15 +25,17 @@ struct file_store_options {
 
 /// What a file store holds now.
 struct file_store_statistics {
-  std::int64_t rows = 0;
-  std::int64_t live_bytes = 0;  ///< Of those rows' records, with their headers.
-  std::int64_t disk_bytes =
-      0;  ///< With a writer's reserve; without files that only snapshots read.
-  std::int64_t index_bytes = 0;
-  bool direct_io = false;  ///< What the system allowed, as is the next.
-  bool io_uring = false;
+  std::int64_t rows = 0;        ///< The stored rows of all tables.
+  std::int64_t live_bytes = 0;  ///< The records of those rows, with their headers.
+  /// The store's files, with a writer's reserve and without those that only snapshots read.
+  std::int64_t disk_bytes = 0;
+  std::int64_t index_bytes = 0;  ///< The memory that says where each row is.
+  bool direct_io = false;        ///< Whether reads bypass the page cache.
+  bool io_uring = false;         ///< Whether reads go through io_uring.
 };
 
+/// A row store in a folder, from `open_file_store`. Any number of threads may use it.
+///
 /// After a failed write or sync, it refuses all further changes. Changes since the last commit are
 /// dropped when it is destroyed. It follows its folder if that is moved. A child of `fork` can read
 /// a read-only store or a snapshot; a writable store refuses its calls there.
@@ -41,6 +43,7 @@ class ROWPOOL_API file_store : public row_store {
  public:
   using row_store::row_store;
 
+  /// What the store holds now, with its uncommitted changes.
   [[nodiscard]] virtual file_store_statistics statistics() const = 0;
 };
 

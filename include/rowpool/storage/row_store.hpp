@@ -22,7 +22,7 @@ struct store_access;
 struct store_state;
 }  // namespace detail
 
-/// Some rows of one table, with `record_bytes()` for each id.
+/// Rows of one table for `get` to fill. `records` has `record_bytes()` for each id. Owns nothing.
 struct rows_to_read {
   int table = 0;
   std::span<const std::int64_t> ids{};
@@ -30,7 +30,7 @@ struct rows_to_read {
   std::span<std::uint8_t> found{};  ///< If given, receives 1 for each stored row and 0 for others.
 };
 
-/// The same for `put`. Owns nothing.
+/// Rows of one table for `put` to store. `records` has `record_bytes()` for each id. Owns nothing.
 struct rows_to_write {
   int table = 0;
   std::span<const std::int64_t> ids{};  ///< Of a repeated id, the last record stays.
@@ -43,7 +43,8 @@ struct commit_info {
   training_step step{};
 };
 
-/// The part of a store that a snapshot has too.
+/// Reads rows by table and id: the part of a store that a snapshot has too. Any number of threads
+/// may use it.
 class ROWPOOL_API row_reader {
  public:
   explicit row_reader(storage::schema tables) : schema_(std::move(tables)) {}
@@ -51,10 +52,14 @@ class ROWPOOL_API row_reader {
   row_reader& operator=(const row_reader&) = delete;
   virtual ~row_reader() = default;
 
+  /// The tables, and what their unseen rows are.
   [[nodiscard]] const storage::schema& schema() const { return schema_; }
+
+  /// The number and the step of the last commit.
   [[nodiscard]] virtual commit_info last_commit() const = 0;
 
-  /// Reads all the batches together. After an error the records are unspecified.
+  /// Fills the records of all the batches, which are read together. An id outside its table is
+  /// `index_out_of_range`. After an error the records are unspecified.
   status get(std::span<const rows_to_read> batches, unseen_rows unseen = unseen_rows::seeded) const;
   status get(const rows_to_read& batch, unseen_rows unseen = unseen_rows::seeded) const {
     return get(std::span(&batch, 1), unseen);
@@ -73,12 +78,14 @@ class ROWPOOL_API row_reader {
 
   /// Sets each `found`, which is always given, and fills the records of the rows that it finds.
   virtual status read(std::span<const rows_to_read> batches) const = 0;
-  /// In any order.
+  /// The ids that a table has stored, in any order.
   [[nodiscard]] virtual result<std::vector<std::int64_t>> list(int table) const = 0;
 
   storage::schema schema_;
 };
 
+/// Rows that can be changed and committed. Any number of threads may use it.
+///
 /// A call that refuses its arguments changes nothing. docs/storage.md says what each kind of store
 /// promises of a commit. While tiered tables have uncommitted changes, the store refuses anyone
 /// else's changes and commits.
@@ -86,19 +93,20 @@ class ROWPOOL_API row_store : public row_reader {
  public:
   explicit row_store(storage::schema tables);
 
+  /// Whether the store refuses every change and commit.
   [[nodiscard]] virtual bool is_read_only() const { return false; }
 
   /// Stores the records, which last from the next commit on.
   status put(const rows_to_write& batch);
 
-  /// The ids become unseen. They need not be stored.
+  /// Removes rows, so that their ids are unseen again. An id need not be stored.
   status erase(int table, std::span<const std::int64_t> ids);
 
   /// Makes all changes so far last, along with `step`, or else with the step of the last commit.
   status commit(const training_step& step);
   status commit() { return commit(last_commit().step); }
 
-  /// Commits in the same way, unless the store is read-only, and returns rows that no later call
+  /// Commits as `commit` does, unless the store is read-only, and returns rows that no later call
   /// changes. They may outlive the store.
   result<std::shared_ptr<const row_reader>> snapshot(const training_step& step);
   result<std::shared_ptr<const row_reader>> snapshot() { return snapshot(last_commit().step); }
@@ -125,7 +133,7 @@ class ROWPOOL_API row_store : public row_reader {
   std::shared_ptr<detail::store_state> state_;
 };
 
-/// A store in host memory, which lasts as long as the process.
+/// Makes an empty store in host memory. Its rows go with its last owner.
 ROWPOOL_API result<std::shared_ptr<row_store>> make_memory_store(const schema& tables);
 
 }  // namespace rowpool::storage

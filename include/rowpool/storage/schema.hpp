@@ -41,20 +41,28 @@ struct table_spec {
   /// fills it in.
   std::optional<table_origin> origin{};
 
+  /// The byte of a record where its optimizer state starts.
   [[nodiscard]] std::int64_t state_offset() const {
     return rowpool::detail::round_up(row_bytes(layout, width), 4);
   }
+
+  /// The byte of a record where its `usage` starts.
   [[nodiscard]] std::int64_t usage_offset() const { return state_offset() + 4 * state_columns; }
+
+  /// The size of a record.
   [[nodiscard]] std::int64_t record_bytes() const {
     return usage_offset() + (tracks_usage ? std::int64_t{sizeof(usage)} : 0);
   }
+
+  /// Whether an id is valid for the table, stored or not.
   [[nodiscard]] bool has_id(std::int64_t id) const { return id >= 0 && (!rows || id < *rows); }
 };
 
-/// Fixed when a store is made, but for the origins.
+/// A store's tables. All but their origins is fixed when the store is made.
 struct schema {
   std::vector<table_spec> tables{};
-  std::string optimizer{};  ///< The `name` of the one whose state is kept; empty to allow any.
+  /// The `name` of the optimizer whose state is kept, or empty to allow any.
+  std::string optimizer{};
   /// An unseen row's values are uniform within plus or minus `initial_range`, and depend only on
   /// the seed, the table's number and the id. Its state is zeros.
   std::uint64_t seed = 0;

@@ -28,7 +28,8 @@ struct tolerance {
 };
 
 /// The weights or the optimizer state of one table, as a matrix that is read on demand. Row i is
-/// that of id i; a virtual table has a row for each of its `ids()`.
+/// that of id i; a virtual table has a row for each of its `ids()`. It keeps its snapshot alive,
+/// and any number of threads may use it.
 class ROWPOOL_API stored_tensor {
  public:
   [[nodiscard]] std::int64_t rows() const { return spec().rows.value_or(std::ssize(ids())); }
@@ -39,29 +40,38 @@ class ROWPOOL_API stored_tensor {
   /// A virtual table's ids, ascending, and so grouped by bucket. Empty for any other.
   [[nodiscard]] std::span<const std::int64_t> ids() const { return *ids_; }
 
-  /// How many of those are in each of `count` buckets from `first` on, where an id's bucket is
-  /// `id / bucket_size`. An id outside them is an error.
+  /// Counts a virtual table's ids in each of `count` buckets from `first` on, where an id's bucket
+  /// is `id / bucket_size`. An id outside those buckets is `index_out_of_range`.
   [[nodiscard]] result<std::vector<std::int64_t>> bucket_counts(std::int64_t bucket_size,
                                                                 std::int64_t first,
                                                                 std::int64_t count) const;
 
-  /// These three copy rows, as they are encoded.
+  /// Copies `count` rows from row `first` on into host memory, as they are encoded.
   [[nodiscard]] result<table> narrow(std::int64_t first, std::int64_t count) const;
+
+  /// Copies all rows into host memory, as they are encoded.
   [[nodiscard]] result<table> read() const { return narrow(0, rows()); }
+
+  /// Copies the rows of these ids into host memory, in that order and as they are encoded.
   [[nodiscard]] result<table> get(std::span<const std::int64_t> ids) const;
 
-  /// Writes to the tiered tables that the snapshot was taken of, and leaves the rest of each record
-  /// alone. The snapshot itself does not change.
+  /// Writes one row for each id to the tiered tables that the snapshot was taken of, which must
+  /// still exist, and leaves the rest of each record alone. The snapshot itself does not change.
   status set(std::span<const std::int64_t> ids, const table_view& rows) const;
 
-  /// They compare decoded values, in bounded memory. NaN matches nothing, and neither do other
-  /// shapes or other ids.
-  [[nodiscard]] result<bool> close(const stored_tensor& other, const tolerance& within = {}) const;
-  [[nodiscard]] result<bool> close(const table_view& other, const tolerance& within = {}) const;
+  /// Whether all decoded values are within a tolerance of those of `other`. It takes bounded
+  /// memory. NaN matches nothing, and neither do other shapes or other ids.
+  [[nodiscard]] result<bool> allclose(const stored_tensor& other,
+                                      const tolerance& within = {}) const;
+  [[nodiscard]] result<bool> allclose(const table_view& other, const tolerance& within = {}) const;
+
+  /// Whether all decoded values equal those of `other`: `allclose` with no tolerance.
   [[nodiscard]] result<bool> equal(const stored_tensor& other) const {
-    return close(other, {0, 0});
+    return allclose(other, {0, 0});
   }
-  [[nodiscard]] result<bool> equal(const table_view& other) const { return close(other, {0, 0}); }
+  [[nodiscard]] result<bool> equal(const table_view& other) const {
+    return allclose(other, {0, 0});
+  }
 
  private:
   friend class snapshot;
@@ -85,7 +95,8 @@ class ROWPOOL_API stored_tensor {
   row_layout layout_;
 };
 
-/// All tables of one commit, from `tiered_tables::snapshot` or from a store.
+/// All tables of one commit, from `tiered_tables::snapshot` or from a store. Copies share the
+/// commit, and any number of threads may use them.
 class ROWPOOL_API snapshot {
  public:
   /// `rows`, which must not be null, is from `row_store::snapshot` or is a read-only store.
@@ -97,13 +108,19 @@ class ROWPOOL_API snapshot {
   /// while the snapshot is held somewhere.
   static result<snapshot> open(std::string_view descriptor,
                                unseen_rows unseen = unseen_rows::seeded);
+
+  /// Text for `open`. Fails with `unsupported` unless the snapshot is of a file store.
   [[nodiscard]] result<std::string> descriptor() const { return rows_->descriptor(); }
 
   [[nodiscard]] const storage::schema& schema() const { return rows_->schema(); }
+
+  /// The step that was committed with the rows.
   [[nodiscard]] training_step step() const { return rows_->last_commit().step; }
 
-  /// A table's weights, and its optimizer's state.
+  /// A table's weights. For a virtual table, it reads the list of ids.
   [[nodiscard]] result<stored_tensor> weights(int table) const;
+
+  /// A table's optimizer state, as FP32. Fails if the table has none.
   [[nodiscard]] result<stored_tensor> state(int table) const;
 
   /// Writes all tables as one checkpoint, atomically. It takes a few megabytes of memory, and 8

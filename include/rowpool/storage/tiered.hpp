@@ -18,7 +18,7 @@ namespace rowpool::storage {
 
 /// The cache of `make_tiered`.
 struct tier_options {
-  /// Over all tables, in whole sets of 32. Results do not depend on it.
+  /// The rows of the cache, over all tables and in whole sets of 32. Results do not depend on it.
   std::int64_t cache_rows = 1 << 16;
   cache::policy policy = cache::policy::frequency;
   /// The most indices in a request, and the most batches that are held at once. Their product is
@@ -28,7 +28,8 @@ struct tier_options {
   unseen_rows unseen = unseen_rows::seeded;
 };
 
-/// Rows go if they meet all the conditions that are given. Age and count need `tracks_usage`.
+/// The rows that `evict` removes: those that meet all the conditions that are given. Age and count
+/// need `tracks_usage`.
 struct eviction {
   std::optional<std::int64_t> older_than{};  ///< Steps since the row was trained or set.
   std::optional<std::int64_t> count_below{};
@@ -41,8 +42,8 @@ struct eviction {
 /// Totals since the tables were made.
 struct tier_statistics {
   cache::statistics cache;        ///< A row that another batch has in the scratch pad is a hit.
-  std::int64_t cache_rows = 0;    ///< After rounding.
-  std::int64_t rows_written = 0;  ///< From the cache to the store.
+  std::int64_t cache_rows = 0;    ///< The cache's rows, after rounding to whole sets.
+  std::int64_t rows_written = 0;  ///< Rows written from the cache to the store.
 };
 
 namespace detail {
@@ -86,8 +87,9 @@ class ROWPOOL_API batch {
   std::shared_ptr<detail::batch_state> state_;
 };
 
-/// Made by `make_tiered`. Copies share the tables, and any number of threads may use them. Their
-/// changes since the last commit are dropped with the last copy or batch, from the store too.
+/// A store's tables behind a cache, made by `make_tiered`. Copies share the tables, and any number
+/// of threads may use them. Their changes since the last commit are dropped with the last copy or
+/// batch, from the store too.
 ///
 /// A child of `fork` can use tables on the CPU over a read-only store. Any others refuse its calls.
 class ROWPOOL_API tiered_tables {
@@ -95,8 +97,10 @@ class ROWPOOL_API tiered_tables {
   /// For `make_tiered`; not part of the API.
   tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots);
 
-  /// For lookups and for groupings of a batch's request.
+  /// The plan for lookups of a batch's request.
   [[nodiscard]] const plan& forward() const { return model_.forward(); }
+
+  /// The trainer for groupings of a batch's request.
   [[nodiscard]] const trainer& model() const { return model_; }
 
   /// Copies a request, from the host or the executor's device, after the work on the tables' stream
@@ -108,9 +112,9 @@ class ROWPOOL_API tiered_tables {
   [[nodiscard]] result<batch> prefetch(const request& input, const vbe_part& part,
                                        const lookup_options& options = {}) const;
 
-  /// As `rowpool::update`, for a grouping of this batch, with the tables' own step. Tables that are
-  /// not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is not being captured,
-  /// waits for that stream, and returns any fault as its status too.
+  /// Updates each row of a grouping of `held` once, as `rowpool::update` does, with the tables' own
+  /// step. Tables that are not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is
+  /// not being captured, waits for that stream, and returns any fault as its status too.
   template <executor Executor, optimizer Optimizer>
   status update(const Executor& exec, const batch& held, const grouping& rows, const Optimizer& how,
                 const backward_options& options = {}) const {
@@ -119,8 +123,10 @@ class ROWPOOL_API tiered_tables {
     });
   }
 
-  /// It starts as that of the store's last commit.
+  /// The step of the next update. It starts as that of the store's last commit.
   [[nodiscard]] result<training_step> step() const;
+
+  /// Replaces the step, for example to change the learning rate. The next commit keeps it.
   status set_step(const training_step& step) const;
 
   /// Replaces rows by `weights`, in host memory and any format. Their optimizer state stays, unless
@@ -140,6 +146,7 @@ class ROWPOOL_API tiered_tables {
   /// Commits, unless the store is read-only, and returns a read-only view of that commit.
   [[nodiscard]] result<storage::snapshot> snapshot() const;
 
+  /// The hits, misses and writes of the cache so far.
   [[nodiscard]] tier_statistics statistics() const;
 
  private:

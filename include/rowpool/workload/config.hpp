@@ -29,13 +29,13 @@ struct id_distribution {
   std::vector<double> heavy_hitters{};
   double zipf_q = 1;
   double zipf_s = uniform_exponent;
-  std::optional<integer_type> index_type{};   ///< index_dtype. By default the narrowest that fits,
-  std::optional<integer_type> offset_type{};  ///< as is offset_dtype.
+  std::optional<integer_type> index_type{};   ///< index_dtype. By default the narrowest that fits.
+  std::optional<integer_type> offset_type{};  ///< offset_dtype. By default the narrowest that fits.
 
   bool operator==(const id_distribution&) const = default;
 };
 
-/// batch_params
+/// batch_params: the bags of each feature in a request.
 struct batch_shape {
   std::int64_t size = 512;                    ///< B
   std::optional<std::int64_t> sigma{};        ///< sigma_B. If given, the batch is variable.
@@ -46,7 +46,7 @@ struct batch_shape {
   bool operator==(const batch_shape&) const = default;
 };
 
-/// pooling_params
+/// pooling_params: the ids in each bag.
 struct bag_shape {
   std::int64_t length = 20;                  ///< L
   std::optional<std::int64_t> sigma{};       ///< sigma_L
@@ -100,17 +100,26 @@ struct benchmark_config {
   bool operator==(const benchmark_config&) const = default;
 };
 
-/// These fail with `bad_file` and the key at fault, or with `io_error`.
+/// Parses a TBEDataConfig. Fails with `bad_file`, and names the key at fault.
 ROWPOOL_API result<data_config> parse_data_config(std::string_view json);
+
+/// Reads a TBEDataConfig from a file or a pipe. Fails with `io_error`, or with `bad_file` and the
+/// key at fault.
 ROWPOOL_API result<data_config> load_data_config(const std::filesystem::path& path);
+
+/// Parses a TBEBenchmarkingConfig. Fails with `bad_file`, and names the key at fault.
 ROWPOOL_API result<benchmark_config> parse_benchmark_config(std::string_view json);
+
+/// Reads a TBEBenchmarkingConfig from a file or a pipe. Fails with `io_error`, or with `bad_file`
+/// and the key at fault.
 ROWPOOL_API result<benchmark_config> load_benchmark_config(const std::filesystem::path& path);
 
-/// These refuse what FBGEMM would not load. A type that is not given is written as int64.
+/// A config as JSON. Refuses one that FBGEMM would not load. An index or offset type that is not
+/// given is written as int64.
 ROWPOOL_API result<std::string> to_json(const data_config& config);
 ROWPOOL_API result<std::string> to_json(const benchmark_config& config);
 
-/// The same, into a file, atomically.
+/// Writes a config as JSON to a file, atomically. Refuses one that FBGEMM would not load.
 ROWPOOL_API status save_config(const std::filesystem::path& path, const data_config& config);
 ROWPOOL_API status save_config(const std::filesystem::path& path, const benchmark_config& config);
 

@@ -11,16 +11,16 @@
 
 namespace rowpool::workload {
 
-/// About what a config comes to. Finding it allocates nothing, whatever the sizes.
+/// Estimates of the sizes of a config's tables and requests.
 struct footprint {
-  double request_bytes = 0;    ///< Of each request.
-  double generator_bytes = 0;  ///< That a generator keeps besides.
+  double request_bytes = 0;    ///< The size of each request.
+  double generator_bytes = 0;  ///< What a generator keeps besides.
   double table_rows = 0;
   double table_values = 0;
-  double pooled_values = 0;  ///< In the output of a pooled lookup.
+  double pooled_values = 0;  ///< The values in the output of a pooled lookup.
 };
 
-/// Fails if the config is not valid.
+/// Estimates a config's sizes, without allocating for them. Fails if the config is not valid.
 ROWPOOL_API result<footprint> footprint_of(const data_config& config);
 
 /// What a config does not say of its requests.
@@ -30,7 +30,7 @@ struct generator_options {
   double reuse = 0;
   /// Makes an id its rank, so that hot rows are adjacent, and bunches each id's uses.
   bool fbgemm_order = false;
-  /// Must outlive the generator. Requests do not depend on it.
+  /// Threads to draw ids on, which must outlive the generator. Requests do not depend on them.
   cpu::scheduler* threads = nullptr;
   /// The bytes that the generator and one request may take. By default, all that the process has.
   std::optional<std::int64_t> memory_limit{};
@@ -40,15 +40,18 @@ struct generator_options {
 /// stay the same. A seed gives the same requests on every platform. For one thread at a time.
 class ROWPOOL_API generator {
  public:
-  /// Fails with `out_of_memory`, and the size that it needs, before allocating anything.
+  /// Makes a generator. Above the memory limit it fails with `out_of_memory` and the size that it
+  /// needs, before allocating anything.
   static result<generator> make(const data_config& config, const generator_options& options = {});
 
   generator(generator&& other) noexcept;
   generator& operator=(generator&& other) noexcept;
   ~generator();
 
-  /// The tables that the requests fit, and the one that each feature reads.
+  /// The shapes of the tables that the requests fit.
   [[nodiscard]] std::span<const table_shape> tables() const;
+
+  /// The table that each feature reads.
   [[nodiscard]] std::span<const std::int64_t> feature_table_map() const;
 
   /// Makes the next request, which owns its arrays.

@@ -18,20 +18,21 @@
 namespace rowpool {
 namespace workload {
 
-/// Iterations count the lookups that a reporter is attached to, from 0.
+/// Which lookups a reporter records, and where. Iterations count the lookups that a reporter is
+/// attached to, from 0.
 struct reporter_options {
   std::filesystem::path directory{};  ///< It must exist. If it is empty, the reporter is off.
   std::string prefix{};               ///< A folder inside it, which is made if need be.
   std::int64_t interval = 1;
   std::int64_t first_iteration = 0;
   std::optional<std::int64_t> last_iteration{};  ///< Inclusive.
-  bool save_requests = false;                    ///< As well as their configs.
+  bool save_requests = false;                    ///< Saves requests as well as their configs.
   std::string id{};                              ///< In file names. By default a random UUID.
   /// While this many bytes of requests wait to be written, further ones are dropped.
   std::int64_t backlog_bytes = std::int64_t{1} << 28;
 };
 
-/// What FBGEMM's environment variables ask for.
+/// The options that FBGEMM's environment variables ask for.
 ROWPOOL_API result<reporter_options> reporter_options_from_environment();
 
 /// What became of the iterations that were due.
@@ -56,10 +57,10 @@ struct reported {
 /// finishes the backlog as it goes.
 class ROWPOOL_API reporter {
  public:
-  /// One that is off.
+  /// A reporter that is off.
   reporter() = default;
 
-  /// Fails if the options are not valid.
+  /// Makes a reporter. Fails if the options are not valid, or the directory does not exist.
   static result<reporter> make(const reporter_options& options);
 
   /// An executor that runs lookups on `exec`, and reports those that are due.
@@ -72,6 +73,8 @@ class ROWPOOL_API reporter {
 
   /// Waits for the backlog. Returns the first failure since the last flush, if there was one.
   status flush() const;
+
+  /// What has become of the due iterations so far, in this process.
   [[nodiscard]] report_counts counts() const;
 
  private:

@@ -29,9 +29,9 @@ result<std::vector<table>> encode_parts(std::span<const record_part> parts, std:
 
 }  // namespace
 
-status engine::run_in_turn(cache_lock& lock, const std::function<status()>& job) {
+status engine::run_in_turn(cache_lock& lock, const std::function<status()>& task) {
   status outcome;
-  const std::int64_t number = worker().add([&] { outcome = catching(job); });
+  const std::int64_t number = worker().add([&] { outcome = catching(task); });
   lock.unlock();
   worker().wait_for(number);
   return outcome;
@@ -84,10 +84,10 @@ status engine::update(const batch_state& batch, const std::function<status(train
     if (!cache.rows.is_trained()) {
       continue;
     }
-    cache.held.mark_dirty(batch.holds[c]);
-    for (std::size_t i = 0; cache.group.record.tracks_usage && i < batch.holds[c].slots.size();
+    cache.slots.mark_dirty(batch.pinned[c]);
+    for (std::size_t i = 0; cache.group.record.tracks_usage && i < batch.pinned[c].slots.size();
          ++i) {
-      note_use(*cache.rows.usage_of(batch.holds[c].slots[i]), clock_);
+      note_use(*cache.rows.usage_of(batch.pinned[c].slots[i]), clock_);
     }
   }
   return {};
@@ -118,9 +118,9 @@ status engine::set_step(const training_step& step) {
 }
 
 status engine::rewrite(int table, std::span<const std::int64_t> ids,
-                       const std::function<status()>& job) {
+                       const std::function<status()>& task) {
   const table_place& place = places_.data()[table];
-  residents& held = caches_[place.cache].held;
+  slot_table& slots = caches_[place.cache].slots;
   row_lists saves(caches_.size());
   saves[place.cache].keys.reserve(ids.size());
   saves[place.cache].slots.reserve(ids.size());
@@ -129,17 +129,17 @@ status engine::rewrite(int table, std::span<const std::int64_t> ids,
   ROWPOOL_TRY(own ? begin_change() : own.status());
   cache_lock lock(mutex_);
   for (const std::int64_t id : ids) {
-    if (const std::int32_t slot = held.find(place.first_key + id); slot != cache::none) {
+    if (const std::int32_t slot = slots.find(place.first_key + id); slot != cache::none) {
       // The rest of a record may have changed in the cache.
-      if (held.is_dirty(slot)) {
+      if (slots.is_dirty(slot)) {
         saves[place.cache].add(place.first_key + id, slot);
       }
-      held.forget(slot);
+      slots.forget(slot);
     }
   }
   return run_in_turn(lock, [&] {
     ROWPOOL_TRY(save(saves));
-    return job();
+    return task();
   });
 }
 
@@ -237,7 +237,7 @@ status engine::flush() {
   ROWPOOL_TRY(catch_up());
   stopped_ = catching([&]() -> status {
     for (std::size_t c = 0; c < caches_.size(); ++c) {
-      ROWPOOL_TRY(caches_[c].held.flush(saves[c]));
+      ROWPOOL_TRY(caches_[c].slots.flush(saves[c]));
     }
     return {};
   });

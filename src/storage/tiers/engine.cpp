@@ -47,14 +47,14 @@ status engine::enter() {
     const std::lock_guard lock(mutex_);
     row_lists loads;
     for (const tier& each : caches_) {
-      loads.push_back(each.held.loading());
+      loads.push_back(each.slots.loading());
     }
-    const std::int64_t job = worker().add([this, in = std::move(loads)] {
+    const std::int64_t task = worker().add([this, in = std::move(loads)] {
       mover_->adopt_thread();
       std::ignore = stop_if_failed(catching([&] { return load(in); }));
     });
     for (const std::unique_ptr<batch_state>& each : batches_) {
-      each->last_job = job;
+      each->last_task = task;
     }
   };
   const status started = catching([&] {
@@ -67,10 +67,10 @@ status engine::enter() {
 status engine::catch_up() {
   ROWPOOL_TRY(check_running());
   ROWPOOL_TRY(lease_.check_free());
-  if (lease_.take_news()) {
+  if (lease_.changed_by_others()) {
     ++cache_generation_;
     for (tier& each : caches_) {
-      each.held.forget_all();
+      each.slots.forget_all();
     }
   }
   return {};
@@ -83,14 +83,15 @@ result<unplanned_tiers> engine::start(std::vector<feature> features) {
   ROWPOOL_TRY(groups.status());
   places_.resize(tables.tables.size());
   for (const table_group& group : *groups) {
-    result<residents> held = residents::make(group, options_.policy);
-    ROWPOOL_TRY(held.status());
-    result<slot_rows> rows = slot_rows::make(group, held->ways() + group.pad_rows, *mover_, lease_);
+    result<slot_table> table = slot_table::make(group, options_.policy);
+    ROWPOOL_TRY(table.status());
+    result<slot_rows> rows =
+        slot_rows::make(group, table->ways() + group.pad_rows, *mover_, lease_);
     ROWPOOL_TRY(rows.status());
     for (const table_group::member& each : group.members) {
       places_.data()[each.table] = {caches_.size(), each.first_key};
     }
-    caches_.push_back({group, std::move(*held), std::move(*rows)});
+    caches_.push_back({group, std::move(*table), std::move(*rows)});
   }
   for (feature& each : features) {
     ROWPOOL_TRY(about(check_feature(each, places_.size()), "feature ", routes_.size()));
@@ -105,7 +106,7 @@ result<unplanned_tiers> engine::start(std::vector<feature> features) {
   step_ = *step;
   committed_step_ = store().last_commit().step;
   ROWPOOL_TRY(write_step(committed_step_));
-  slots_ = std::make_shared<held_slots>(mover_, options_.batches);
+  held_ = std::make_shared<held_batches>(mover_, options_.batches);
   ROWPOOL_TRY(enter());
 
   unplanned_tiers made{shared_from_this(), {}, std::move(features)};
@@ -122,9 +123,9 @@ tier_statistics engine::statistics() const {
     using counts = cache::statistics;
     for (const auto field : {&counts::requested, &counts::distinct, &counts::misses,
                              &counts::conflicts, &counts::dirty_victims}) {
-      all.cache.*field += each.held.statistics().*field;
+      all.cache.*field += each.slots.statistics().*field;
     }
-    all.cache_rows += each.held.ways();
+    all.cache_rows += each.slots.ways();
   }
   return all;
 }
@@ -171,8 +172,8 @@ result<batch_state*> engine::reserve() {
   batch_state& batch =
       place < batches_.size() ? **idle : *batches_.emplace_back(std::make_unique<batch_state>());
   batch.place = place;
-  batch.holds.resize(caches_.size());
-  batch.last_job = 0;
+  batch.pinned.resize(caches_.size());
+  batch.last_task = 0;
   batch.failure = {};
   batch.owner = shared_from_this();
   return &batch;
@@ -188,33 +189,33 @@ status engine::prefetch(batch_state& batch, const lookup_job& job) {
   stopped_ = catching([&]() -> status {
     batch.number = ++batch_count_;
     batch.cache_generation = cache_generation_;
-    slots_->hold(batch.place, batch.number, batch.input.all_slots());
+    held_->hold(batch.place, batch.number, batch.input.all_slots());
     for (std::size_t c = 0; c < caches_.size(); ++c) {
-      caches_[c].held.begin_batch(batch.holds[c]);
+      caches_[c].slots.begin_batch(batch.pinned[c]);
     }
-    batch.holds_rows = true;
+    batch.has_pinned = true;
     // All hits are locked before any miss looks for a victim.
     const std::span features = batch.input.features();
     for (std::size_t f = 0; f < features.size(); ++f) {
       const staged_request::feature_keys& each = features[f];
-      hold& held = batch.holds[each.cache];
-      const std::int64_t missed_before = std::ssize(held.missed_keys);
-      caches_[each.cache].held.take_hits(each.keys, each.slots, held);
+      pinned_slots& pinned = batch.pinned[each.cache];
+      const std::int64_t missed_before = std::ssize(pinned.missed_keys);
+      caches_[each.cache].slots.pin_hits(each.keys, each.slots, pinned);
       if (!job.options.counters.empty()) {
         add_atomically(job.options.counters[f].missed,
-                       std::ssize(held.missed_keys) - missed_before);
+                       std::ssize(pinned.missed_keys) - missed_before);
       }
     }
     row_lists saves(caches_.size());
     row_lists loads(caches_.size());
     for (std::size_t c = 0; c < caches_.size(); ++c) {
-      ROWPOOL_TRY(caches_[c].held.place_misses(batch.holds[c], saves[c], loads[c]));
+      ROWPOOL_TRY(caches_[c].slots.place_misses(batch.pinned[c], saves[c], loads[c]));
     }
     if (any_rows(loads) || mover_->is_device()) {
-      batch.last_job = worker().add(
+      batch.last_task = worker().add(
           [this, &batch, out = std::move(saves), in = std::move(loads)] { fill(batch, out, in); });
-    } else if (std::ranges::any_of(batch.holds, &hold::awaits_others)) {
-      batch.last_job = worker().last_added();
+    } else if (std::ranges::any_of(batch.pinned, &pinned_slots::awaits_others)) {
+      batch.last_task = worker().last_added();
     }
     return {};
   });
@@ -238,7 +239,7 @@ status engine::load(const row_lists& loads) {
     const status read =
         catching([&] { return caches_[c].rows.load(loads[c], options_.unseen, absent); });
     const std::lock_guard lock(mutex_);
-    caches_[c].held.loaded(loads[c].slots);
+    caches_[c].slots.loaded(loads[c].slots);
     fail_holders(c, read ? absent : loads[c], [&](std::int64_t key) {
       const table_group::member& owner = caches_[c].group.member_of(key);
       return read ? unseen_error(spec_of(store().schema(), owner.table), key - owner.first_key)
@@ -254,13 +255,13 @@ void engine::fail_holders(std::size_t cache, const row_list& rows,
   std::unordered_map<std::int32_t, std::int64_t> failed;
   for (std::size_t i = 0; i < rows.slots.size(); ++i) {
     failed.emplace(rows.slots[i], rows.keys[i]);
-    caches_[cache].held.forget(rows.slots[i]);
+    caches_[cache].slots.forget(rows.slots[i]);
   }
   for (const std::unique_ptr<batch_state>& each : batches_) {
-    if (failed.empty() || !each->holds_rows || !each->failure) {
+    if (failed.empty() || !each->has_pinned || !each->failure) {
       continue;
     }
-    const std::vector<std::int32_t>& slots = each->holds[cache].slots;
+    const std::vector<std::int32_t>& slots = each->pinned[cache].slots;
     const auto found =
         std::ranges::find_if(slots, [&](std::int32_t slot) { return failed.contains(slot); });
     each->failure = found != slots.end() ? why(failed[*found]) : status{};
@@ -269,7 +270,7 @@ void engine::fail_holders(std::size_t cache, const row_list& rows,
 
 status engine::wait(const batch_state& batch) {
   ROWPOOL_TRY(enter());
-  worker().wait_for(batch.last_job);
+  worker().wait_for(batch.last_task);
   const std::lock_guard lock(mutex_);
   ROWPOOL_TRY(check_running());
   return batch.failure;
@@ -279,19 +280,19 @@ void engine::release(batch_state& batch) noexcept {
   if (!enter()) {
     return;
   }
-  slots_->release(batch.place);
+  held_->release(batch.place);
   // Declared first, since it may be the last thing that keeps the mutex alive.
   std::shared_ptr<engine> owner;
-  worker().wait_for(batch.last_job);
+  worker().wait_for(batch.last_task);
   const status fenced = mover_->fence();
   const std::lock_guard lock(mutex_);
   owner = std::move(batch.owner);
-  if (std::exchange(batch.holds_rows, false) && stopped_) {
+  if (std::exchange(batch.has_pinned, false) && stopped_) {
     stopped_ = catching([&]() -> status {
       ROWPOOL_TRY(fenced);
       row_lists saves(caches_.size());
       for (std::size_t c = 0; c < caches_.size(); ++c) {
-        caches_[c].held.release(batch.holds[c], saves[c]);
+        caches_[c].slots.release(batch.pinned[c], saves[c]);
       }
       if (any_rows(saves)) {
         worker().add([this, out = std::move(saves)] { std::ignore = save(out); });

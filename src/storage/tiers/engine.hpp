@@ -15,7 +15,7 @@
 #include <rowpool/storage/detail/staged_request.hpp>
 #include <rowpool/storage/tiered.hpp>
 
-#include "src/storage/tiers/held_slots.hpp"
+#include "src/storage/tiers/held_batches.hpp"
 #include "src/storage/tiers/slot_rows.hpp"
 #include "src/support/catching.hpp"
 #include "src/support/worker.hpp"
@@ -30,9 +30,9 @@ struct batch_state {
   std::int64_t number = 0;
   std::int64_t cache_generation = 0;  ///< When it was prefetched.
   staged_request input;
-  std::vector<hold> holds;  ///< For each cache.
-  bool holds_rows = false;
-  std::int64_t last_job = 0;  ///< That it must wait for.
+  std::vector<pinned_slots> pinned;  ///< For each cache.
+  bool has_pinned = false;
+  std::int64_t last_task = 0;  ///< That it must wait for.
   status failure;
 };
 
@@ -55,7 +55,7 @@ class engine : public std::enable_shared_from_this<engine> {
   ~engine() = default;
 
   [[nodiscard]] const row_store& store() const { return lease_.store(); }
-  [[nodiscard]] const std::shared_ptr<held_slots>& slots() const { return slots_; }
+  [[nodiscard]] const std::shared_ptr<held_batches>& held() const { return held_; }
   [[nodiscard]] const tier_options& options() const { return options_; }
   [[nodiscard]] tier_statistics statistics() const;
 
@@ -87,7 +87,7 @@ class engine : public std::enable_shared_from_this<engine> {
  private:
   struct tier {
     table_group group;
-    residents held;
+    slot_table slots;
     slot_rows rows;
   };
 
@@ -121,8 +121,8 @@ class engine : public std::enable_shared_from_this<engine> {
   result<turn> take_turn();
   /// Comes before a turn's first change to any row.
   status begin_change();
-  /// Takes some rows out of the cache, saves those that have changed, and then runs `job` in turn.
-  status rewrite(int table, std::span<const std::int64_t> ids, const std::function<status()>& job);
+  /// Takes some rows out of the cache, saves those that have changed, and then runs `task` in turn.
+  status rewrite(int table, std::span<const std::int64_t> ids, const std::function<status()>& task);
   status write_step(const training_step& step);
 
   /// A failure that has lost a changed row stops everything, since the store's copy is stale.
@@ -135,8 +135,8 @@ class engine : public std::enable_shared_from_this<engine> {
   void fail_holders(std::size_t cache, const row_list& rows,
                     const std::function<status(std::int64_t)>& why);
 
-  /// Queues `job` behind all moves so far, lets go of the lock, and waits.
-  status run_in_turn(cache_lock& lock, const std::function<status()>& job);
+  /// Queues `task` behind all moves so far, lets go of the lock, and waits.
+  status run_in_turn(cache_lock& lock, const std::function<status()>& task);
   status flush();
   result<training_step> read_step();
   result<std::int64_t> evict_some(int table, std::span<const std::int64_t> ids,
@@ -144,7 +144,7 @@ class engine : public std::enable_shared_from_this<engine> {
 
   std::shared_ptr<row_mover> mover_;
   store_lease lease_;
-  std::shared_ptr<held_slots> slots_;
+  std::shared_ptr<held_batches> held_;
   fork_detector made_;
   bool survives_fork_;
   tier_options options_;
@@ -164,7 +164,7 @@ class engine : public std::enable_shared_from_this<engine> {
   std::atomic<std::int64_t> rows_written_ = 0;
   status stopped_;
 
-  per_process<own_threads> threads_;  ///< Last, so that its jobs end before the rest goes.
+  per_process<own_threads> threads_;  ///< Last, so that its tasks end before the rest goes.
 };
 
 }  // namespace rowpool::storage::detail

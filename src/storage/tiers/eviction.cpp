@@ -48,8 +48,8 @@ double dither(const table_origin& origin, std::int64_t id, std::int64_t decays) 
 }
 
 /// Decays a record's count, and says whether it is then stale.
-result<bool> judge(const eviction& rule, const table_spec& table, std::int64_t now,
-                   double dithering, std::byte* record, std::span<float> values) {
+result<bool> decay_and_test(const eviction& rule, const table_spec& table, std::int64_t now,
+                            double dithering, std::byte* record, std::span<float> values) {
   if (table.tracks_usage) {
     auto used = load<usage>(record + table.usage_offset());
     const double count = decayed(used.count, rule.count_decay);
@@ -113,8 +113,8 @@ result<std::int64_t> engine::evict_some(int table, std::span<const std::int64_t>
   std::vector<bool> is_stale(ids.size());
   std::vector<float> values(to_size(spec.width));
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    const result<bool> verdict =
-        judge(stale, spec, clock_, dither(origin, ids[i], decays), &records[i * bytes], values);
+    const result<bool> verdict = decay_and_test(stale, spec, clock_, dither(origin, ids[i], decays),
+                                                &records[i * bytes], values);
     ROWPOOL_TRY(verdict.status());
     is_stale[i] = *verdict;
   }
@@ -125,13 +125,13 @@ result<std::int64_t> engine::evict_some(int table, std::span<const std::int64_t>
   std::vector<std::pair<std::size_t, std::int32_t>> still_cached;
   cache_lock lock(mutex_);
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    const std::int32_t slot = cache.held.find(place.first_key + ids[i]);
-    const bool goes = is_stale[i] && (slot == cache::none || !cache.held.is_held(slot));
+    const std::int32_t slot = cache.slots.find(place.first_key + ids[i]);
+    const bool goes = is_stale[i] && (slot == cache::none || !cache.slots.is_pinned(slot));
     if (goes) {
       erased.push_back(ids[i]);
     }
     if (slot != cache::none && goes) {
-      cache.held.forget(slot);
+      cache.slots.forget(slot);
     } else if (slot != cache::none) {
       still_cached.emplace_back(i, slot);
     }

@@ -8,7 +8,7 @@
 
 #include <rowpool/storage/detail/row_mover.hpp>
 
-#include "src/storage/tiers/residents.hpp"
+#include "src/storage/tiers/slot_table.hpp"
 #include "src/storage/tiers/store_lease.hpp"
 
 namespace rowpool::storage::detail {

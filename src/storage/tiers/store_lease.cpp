@@ -11,7 +11,7 @@ status lease_ended() { return fail(errc::io_error, "the tiered tables have stopp
 
 }  // namespace
 
-bool store_lease::take_news() {
+bool store_lease::changed_by_others() {
   const std::int64_t now = state().version;
   return seen_.exchange(now) != now;
 }

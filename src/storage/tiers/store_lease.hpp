@@ -22,7 +22,7 @@ class store_lease {
   [[nodiscard]] bool has_changes() const { return state().writer == this; }
   status check_free() const { return state().check_free_for(this); }
   /// Whether anyone else has changed the store since the last call.
-  bool take_news();
+  bool changed_by_others();
 
   /// Comes before any change to the tables, be it only in their cache.
   status begin_changes();

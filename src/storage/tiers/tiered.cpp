@@ -24,7 +24,7 @@ result<unplanned_tiers> detail::make_engine(std::shared_ptr<row_mover> mover,
 tiered_tables::tiered_tables(std::shared_ptr<engine> tiers, trainer slots)
     : engine_(std::move(tiers)), model_(std::move(slots)) {
   // Nobody else has the new plan yet.
-  const_cast<plan_state*>(forward().state())->slots = engine_->slots();
+  const_cast<plan_state*>(forward().state())->slots = engine_->held();
 }
 
 result<request> batch::wait() const {
@@ -51,7 +51,7 @@ result<batch> tiered_tables::start(const request& input, const vbe_part* part,
   ROWPOOL_TRY(check_options(options, job.shape().feature_count()));
   ROWPOOL_TRY(part != nullptr ? check_vbe(job) : status{});
   ROWPOOL_TRY(check_request(job));
-  if (const result<std::int64_t> held = engine_->slots()->batch_of(input);
+  if (const result<std::int64_t> held = engine_->held()->batch_of(input);
       input.has_slots() || (held && *held != 0)) {
     return invalid("the request has the slots of a batch; expected ids");
   }

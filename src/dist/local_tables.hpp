@@ -7,38 +7,38 @@
 #include <vector>
 
 #include <rowpool/dist/detail/machine.hpp>
-#include <rowpool/dist/holdings.hpp>
+#include <rowpool/dist/local_shards.hpp>
 
 #include "src/dist/topology.hpp"
 
 namespace rowpool::dist::detail {
 
-enum home : std::uint8_t { in_memory, in_tiers };
-inline constexpr std::array homes{in_memory, in_tiers};
+enum placement : std::uint8_t { in_memory, in_tiers };
+inline constexpr std::array placements{in_memory, in_tiers};
 
-struct held_shard {
+struct own_shard {
   int number;  ///< Among all shards.
-  home where;
+  placement where;
   int table;  ///< Of the trainer, or of the store.
   bool frozen;
   row_format format;
   std::int64_t state_columns;
 };
 
-struct holdings {
-  static result<holdings> make(const topology& all, int rank, const local_shards& own,
-                               machine& device);
+struct local_tables {
+  static result<local_tables> make(const topology& all, int rank, const local_shards& own,
+                                   machine& device);
 
-  [[nodiscard]] const trainer& tables(home where) const {
+  [[nodiscard]] const trainer& tables(placement where) const {
     return where == in_memory ? memory : tiers->model();
   }
-  [[nodiscard]] const trained_table& rows_of(const held_shard& each) const {
+  [[nodiscard]] const trained_table& rows_of(const own_shard& each) const {
     return memory.tables()[to_size(each.table)];
   }
-  [[nodiscard]] bool trains(home where) const;
+  [[nodiscard]] bool trains(placement where) const;
 
   /// The number of the shard that a table of the trainer or of the store is.
-  [[nodiscard]] int shard_in(home where, int table) const;
+  [[nodiscard]] int shard_in(placement where, int table) const;
 
   /// Refuses stored shards that cannot take changes by this optimizer.
   [[nodiscard]] status check_store(std::string_view optimizer) const;
@@ -51,7 +51,7 @@ struct holdings {
   [[nodiscard]] status check_update(const topology& all, const update_rule& rule,
                                     const training_step& step) const;
 
-  std::vector<held_shard> shards;
+  std::vector<own_shard> shards;
   /// Which of the rank's pieces are each lookup's features.
   std::array<std::vector<std::int64_t>, 2> pieces;
   trainer memory;

@@ -1,14 +1,14 @@
-#include "src/dist/inbound.hpp"
+#include "src/dist/incoming_request.hpp"
 
 #include <algorithm>
 
 namespace rowpool::dist::detail {
 
-status inbound::expect(const peers& senders, const id_message& own) {
+status incoming_request::expect(const peers& senders, const id_message& own) {
   rank_ = senders.rank();
   messages_.clear();
   for (int rank = 0; rank < senders.ranks(); ++rank) {
-    messages_.emplace_back(all_, rank_, senders.heard(rank));
+    messages_.emplace_back(all_, rank_, senders.values_from(rank));
   }
   return received_.lay_out(buffer::on::host, mover_, [&](workspace_allocator& parts) {
     for (int rank = 0; rank < senders.ranks(); ++rank) {
@@ -18,7 +18,7 @@ status inbound::expect(const peers& senders, const id_message& own) {
   });
 }
 
-void inbound::find_runs() {
+void incoming_request::find_runs() {
   runs_.clear();
   for (const id_message& from : messages_) {
     std::int64_t first = 0;
@@ -30,7 +30,7 @@ void inbound::find_runs() {
   }
 }
 
-void inbound::fill(home where, const arrays& to) const {
+void incoming_request::fill(placement where, const arrays& to) const {
   const std::int64_t id_bytes = all_.id_bytes;
   std::int64_t* offset = to.offsets;
   std::int64_t position = 0;
@@ -58,7 +58,7 @@ void inbound::fill(home where, const arrays& to) const {
   }
 }
 
-bags inbound::view_of(home where, const arrays& filled) const {
+bags incoming_request::view_of(placement where, const arrays& filled) const {
   const auto seen = [&](auto* place) {
     return where == in_memory ? arranged_.on_device(place) : place;
   };
@@ -71,7 +71,7 @@ bags inbound::view_of(home where, const arrays& filled) const {
 
 /// Returns where each block starts, by rank and piece. A rank's blocks go piece by piece whichever
 /// lookup makes them, so it need not know which does.
-result<std::vector<std::int64_t>> inbound::place_blocks() {
+result<std::vector<std::int64_t>> incoming_request::place_blocks() {
   const std::vector<piece>& pieces = at(all_.pieces, rank_);
   std::vector<std::int64_t> starts(runs_.size());
   std::int64_t end = 0;
@@ -96,14 +96,14 @@ result<std::vector<std::int64_t>> inbound::place_blocks() {
   return starts;
 }
 
-status inbound::lay_out_output(std::span<std::int64_t> storage) {
+status incoming_request::lay_out_output(std::span<std::int64_t> storage) {
   const std::vector<piece>& pieces = at(all_.pieces, rank_);
   const std::int64_t ranks = std::ssize(messages_);
   const result<std::vector<std::int64_t>> starts = place_blocks();
   ROWPOOL_TRY(starts.status());
   std::array<std::array<std::vector<std::int64_t>, 3>, 2> lists;
   std::array<vbe_lookup, 2> lookups;
-  for (const home where : homes) {
+  for (const placement where : placements) {
     auto& [widths, sizes, offsets] = lists[where];
     for (const std::int64_t p : own_.pieces[where]) {
       widths.push_back(all_.columns_of(at(pieces, p)));
@@ -123,12 +123,12 @@ status inbound::lay_out_output(std::span<std::int64_t> storage) {
   return {};
 }
 
-status inbound::arrange() {
+status incoming_request::arrange() {
   find_runs();
   const std::int64_t ranks = std::ssize(messages_);
   const bool weighted = std::ranges::any_of(messages_, &id_message::weighted);
   std::array<arrays, 2> each;
-  for (const home where : homes) {
+  for (const placement where : placements) {
     for (const std::int64_t p : own_.pieces[where]) {
       for (std::int64_t rank = 0; rank < ranks; ++rank) {
         each[where].ids += run_of(p, rank).ids;
@@ -146,7 +146,7 @@ status inbound::arrange() {
       to.weights = parts.allocate<float>(weighted ? to.ids : 0);
     }
   }));
-  for (const home where : homes) {
+  for (const placement where : placements) {
     fill(where, each[where]);
     requests_[where] = view_of(where, each[where]);
   }

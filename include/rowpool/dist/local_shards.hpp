@@ -21,9 +21,10 @@ struct local_shards {
   /// One for each shard of this rank, in the order of all shards, and with its shape and format.
   /// Memory is borrowed, and is the executor's. For inference, give `trained_table::frozen`.
   std::vector<std::variant<trained_table, stored_shard>> rows{};
+  /// The store of the stored shards, or null if there are none.
   std::shared_ptr<storage::row_store> store{};
-  /// For stored shards. `batch_indices` bounds the ids that all ranks together send them in a
-  /// batch.
+  /// The cache of the stored shards. `batch_indices` bounds the ids that all ranks together send
+  /// them in a batch.
   storage::tier_options tiers{};
 };
 

@@ -1,4 +1,4 @@
-#include "src/dist/outbound.hpp"
+#include "src/dist/outgoing_request.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,8 @@
 
 namespace rowpool::dist::detail {
 
-status outbound::route(const request& input, std::int64_t samples, const lookup_options& options) {
+status outgoing_request::route(const request& input, std::int64_t samples,
+                               const lookup_options& options) {
   const int features = static_cast<int>(all_.whole.features.size());
   if (constexpr std::int64_t most = std::int64_t{1} << 31; samples < 0 || samples >= most) {
     return invalid("samples is ", samples, "; expected from 0 to ", most - 1);
@@ -36,10 +37,10 @@ status outbound::route(const request& input, std::int64_t samples, const lookup_
   return pack();
 }
 
-status outbound::pack() {
+status outgoing_request::pack() {
   messages_.clear();
   for (int rank = 0; rank < std::ssize(all_.pieces); ++rank) {
-    words shape{samples_, 0, 0};
+    peer_values shape{samples_, 0, 0};
     for (const piece& each : at(all_.pieces, rank)) {
       const routed_feature::share own = share_of(each);
       shape[1] += std::ssize(own.ids);
@@ -60,7 +61,7 @@ status outbound::pack() {
   return {};
 }
 
-void outbound::write(const id_message& to, std::span<const piece> pieces) const {
+void outgoing_request::write(const id_message& to, std::span<const piece> pieces) const {
   std::int64_t* count = to.counts();
   std::int32_t* lengths = to.lengths();
   std::int64_t first = 0;
@@ -85,7 +86,7 @@ void outbound::write(const id_message& to, std::span<const piece> pieces) const 
   }
 }
 
-std::int64_t outbound::values_from(precision kind, int rank) const {
+std::int64_t outgoing_request::values_from(precision kind, int rank) const {
   std::int64_t values = 0;
   for (const piece& each : at(all_.pieces, rank)) {
     values += all_.precision_of(each) == kind ? rows_of(each) * all_.columns_of(each) : 0;
@@ -93,7 +94,7 @@ std::int64_t outbound::values_from(precision kind, int rank) const {
   return values;
 }
 
-status outbound::check(const tensor_view<float, 2>& matrix) const {
+status outgoing_request::check(const tensor_view<float, 2>& matrix) const {
   const bool sequence = all_.whole.sequence;
   ROWPOOL_TRY(check_output({sequence ? lookup_kind::sequence : lookup_kind::pooled,
                             all_.outline.state(),
@@ -115,21 +116,21 @@ status outbound::check(const tensor_view<float, 2>& matrix) const {
   return {};
 }
 
-void outbound::draft_strips(int feature, std::int64_t first_part,
-                            std::vector<draft>& drafts) const {
+void outgoing_request::draft_blocks(int feature, std::int64_t first_part,
+                                    std::vector<draft>& drafts) const {
   const routed_feature& own = at(features_, feature);
-  const rowpool::feature& how = all_.outline.features()[to_size(feature)];
-  const std::span<const int> shards = all_.shards_of(how.table);
-  const std::int64_t width = at(all_.whole.tables, how.table).width;
+  const rowpool::feature& spec = all_.outline.features()[to_size(feature)];
+  const std::span<const int> shards = all_.shards_of(spec.table);
+  const std::int64_t width = at(all_.whole.tables, spec.table).width;
   const bool sequence = all_.whole.sequence;
-  const std::int64_t column = sequence ? 0 : how.column.value_or(0);
+  const std::int64_t column = sequence ? 0 : spec.column.value_or(0);
   const std::int64_t first_row = sequence ? at(first_rows_, feature) : 0;
   const auto add = [&](std::int64_t rows, const strip& shape) {
     if (rows > 0 && shape.columns > 0) {
       drafts.push_back({shape, rows});
     }
   };
-  if (all_.divides_rows(how.table) && !sequence) {
+  if (all_.divides_rows(spec.table) && !sequence) {
     add(samples_, {0, first_part, std::ssize(shards), column, width, 0, nullptr,
                    own.factors().empty() ? nullptr : own.factors().data()});
     return;
@@ -147,18 +148,18 @@ void outbound::draft_strips(int feature, std::int64_t first_part,
   }
 }
 
-status outbound::add_strips(strips_job& job, std::span<const block_starts> blocks) {
+status outgoing_request::add_blocks(strips_job& job, std::span<const block_starts> blocks) {
   std::vector<draft> drafts;
   std::vector<std::int64_t> first_parts{0};
   for (int f = 0; f < std::ssize(features_); ++f) {
-    draft_strips(f, first_parts.back(), drafts);
+    draft_blocks(f, first_parts.back(), drafts);
     first_parts.push_back(first_parts.back() +
                           std::ssize(all_.shards_of(at(all_.whole.features, f).table)));
   }
   strip* strips = nullptr;
   float** parts = nullptr;
   std::vector<std::pair<std::int64_t*, float*>> arrays(drafts.size());
-  ROWPOOL_TRY(strips_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& room) {
+  ROWPOOL_TRY(blocks_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& room) {
     strips = room.allocate<strip>(std::ssize(drafts));
     parts = room.allocate<float*>(first_parts.back());
     std::ranges::transform(drafts, arrays.begin(), [&](const draft& each) {
@@ -176,7 +177,7 @@ status outbound::add_strips(strips_job& job, std::span<const block_starts> block
   }
   const auto moved = [&]<class T>(const T* from, std::int64_t count, T* to) {
     std::copy_n(from, from != nullptr ? count : 0, to);
-    return strips_.on_device(to);
+    return blocks_.on_device(to);
   };
   std::int64_t items = 0;
   for (std::size_t s = 0; s < drafts.size(); ++s) {
@@ -186,11 +187,11 @@ status outbound::add_strips(strips_job& job, std::span<const block_starts> block
     strips[s].rows = moved(shape.rows, rows, arrays[s].first);
     strips[s].factors = moved(shape.factors, rows, arrays[s].second);
   }
-  job.strips = strips_.on_device(strips);
+  job.strips = blocks_.on_device(strips);
   job.count = std::ssize(drafts);
   job.items = items;
-  job.blocks = strips_.on_device(parts);
-  return strips_.upload(mover_);
+  job.blocks = blocks_.on_device(parts);
+  return blocks_.upload(mover_);
 }
 
 }  // namespace rowpool::dist::detail

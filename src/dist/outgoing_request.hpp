@@ -17,9 +17,9 @@ namespace rowpool::dist::detail {
 /// Where one rank's blocks of each precision start, as FP32 values.
 using block_starts = std::array<float*, 2>;
 
-class outbound {
+class outgoing_request {
  public:
-  outbound(const topology& all, row_mover& mover) : all_(all), mover_(mover) {}
+  outgoing_request(const topology& all, row_mover& mover) : all_(all), mover_(mover) {}
 
   status route(const request& input, std::int64_t samples, const lookup_options& options);
 
@@ -33,7 +33,7 @@ class outbound {
 
   /// Tells a job how its matrix is made of each rank's blocks, which start at `blocks[rank]`. The
   /// strips last until the next call.
-  status add_strips(strips_job& job, std::span<const block_starts> blocks);
+  status add_blocks(strips_job& job, std::span<const block_starts> blocks);
 
  private:
   /// A strip whose arrays are still the host's.
@@ -51,7 +51,7 @@ class outbound {
 
   status pack();
   void write(const id_message& to, std::span<const piece> pieces) const;
-  void draft_strips(int feature, std::int64_t first_part, std::vector<draft>& drafts) const;
+  void draft_blocks(int feature, std::int64_t first_part, std::vector<draft>& drafts) const;
 
   const topology& all_;
   row_mover& mover_;
@@ -61,7 +61,7 @@ class outbound {
   std::vector<std::int64_t> first_rows_;  ///< Of each feature, in a sequence's output.
   std::vector<id_message> messages_;
   buffer packed_;
-  buffer strips_;
+  buffer blocks_;
 };
 
 }  // namespace rowpool::dist::detail

@@ -1,4 +1,4 @@
-#include "src/storage/tiers/residents.hpp"
+#include "src/storage/tiers/slot_table.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,12 +8,12 @@
 
 namespace rowpool::storage::detail {
 
-result<residents> residents::make(const table_group& group, cache::policy policy) {
+result<slot_table> slot_table::make(const table_group& group, cache::policy policy) {
   const result<std::int64_t> bytes = cache::directory_bytes(group.cache_rows, policy);
   ROWPOOL_TRY(bytes.status());
   const result<shared_bytes> memory = allocate_on_host(to_size(*bytes), true);
   ROWPOOL_TRY(memory.status());
-  residents made;
+  slot_table made;
   made.memory_ = *memory;
   made.directory_ =
       cache::place_directory({memory->get(), to_size(*bytes)}, group.cache_rows, policy).value();
@@ -21,26 +21,26 @@ result<residents> residents::make(const table_group& group, cache::policy policy
   return made;
 }
 
-const residents::way& residents::entry(std::int32_t slot) const {
+const slot_table::way& slot_table::entry(std::int32_t slot) const {
   return slot < ways() ? directory_.entries[slot] : pad_[to_size(slot - ways())];
 }
 
-residents::way& residents::entry(std::int32_t slot) {
+slot_table::way& slot_table::entry(std::int32_t slot) {
   return slot < ways() ? directory_.entries[slot] : pad_[to_size(slot - ways())];
 }
 
-bool residents::is_listed(std::int32_t slot) const {
+bool slot_table::is_listed(std::int32_t slot) const {
   return slot < ways() ? caching::digest_of(directory_, slot) != 0 : entry(slot).key != cache::none;
 }
 
-result<std::span<std::byte>> residents::workspace(std::int64_t entries) {
+result<std::span<std::byte>> slot_table::workspace(std::int64_t entries) {
   const result<std::int64_t> bytes = cache::workspace_bytes(cpu::executor(), entries);
   ROWPOOL_TRY(bytes.status());
   workspace_.resize(std::max(workspace_.size(), to_size(*bytes)));
   return std::span(workspace_);
 }
 
-void residents::begin_batch(hold& fresh) {
+void slot_table::begin_batch(pinned_slots& fresh) {
   ++now_;
   fresh.slots.clear();
   fresh.missed_keys.clear();
@@ -48,9 +48,9 @@ void residents::begin_batch(hold& fresh) {
   fresh.awaits_others = false;
 }
 
-/// Returns whether the batch did not hold it yet. With skewed ids a branch on that is a coin toss,
-/// so there is none. The stamp alone could be one from 2^32 batches ago.
-ROWPOOL_ALWAYS_INLINE bool residents::take(way& found, std::uint32_t now) {
+/// Returns whether the batch had not pinned it yet. With skewed ids a branch on that is a coin
+/// toss, so there is none. The stamp alone could be one from 2^32 batches ago.
+ROWPOOL_ALWAYS_INLINE bool slot_table::pin(way& found, std::uint32_t now) {
   const int fresh = static_cast<int>(found.locks == 0) | static_cast<int>(found.stamp != now);
   found.locks = static_cast<std::uint16_t>(found.locks + fresh);
   caching::touch(found, now, 1);
@@ -59,11 +59,12 @@ ROWPOOL_ALWAYS_INLINE bool residents::take(way& found, std::uint32_t now) {
 
 /// Each key needs two cache lines, the second of which the first decides. Each kind is asked for in
 /// a burst with nothing between, so that the misses of the TLB overlap.
-void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slots, hold& held) {
+void slot_table::pin_hits(std::span<const std::int64_t> keys, std::int32_t* slots,
+                          pinned_slots& pinned) {
   constexpr std::size_t tile = 256;
   const cache::directory cache = directory_;
   const std::uint32_t now = now_;
-  const std::size_t slots_before = held.slots.size();
+  const std::size_t slots_before = pinned.slots.size();
   std::int64_t hits = 0;
   std::array<caching::home, tile> homes;
   std::array<std::uint32_t, tile> candidates;
@@ -87,38 +88,39 @@ void residents::take_hits(std::span<const std::int64_t> keys, std::int32_t* slot
     std::size_t taken = 0;
     for (std::size_t i = 0; i < some.size(); ++i) {
       std::int32_t slot = caching::find_among(cache, homes[i].set, candidates[i], some[i]);
-      slots[first + i] = slot = slot >= 0 ? slot : find_in_pad(some[i], slots + first + i, held);
+      slots[first + i] = slot = slot >= 0 ? slot : find_in_pad(some[i], slots + first + i, pinned);
       if (slot >= 0) [[likely]] {
         fresh[taken] = slot;
-        taken += take(slot < cache.slots() ? cache.entries[slot] : entry(slot), now) ? 1U : 0U;
+        taken += pin(slot < cache.slots() ? cache.entries[slot] : entry(slot), now) ? 1U : 0U;
         ++hits;
       }
     }
-    held.slots.insert(held.slots.end(), fresh.data(), fresh.data() + taken);
+    pinned.slots.insert(pinned.slots.end(), fresh.data(), fresh.data() + taken);
   }
-  held.awaits_others =
-      held.awaits_others ||
+  pinned.awaits_others =
+      pinned.awaits_others ||
       (loading_count_ > 0 &&
-       std::any_of(held.slots.data() + slots_before, held.slots.data() + held.slots.size(),
+       std::any_of(pinned.slots.data() + slots_before, pinned.slots.data() + pinned.slots.size(),
                    [&](std::int32_t slot) -> bool { return loading_[to_size(slot)]; }));
   cache.statistics->requested += hits;
-  cache.statistics->distinct += static_cast<std::int64_t>(held.slots.size() - slots_before);
+  cache.statistics->distinct += static_cast<std::int64_t>(pinned.slots.size() - slots_before);
 }
 
 /// If the pad lacks the key too, it notes a miss whose slot is to go to `place`.
-std::int32_t residents::find_in_pad(std::int64_t key, std::int32_t* place, hold& held) const {
+std::int32_t slot_table::find_in_pad(std::int64_t key, std::int32_t* place,
+                                     pinned_slots& pinned) const {
   if (key < 0) {
     return static_cast<std::int32_t>(key);
   }
   if (const auto shared = pad_slots_.find(key); shared != pad_slots_.end()) {
     return shared->second;
   }
-  held.missed_keys.push_back(key);
-  held.missed_places.push_back(place);
+  pinned.missed_keys.push_back(key);
+  pinned.missed_places.push_back(place);
   return cache::none;
 }
 
-std::int32_t residents::add_to_pad(std::int64_t key) {
+std::int32_t slot_table::add_to_pad(std::int64_t key) {
   if (free_pad_slots_.empty()) {
     free_pad_slots_.push_back(ways() + static_cast<std::int32_t>(pad_.size()));
     pad_.emplace_back();
@@ -130,19 +132,19 @@ std::int32_t residents::add_to_pad(std::int64_t key) {
   return slot;
 }
 
-status residents::place_misses(hold& held, row_list& saves, row_list& loads) {
-  const std::size_t size = held.missed_keys.size();
+status slot_table::place_misses(pinned_slots& pinned, row_list& saves, row_list& loads) {
+  const std::size_t size = pinned.missed_keys.size();
   if (size == 0) {
     return {};
   }
   const cpu::executor here;
-  const auto room = workspace(std::ssize(held.missed_keys));
+  const auto room = workspace(std::ssize(pinned.missed_keys));
   ROWPOOL_TRY(room.status());
   std::vector<std::int64_t> keys(size);
   std::vector<std::int32_t> counts(size);
   std::vector<std::int32_t> inverse(size);
   std::int64_t count = 0;
-  ROWPOOL_TRY(cache::unique(here, held.missed_keys, {keys, &count, counts, inverse}, *room));
+  ROWPOOL_TRY(cache::unique(here, pinned.missed_keys, {keys, &count, counts, inverse}, *room));
 
   keys.resize(to_size(count));
   loads.keys.resize(keys.size());
@@ -157,25 +159,25 @@ status residents::place_misses(hold& held, row_list& saves, row_list& loads) {
     slot = slot < ways() ? slot : add_to_pad(keys[i]);
     loading_[to_size(slot)] = true;
     ++loading_count_;
-    held.slots.push_back(slot);
+    pinned.slots.push_back(slot);
     if (victims[i] != cache::none) {
       saves.add(victims[i], slot);
     }
   }
   for (std::size_t i = 0; i < size; ++i) {
-    *held.missed_places[i] = loads.slots[to_size(inverse[i])];
+    *pinned.missed_places[i] = loads.slots[to_size(inverse[i])];
   }
   return {};
 }
 
-void residents::loaded(std::span<const std::int32_t> slots) {
+void slot_table::loaded(std::span<const std::int32_t> slots) {
   loading_count_ -= slots.size();
   for (const std::int32_t slot : slots) {
     loading_[to_size(slot)] = false;
   }
 }
 
-row_list residents::loading() const {
+row_list slot_table::loading() const {
   row_list rows;
   for (std::int32_t slot = 0; rows.slots.size() < loading_count_; ++slot) {
     if (loading_[to_size(slot)]) {
@@ -185,10 +187,10 @@ row_list residents::loading() const {
   return rows;
 }
 
-void residents::release(const hold& held, row_list& saves) {
+void slot_table::release(const pinned_slots& pinned, row_list& saves) {
   // The lookup has since pushed the ways out of the processor's cache.
   constexpr std::size_t lead = 64;
-  const std::span<const std::int32_t> slots = held.slots;
+  const std::span<const std::int32_t> slots = pinned.slots;
   const cache::directory cache = directory_;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (i + lead < slots.size()) {
@@ -206,13 +208,13 @@ void residents::release(const hold& held, row_list& saves) {
   }
 }
 
-void residents::mark_dirty(const hold& held) {
-  for (const std::int32_t slot : held.slots) {
+void slot_table::mark_dirty(const pinned_slots& pinned) {
+  for (const std::int32_t slot : pinned.slots) {
     entry(slot).dirty = is_listed(slot);
   }
 }
 
-status residents::flush(row_list& saves) {
+status slot_table::flush(row_list& saves) {
   const auto room = workspace(directory_.sets);
   ROWPOOL_TRY(room.status());
   const auto dirty = std::count_if(directory_.entries, directory_.entries + ways(),
@@ -229,12 +231,12 @@ status residents::flush(row_list& saves) {
   return {};
 }
 
-std::int32_t residents::find(std::int64_t key) const {
+std::int32_t slot_table::find(std::int64_t key) const {
   const auto in_pad = pad_slots_.find(key);
   return in_pad != pad_slots_.end() ? in_pad->second : caching::find(directory_, key);
 }
 
-void residents::forget(std::int32_t slot) {
+void slot_table::forget(std::int32_t slot) {
   if (slot < ways()) {
     caching::forget(directory_, slot);
   } else {
@@ -243,7 +245,7 @@ void residents::forget(std::int32_t slot) {
   }
 }
 
-void residents::forget_all() {
+void slot_table::forget_all() {
   for (std::int32_t slot = 0; slot < ways() + std::ssize(pad_); ++slot) {
     forget(slot);
   }

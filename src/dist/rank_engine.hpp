@@ -14,13 +14,13 @@
 namespace rowpool::dist::detail {
 
 struct batch_state {
-  batch_state(const engine& tables, const topology& all, const holdings& own, row_mover& mover)
-      : owner(&tables), asked(all, mover), served(all, own, mover) {}
+  batch_state(const engine& tables, const topology& all, const local_tables& own, row_mover& mover)
+      : owner(&tables), outgoing(all, mover), incoming(all, own, mover) {}
 
   const engine* owner;
   std::int64_t number = 0;
-  outbound asked;
-  inbound served;
+  outgoing_request outgoing;
+  incoming_request incoming;
   std::unique_ptr<transfer> ids;
   bool is_arranged = false;
   std::optional<storage::batch> held;
@@ -37,9 +37,9 @@ status timed(double& seconds, const Body& body) {
   return outcome;
 }
 
-class stepper final : public engine, public std::enable_shared_from_this<stepper> {
+class rank_engine final : public engine, public std::enable_shared_from_this<rank_engine> {
  public:
-  stepper(std::unique_ptr<machine> device, std::shared_ptr<transport> link)
+  rank_engine(std::unique_ptr<machine> device, std::shared_ptr<transport> link)
       : device_(std::move(device)), peers_(std::move(link)) {}
 
   [[nodiscard]] std::int64_t width() const override {
@@ -48,9 +48,9 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
   [[nodiscard]] const storage::tiered_tables* tiers() const override {
     return own_.tiers ? &*own_.tiers : nullptr;
   }
-  [[nodiscard]] dist::statistics statistics() const override { return spent_; }
+  [[nodiscard]] dist::statistics statistics() const override { return statistics_; }
 
-  // The life of the tables and of their batches, in engine.cpp.
+  // The life of the tables and of their batches, in rank_engine.cpp.
   status start(const model& whole, const std::vector<shard>& shards, const local_shards& own);
   /// Refuses tables that a child of `fork` has inherited, or whose transport is stuck. Such tables
   /// cannot be freed either.
@@ -82,21 +82,21 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
   std::shared_ptr<batch_state> take_batch();
   status start_sending(batch_state& sent);
   status receive(const batch& sent);
-  status hold_rows(batch_state& state);
+  status pin_rows(batch_state& state);
 
   [[nodiscard]] controls* on_device() const {
     return reinterpret_cast<controls*>(controls_.device());
   }
-  [[nodiscard]] bool updates(home where) const {
+  [[nodiscard]] bool updates(placement where) const {
     return own_.trains(where) && !own_.pieces[where].empty();
   }
 
   status prepare_step(const batch& sent, strips_job& job);
-  result<served_call> call_for(const batch_state& state, home where, bool backward);
+  result<served_call> call_for(const batch_state& state, placement where, bool backward);
   status finish(const status& queued, payload what);
   status pack(const status& queued, payload what);
   status move(payload what);
-  status serve(const batch_state& state);
+  status look_up_incoming(const batch_state& state);
   status group(const batch_state& state, const training_step& step, groupings& rows);
   status unpack_gradient(const groupings& rows, const update_rule& rule);
   status apply(const batch_state& state, const groupings& rows, const update_rule& rule,
@@ -107,14 +107,14 @@ class stepper final : public engine, public std::enable_shared_from_this<stepper
   peers peers_;
   topology all_;
   std::shared_ptr<row_mover> mover_;
-  holdings own_;
+  local_tables own_;
   std::unique_ptr<wire> wire_;
   buffer controls_;
   std::array<buffer, 2> scratch_;
   std::vector<std::unique_ptr<batch_state>> spare_;
   std::int64_t batches_ = 0;
   std::int64_t loads_ = 0;
-  dist::statistics spent_;
+  dist::statistics statistics_;
 };
 
 }  // namespace rowpool::dist::detail

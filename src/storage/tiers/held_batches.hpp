@@ -9,9 +9,9 @@
 namespace rowpool::storage::detail {
 
 /// Where the held batches have their slots. Lookups ask without a lock, so no prefetch delays them.
-class held_slots final : public rowpool::detail::slot_keeper {
+class held_batches final : public rowpool::detail::slot_keeper {
  public:
-  held_slots(std::shared_ptr<rowpool::detail::row_mover> mover, int batches)
+  held_batches(std::shared_ptr<rowpool::detail::row_mover> mover, int batches)
       : mover_(std::move(mover)), places_(static_cast<std::size_t>(batches)) {}
 
   /// `place` is below the number of batches, and `batch` counts from 1. Calls take turns.

@@ -25,8 +25,8 @@ struct row_list {
   }
 };
 
-/// What one batch has in one cache.
-struct hold {
+/// The slots of one cache that a batch keeps from being evicted.
+struct pinned_slots {
   std::vector<std::int32_t> slots;  ///< Distinct.
   bool awaits_others = false;       ///< Whether an earlier batch is still loading one of them.
   std::vector<std::int64_t> missed_keys;
@@ -35,36 +35,37 @@ struct hold {
 
 /// Batches share a row of the scratch pad as they do a way, so no row is ever in two places. The
 /// caller makes one call at a time, and moves the rows in the order that they were listed.
-class residents {
+class slot_table {
  public:
-  static result<residents> make(const table_group& group, cache::policy policy);
+  static result<slot_table> make(const table_group& group, cache::policy policy);
 
   [[nodiscard]] std::int32_t ways() const { return directory_.slots(); }
   [[nodiscard]] const cache::statistics& statistics() const { return *directory_.statistics; }
 
-  void begin_batch(hold& fresh);
+  void begin_batch(pinned_slots& fresh);
 
-  /// Writes and holds the slots of the keys that hit, and notes the rest. A negative key is its own
+  /// Writes and pins the slots of the keys that hit, and notes the rest. A negative key is its own
   /// slot.
-  void take_hits(std::span<const std::int64_t> keys, std::int32_t* slots, hold& held);
+  void pin_hits(std::span<const std::int64_t> keys, std::int32_t* slots, pinned_slots& pinned);
 
-  /// Does so for the rest. Dirty victims must be saved before the misses are loaded.
-  status place_misses(hold& held, row_list& saves, row_list& loads);
+  /// Writes and pins slots for the keys that missed. Dirty victims must be saved before the misses
+  /// are loaded.
+  status place_misses(pinned_slots& pinned, row_list& saves, row_list& loads);
   void loaded(std::span<const std::int32_t> slots);
   /// The rows that have been placed and not yet loaded.
   [[nodiscard]] row_list loading() const;
 
   /// Lists the dirty rows that leave the scratch pad.
-  void release(const hold& held, row_list& saves);
+  void release(const pinned_slots& pinned, row_list& saves);
 
-  void mark_dirty(const hold& held);
+  void mark_dirty(const pinned_slots& pinned);
 
   /// Lists all dirty rows, and counts them as clean.
   status flush(row_list& saves);
 
   /// A key's slot, or `cache::none`.
   [[nodiscard]] std::int32_t find(std::int64_t key) const;
-  [[nodiscard]] bool is_held(std::int32_t slot) const { return entry(slot).locks > 0; }
+  [[nodiscard]] bool is_pinned(std::int32_t slot) const { return entry(slot).locks > 0; }
   [[nodiscard]] bool is_dirty(std::int32_t slot) const { return entry(slot).dirty; }
 
   /// Later batches miss the row. Those that hold it keep it, and it is never saved.
@@ -74,13 +75,13 @@ class residents {
  private:
   using way = rowpool::detail::caching::way;
 
-  residents() = default;
+  slot_table() = default;
 
   [[nodiscard]] const way& entry(std::int32_t slot) const;
   way& entry(std::int32_t slot);
   [[nodiscard]] bool is_listed(std::int32_t slot) const;
-  static bool take(way& found, std::uint32_t now);
-  std::int32_t find_in_pad(std::int64_t key, std::int32_t* place, hold& held) const;
+  static bool pin(way& found, std::uint32_t now);
+  std::int32_t find_in_pad(std::int64_t key, std::int32_t* place, pinned_slots& pinned) const;
   std::int32_t add_to_pad(std::int64_t key);
   result<std::span<std::byte>> workspace(std::int64_t entries);
 

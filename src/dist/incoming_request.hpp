@@ -8,14 +8,14 @@
 #include <rowpool/lookup/vbe.hpp>
 
 #include "src/dist/buffer.hpp"
-#include "src/dist/holdings.hpp"
 #include "src/dist/id_message.hpp"
+#include "src/dist/local_tables.hpp"
 
 namespace rowpool::dist::detail {
 
-class inbound {
+class incoming_request {
  public:
-  inbound(const topology& all, const holdings& own, row_mover& mover)
+  incoming_request(const topology& all, const local_tables& own, row_mover& mover)
       : all_(all), own_(own), mover_(mover) {}
 
   /// Makes room for what the peers have just announced. This rank's own message stays where it is.
@@ -26,8 +26,8 @@ class inbound {
   status arrange();
 
   /// In the executor's memory, or for the tiers in the host's.
-  [[nodiscard]] const bags& request_for(home where) const { return requests_[where]; }
-  [[nodiscard]] vbe_part part_for(home where) const { return parts_[where]; }
+  [[nodiscard]] const bags& request_for(placement where) const { return requests_[where]; }
+  [[nodiscard]] vbe_part part_for(placement where) const { return parts_[where]; }
 
   /// The values of a rank's blocks of one precision. They are consecutive: first the narrowed ones
   /// of each rank, then the full ones of each rank.
@@ -56,13 +56,13 @@ class inbound {
   }
 
   void find_runs();
-  void fill(home where, const arrays& to) const;
-  [[nodiscard]] bags view_of(home where, const arrays& filled) const;
+  void fill(placement where, const arrays& to) const;
+  [[nodiscard]] bags view_of(placement where, const arrays& filled) const;
   result<std::vector<std::int64_t>> place_blocks();
   status lay_out_output(std::span<std::int64_t> storage);
 
   const topology& all_;
-  const holdings& own_;
+  const local_tables& own_;
   row_mover& mover_;
   int rank_ = 0;
   std::vector<id_message> messages_;

@@ -1,4 +1,4 @@
-#include "src/storage/tiers/held_slots.hpp"
+#include "src/storage/tiers/held_batches.hpp"
 
 #include <algorithm>
 
@@ -14,14 +14,14 @@ std::pair<std::uintptr_t, std::uintptr_t> range_of(const index_span& values) {
 
 }  // namespace
 
-void held_slots::hold(std::size_t place, std::int64_t batch, const index_span& slots) {
+void held_batches::hold(std::size_t place, std::int64_t batch, const index_span& slots) {
   entry& own = places_[place];
   std::tie(own.begin, own.end) = range_of(slots);
   own.batch = batch;
   used_ = std::max<std::size_t>(used_, place + 1);
 }
 
-std::int64_t held_slots::batch_with(const index_span& slots) const {
+std::int64_t held_batches::batch_with(const index_span& slots) const {
   const auto [begin, end] = range_of(slots);
   for (const entry& each : used()) {
     // The second look at the number shows that the range was that batch's.
@@ -33,7 +33,7 @@ std::int64_t held_slots::batch_with(const index_span& slots) const {
   return 0;
 }
 
-result<std::int64_t> held_slots::batch_of(const request& input) const {
+result<std::int64_t> held_batches::batch_of(const request& input) const {
   std::int64_t batch = 0;
   for (int f = 0; f < (input.per_feature() ? static_cast<int>(input.features()) : 1); ++f) {
     const index_span indices = input.per_feature() ? input.feature(f).indices : input.all().indices;
@@ -51,7 +51,7 @@ result<std::int64_t> held_slots::batch_of(const request& input) const {
   return batch;
 }
 
-bool held_slots::is_held(std::int64_t batch) const {
+bool held_batches::is_held(std::int64_t batch) const {
   return std::ranges::any_of(used(), [&](const entry& each) { return each.batch == batch; });
 }
 

@@ -1,12 +1,13 @@
 // The life of sharded tables, and of their batches.
 
+#include "src/dist/rank_engine.hpp"
+
 #include <atomic>
 
 #include <rowpool/storage/detail/tiers_access.hpp>
 
 #include "src/dist/checkpoint.hpp"
 #include "src/dist/origins.hpp"
-#include "src/dist/stepper.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -28,21 +29,21 @@ status agree_on_model(peers& others, const status& own, const model& whole,
   }
   describe(text[3], whole.sequence, whole.wire);
   static std::atomic<std::int64_t> made = 0;
-  const std::vector<words> number(to_size(others.ranks()), words{++made});
+  const std::vector<peer_values> number(to_size(others.ranks()), peer_values{++made});
   ROWPOOL_TRY(others.agree(collective::make_sharded, own,
                            {{"the model's tables", text[0]},
                             {"the model's features", text[1]},
                             {"the shards", text[2]},
                             {"the model's wire format, or whether it is a sequence", text[3]}},
                            number));
-  others.identify(others.heard(0)[0]);
+  others.identify(others.values_from(0)[0]);
   return {};
 }
 
 }  // namespace
 
-status stepper::start(const model& whole, const std::vector<shard>& shards,
-                      const local_shards& own) {
+status rank_engine::start(const model& whole, const std::vector<shard>& shards,
+                          const local_shards& own) {
   ROWPOOL_TRY(check_usable());
   ROWPOOL_TRY(
       agree_on_model(peers_, catching([&] { return prepare(whole, shards, own); }), whole, shards));
@@ -50,15 +51,15 @@ status stepper::start(const model& whole, const std::vector<shard>& shards,
   return {};
 }
 
-status stepper::prepare(const model& whole, const std::vector<shard>& shards,
-                        const local_shards& own) {
+status rank_engine::prepare(const model& whole, const std::vector<shard>& shards,
+                            const local_shards& own) {
   result<topology> all = topology::make(whole, shards, peers_.ranks());
   ROWPOOL_TRY(all.status());
   all_ = std::move(*all);
   const auto mover = device_->make_mover();
   ROWPOOL_TRY(mover.status());
   mover_ = *mover;
-  result<holdings> held = holdings::make(all_, peers_.rank(), own, *device_);
+  result<local_tables> held = local_tables::make(all_, peers_.rank(), own, *device_);
   ROWPOOL_TRY(held.status());
   own_ = std::move(*held);
   ROWPOOL_TRY(check_origins(all_, own_));
@@ -66,7 +67,7 @@ status stepper::prepare(const model& whole, const std::vector<shard>& shards,
   return controls_.reserve(sizeof(controls), buffer::on::device, *mover_);
 }
 
-status stepper::check_usable() const {
+status rank_engine::check_usable() const {
   if (made_.in_child()) {
     return fail(errc::unsupported,
                 "the sharded tables were made before a fork, and belong to the parent");
@@ -77,30 +78,30 @@ status stepper::check_usable() const {
              : status{};
 }
 
-result<batch> stepper::send(const request& input, std::int64_t samples,
-                            const lookup_options& options) {
+result<batch> rank_engine::send(const request& input, std::int64_t samples,
+                                const lookup_options& options) {
   ROWPOOL_TRY(check_usable());
   std::shared_ptr<batch_state> made;
-  std::vector<words> shapes;
-  const status routed = timed(spent_.routing_seconds, [&]() -> status {
+  std::vector<peer_values> shapes;
+  const status routed = timed(statistics_.routing_seconds, [&]() -> status {
     made = take_batch();
-    ROWPOOL_TRY(made->asked.route(input, samples, options));
+    ROWPOOL_TRY(made->outgoing.route(input, samples, options));
     for (int rank = 0; rank < peers_.ranks(); ++rank) {
-      shapes.push_back(made->asked.message_to(rank).shape());
+      shapes.push_back(made->outgoing.message_to(rank).shape());
     }
     return {};
   });
-  ROWPOOL_TRY(timed(spent_.exchange_seconds, [&] {
+  ROWPOOL_TRY(timed(statistics_.exchange_seconds, [&] {
     const status agreed = peers_.agree(collective::send, routed, {}, shapes);
     return agreed ? start_sending(*made) : agreed;
   }));
   made->number = ++batches_;
-  spent_.samples += samples;
+  statistics_.samples += samples;
   return batch(std::move(made));
 }
 
 /// A batch's buffers serve the next one, so that a step seldom allocates.
-std::shared_ptr<batch_state> stepper::take_batch() {
+std::shared_ptr<batch_state> rank_engine::take_batch() {
   if (spare_.empty()) {
     // Room for every batch, so that handing one back cannot fail.
     spare_.reserve(spare_.capacity() + 1);
@@ -120,47 +121,47 @@ std::shared_ptr<batch_state> stepper::take_batch() {
           }};
 }
 
-status stepper::start_sending(batch_state& sent) {
-  const status has_room =
-      catching([&] { return sent.served.expect(peers_, sent.asked.message_to(peers_.rank())); });
+status rank_engine::start_sending(batch_state& sent) {
+  const status has_room = catching(
+      [&] { return sent.incoming.expect(peers_, sent.outgoing.message_to(peers_.rank())); });
   ROWPOOL_TRY(peers_.agree(collective::send, has_room));
   auto started = peers_.start(
       [&](int rank) {
-        spent_.id_bytes += sent.asked.message_to(rank).size();
-        return sent.asked.message_to(rank).bytes();
+        statistics_.id_bytes += sent.outgoing.message_to(rank).size();
+        return sent.outgoing.message_to(rank).bytes();
       },
-      [&](int rank) { return sent.served.message_from(rank).bytes(); });
+      [&](int rank) { return sent.incoming.message_from(rank).bytes(); });
   ROWPOOL_TRY(started.status());
   sent.ids = std::move(*started);
   return {};
 }
 
-void stepper::prefetch(const batch& sent) {
+void rank_engine::prefetch(const batch& sent) {
   // The lookup tries again whatever fails here.
   if (check_usable()) {
     static_cast<void>(receive(sent));
   }
 }
 
-status stepper::receive(const batch& sent) {
+status rank_engine::receive(const batch& sent) {
   batch_state* state = sent.state();
   if (state == nullptr || state->owner != this) {
     return invalid("the batch is not one of these tables'; expected one from their send()");
   }
   ROWPOOL_TRY(mover_->check_not_capturing("a call of sharded tables"));
   if (!state->is_arranged) {
-    ROWPOOL_TRY(timed(spent_.exchange_seconds, [&] { return state->ids->wait(); }));
-    ROWPOOL_TRY(timed(spent_.routing_seconds, [&] { return state->served.arrange(); }));
+    ROWPOOL_TRY(timed(statistics_.exchange_seconds, [&] { return state->ids->wait(); }));
+    ROWPOOL_TRY(timed(statistics_.routing_seconds, [&] { return state->incoming.arrange(); }));
     state->is_arranged = true;
   }
   return own_.pieces[in_tiers].empty()
              ? status{}
-             : about(timed(spent_.lookup_seconds, [&] { return hold_rows(*state); }),
+             : about(timed(statistics_.lookup_seconds, [&] { return pin_rows(*state); }),
                      "among its stored shards");
 }
 
 /// Rows that have been replaced are read again, since what a batch trained into them would be lost.
-status stepper::hold_rows(batch_state& state) {
+status rank_engine::pin_rows(batch_state& state) {
   const result<std::int64_t> resets = storage::detail::tiers_access::refresh(*own_.tiers);
   ROWPOOL_TRY(resets.status());
   if (state.held && state.rows_version == *resets + loads_) {
@@ -168,21 +169,21 @@ status stepper::hold_rows(batch_state& state) {
   }
   state.held.reset();
   auto held =
-      own_.tiers->prefetch(state.served.request_for(in_tiers), state.served.part_for(in_tiers));
+      own_.tiers->prefetch(state.incoming.request_for(in_tiers), state.incoming.part_for(in_tiers));
   ROWPOOL_TRY(held.status());
   state.held = std::move(*held);
   state.rows_version = *resets + loads_;
   return {};
 }
 
-status stepper::save(const std::filesystem::path& folder, std::string_view optimizer,
-                     state_layout state, const training_step& step) {
+status rank_engine::save(const std::filesystem::path& folder, std::string_view optimizer,
+                         state_layout state, const training_step& step) {
   ROWPOOL_TRY(check_usable());
   return save_shards({all_, own_, peers_, *mover_, folder, optimizer, state}, step);
 }
 
-result<training_step> stepper::load(const std::filesystem::path& folder, std::string_view optimizer,
-                                    state_layout state) {
+result<training_step> rank_engine::load(const std::filesystem::path& folder,
+                                        std::string_view optimizer, state_layout state) {
   ROWPOOL_TRY(check_usable());
   ++loads_;
   return load_shards({all_, own_, peers_, *mover_, folder, optimizer, state});
@@ -195,14 +196,15 @@ result<std::shared_ptr<engine>> make_engine(std::unique_ptr<machine> device,
   if (!link) {
     return invalid("the transport is null");
   }
-  const auto destroy = [](stepper* done) {
+  const auto destroy = [](rank_engine* done) {
     if (done->check_usable()) {
       delete done;
     } else {
       abandon(done);
     }
   };
-  const std::shared_ptr<stepper> made(new stepper(std::move(device), std::move(link)), destroy);
+  const std::shared_ptr<rank_engine> made(new rank_engine(std::move(device), std::move(link)),
+                                          destroy);
   ROWPOOL_TRY(made->start(whole, shards, own));
   return std::shared_ptr<engine>(made);
 }

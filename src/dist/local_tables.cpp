@@ -1,4 +1,4 @@
-#include "src/dist/holdings.hpp"
+#include "src/dist/local_tables.hpp"
 
 #include <algorithm>
 #include <set>
@@ -18,18 +18,19 @@ status check_fit(const topology& all, const shard& wanted, std::int64_t rows, st
                        wanted.rows, " x ", wanted.columns, " ", to_string(expected));
 }
 
-result<held_shard> hold(const topology& all, int number, const trained_table& given, int table) {
+result<own_shard> check_shard(const topology& all, int number, const trained_table& given,
+                              int table) {
   const table_view& rows = given.weights();
   ROWPOOL_TRY(check_fit(all, at(all.shards, number), rows.ids(), rows.width, rows.layout.format));
   if (!given.is_frozen() && rows.remap.kind != remap_kind::none) {
     return invalid("its rows are remapped; expected them frozen");
   }
-  return held_shard{
+  return own_shard{
       number, in_memory, table, given.is_frozen(), rows.layout.format, given.state().shape[1]};
 }
 
-result<held_shard> hold(const topology& all, int number, stored_shard given,
-                        const local_shards& own, std::set<int>& taken) {
+result<own_shard> check_shard(const topology& all, int number, stored_shard given,
+                              const local_shards& own, std::set<int>& taken) {
   if (!own.store) {
     return invalid("it is stored, but the store is null");
   }
@@ -41,12 +42,12 @@ result<held_shard> hold(const topology& all, int number, stored_shard given,
   const shard& wanted = at(all.shards, number);
   const row_format format = spec.layout.format;
   ROWPOOL_TRY(check_fit(all, wanted, spec.rows.value_or(wanted.rows), spec.width, format));
-  return held_shard{number, in_tiers,          given.table, !takes_any_value(format),
-                    format, spec.state_columns};
+  return own_shard{number, in_tiers,          given.table, !takes_any_value(format),
+                   format, spec.state_columns};
 }
 
 /// A row-wise shard has only some of a bag, so it sums, and the bag's own rank makes the mean.
-feature served_feature(const topology& all, const piece& each, int table) {
+feature incoming_feature(const topology& all, const piece& each, int table) {
   const feature& whole = at(all.whole.features, each.feature);
   feature made{table, whole.pooling, whole.weighting};
   if (all.whole.sequence || all.divides_rows(whole.table)) {
@@ -61,13 +62,13 @@ feature served_feature(const topology& all, const piece& each, int table) {
 
 }  // namespace
 
-result<holdings> holdings::make(const topology& all, int rank, const local_shards& own,
-                                machine& device) {
+result<local_tables> local_tables::make(const topology& all, int rank, const local_shards& own,
+                                        machine& device) {
   if (const auto count = std::ranges::count(all.shards, rank, &shard::rank);
       count != std::ssize(own.rows)) {
     return invalid("it has ", count, " shards, and gives the rows of ", own.rows.size());
   }
-  holdings made;
+  local_tables made;
   made.store = own.store;
   std::vector<trained_table> tables;
   std::set<int> stored;
@@ -77,9 +78,9 @@ result<holdings> holdings::make(const topology& all, int rank, const local_shard
     }
     const auto& given = own.rows[made.shards.size()];
     const auto* rows = std::get_if<trained_table>(&given);
-    const result<held_shard> held = rows != nullptr
-                                        ? hold(all, s, *rows, static_cast<int>(tables.size()))
-                                        : hold(all, s, std::get<stored_shard>(given), own, stored);
+    const result<own_shard> held =
+        rows != nullptr ? check_shard(all, s, *rows, static_cast<int>(tables.size()))
+                        : check_shard(all, s, std::get<stored_shard>(given), own, stored);
     ROWPOOL_TRY(about(held.status(), all.name_of(s)));
     made.shards.push_back(*held);
     if (rows != nullptr) {
@@ -87,11 +88,11 @@ result<holdings> holdings::make(const topology& all, int rank, const local_shard
     }
   }
   std::array<std::vector<feature>, 2> features;
-  const std::vector<piece>& served = at(all.pieces, rank);
-  for (std::int64_t p = 0; p < std::ssize(served); ++p) {
-    const held_shard& from =
-        *std::ranges::lower_bound(made.shards, at(served, p).shard, {}, &held_shard::number);
-    features[from.where].push_back(served_feature(all, at(served, p), from.table));
+  const std::vector<piece>& incoming = at(all.pieces, rank);
+  for (std::int64_t p = 0; p < std::ssize(incoming); ++p) {
+    const own_shard& from =
+        *std::ranges::lower_bound(made.shards, at(incoming, p).shard, {}, &own_shard::number);
+    features[from.where].push_back(incoming_feature(all, at(incoming, p), from.table));
     made.pieces[from.where].push_back(p);
   }
   const result<trainer> memory = device.make_trainer(tables, features[in_memory]);
@@ -105,19 +106,19 @@ result<holdings> holdings::make(const topology& all, int rank, const local_shard
   return made;
 }
 
-bool holdings::trains(home where) const {
+bool local_tables::trains(placement where) const {
   return std::ranges::any_of(
-      shards, [&](const held_shard& each) { return each.where == where && !each.frozen; });
+      shards, [&](const own_shard& each) { return each.where == where && !each.frozen; });
 }
 
-int holdings::shard_in(home where, int table) const {
+int local_tables::shard_in(placement where, int table) const {
   return std::ranges::find_if(
              shards,
-             [&](const held_shard& each) { return each.where == where && each.table == table; })
+             [&](const own_shard& each) { return each.where == where && each.table == table; })
       ->number;
 }
 
-status holdings::check_store(std::string_view optimizer) const {
+status local_tables::check_store(std::string_view optimizer) const {
   if (!trains(in_tiers)) {
     return {};
   }
@@ -125,9 +126,9 @@ status holdings::check_store(std::string_view optimizer) const {
   return storage::detail::check_optimizer_name(store->schema(), optimizer);
 }
 
-status holdings::check_state(const topology& all, std::string_view optimizer,
-                             state_layout state) const {
-  for (const held_shard& each : shards) {
+status local_tables::check_state(const topology& all, std::string_view optimizer,
+                                 state_layout state) const {
+  for (const own_shard& each : shards) {
     const std::int64_t needed = state.columns(at(all.shards, each.number).columns);
     if (!each.frozen && each.state_columns != needed) {
       return invalid(all.name_of(each.number), " has ", each.state_columns, " columns of state; ",
@@ -138,9 +139,9 @@ status holdings::check_state(const topology& all, std::string_view optimizer,
                           : status{};
 }
 
-status holdings::check_update(const topology& all, const update_rule& rule,
-                              const training_step& step) const {
-  for (const held_shard& each : shards) {
+status local_tables::check_update(const topology& all, const update_rule& rule,
+                                  const training_step& step) const {
+  for (const own_shard& each : shards) {
     const shard& part = at(all.shards, each.number);
     if (!each.frozen && !rule.elementwise &&
         part.columns < at(all.whole.tables, part.table).width) {
