@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 add_library(rowpool_cuda pool.cu long_bags.cu sequence.cu convert.cu list_features.cu group.cu
-                         backward.cu training.cpp passes.cu row_mover.cpp array_copies.cpp
+                         backward.cu training.cpp passes.cu
                          scan_and_sort.cu ops.cu ops_support.cpp serving.cu live.cpp profiler_range.cpp
                          runtime.cpp resources.cpp copies.cpp device_copier.cpp
                          plan.cpp listing.cpp lookup.cpp convert.cpp tables.cpp)

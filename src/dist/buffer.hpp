@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <span>
 
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/storage/detail/mover.hpp>
 #include <rowpool/train/optimizers.hpp>
 
 #include "src/dist/topology.hpp"
 
 namespace rowpool::dist::detail {
 
+using storage::detail::mover;
+
 /// Copies the caller's step, after any work on the executor's stream that may be writing it.
-inline status read_step(row_mover& mover, const training_step& given, training_step& copy) {
-  ROWPOOL_TRY(mover.check_not_capturing("a call of sharded tables"));
-  ROWPOOL_TRY(mover.await("step", &given));
+inline status read_step(mover& moves, const training_step& given, training_step& copy) {
+  ROWPOOL_TRY(moves.check_not_capturing("a call of sharded tables"));
+  ROWPOOL_TRY(moves.await("step", &given));
   copy = given;
   return {};
 }
@@ -25,20 +27,20 @@ class buffer {
   enum class on : std::uint8_t { host, device, both };
 
   /// What it held is lost if it has to grow.
-  status reserve(std::int64_t bytes, on where, row_mover& mover) {
+  status reserve(std::int64_t bytes, on where, mover& moves) {
     if (bytes <= capacity_) {
       return {};
     }
     *this = {};
     const std::int64_t capacity = round_up(bytes + std::min(bytes / 4, most_spare_bytes), 4096);
-    if (where != on::host || !mover.is_device()) {
-      const result<shared_bytes> made = mover.allocate(to_size(capacity));
+    if (where != on::host || !moves.is_device()) {
+      const result<shared_bytes> made = moves.allocate(to_size(capacity));
       ROWPOOL_TRY(made.status());
       device_ = *made;
     }
-    if (where != on::device || !mover.is_device()) {
+    if (where != on::device || !moves.is_device()) {
       const result<shared_bytes> made =
-          mover.is_device() ? mover.allocate_staging(to_size(capacity)) : device_;
+          moves.is_device() ? moves.allocate_staging(to_size(capacity)) : device_;
       ROWPOOL_TRY(made.status());
       host_ = *made;
     }
@@ -48,10 +50,10 @@ class buffer {
 
   /// Calls `carve(workspace_allocator&)` to measure, and again to hand out the host's memory.
   template <class Carve>
-  status lay_out(on where, row_mover& mover, const Carve& carve) {
+  status lay_out(on where, mover& moves, const Carve& carve) {
     workspace_allocator parts;
     carve(parts);
-    ROWPOOL_TRY(reserve(parts.bytes(), where, mover));
+    ROWPOOL_TRY(reserve(parts.bytes(), where, moves));
     used_ = parts.bytes();
     parts = workspace_allocator({host(), to_size(used_)});
     carve(parts);
@@ -59,8 +61,8 @@ class buffer {
   }
 
   /// Copies all that was laid out to the device.
-  status upload(row_mover& mover) const {
-    return mover.is_device() ? mover.copy(device(), host(), to_size(used_)) : status{};
+  status upload(mover& moves) const {
+    return moves.is_device() ? moves.copy(device(), host(), to_size(used_)) : status{};
   }
 
   [[nodiscard]] std::byte* host() const { return host_.get(); }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <rowpool/io/safetensors.hpp>
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/storage/detail/mover.hpp>
 
 #include "src/dist/local_tables.hpp"
 #include "src/dist/peers.hpp"
@@ -47,7 +47,7 @@ struct checkpoint_call {
   const topology& all;
   const local_tables& own;
   peers& others;
-  row_mover& mover;
+  storage::detail::mover& moves;
   const std::filesystem::path& folder;
   std::string_view optimizer;
   state_layout state;

@@ -15,8 +15,8 @@ namespace rowpool::dist::detail {
 
 class incoming_request {
  public:
-  incoming_request(const topology& all, const local_tables& own, row_mover& mover)
-      : all_(all), own_(own), mover_(mover) {}
+  incoming_request(const topology& all, const local_tables& own, mover& moves)
+      : all_(all), own_(own), mover_(moves) {}
 
   /// Makes room for what the peers have just announced. This rank's own message stays where it is.
   status expect(const peers& senders, const id_message& own);
@@ -63,7 +63,7 @@ class incoming_request {
 
   const topology& all_;
   const local_tables& own_;
-  row_mover& mover_;
+  mover& mover_;
   int rank_ = 0;
   std::vector<id_message> messages_;
   std::vector<run> runs_;

@@ -33,7 +33,7 @@ class loader {
   explicit loader(const checkpoint_call& call) : call_(call), layout_(call.state), saved_(call) {}
 
   result<training_step> check() {
-    ROWPOOL_TRY(call_.mover.check_not_capturing("a call of sharded tables"));
+    ROWPOOL_TRY(call_.moves.check_not_capturing("a call of sharded tables"));
     const result<training_step> step = saved_.open();
     ROWPOOL_TRY(step.status());
     step_ = *step;
@@ -51,7 +51,7 @@ class loader {
   [[nodiscard]] const std::string& save_id() const { return saved_.save_id(); }
 
   status copy() const {
-    ROWPOOL_TRY(call_.mover.fence());
+    ROWPOOL_TRY(call_.moves.fence());
     ROWPOOL_TRY(call_.own.trains(in_tiers) ? call_.own.tiers->set_step(step_) : status{});
     for (const auto& [to, all] : plans_) {
       const std::size_t together = are_side_by_side(all) ? all.size() : 1;
@@ -194,7 +194,7 @@ class loader {
     const auto put = [&](strided_rows target, std::byte* packed) {
       return target.with(rows.ids[0], {packed, rows.ids.size() * to_size(target.bytes)},
                          [&](std::byte* place, std::span<std::byte> part) {
-                           return call_.mover.copy(place, part.data(), part.size());
+                           return call_.moves.copy(place, part.data(), part.size());
                          });
     };
     const trained_table& target = call_.own.rows_of(to);

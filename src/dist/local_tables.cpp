@@ -63,7 +63,7 @@ feature incoming_feature(const topology& all, const piece& each, int table) {
 }  // namespace
 
 result<local_tables> local_tables::make(const topology& all, int rank, const local_shards& own,
-                                        machine& device) {
+                                        const device& on) {
   if (const auto count = std::ranges::count(all.shards, rank, &shard::rank);
       count != std::ssize(own.rows)) {
     return invalid("it has ", count, " shards, and gives the rows of ", own.rows.size());
@@ -95,11 +95,11 @@ result<local_tables> local_tables::make(const topology& all, int rank, const loc
     features[from.where].push_back(incoming_feature(all, at(incoming, p), from.table));
     made.pieces[from.where].push_back(p);
   }
-  const result<trainer> memory = device.make_trainer(tables, features[in_memory]);
+  const result<trainer> memory = rowpool::make_trainer(on, tables, features[in_memory]);
   ROWPOOL_TRY(about(memory.status(), "among its shards in memory"));
   made.memory = *memory;
   if (tables.size() < made.shards.size()) {
-    const auto tiers = device.make_tiered(own.store, features[in_tiers], own.tiers);
+    const auto tiers = storage::make_tiered(on, own.store, features[in_tiers], own.tiers);
     ROWPOOL_TRY(about(tiers.status(), "among its stored shards"));
     made.tiers = *tiers;
   }

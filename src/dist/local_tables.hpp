@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include <rowpool/dist/detail/machine.hpp>
+#include <rowpool/dist/detail/update_rule.hpp>
 #include <rowpool/dist/local_shards.hpp>
 
 #include "src/dist/topology.hpp"
@@ -27,7 +27,7 @@ struct own_shard {
 
 struct local_tables {
   static result<local_tables> make(const topology& all, int rank, const local_shards& own,
-                                   machine& device);
+                                   const device& on);
 
   [[nodiscard]] const trainer& tables(placement where) const {
     return where == in_memory ? memory : tiers->model();

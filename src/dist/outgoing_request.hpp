@@ -19,7 +19,7 @@ using block_starts = std::array<float*, 2>;
 
 class outgoing_request {
  public:
-  outgoing_request(const topology& all, row_mover& mover) : all_(all), mover_(mover) {}
+  outgoing_request(const topology& all, mover& moves) : all_(all), mover_(moves) {}
 
   status route(const request& input, std::int64_t samples, const lookup_options& options);
 
@@ -54,7 +54,7 @@ class outgoing_request {
   void draft_blocks(int feature, std::int64_t first_part, std::vector<draft>& drafts) const;
 
   const topology& all_;
-  row_mover& mover_;
+  mover& mover_;
   std::int64_t samples_ = 0;
   storage::detail::staged_request staged_;
   std::vector<routed_feature> features_;

@@ -42,24 +42,27 @@ status agree_on_model(peers& others, const status& own, const model& whole,
 
 }  // namespace
 
-status rank_engine::start(const model& whole, const std::vector<shard>& shards,
+status rank_engine::start(const device& on, const model& whole, const std::vector<shard>& shards,
                           const local_shards& own) {
   ROWPOOL_TRY(check_usable());
-  ROWPOOL_TRY(
-      agree_on_model(peers_, catching([&] { return prepare(whole, shards, own); }), whole, shards));
+  ROWPOOL_TRY(agree_on_model(peers_, catching([&] { return prepare(on, whole, shards, own); }),
+                             whole, shards));
   bind_origins(all_, own_);
   return {};
 }
 
-status rank_engine::prepare(const model& whole, const std::vector<shard>& shards,
+status rank_engine::prepare(const device& on, const model& whole, const std::vector<shard>& shards,
                             const local_shards& own) {
   result<topology> all = topology::make(whole, shards, peers_.ranks());
   ROWPOOL_TRY(all.status());
   all_ = std::move(*all);
-  const auto mover = device_->make_mover();
-  ROWPOOL_TRY(mover.status());
-  mover_ = *mover;
-  result<local_tables> held = local_tables::make(all_, peers_.rank(), own, *device_);
+  const auto moves = mover::make(on);
+  ROWPOOL_TRY(moves.status());
+  mover_ = *moves;
+  const auto bound = on.bind();
+  ROWPOOL_TRY(bound.status());
+  device_ = *bound;
+  result<local_tables> held = local_tables::make(all_, peers_.rank(), own, on);
   ROWPOOL_TRY(held.status());
   own_ = std::move(*held);
   ROWPOOL_TRY(check_origins(all_, own_));
@@ -97,7 +100,7 @@ result<batch> rank_engine::send(const request& input, std::int64_t samples,
   }));
   made->number = ++batches_;
   statistics_.samples += samples;
-  return batch(std::move(made));
+  return internals::make<batch>(std::move(made));
 }
 
 /// A batch's buffers serve the next one, so that a step seldom allocates.
@@ -144,7 +147,7 @@ void rank_engine::prefetch(const batch& sent) {
 }
 
 status rank_engine::receive(const batch& sent) {
-  batch_state* state = sent.state();
+  batch_state* state = state_of(sent);
   if (state == nullptr || state->owner != this) {
     return invalid("the batch is not one of these tables'; expected one from their send()");
   }
@@ -189,7 +192,7 @@ result<training_step> rank_engine::load(const std::filesystem::path& folder,
   return load_shards({all_, own_, peers_, *mover_, folder, optimizer, state});
 }
 
-result<std::shared_ptr<engine>> make_engine(std::unique_ptr<machine> device,
+result<std::shared_ptr<engine>> make_engine(const any_executor& exec,
                                             std::shared_ptr<transport> link, const model& whole,
                                             const std::vector<shard>& shards,
                                             const local_shards& own) {
@@ -203,9 +206,8 @@ result<std::shared_ptr<engine>> make_engine(std::unique_ptr<machine> device,
       abandon(done);
     }
   };
-  const std::shared_ptr<rank_engine> made(new rank_engine(std::move(device), std::move(link)),
-                                          destroy);
-  ROWPOOL_TRY(made->start(whole, shards, own));
+  const std::shared_ptr<rank_engine> made(new rank_engine(std::move(link)), destroy);
+  ROWPOOL_TRY(made->start(device_of(exec), whole, shards, own));
   return std::shared_ptr<engine>(made);
 }
 

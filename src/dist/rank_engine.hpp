@@ -14,8 +14,8 @@
 namespace rowpool::dist::detail {
 
 struct batch_state {
-  batch_state(const engine& tables, const topology& all, const local_tables& own, row_mover& mover)
-      : owner(&tables), outgoing(all, mover), incoming(all, own, mover) {}
+  batch_state(const engine& tables, const topology& all, const local_tables& own, mover& moves)
+      : owner(&tables), outgoing(all, moves), incoming(all, own, moves) {}
 
   const engine* owner;
   std::int64_t number = 0;
@@ -26,6 +26,9 @@ struct batch_state {
   std::optional<storage::batch> held;
   std::int64_t rows_version = 0;  ///< Grows when a load or the store replaces the rows in `held`.
 };
+
+/// Null for a placeholder.
+inline batch_state* state_of(const batch& sent) { return internals::state_of(sent).get(); }
 
 /// Runs a body that returns a status, and adds the time that it takes to a total.
 template <class Body>
@@ -39,8 +42,7 @@ status timed(double& seconds, const Body& body) {
 
 class rank_engine final : public engine, public std::enable_shared_from_this<rank_engine> {
  public:
-  rank_engine(std::unique_ptr<machine> device, std::shared_ptr<transport> link)
-      : device_(std::move(device)), peers_(std::move(link)) {}
+  explicit rank_engine(std::shared_ptr<transport> link) : peers_(std::move(link)) {}
 
   [[nodiscard]] std::int64_t width() const override {
     return all_.whole.sequence ? all_.outline.sequence_width() : all_.outline.width();
@@ -51,7 +53,8 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
   [[nodiscard]] dist::statistics statistics() const override { return statistics_; }
 
   // The life of the tables and of their batches, in rank_engine.cpp.
-  status start(const model& whole, const std::vector<shard>& shards, const local_shards& own);
+  status start(const device& on, const model& whole, const std::vector<shard>& shards,
+               const local_shards& own);
   /// Refuses tables that a child of `fork` has inherited, or whose transport is stuck. Such tables
   /// cannot be freed either.
   [[nodiscard]] status check_usable() const;
@@ -76,9 +79,19 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
     training_step step;
   };
 
+  /// The arguments of a lookup of the ids that this rank has received, or of their grouping.
+  struct incoming_call {
+    const trainer& tables;
+    request input;
+    vbe_part part;
+    tensor_view<float, 1> values;
+    lookup_options options;
+  };
+
   using groupings = std::array<grouping, 2>;
 
-  status prepare(const model& whole, const std::vector<shard>& shards, const local_shards& own);
+  status prepare(const device& on, const model& whole, const std::vector<shard>& shards,
+                 const local_shards& own);
   std::shared_ptr<batch_state> take_batch();
   status start_sending(batch_state& sent);
   status receive(const batch& sent);
@@ -92,7 +105,7 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
   }
 
   status prepare_step(const batch& sent, strips_job& job);
-  result<served_call> call_for(const batch_state& state, placement where, bool backward);
+  result<incoming_call> call_for(const batch_state& state, placement where, bool backward);
   status finish(const status& queued, payload what);
   status pack(const status& queued, payload what);
   status move(payload what);
@@ -103,10 +116,10 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
                const training_step& step);
 
   fork_detector made_;
-  std::unique_ptr<machine> device_;
+  std::shared_ptr<device> device_;
   peers peers_;
   topology all_;
-  std::shared_ptr<row_mover> mover_;
+  std::shared_ptr<mover> mover_;
   local_tables own_;
   std::unique_ptr<wire> wire_;
   buffer controls_;

@@ -27,11 +27,11 @@ result<std::int64_t> last_generation(const std::filesystem::path& folder) {
   return last->generation;
 }
 
-streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
+streamed_table stream_from_memory(const trained_table& rows, mover& moves) {
   const auto maker = [&](strided_rows from) -> row_maker {
-    return [from, &mover](std::int64_t first, std::span<std::byte> to) {
+    return [from, &moves](std::int64_t first, std::span<std::byte> to) {
       return from.with(first, to, [&](const std::byte* place, std::span<std::byte> part) {
-        return mover.fetch(part.data(), place, part.size());
+        return moves.fetch(part.data(), place, part.size());
       });
     };
   };
@@ -61,7 +61,7 @@ status write_own(const checkpoint_call& call, const manifest& next, const traini
       continue;
     }
     result<streamed_table> made =
-        each.where == in_memory ? stream_from_memory(own.rows_of(each), call.mover)
+        each.where == in_memory ? stream_from_memory(own.rows_of(each), call.moves)
                                 : storage::detail::snapshot_access::stream(*stored, each.table);
     ROWPOOL_TRY(made.status());
     made->name = tensor_of(each.number);
@@ -106,7 +106,7 @@ status save_shards(const checkpoint_call& call, const training_step& given) {
   peers& others = call.others;
   training_step step;
   const result<peer_values> own = catching([&]() -> result<peer_values> {
-    ROWPOOL_TRY(read_step(call.mover, given, step));
+    ROWPOOL_TRY(read_step(call.moves, given, step));
     return propose(call, step);
   });
   ROWPOOL_TRY(others.agree(collective::save, own.status(),

@@ -1,12 +1,14 @@
 // The lookup and the backward pass of a batch.
 
+#include <rowpool/lookup/vbe.hpp>
+
 #include "src/dist/rank_engine.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
 
 term term_for(const batch& sent) {
-  return {"which batch this is", concat(sent.state() != nullptr ? sent.state()->number : 0)};
+  return {"which batch this is", concat(state_of(sent) != nullptr ? state_of(sent)->number : 0)};
 }
 
 term term_for(const update_rule& rule) {
@@ -30,7 +32,8 @@ status rank_engine::lookup(const batch& sent, tensor_view<float, 2> out) {
   strips_job assembly{.matrix = out};
   status looked_up = prepare_step(sent, assembly);
   if (looked_up) {
-    looked_up = timed(statistics_.lookup_seconds, [&] { return look_up_incoming(*sent.state()); });
+    looked_up =
+        timed(statistics_.lookup_seconds, [&] { return look_up_incoming(*state_of(sent)); });
   }
   ROWPOOL_TRY(timed(statistics_.exchange_seconds,
                     [&] { return peers_.agree(collective::lookup, looked_up, {term_for(sent)}); }));
@@ -60,7 +63,7 @@ status rank_engine::backward(const batch& sent, tensor_view<const float, 2> grad
     ROWPOOL_TRY(prepare_step(sent, packing));
     ROWPOOL_TRY(timed(statistics_.assembly_seconds,
                       [&] { return pack(device_->run(packing), payload::gradients); }));
-    return timed(statistics_.update_seconds, [&] { return group(*sent.state(), now, rows); });
+    return timed(statistics_.update_seconds, [&] { return group(*state_of(sent), now, rows); });
   });
   ROWPOOL_TRY(
       agree(prepared, {term_for(sent), term_for(rule), term_for(rule.options), term_for(now)}));
@@ -71,7 +74,8 @@ status rank_engine::backward(const batch& sent, tensor_view<const float, 2> grad
   }
   ROWPOOL_TRY(rule.options.check_finite ? agree(done) : status{});
   if (done) {
-    done = timed(statistics_.update_seconds, [&] { return apply(*sent.state(), rows, rule, now); });
+    done =
+        timed(statistics_.update_seconds, [&] { return apply(*state_of(sent), rows, rule, now); });
   }
   // Only a device or a store can have failed since.
   ROWPOOL_TRY(agree(done));
@@ -83,7 +87,7 @@ status rank_engine::backward(const batch& sent, tensor_view<const float, 2> grad
 status rank_engine::prepare_step(const batch& sent, strips_job& job) {
   ROWPOOL_TRY(receive(sent));
   return timed(statistics_.assembly_seconds, [&]() -> status {
-    batch_state& state = *sent.state();
+    batch_state& state = *state_of(sent);
     const status fits = state.outgoing.check(job.matrix);
     ROWPOOL_TRY(job.backward ? about(fits, "with the gradient as out") : fits);
     // With no strips yet, the job only shows whether the device can reach the matrix.
@@ -95,22 +99,24 @@ status rank_engine::prepare_step(const batch& sent, strips_job& job) {
   });
 }
 
-result<served_call> rank_engine::call_for(const batch_state& state, placement where,
-                                          bool backward) {
+result<rank_engine::incoming_call> rank_engine::call_for(const batch_state& state, placement where,
+                                                         bool backward) {
   const trainer& tables = own_.tables(where);
   const bags& ids = state.incoming.request_for(where);
-  const auto bytes = device_->scratch_bytes(
-      tables, {ids.indices.size(), ids.offsets.size(), peers_.ranks()}, backward);
+  const request_limits limits{ids.indices.size(), ids.offsets.size(), peers_.ranks()};
+  const result<std::int64_t> bytes =
+      backward ? grouping_bytes(*device_, tables, limits)
+               : rowpool::workspace_bytes(*device_, tables.forward(), limits);
   ROWPOOL_TRY(bytes.status());
   ROWPOOL_TRY(scratch_[where].reserve(*bytes, buffer::on::device, *mover_));
   const result<request> input = where == in_memory ? request(ids) : state.held->wait();
   ROWPOOL_TRY(input.status());
-  return served_call{tables,
-                     *input,
-                     state.incoming.part_for(where),
-                     wire_->incoming_values(),
-                     {.first_fault = &on_device()->faults[where],
-                      .workspace = {scratch_[where].device(), to_size(*bytes)}}};
+  return incoming_call{tables,
+                       *input,
+                       state.incoming.part_for(where),
+                       wire_->incoming_values(),
+                       {.first_fault = &on_device()->faults[where],
+                        .workspace = {scratch_[where].device(), to_size(*bytes)}}};
 }
 
 /// Waits for the executor, even after an error in queuing, since the buffers may then be reused.
@@ -157,8 +163,10 @@ status rank_engine::look_up_incoming(const batch_state& state) {
   status queued;
   for (const placement where : placements) {
     if (queued && !own_.pieces[where].empty()) {
-      const result<served_call> made = call_for(state, where, false);
-      queued = made ? device_->lookup(*made) : made.status();
+      const result<incoming_call> made = call_for(state, where, false);
+      queued = made ? rowpool::pooled_lookup(*device_, made->tables.forward(), made->input,
+                                             made->part, made->values, made->options)
+                    : made.status();
     }
   }
   return pack(queued, payload::results);
@@ -166,9 +174,10 @@ status rank_engine::look_up_incoming(const batch_state& state) {
 
 status rank_engine::group(const batch_state& state, const training_step& step, groupings& rows) {
   const auto queue = [&](placement where) -> status {
-    const result<served_call> made = call_for(state, where, true);
+    const result<incoming_call> made = call_for(state, where, true);
     ROWPOOL_TRY(made.status());
-    const result<grouping> grouped = device_->group(*made);
+    const result<grouping> grouped = rowpool::group_pooled(*device_, made->tables, made->input,
+                                                           made->part, made->values, made->options);
     ROWPOOL_TRY(grouped.status());
     rows[where] = *grouped;
     return {};

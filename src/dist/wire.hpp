@@ -7,7 +7,7 @@
 #include <array>
 #include <vector>
 
-#include <rowpool/dist/detail/machine.hpp>
+#include <rowpool/dist/detail/update_rule.hpp>
 
 #include "src/dist/buffer.hpp"
 #include "src/dist/incoming_request.hpp"
@@ -23,8 +23,8 @@ class wire {
   /// A conversion takes whole rows and then the rest, with a fault record for each.
   static constexpr std::size_t conversions = 2;
 
-  wire(const topology& all, peers& others, machine& device, row_mover& mover)
-      : all_(all), peers_(others), device_(device), mover_(mover) {}
+  wire(const topology& all, peers& others, const device& on, mover& moves)
+      : all_(all), peers_(others), device_(on), mover_(moves) {}
 
   status reserve(const incoming_request& incoming, const outgoing_request& outgoing);
 
@@ -68,8 +68,8 @@ class wire {
 
   const topology& all_;
   peers& peers_;
-  machine& device_;
-  row_mover& mover_;
+  const device& device_;
+  mover& mover_;
   side incoming_;
   side outgoing_;
 };

@@ -61,7 +61,7 @@ result<const tensor*> find_like(const safetensors_file& file, const tensor& want
 struct row_copy {
   std::string name;
   detail::strided_copy rows;
-  int place = detail::any_memory::on_host;
+  const detail::device* place = nullptr;
 };
 
 status list_copies(const detail::file_reader& reader, detail::any_memory& memory,
@@ -98,10 +98,9 @@ status list_copies(const detail::file_reader& reader, detail::any_memory& memory
 }
 
 /// Reads a few megabytes at a time, and leaves the padding between rows alone.
-status copy_rows(const detail::file_reader& reader, detail::any_memory& memory,
-                 const row_copy& given) {
+status copy_rows(const detail::file_reader& reader, const row_copy& given) {
   const detail::strided_copy& all = given.rows;
-  if (given.place == detail::any_memory::on_host) {
+  if (given.place->is_host()) {
     return reader.read_rows({{all.from, all.bytes}}, all.rows, all.to, all.to_stride);
   }
   const std::int64_t most = rowpool::detail::ceil_div(std::int64_t{4} << 20, all.bytes);
@@ -110,8 +109,8 @@ status copy_rows(const detail::file_reader& reader, detail::any_memory& memory,
     const std::int64_t count = std::min(most, all.rows - first);
     slice.resize(rowpool::detail::to_size(count * all.bytes));
     ROWPOOL_TRY(reader.read(all.from + first * all.bytes, slice));
-    ROWPOOL_TRY(memory.copy(given.place, {all.to + first * all.to_stride, all.to_stride,
-                                          slice.data(), all.bytes, count, all.bytes}));
+    ROWPOOL_TRY(detail::copy_now(*given.place, {all.to + first * all.to_stride, all.to_stride,
+                                                slice.data(), all.bytes, count, all.bytes}));
   }
   return {};
 }
@@ -121,12 +120,12 @@ status copy_all(const detail::file_reader& reader, detail::any_memory& memory,
                 std::vector<row_copy> copies) {
   std::erase_if(copies, [](const row_copy& each) { return each.rows.rows == 0; });
   for (row_copy& each : copies) {
-    const result<int> place = memory.await(each.name, each.rows.to);
+    const auto place = memory.await(each.name, each.rows.to);
     ROWPOOL_TRY(place.status());
     each.place = *place;
   }
   for (const row_copy& each : copies) {
-    ROWPOOL_TRY(about(copy_rows(reader, memory, each), "the tables are partly loaded"));
+    ROWPOOL_TRY(about(copy_rows(reader, each), "the tables are partly loaded"));
   }
   return {};
 }

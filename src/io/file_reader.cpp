@@ -67,28 +67,30 @@ status file_reader::read(const void* from, std::span<std::byte> to) const {
 }
 
 status file_reader::read_rows(std::initializer_list<column> columns, std::int64_t rows,
-                              std::byte* to, std::int64_t stride, const copier& to_device) const {
+                              std::byte* to, std::int64_t stride,
+                              const core::device* to_device) const {
   // The stride of a lone row may be anything.
   const std::int64_t widest = std::max(core::magnitude(stride), columns.begin()->bytes);
   const std::int64_t most = std::max<std::int64_t>((4 << 20) / widest, 1);
   std::vector<std::byte> packed;
-  std::vector<std::byte> image(to_device ? to_size(std::min(most, rows) * stride) : 0);
+  std::vector<std::byte> image(to_device != nullptr ? to_size(std::min(most, rows) * stride) : 0);
   for (std::int64_t first = 0; first < rows; first += most) {
     const std::int64_t count = std::min(most, rows - first);
-    std::byte* place = to_device ? image.data() : to + first * stride;
+    std::byte* place = to_device != nullptr ? image.data() : to + first * stride;
     for (const column& each : columns) {
       const column part{static_cast<const std::byte*>(each.first) + first * each.bytes, each.bytes};
       ROWPOOL_TRY(read_column(*this, part, count, place, stride, packed));
       place += each.bytes;
     }
-    ROWPOOL_TRY(to_device ? to_device(to + first * stride, image.data(), to_size(count * stride))
-                          : status{});
+    ROWPOOL_TRY(to_device != nullptr ? to_device->copy_and_wait(to + first * stride, image.data(),
+                                                                to_size(count * stride))
+                                     : status{});
   }
   return {};
 }
 
 status file_reader::read_table(const table_view& from, const mutable_table_view& to,
-                               const copier& to_device) const {
+                               const core::device* to_device) const {
   ROWPOOL_TRY(
       read_rows({{from.data, from.row_stride}}, from.rows, to.data, to.row_stride, to_device));
   if (to.scales != nullptr) {

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <initializer_list>
 #include <span>
 #include <utility>
@@ -19,9 +18,6 @@ namespace rowpool::io::detail {
 /// Errors of `open` name the file. Those of the reads leave that to the caller.
 class file_reader {
  public:
-  /// Copies bytes from the host to a device. An empty one stands for host memory.
-  using copier = std::function<status(void* to, const void* from, std::size_t bytes)>;
-
   /// An array of the file with `bytes` for each row, and no padding.
   struct column {
     const void* first;
@@ -35,14 +31,14 @@ class file_reader {
 
   status read(const void* from, std::span<std::byte> to) const;
 
-  /// Puts each row's parts of `columns` side by side, with rows `stride` apart. On a device it also
-  /// zeroes the padding. It holds a few megabytes at a time.
+  /// Puts each row's parts of `columns` side by side, with rows `stride` apart. `to_device` is null
+  /// for host memory. On a device it also zeroes the padding. It holds a few megabytes at a time.
   status read_rows(std::initializer_list<column> columns, std::int64_t rows, std::byte* to,
-                   std::int64_t stride, const copier& to_device = {}) const;
+                   std::int64_t stride, const rowpool::detail::device* to_device = nullptr) const;
 
   /// Fills a table that `table_with_remap` has laid out like `from`.
   status read_table(const table_view& from, const mutable_table_view& to,
-                    const copier& to_device = {}) const;
+                    const rowpool::detail::device* to_device = nullptr) const;
 
  private:
   file_reader(input_file input, safetensors_file file, const std::byte* start)

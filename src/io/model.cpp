@@ -45,9 +45,8 @@ placed_tables leave_mapped(const safetensors_file& file, std::span<const named_t
 }
 
 /// Points `tables` at one allocation, so that small tables and remappings get huge pages too.
-result<placed_tables> copy_tables(const detail::model_back_end& back_end,
-                                  const detail::file_reader& reader, std::span<named_table> tables,
-                                  const table_options& packing) {
+result<placed_tables> copy_tables(const core::device& on, const detail::file_reader& reader,
+                                  std::span<named_table> tables, const table_options& packing) {
   constexpr std::int64_t huge_page = 2 << 20;
   std::int64_t end = 0;
   std::vector<std::pair<std::int64_t, core::table_with_remap>> places;
@@ -57,10 +56,11 @@ result<placed_tables> copy_tables(const detail::model_back_end& back_end,
     places.emplace_back(end, *parts);
     end = core::round_up(end + parts->bytes(), core::table_alignment);
   }
-  const bool on_host = !back_end.copy_to_device;
+  const bool on_host = on.is_host();
   ROWPOOL_TRY(on_host ? detail::check_fits_in_memory(end) : status{});
   const auto memory =
-      back_end.allocate(core::to_size(on_host ? core::round_up(end, huge_page) : end));
+      on.allocate(core::to_size(on_host ? core::round_up(end, huge_page) : end),
+                  packing.huge_pages ? core::allocation::zeroed_huge : core::allocation::zeroed);
   ROWPOOL_TRY(memory.status());
   placed_tables placed{*memory};
   if (on_host) {
@@ -69,7 +69,7 @@ result<placed_tables> copy_tables(const detail::model_back_end& back_end,
   for (std::size_t t = 0; t < tables.size(); ++t) {
     const auto& [start, parts] = places[t];
     const mutable_table_view& to = placed.writable.emplace_back(parts.place(memory->get() + start));
-    ROWPOOL_TRY(reader.read_table(tables[t].table, to, back_end.copy_to_device));
+    ROWPOOL_TRY(reader.read_table(tables[t].table, to, on_host ? nullptr : &on));
     tables[t].table = to;
   }
   return placed;
@@ -90,23 +90,21 @@ status check_options(const model_options& options, bool on_device) {
   return {};
 }
 
-result<placed_tables> place(const detail::model_back_end& back_end,
-                            const detail::file_reader& reader, std::span<named_table> tables,
-                            const model_options& options) {
+result<placed_tables> place(const core::device& on, const detail::file_reader& reader,
+                            std::span<named_table> tables, const model_options& options) {
   if (options.map) {
     return leave_mapped(reader.file(), tables);
   }
-  auto placed = copy_tables(back_end, reader, tables, options.packing);
-  ROWPOOL_TRY(back_end.copy_to_device
-                  ? placed.status()
-                  : detail::suggest_mapping(placed.status(), "model_options::map"));
+  auto placed = copy_tables(on, reader, tables, options.packing);
+  ROWPOOL_TRY(on.is_host() ? detail::suggest_mapping(placed.status(), "model_options::map")
+                           : placed.status());
   return placed;
 }
 
 }  // namespace
 
 /// In the order that they are made, since each borrows from those before it.
-struct model::contents {
+struct detail::model_contents {
   std::shared_ptr<const void> memory;
   std::shared_ptr<const void> lock;
   detail::model_parts parts;
@@ -116,7 +114,7 @@ struct model::contents {
   detail::name_index feature_places = detail::index_names(parts.features);
 };
 
-model::model(std::shared_ptr<const contents> opened)
+model::model(std::shared_ptr<const detail::model_contents> opened)
     : contents_(std::move(opened)),
       plan_(std::shared_ptr<const core::plan_state>(contents_, contents_->plan.state())) {}
 
@@ -141,30 +139,40 @@ result<std::size_t> model::find_feature(std::string_view name) const {
   return detail::find_named(contents_->parts.features, contents_->feature_places, "feature", name);
 }
 
-result<model> detail::open_model(const model_back_end& back_end, const std::filesystem::path& path,
-                                 const model_options& options) {
-  ROWPOOL_TRY(check_options(options, static_cast<bool>(back_end.copy_to_device)));
-  return catch_out_of_memory(path.native(), [&]() -> result<model> {
-    const auto reader = file_reader::open(path);
+result<model> open_model(const any_executor& exec, const std::filesystem::path& path,
+                         const model_options& options) {
+  const core::device& on = core::device_of(exec);
+  ROWPOOL_TRY(check_options(options, !on.is_host()));
+  return core::catch_out_of_memory(path.native(), [&]() -> result<model> {
+    const auto reader = detail::file_reader::open(path);
     ROWPOOL_TRY(reader.status());
-    auto parts = read_model(reader->file());
+    auto parts = detail::read_model(reader->file());
     ROWPOOL_TRY(parts.status());
-    const auto placed = place(back_end, *reader, parts->tables, options);
+    const auto placed = place(on, *reader, parts->tables, options);
     ROWPOOL_TRY(about(placed.status(), path.string()));
-    const auto made = back_end.make_plan(parts->bare_tables(), parts->bare_features());
+    const auto made = rowpool::make_plan(on, parts->bare_tables(), parts->bare_features());
     ROWPOOL_TRY(about(made.status(), path.string()));
 
     std::shared_ptr<const void> lock;
     if (options.lock) {
-      const auto locked = lock_pages(placed->on_host);
+      const auto locked = detail::lock_pages(placed->on_host);
       ROWPOOL_TRY(about(locked.status(), path.string()));
       lock = *locked;
     } else if (options.prefault && options.map) {
-      std::ranges::for_each(placed->on_host, prefault_pages);
+      std::ranges::for_each(placed->on_host, detail::prefault_pages);
     }
-    return model(std::make_shared<model::contents>(
-        model::contents{placed->owner, lock, std::move(*parts), *made, placed->writable}));
+    return core::internals::make<model>(std::make_shared<detail::model_contents>(
+        detail::model_contents{placed->owner, lock, std::move(*parts), *made, placed->writable}));
   });
+}
+
+result<live_plan> make_live_plan(const any_executor& exec, const model& opened) {
+  const std::span<const feature> features = opened.plan().features();
+  const auto made =
+      core::live::make_state(exec, opened.live_tables(), {features.begin(), features.end()});
+  ROWPOOL_TRY(made.status());
+  (*made)->owner = std::make_shared<model>(opened);
+  return live_plan(*made);
 }
 
 }  // namespace rowpool::io

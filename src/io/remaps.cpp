@@ -52,12 +52,10 @@ status check_same_remap(const file_reader& reader, const row_remap& saved, any_m
   host_copy from_file(saved);
   ROWPOOL_TRY(reader.read(saved.entries.data(), from_file.bytes));
   host_copy from_caller(given);
-  const result<int> place = memory.await("the remapping", given.entries.data());
+  const auto place = memory.await("the remapping", given.entries.data());
   ROWPOOL_TRY(place.status());
-  const std::int64_t size = std::ssize(from_caller.bytes);
-  ROWPOOL_TRY(
-      memory.copy(*place, {from_caller.bytes.data(), size,
-                           static_cast<const std::byte*>(given.entries.data()), size, 1, size}));
+  ROWPOOL_TRY((*place)->copy_and_wait(from_caller.bytes.data(), given.entries.data(),
+                                      from_caller.bytes.size()));
   ROWPOOL_TRY(compare(from_file.remap, from_file.remap, from_caller.remap));
   return compare(from_caller.remap, from_file.remap, from_caller.remap);
 }

@@ -95,8 +95,8 @@ status prepare_to_read(strided_tensor& each, detail::any_memory& memory) {
     return {};
   }
   const std::span<const std::byte> piece = each.header.bytes;
-  const result<int> place = memory.await(each.header.name, piece.data());
-  if (!place || *place == detail::any_memory::on_host) {
+  const auto place = memory.await(each.header.name, piece.data());
+  if (!place || (*place)->is_host()) {
     return place.status();
   }
   // Dense bytes may be cut anywhere, which bounds the buffer also for a tensor in one piece.
@@ -105,9 +105,9 @@ status prepare_to_read(strided_tensor& each, detail::any_memory& memory) {
   const std::int64_t stride = dense ? 1 : each.stride;
   each.pieces = size_of(each) / bytes;
   each.stride = bytes;
-  each.make = [=, device = *place, &memory](std::int64_t first, std::span<std::byte> to) {
-    return memory.copy(device, {to.data(), bytes, piece.data() + first * stride, stride,
-                                std::ssize(to) / bytes, bytes});
+  each.make = [=, on = *place](std::int64_t first, std::span<std::byte> to) {
+    return detail::copy_now(*on, {to.data(), bytes, piece.data() + first * stride, stride,
+                                  std::ssize(to) / bytes, bytes});
   };
   return {};
 }

@@ -2,7 +2,8 @@ rowpool_require_xxhash()
 find_package(Threads REQUIRED)
 
 set(tiers
-  checks.cpp id_index.cpp memory_store.cpp row_store.cpp snapshot.cpp staged_request.cpp stored_tensor.cpp unseen.cpp
+  checks.cpp id_index.cpp memory_store.cpp mover.cpp row_store.cpp snapshot.cpp staged_request.cpp stored_tensor.cpp
+  unseen.cpp
   tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/held_batches.cpp tiers/slot_rows.cpp tiers/slot_table.cpp
   tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp)
 set(file_store

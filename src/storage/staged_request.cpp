@@ -106,13 +106,13 @@ request staged_request::request_of(const std::vector<feature_bags>& parts) const
                       : request(bags{parts[0].indices, parts[0].offsets, parts[0].weights});
 }
 
-status staged_request::reserve(std::int64_t bytes, row_mover& mover) {
+status staged_request::reserve(std::int64_t bytes, mover& moves) {
   if (bytes > capacity_ || !host_) {
     const std::int64_t capacity = bytes + bytes / 4;
-    const result<shared_bytes> host = mover.allocate_staging(to_size(capacity));
+    const result<shared_bytes> host = moves.allocate_staging(to_size(capacity));
     ROWPOOL_TRY(host.status());
     const result<shared_bytes> device =
-        mover.is_device() ? mover.allocate(to_size(capacity)) : host;
+        moves.is_device() ? moves.allocate(to_size(capacity)) : host;
     ROWPOOL_TRY(device.status());
     host_ = *host;
     device_ = *device;
@@ -121,7 +121,7 @@ status staged_request::reserve(std::int64_t bytes, row_mover& mover) {
   return {};
 }
 
-status staged_request::copy(const lookup_job& job, row_mover& mover) {
+status staged_request::copy(const lookup_job& job, mover& moves) {
   const bags& all = job.request->all();
   per_feature_ = job.request->per_feature();
   copied_.assign(per_feature_ ? 0 : 1,
@@ -136,13 +136,13 @@ status staged_request::copy(const lookup_job& job, row_mover& mover) {
     needed += bytes_of(each.indices) + bytes_of(each.offsets) + bytes_of(each.lengths) +
               bytes_of(each.weights) + 4 * alignment;
   }
-  ROWPOOL_TRY(reserve(needed, mover));
+  ROWPOOL_TRY(reserve(needed, moves));
 
   status outcome;
   // Returns where the device will have it.
   const auto take = [&](auto& array) {
     const std::int64_t start = std::exchange(used, used + round_up(bytes_of(array), alignment));
-    outcome = outcome ? mover.fetch(host_.get() + start, array.data(), to_size(bytes_of(array)))
+    outcome = outcome ? moves.fetch(host_.get() + start, array.data(), to_size(bytes_of(array)))
                       : outcome;
     array = moved_to(host_.get() + start, array);
     return moved_to(device_.get() + start, array);
@@ -166,10 +166,9 @@ status staged_request::copy(const lookup_job& job, row_mover& mover) {
   return outcome;
 }
 
-status staged_request::read(const lookup_job& job, std::span<const route> routes,
-                            row_mover& mover) {
-  ROWPOOL_TRY(mover.check_not_capturing("reading a request"));
-  ROWPOOL_TRY(copy(job, mover));
+status staged_request::read(const lookup_job& job, std::span<const route> routes, mover& moves) {
+  ROWPOOL_TRY(moves.check_not_capturing("reading a request"));
+  ROWPOOL_TRY(copy(job, moves));
   const request copied = on_host();
   lookup_job own = job;
   own.request = &copied;
@@ -210,8 +209,8 @@ status staged_request::read(const lookup_job& job, std::span<const route> routes
   return first.to_status();
 }
 
-status staged_request::upload(row_mover& mover) const {
-  return mover.is_device() ? mover.copy(device_.get(), host_.get(), to_size(uploaded_bytes_))
+status staged_request::upload(mover& moves) const {
+  return moves.is_device() ? moves.copy(device_.get(), host_.get(), to_size(uploaded_bytes_))
                            : status{};
 }
 

@@ -14,7 +14,7 @@ std::span<const std::byte> bytes_of(const index_span& values) {
 }
 
 /// A copy of an array of the type that `like` has.
-index_span typed_like(const index_span& like, const std::vector<std::byte>& copy) {
+index_span typed_like(const index_span& like, std::span<const std::byte> copy) {
   const std::int64_t size = std::ssize(copy) / like.element_bytes();
   return like.element_bytes() == 8
              ? index_span(reinterpret_cast<const std::int64_t*>(copy.data()), size)
@@ -80,7 +80,7 @@ std::int64_t captured_request::bytes() const {
   return total;
 }
 
-io::stored_request captured_request::rebuild(const rowpool::detail::array_copies& copies) const {
+io::stored_request captured_request::rebuild(array_list copies) const {
   io::stored_request request = blank_;
   std::vector<std::int64_t> indices;
   std::vector<std::int64_t> offsets = {0};

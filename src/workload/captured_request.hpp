@@ -4,10 +4,11 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/backend/detail/array_copies.hpp>
 #include <rowpool/io/requests.hpp>
 #include <rowpool/lookup/detail/lookup_job.hpp>
 #include <rowpool/workload/config.hpp>
+
+#include "src/workload/queued_copies.hpp"
 
 namespace rowpool::workload::detail {
 
@@ -17,14 +18,14 @@ class captured_request {
   explicit captured_request(const rowpool::detail::lookup_job& job);
 
   /// The caller's arrays, which last only as long as the call.
-  [[nodiscard]] rowpool::detail::array_list arrays() const { return arrays_; }
+  [[nodiscard]] array_list arrays() const { return arrays_; }
   [[nodiscard]] std::int64_t bytes() const;
   [[nodiscard]] bool could_have_ids() const { return could_have_ids_; }
   [[nodiscard]] bool on_host() const { return on_host_; }
   [[nodiscard]] std::span<const table_shape> tables() const { return tables_; }
 
   /// The bags that the lookup read, in one buffer, from copies of `arrays()`.
-  [[nodiscard]] io::stored_request rebuild(const rowpool::detail::array_copies& copies) const;
+  [[nodiscard]] io::stored_request rebuild(array_list copies) const;
 
  private:
   struct feature_source {

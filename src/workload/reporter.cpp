@@ -87,7 +87,8 @@ class reporter::state {
                                                                        : std::nullopt;
   }
 
-  void record(std::int64_t iteration, const rowpool::detail::lookup_job& job, const copier& start) {
+  void record(std::int64_t iteration, const rowpool::detail::lookup_job& job,
+              const rowpool::detail::device& on) {
     std::int64_t reserved = 0;
     const result<outcome> begun = catching([&]() -> result<outcome> {
       detail::captured_request captured(job);
@@ -97,15 +98,14 @@ class reporter::state {
       if (reserved = reserve(captured.bytes()); reserved == 0) {
         return &report_counts::dropped;
       }
-      result<rowpool::detail::pending_copies> copies = start(captured.arrays());
-      ROWPOOL_TRY(copies.status());
-      if (!*copies) {
+      if (on.is_capturing()) {
         return &report_counts::dropped;
       }
-      own().worker.add(
-          [this, iteration, reserved, request = std::move(captured), collect = std::move(*copies)] {
-            settle(catching([&] { return write(iteration, request, collect); }), reserved);
-          });
+      const auto copies = std::make_shared<detail::queued_copies>();
+      ROWPOOL_TRY(copies->start(on, captured.arrays()));
+      own().worker.add([this, iteration, reserved, request = std::move(captured), copies] {
+        settle(catching([&] { return write(iteration, request, *copies); }), reserved);
+      });
       return queued;
     });
     if (!begun.ok() || *begun != queued) {
@@ -165,8 +165,8 @@ class reporter::state {
 
   [[nodiscard]] result<outcome> write(std::int64_t iteration,
                                       const detail::captured_request& captured,
-                                      const rowpool::detail::pending_copies& collect) const {
-    const result<rowpool::detail::array_copies> copies = collect();
+                                      detail::queued_copies& pending) const {
+    const result<detail::array_list> copies = pending.collect();
     ROWPOOL_TRY(copies.status());
     const io::stored_request request = captured.rebuild(*copies);
     if (request.view().indices.empty()) {
@@ -218,11 +218,21 @@ status reporter::flush() const { return state_ ? state_->flush() : status{}; }
 
 report_counts reporter::counts() const { return state_ ? state_->counts() : report_counts{}; }
 
-std::optional<std::int64_t> reporter::count_lookup() const { return state_->count_lookup(); }
+result<std::shared_ptr<rowpool::detail::device>> detail::reporting_device::bind() const {
+  const result<std::shared_ptr<device>> bound = inner_.bind();
+  ROWPOOL_TRY(bound.status());
+  return std::shared_ptr<device>(std::make_shared<reporting_device>(**bound, to_, *bound));
+}
 
-void reporter::record(std::int64_t iteration, const rowpool::detail::lookup_job& job,
-                      const copier& start_copies) const {
-  state_->record(iteration, job, start_copies);
+status detail::reporting_device::run_job(const rowpool::detail::job_ref& job) const {
+  // Only a call that succeeds is known to have arrays that can be read.
+  ROWPOOL_TRY(inner_.run_job(job));
+  const auto* lookup = job.as<rowpool::detail::lookup_job>();
+  if (const auto due =
+          lookup != nullptr && to_.state_ ? to_.state_->count_lookup() : std::nullopt) {
+    to_.state_->record(*due, *lookup, inner_);
+  }
+  return {};
 }
 
 }  // namespace rowpool::workload

@@ -64,21 +64,27 @@ TEST_CASE("a model that is overwritten while it is opened is whole, or refused")
   }
 }
 
+/// Opening a model allocates after the header is read, and before the rows are.
+class meddling_device final : public detail::device_for<cpu::executor> {
+ public:
+  explicit meddling_device(std::function<void()> meddle) : meddle_(std::move(meddle)) {}
+
+  [[nodiscard]] result<detail::shared_bytes> allocate(std::size_t bytes,
+                                                      detail::allocation use) const override {
+    meddle_();
+    return device_for::allocate(bytes, use);
+  }
+
+ private:
+  std::function<void()> meddle_;
+};
+
 TEST_CASE("a file that is written to between two reads is refused, but not one that is replaced") {
   const scratch folder;
   const std::array versions{model_of(folder, 1, 10), model_of(folder, 2, 10)};
   const auto open_after = [&](const std::function<void()>& meddle) {
     const std::string path = folder.write("m", versions[0]);
-    // Memory is asked for after the header is read, and before the rows are.
-    const io::detail::model_back_end back_end{
-        [](std::vector<table_view> tables, std::vector<feature> features) {
-          return make_plan(exec, std::move(tables), std::move(features));
-        },
-        [&](std::size_t bytes) {
-          meddle();
-          return detail::allocate_on_host(bytes, false);
-        }};
-    return io::detail::open_model(back_end, path, {});
+    return io::open_model(meddling_device(meddle), path);
   };
   for (const std::string& bytes : {versions[1], std::string()}) {
     check_error(open_after([&] { std::ignore = folder.write("m", bytes); }).status(),

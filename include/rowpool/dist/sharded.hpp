@@ -6,11 +6,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <rowpool/dist/detail/machine.hpp>
+#include <rowpool/dist/detail/engine.hpp>
 #include <rowpool/dist/local_shards.hpp>
 #include <rowpool/dist/model.hpp>
 #include <rowpool/dist/transport.hpp>
@@ -29,10 +28,6 @@ struct statistics {
   std::int64_t value_bytes = 0;  ///< Results and gradients sent to other ranks.
 };
 
-namespace detail {
-struct batch_state;
-}
-
 /// A request whose ids are on their way to their shards. Copies share it. Destroying the last waits
 /// for the ids, and releases the rows that it holds in a cache.
 class batch {
@@ -40,46 +35,13 @@ class batch {
   /// A placeholder, which calls refuse.
   batch() = default;
 
-  /// For the library; not part of the API.
-  explicit batch(std::shared_ptr<detail::batch_state> sent) : state_(std::move(sent)) {}
-  [[nodiscard]] detail::batch_state* state() const { return state_.get(); }
-
  private:
+  friend struct rowpool::detail::internals;
+
+  explicit batch(std::shared_ptr<detail::batch_state> sent) : state_(std::move(sent)) {}
+
   std::shared_ptr<detail::batch_state> state_;
 };
-
-namespace detail {
-
-/// `sharded_tables` without its executor's type.
-class ROWPOOL_API engine {
- public:
-  engine() = default;
-  engine(const engine&) = delete;
-  engine& operator=(const engine&) = delete;
-  virtual ~engine() = default;
-
-  [[nodiscard]] virtual std::int64_t width() const = 0;
-  [[nodiscard]] virtual const storage::tiered_tables* tiers() const = 0;
-  [[nodiscard]] virtual dist::statistics statistics() const = 0;
-  virtual result<batch> send(const request& input, std::int64_t samples,
-                             const lookup_options& options) = 0;
-  virtual void prefetch(const batch& sent) = 0;
-  virtual status lookup(const batch& sent, tensor_view<float, 2> out) = 0;
-  virtual status backward(const batch& sent, tensor_view<const float, 2> gradient,
-                          const update_rule& rule, training_step& step) = 0;
-  virtual status save(const std::filesystem::path& folder, std::string_view optimizer,
-                      state_layout state, const training_step& step) = 0;
-  virtual result<training_step> load(const std::filesystem::path& folder,
-                                     std::string_view optimizer, state_layout state) = 0;
-};
-
-ROWPOOL_API result<std::shared_ptr<engine>> make_engine(std::unique_ptr<machine> device,
-                                                        std::shared_ptr<transport> link,
-                                                        const model& whole,
-                                                        const std::vector<shard>& shards,
-                                                        const local_shards& own);
-
-}  // namespace detail
 
 /// One rank's end of a sharded model, made by `make_sharded`. Copies share it. It and its batches
 /// are for one thread at a time. On CUDA, calls follow the work on the executor's stream, and have
@@ -87,10 +49,6 @@ ROWPOOL_API result<std::shared_ptr<engine>> make_engine(std::unique_ptr<machine>
 template <executor Executor>
 class sharded_tables {
  public:
-  /// For `make_sharded`; not part of the API.
-  sharded_tables(const Executor& exec, std::shared_ptr<detail::engine> made)
-      : exec_(exec), engine_(std::move(made)) {}
-
   /// The columns of the output, as of a plan of the whole model.
   [[nodiscard]] std::int64_t width() const { return engine_->width(); }
 
@@ -118,15 +76,16 @@ class sharded_tables {
   /// the same optimizer, step and options. A gradient that is not finite on any rank is refused as
   /// by `update`, on all.
   template <optimizer Optimizer>
-  status backward(const batch& sent, tensor_view<const float, 2> gradient, const Optimizer& how,
-                  training_step& step, const backward_options& options = {}) const {
-    return engine_->backward(sent, gradient, detail::rule_of(exec_, how, options), step);
+  status backward(const batch& sent, tensor_view<const float, 2> gradient,
+                  const Optimizer& optimizer, training_step& step,
+                  const backward_options& options = {}) const {
+    return engine_->backward(sent, gradient, detail::rule_of(exec_, optimizer, options), step);
   }
 
   /// Collective. Writes the shards that are not frozen, with their state, into a folder that all
   /// ranks share. After an error or a crash, the checkpoint that was there is whole.
   template <optimizer Optimizer>
-  status save(const std::filesystem::path& folder, const Optimizer& /*how*/,
+  status save(const std::filesystem::path& folder, const Optimizer& /*optimizer*/,
               const training_step& step) const {
     return engine_->save(folder, Optimizer::name, Optimizer::state, step);
   }
@@ -136,7 +95,7 @@ class sharded_tables {
   /// been sent read the new rows.
   template <optimizer Optimizer>
   [[nodiscard]] result<training_step> load(const std::filesystem::path& folder,
-                                           const Optimizer& /*how*/) const {
+                                           const Optimizer& /*optimizer*/) const {
     return engine_->load(folder, Optimizer::name, Optimizer::state);
   }
 
@@ -147,6 +106,11 @@ class sharded_tables {
   [[nodiscard]] dist::statistics statistics() const { return engine_->statistics(); }
 
  private:
+  friend struct rowpool::detail::internals;
+
+  sharded_tables(const Executor& exec, std::shared_ptr<detail::engine> made)
+      : exec_(exec), engine_(std::move(made)) {}
+
   Executor exec_;
   std::shared_ptr<detail::engine> engine_;
 };
@@ -159,10 +123,9 @@ result<sharded_tables<Executor>> make_sharded(const Executor& exec,
                                               const std::shared_ptr<transport>& link,
                                               const model& whole, const std::vector<shard>& shards,
                                               const local_shards& own) {
-  const auto made = detail::make_engine(std::make_unique<detail::machine_of<Executor>>(exec), link,
-                                        whole, shards, own);
+  const auto made = detail::make_engine(exec, link, whole, shards, own);
   ROWPOOL_TRY(made.status());
-  return sharded_tables<Executor>(exec, *made);
+  return rowpool::detail::internals::make<sharded_tables<Executor>>(exec, *made);
 }
 
 }  // namespace rowpool::dist

@@ -4,12 +4,10 @@
 // stored.
 
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <rowpool/io/tables.hpp>
@@ -46,25 +44,9 @@ struct model_options {
   bool map = false;
 };
 
-class model;
-
 namespace detail {
-
-/// Copies bytes from the host to a device, and waits for them.
-using device_copier = std::function<status(void* to, const void* from, std::size_t bytes)>;
-
-/// What opening needs of an executor, so that this library links no back end.
-struct model_back_end {
-  std::function<result<plan>(std::vector<table_view>, std::vector<feature>)> make_plan{};
-  std::function<result<rowpool::detail::shared_bytes>(std::size_t)> allocate{};
-  device_copier copy_to_device{};  ///< Empty on the host.
-};
-
-ROWPOOL_API result<model> open_model(const model_back_end& back_end,
-                                     const std::filesystem::path& path,
-                                     const model_options& options);
-
-}  // namespace detail
+struct model_contents;
+}
 
 /// Named tables and features with their plan, made by `open_model`. Copies share it, and any number
 /// of threads may use it.
@@ -93,47 +75,22 @@ class ROWPOOL_API model {
   [[nodiscard]] result<std::size_t> find_feature(std::string_view name) const;
 
  private:
-  struct contents;
-  friend result<model> detail::open_model(const detail::model_back_end& back_end,
-                                          const std::filesystem::path& path,
-                                          const model_options& options);
-  explicit model(std::shared_ptr<const contents> opened);
+  friend struct rowpool::detail::internals;
 
-  std::shared_ptr<const contents> contents_;
+  explicit model(std::shared_ptr<const detail::model_contents> opened);
+
+  std::shared_ptr<const detail::model_contents> contents_;
   rowpool::plan plan_;
 };
 
 /// Opens a model for the executor's device. Unless `options` ask for a mapping, it reads the tables
 /// and lets go of the file. One that is damaged, or written to meanwhile, is a `bad_file` error.
-template <executor Executor>
-result<model> open_model(const Executor& exec, const std::filesystem::path& path,
-                         const model_options& options = {}) {
-  detail::model_back_end back_end;
-  back_end.make_plan = [&](std::vector<table_view> tables, std::vector<feature> features) {
-    return make_plan(exec, std::move(tables), std::move(features));
-  };
-  back_end.allocate = [&](std::size_t bytes) {
-    return rowpool::detail::backend<Executor>::allocate(exec, bytes, options.packing.huge_pages);
-  };
-  if constexpr (!requires { requires rowpool::detail::backend<Executor>::runs_on_host; }) {
-    back_end.copy_to_device = [&](void* to, const void* from, std::size_t bytes) {
-      return rowpool::detail::live::backend<Executor>::copy(exec, to, from, bytes);
-    };
-  }
-  return detail::open_model(back_end, path, options);
-}
+ROWPOOL_API result<model> open_model(const any_executor& exec, const std::filesystem::path& path,
+                                     const model_options& options = {});
 
 /// A live plan with the model's features, which keeps the model alive. Updates write into the
 /// model's tables, so no other plan may read them meanwhile, not even `model::plan()`.
-template <executor Executor>
-result<live_plan> make_live_plan(const Executor& exec, const model& opened) {
-  const std::span<const feature> features = opened.plan().features();
-  const auto made = rowpool::detail::live::make_state(exec, opened.live_tables(),
-                                                      {features.begin(), features.end()});
-  ROWPOOL_TRY(made.status());
-  (*made)->owner = std::make_shared<model>(opened);
-  return live_plan(*made);
-}
+ROWPOOL_API result<live_plan> make_live_plan(const any_executor& exec, const model& opened);
 
 /// Writes a model, atomically and in bounded memory, if `make_plan` would accept it. The file is
 /// also one of tables, which `view_table` opens.

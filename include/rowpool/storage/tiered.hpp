@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/cache/directory.hpp>
 #include <rowpool/storage/snapshot.hpp>
 #include <rowpool/train/update.hpp>
 
@@ -47,22 +47,8 @@ struct tier_statistics {
 };
 
 namespace detail {
-
 struct batch_state;
 struct tiers_access;
-
-/// Tiers that still need a trainer over their slots.
-struct unplanned_tiers {
-  std::shared_ptr<engine> tiers;
-  std::vector<trained_table> tables;
-  std::vector<feature> features;
-};
-
-ROWPOOL_API result<unplanned_tiers> make_engine(std::shared_ptr<rowpool::detail::row_mover> mover,
-                                                std::shared_ptr<row_store> store,
-                                                std::vector<feature> features,
-                                                const tier_options& options);
-
 }  // namespace detail
 
 /// A prefetched request. Its rows stay in the cache until it has been destroyed or assigned to, and
@@ -94,9 +80,6 @@ class ROWPOOL_API batch {
 /// A child of `fork` can use tables on the CPU over a read-only store. Any others refuse its calls.
 class ROWPOOL_API tiered_tables {
  public:
-  /// For `make_tiered`; not part of the API.
-  tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots);
-
   /// The plan for lookups of a batch's request.
   [[nodiscard]] const plan& forward() const { return model_.forward(); }
 
@@ -116,10 +99,10 @@ class ROWPOOL_API tiered_tables {
   /// step. Tables that are not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is
   /// not being captured, waits for that stream, and returns any fault as its status too.
   template <executor Executor, optimizer Optimizer>
-  status update(const Executor& exec, const batch& held, const grouping& rows, const Optimizer& how,
-                const backward_options& options = {}) const {
-    return apply(held, rows, Optimizer::name, [&](training_step* step) {
-      return rowpool::detail::train::run_update(exec, rows, how, step, options, true);
+  status update(const Executor& exec, const batch& held, const grouping& grouping,
+                const Optimizer& optimizer, const backward_options& options = {}) const {
+    return apply(held, grouping, Optimizer::name, [&](training_step* step) {
+      return rowpool::detail::train::run_update(exec, grouping, optimizer, step, options, true);
     });
   }
 
@@ -150,7 +133,10 @@ class ROWPOOL_API tiered_tables {
   [[nodiscard]] tier_statistics statistics() const;
 
  private:
+  friend struct rowpool::detail::internals;
   friend struct detail::tiers_access;
+
+  tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots);
 
   status apply(const batch& held, const grouping& rows, std::string_view optimizer,
                const std::function<status(training_step*)>& run) const;
@@ -163,18 +149,9 @@ class ROWPOOL_API tiered_tables {
 
 /// Puts a cache in the executor's memory in front of `store`, whose tables `features` name. It
 /// starts one thread, for the store's reads and writes. A CUDA executor's stream must outlive it.
-template <executor Executor>
-result<tiered_tables> make_tiered(const Executor& exec, const std::shared_ptr<row_store>& store,
-                                  const std::vector<feature>& features,
-                                  const tier_options& options = {}) {
-  const auto mover = rowpool::detail::make_mover(exec);
-  ROWPOOL_TRY(mover.status());
-  auto parts = detail::make_engine(*mover, store, features, options);
-  ROWPOOL_TRY(parts.status());
-  const result<trainer> slots =
-      make_trainer(exec, std::move(parts->tables), std::move(parts->features));
-  ROWPOOL_TRY(slots.status());
-  return tiered_tables(std::move(parts->tiers), *slots);
-}
+ROWPOOL_API result<tiered_tables> make_tiered(const any_executor& exec,
+                                              const std::shared_ptr<row_store>& store,
+                                              const std::vector<feature>& features,
+                                              const tier_options& options = {});
 
 }  // namespace rowpool::storage

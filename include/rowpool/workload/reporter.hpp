@@ -6,17 +6,14 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include <rowpool/backend/detail/array_copies.hpp>
-#include <rowpool/backend/detail/device.hpp>
-#include <rowpool/lookup/detail/lookup_job.hpp>
+#include <rowpool/backend/any_executor.hpp>
+#include <rowpool/workload/detail/reporting_device.hpp>
 
-namespace rowpool {
-namespace workload {
+namespace rowpool::workload {
 
 /// Which lookups a reporter records, and where. Iterations count the lookups that a reporter is
 /// attached to, from 0.
@@ -43,10 +40,9 @@ struct report_counts {
   std::int64_t failed = 0;
 };
 
-class reporter;
-
-/// An executor for lookups, from `reporter::attach`. The reporter must outlive it.
-template <executor Executor>
+/// An executor from `reporter::attach`. Every call takes it, and runs as on `exec`. The reporter
+/// must outlive it, and any sharded tables that are made with it.
+template <class Executor>
 struct reported {
   Executor exec;
   const reporter* to;
@@ -63,7 +59,7 @@ class ROWPOOL_API reporter {
   /// Makes a reporter. Fails if the options are not valid, or the directory does not exist.
   static result<reporter> make(const reporter_options& options);
 
-  /// An executor that runs lookups on `exec`, and reports those that are due.
+  /// An executor that runs calls on `exec`, and reports the lookups that are due.
   template <executor Executor>
   [[nodiscard]] reported<Executor> attach(const Executor& exec) const& {
     return {exec, this};
@@ -78,37 +74,10 @@ class ROWPOOL_API reporter {
   [[nodiscard]] report_counts counts() const;
 
  private:
-  template <class Executor>
-  friend struct rowpool::detail::backend;
+  friend class detail::reporting_device;
   class state;
-  using copier =
-      std::function<result<rowpool::detail::pending_copies>(rowpool::detail::array_list)>;
-
-  /// Counts a lookup, and gives its iteration if that is due.
-  [[nodiscard]] std::optional<std::int64_t> count_lookup() const;
-  void record(std::int64_t iteration, const rowpool::detail::lookup_job& job,
-              const copier& start_copies) const;
 
   std::shared_ptr<state> state_;
 };
 
-}  // namespace workload
-
-template <class Executor>
-struct detail::backend<workload::reported<Executor>> : backend<Executor> {
-  static result<plan> prepare(const workload::reported<Executor>& on, plan_shape shape) {
-    return backend<Executor>::prepare(on.exec, std::move(shape));
-  }
-
-  static status lookup(const workload::reported<Executor>& on, const lookup_job& job) {
-    // Only a call that succeeds is known to have arrays that can be read.
-    ROWPOOL_TRY(backend<Executor>::lookup(on.exec, job));
-    if (const auto iteration = on.to->state_ ? on.to->count_lookup() : std::nullopt) {
-      on.to->record(*iteration, job,
-                    [&on](array_list arrays) { return start_copies(on.exec, arrays); });
-    }
-    return {};
-  }
-};
-
-}  // namespace rowpool
+}  // namespace rowpool::workload

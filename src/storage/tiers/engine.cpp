@@ -15,15 +15,14 @@ bool any_rows(std::span<const row_list> lists) {
 
 }  // namespace
 
-engine::engine(std::shared_ptr<row_mover> mover, std::shared_ptr<row_store> store,
+engine::engine(std::shared_ptr<mover> moves, std::shared_ptr<row_store> store,
                const tier_options& options)
-    : mover_(std::move(mover)),
+    : mover_(std::move(moves)),
       lease_(std::move(store)),
       survives_fork_(lease_.store().is_read_only() && !mover_->is_device()),
       options_(options) {}
 
-result<unplanned_tiers> engine::make(std::shared_ptr<row_mover> mover,
-                                     std::shared_ptr<row_store> store,
+result<unplanned_tiers> engine::make(std::shared_ptr<mover> moves, std::shared_ptr<row_store> store,
                                      std::vector<feature> features, const tier_options& options) {
   const auto destroy = [](engine* done) {
     if (done->survives_fork_) {
@@ -32,7 +31,7 @@ result<unplanned_tiers> engine::make(std::shared_ptr<row_mover> mover,
       delete_in_parent{done->made_}(done);
     }
   };
-  const std::shared_ptr<engine> made(new engine(std::move(mover), std::move(store), options),
+  const std::shared_ptr<engine> made(new engine(std::move(moves), std::move(store), options),
                                      destroy);
   return made->start(std::move(features));
 }

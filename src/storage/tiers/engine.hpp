@@ -44,9 +44,16 @@ struct record_part {
   std::int64_t width;
 };
 
+/// Tiers that still need a trainer over their slots.
+struct unplanned_tiers {
+  std::shared_ptr<engine> tiers;
+  std::vector<trained_table> tables;
+  std::vector<feature> features;
+};
+
 class engine : public std::enable_shared_from_this<engine> {
  public:
-  static result<unplanned_tiers> make(std::shared_ptr<row_mover> mover,
+  static result<unplanned_tiers> make(std::shared_ptr<mover> moves,
                                       std::shared_ptr<row_store> store,
                                       std::vector<feature> features, const tier_options& options);
 
@@ -108,7 +115,7 @@ class engine : public std::enable_shared_from_this<engine> {
   using turn = std::unique_lock<std::mutex>;
   using cache_lock = std::unique_lock<fork_safe_mutex>;
 
-  engine(std::shared_ptr<row_mover> mover, std::shared_ptr<row_store> store,
+  engine(std::shared_ptr<mover> moves, std::shared_ptr<row_store> store,
          const tier_options& options);
   result<unplanned_tiers> start(std::vector<feature> features);
 
@@ -142,7 +149,7 @@ class engine : public std::enable_shared_from_this<engine> {
   result<std::int64_t> evict_some(int table, std::span<const std::int64_t> ids,
                                   const eviction& stale);
 
-  std::shared_ptr<row_mover> mover_;
+  std::shared_ptr<mover> mover_;
   store_lease lease_;
   std::shared_ptr<held_batches> held_;
   fork_detector made_;

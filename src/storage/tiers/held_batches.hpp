@@ -4,15 +4,15 @@
 
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/lookup/request.hpp>
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/storage/detail/mover.hpp>
 
 namespace rowpool::storage::detail {
 
 /// Where the held batches have their slots. Lookups ask without a lock, so no prefetch delays them.
 class held_batches final : public rowpool::detail::slot_keeper {
  public:
-  held_batches(std::shared_ptr<rowpool::detail::row_mover> mover, int batches)
-      : mover_(std::move(mover)), places_(static_cast<std::size_t>(batches)) {}
+  held_batches(std::shared_ptr<mover> moves, int batches)
+      : mover_(std::move(moves)), places_(static_cast<std::size_t>(batches)) {}
 
   /// `place` is below the number of batches, and `batch` counts from 1. Calls take turns.
   void hold(std::size_t place, std::int64_t batch, const index_span& slots);
@@ -32,7 +32,7 @@ class held_batches final : public rowpool::detail::slot_keeper {
   [[nodiscard]] std::span<const entry> used() const { return {places_.data(), used_}; }
   [[nodiscard]] std::int64_t batch_with(const index_span& slots) const;
 
-  std::shared_ptr<rowpool::detail::row_mover> mover_;
+  std::shared_ptr<mover> mover_;
   std::vector<entry> places_;
   std::atomic<std::size_t> used_ = 0;
 };

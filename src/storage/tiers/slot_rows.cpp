@@ -20,31 +20,31 @@ status keep(shared_bytes& owner, const result<shared_bytes>& memory) {
 
 }  // namespace
 
-slot_rows::slot_rows(const table_group& group, row_mover& mover, store_lease& store)
+slot_rows::slot_rows(const table_group& group, mover& moves, store_lease& store)
     : group_(group),
-      mover_(&mover),
+      mover_(&moves),
       store_(&store),
       trained_(!store.store().is_read_only() && takes_any_value(group.record.layout.format)),
       record_bytes_(group.record.record_bytes()),
       // A GPU's widest loads need 16.
-      stride_(round_up(group.record.usage_offset(), mover.is_device() ? 16 : 4)) {}
+      stride_(round_up(group.record.usage_offset(), moves.is_device() ? 16 : 4)) {}
 
-result<slot_rows> slot_rows::make(const table_group& group, std::int64_t slots, row_mover& mover,
+result<slot_rows> slot_rows::make(const table_group& group, std::int64_t slots, mover& moves,
                                   store_lease& store) {
-  slot_rows made(group, mover, store);
+  slot_rows made(group, moves, store);
   const std::size_t chunk = std::min(to_size(slots), chunk_rows_of(group.record));
   made.slots_ = slots;
   made.chunk_rows_ = chunk;
   made.found_.resize(chunk);
-  ROWPOOL_TRY(keep(made.rows_, mover.allocate(to_size(slots * made.stride_))));
+  ROWPOOL_TRY(keep(made.rows_, moves.allocate(to_size(slots * made.stride_))));
   ROWPOOL_TRY(
-      keep(made.ids_, mover.allocate(made.trained_ ? to_size(slots) * sizeof(std::int64_t) : 0)));
+      keep(made.ids_, moves.allocate(made.trained_ ? to_size(slots) * sizeof(std::int64_t) : 0)));
   ROWPOOL_TRY(
       keep(made.usage_,
            allocate_on_host(group.record.tracks_usage ? to_size(slots) * sizeof(usage) : 0, true)));
-  ROWPOOL_TRY(keep(made.staged_rows_, mover.allocate_staging(chunk * to_size(made.record_bytes_))));
-  ROWPOOL_TRY(keep(made.staged_ids_, mover.allocate_staging(chunk * sizeof(std::int64_t))));
-  ROWPOOL_TRY(keep(made.staged_slots_, mover.allocate_staging(chunk * sizeof(std::int32_t))));
+  ROWPOOL_TRY(keep(made.staged_rows_, moves.allocate_staging(chunk * to_size(made.record_bytes_))));
+  ROWPOOL_TRY(keep(made.staged_ids_, moves.allocate_staging(chunk * sizeof(std::int64_t))));
+  ROWPOOL_TRY(keep(made.staged_slots_, moves.allocate_staging(chunk * sizeof(std::int32_t))));
   return made;
 }
 

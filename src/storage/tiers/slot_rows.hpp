@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/storage/detail/mover.hpp>
 
 #include "src/storage/tiers/slot_table.hpp"
 #include "src/storage/tiers/store_lease.hpp"
@@ -16,8 +16,8 @@ namespace rowpool::storage::detail {
 /// `save` and `load` are for one thread.
 class slot_rows {
  public:
-  static result<slot_rows> make(const table_group& group, std::int64_t slots,
-                                rowpool::detail::row_mover& mover, store_lease& store);
+  static result<slot_rows> make(const table_group& group, std::int64_t slots, mover& moves,
+                                store_lease& store);
 
   /// The slots, as each of the group's tables.
   [[nodiscard]] trained_table as_table() const;
@@ -32,9 +32,9 @@ class slot_rows {
   [[nodiscard]] usage* usage_of(std::int32_t slot) const;
 
  private:
-  using rows_view = rowpool::detail::row_mover::rows;
+  using rows_view = mover::rows;
 
-  slot_rows(const table_group& group, rowpool::detail::row_mover& mover, store_lease& store);
+  slot_rows(const table_group& group, mover& moves, store_lease& store);
 
   [[nodiscard]] rows_view cached() const;
   [[nodiscard]] rows_view staged(std::size_t count) const;
@@ -42,7 +42,7 @@ class slot_rows {
   std::vector<rows_to_read> by_table(const row_list& rows, std::size_t first, std::size_t count);
 
   table_group group_;
-  rowpool::detail::row_mover* mover_;
+  mover* mover_;
   store_lease* store_;
   bool trained_;
   std::int64_t record_bytes_;

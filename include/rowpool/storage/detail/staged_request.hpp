@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <rowpool/lookup/detail/lookup_job.hpp>
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/storage/detail/mover.hpp>
 #include <rowpool/storage/schema.hpp>
 
 namespace rowpool::storage::detail {
@@ -34,15 +34,14 @@ class ROWPOOL_API staged_request {
   };
 
   /// Copies a checked job's request, and turns its indices into keys under the job's bounds policy.
-  status read(const rowpool::detail::lookup_job& job, std::span<const route> routes,
-              rowpool::detail::row_mover& mover);
+  status read(const rowpool::detail::lookup_job& job, std::span<const route> routes, mover& moves);
   [[nodiscard]] std::span<const feature_keys> features() const { return features_; }
 
   /// The copy, with the indices as they were given.
   [[nodiscard]] request on_host() const { return request_of(copied_); }
 
   /// To a device, once the slots are written.
-  status upload(rowpool::detail::row_mover& mover) const;
+  status upload(mover& moves) const;
 
   /// In the executor's memory.
   [[nodiscard]] request with_slots() const { return request_of(slotted_); }
@@ -52,8 +51,8 @@ class ROWPOOL_API staged_request {
 
  private:
   [[nodiscard]] request request_of(const std::vector<feature_bags>& parts) const;
-  status reserve(std::int64_t bytes, rowpool::detail::row_mover& mover);
-  status copy(const rowpool::detail::lookup_job& job, rowpool::detail::row_mover& mover);
+  status reserve(std::int64_t bytes, mover& moves);
+  status copy(const rowpool::detail::lookup_job& job, mover& moves);
 
   bool per_feature_ = false;
   /// One part for a concatenated request, and else one for each feature.
