@@ -11,3 +11,4 @@
 #include <rowpool/ops/scans.hpp>
 #include <rowpool/ops/select.hpp>
 #include <rowpool/ops/unique.hpp>
+#include <rowpool/ops/workspace.hpp>

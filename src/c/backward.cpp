@@ -1,3 +1,6 @@
+#include <cstddef>
+#include <cstdint>
+
 #include "src/c/lookup_args.hpp"
 #include "src/c/trainer.hpp"
 
@@ -12,11 +15,10 @@ namespace {
 template <class Group>
 rp::status group_into(const rowpool_executor* executor, rowpool_grouping* into,
                       const Group& group) {
-  return rp::c::with_executor(executor, [&](const auto& exec) {
-    const rp::result<rp::grouping> made = group(exec);
-    into->rows = made ? *made : rp::grouping();
-    return made.status();
-  });
+  const auto& exec = rp::c::executor_of(executor);
+  const rp::result<rp::grouping> made = group(exec);
+  into->rows = made ? *made : rp::grouping();
+  return made.status();
 }
 
 rp::status begin_grouping(const rowpool_trainer* trainer, rowpool_grouping* into) {
@@ -35,8 +37,8 @@ rowpool_status group_request(rp::detail::lookup_kind kind, const rowpool_executo
                                             auto gradient, const rp::lookup_options& options) {
                                           return group_into(executor, into, [&](const auto& exec) {
                                             return rp::detail::train::group_lookup(
-                                                exec, trainer->trainer, kind, input, part, gradient,
-                                                options);
+                                                exec, trainer->trainer, kind, input, part,
+                                                rp::detail::as_output(gradient), options);
                                           });
                                         });
   });
@@ -73,10 +75,9 @@ rowpool_status rowpool_grouping_bytes(const rowpool_executor* executor,
                                       int64_t ranks, size_t* bytes) {
   return guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(trainer, "trainer"));
-    return rp::c::with_executor(executor, [&](const auto& exec) {
-      return rp::c::give_size(rp::grouping_bytes(exec, trainer->trainer, {indices, bags, ranks}),
-                              bytes);
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    return rp::c::give_size(rp::grouping_bytes(exec, trainer->trainer, {indices, bags, ranks}),
+                            bytes);
   });
 }
 
@@ -126,9 +127,10 @@ rowpool_status rowpool_accumulate(const rowpool_executor* executor,
                                   const rowpool_backward_args* args) {
   return backward(
       executor, grouping, args, [&](const auto& exec, const rp::backward_options& options) {
-        return with_gradient(to, grouping->rows.state().all.widest, [&](const auto& given) {
-          return rp::accumulate(exec, grouping->rows, given, options);
-        });
+        return with_gradient(to, rp::detail::internals::state_of(grouping->rows).all.widest,
+                             [&](const auto& given) {
+                               return rp::accumulate(exec, grouping->rows, given, options);
+                             });
       });
 }
 

@@ -4,35 +4,21 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
 #include <rowpool/rowpool.hpp>
 
-#if defined(ROWPOOL_HAS_CUDA)
-#include <rowpool/cuda.hpp>
-#endif
-
-/// Has a pool or a CUDA stream.
 struct rowpool_executor {
-  std::unique_ptr<rowpool::cpu::thread_pool> pool;
-  std::optional<void*> stream;
+  std::unique_ptr<rowpool::cpu::thread_pool> pool;  ///< Null for CUDA.
+  std::unique_ptr<rowpool::detail::device> device;
 };
 
 namespace rowpool::c {
 
-/// Returns `body(exec)`, with the C++ executor of a handle.
-template <class Body>
-status with_executor(const rowpool_executor* handle, const Body& body) {
-#if defined(ROWPOOL_HAS_CUDA)
-  if (handle != nullptr && handle->stream) {
-    return body(cuda::executor(static_cast<cuda::stream_handle>(*handle->stream)));
-  }
-#endif
-  return body(handle != nullptr ? cpu::executor(*handle->pool) : cpu::executor());
-}
+/// A null handle is the calling thread.
+const detail::device& executor_of(const rowpool_executor* handle);
 
-/// Success if this library and this machine have CUDA.
-status check_cuda();
+/// Fails unless this library and this machine have CUDA.
+result<std::unique_ptr<detail::device>> make_cuda_device(void* stream);
 
 enum class direction { to_device, to_host };
 

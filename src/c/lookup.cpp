@@ -9,15 +9,13 @@ namespace {
 rp::status lookup(lookup_kind kind, const rowpool_executor* executor, const rowpool_plan* plan,
                   const rowpool_lookup_args* args) {
   ROWPOOL_TRY(require(plan, "plan"));
-  return rp::c::with_arguments<true>(
-      kind, plan->plan, args,
-      [&](const rp::request& input, const rp::vbe_part* part, auto out,
-          const rp::lookup_options& options) {
-        const rp::detail::lookup_job job{kind, plan->plan.state(),         &input,
-                                         part, rp::detail::output_of(out), options};
-        return rp::c::with_executor(
-            executor, [&](const auto& exec) { return rp::detail::run_lookup(exec, job); });
-      });
+  return rp::c::with_arguments<true>(kind, plan->plan, args,
+                                     [&](const rp::request& input, const rp::vbe_part* part,
+                                         auto out, const rp::lookup_options& options) {
+                                       return rp::detail::run_lookup(
+                                           rp::c::executor_of(executor), kind, plan->plan, input,
+                                           part, rp::detail::output_of(out), options);
+                                     });
 }
 
 }  // namespace
@@ -27,9 +25,8 @@ rowpool_status rowpool_workspace_bytes(const rowpool_executor* executor, const r
                                        size_t* bytes) {
   return rp::c::guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(plan, "plan"));
-    return rp::c::with_executor(executor, [&](const auto& exec) {
-      return rp::c::give_size(rp::workspace_bytes(exec, plan->plan, {indices, bags, ranks}), bytes);
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    return rp::c::give_size(rp::workspace_bytes(exec, plan->plan, {indices, bags, ranks}), bytes);
   });
 }
 

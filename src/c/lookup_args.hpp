@@ -2,6 +2,12 @@
 
 // The C++ arguments of a `rowpool_lookup_args`, for a lookup or a grouping.
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
 #include "src/c/boundary.hpp"
 #include "src/c/vbe.hpp"
 
@@ -27,7 +33,8 @@ inline bool has_slots(const rowpool_bags& given) {
 inline request with_marks(const request& input, const rowpool_bags* array, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     if (has_slots(element(array, i))) {
-      return {input, std::shared_ptr<const void>(std::shared_ptr<const void>(), array)};
+      return detail::internals::make<request>(
+          input, std::shared_ptr<const void>(std::shared_ptr<const void>(), array));
     }
   }
   return input;
@@ -60,7 +67,8 @@ inline result<request> request_of(const rowpool_lookup_args& args, std::size_t f
   }
   if (args.feature_bags != nullptr) {
     ROWPOOL_TRY(check_bags(args.feature_bags, features, "feature_bags"));
-    return with_marks(request(detail::foreign_features{args.feature_bags, features, read_bags}),
+    return with_marks(detail::internals::make<request>(
+                          detail::foreign_features{args.feature_bags, features, read_bags}),
                       args.feature_bags, features);
   }
   ROWPOOL_TRY(check_bags(args.bags, 1, "bags"));

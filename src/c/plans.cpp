@@ -1,3 +1,9 @@
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
 #include "src/c/boundary.hpp"
 
 namespace rp = rowpool;
@@ -48,8 +54,9 @@ rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** execu
 rowpool_status rowpool_executor_create_cuda(void* stream, rowpool_executor** executor) {
   return guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(executor, "executor"));
-    ROWPOOL_TRY(rp::c::check_cuda());
-    *executor = new rowpool_executor{nullptr, stream};
+    auto device = rp::c::make_cuda_device(stream);
+    ROWPOOL_TRY(device.status());
+    *executor = new rowpool_executor{nullptr, std::move(*device)};
     return {};
   });
 }
@@ -66,12 +73,11 @@ rowpool_status rowpool_plan_create(const rowpool_executor* executor,
     ROWPOOL_TRY(views.status());
     const auto converted = rp::c::features_of(features, feature_count, table_count);
     ROWPOOL_TRY(converted.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) -> rp::status {
-      const auto made = rp::make_plan(exec, *views, *converted);
-      ROWPOOL_TRY(made.status());
-      *plan = new rowpool_plan{*made, made->describe()};
-      return {};
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    const auto made = rp::make_plan(exec, *views, *converted);
+    ROWPOOL_TRY(made.status());
+    *plan = new rowpool_plan{*made, made->describe()};
+    return {};
   });
 }
 

@@ -1,4 +1,10 @@
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include <rowpool/io.hpp>
 
@@ -40,10 +46,9 @@ rowpool_status convert(const rowpool_executor* executor, const rowpool_table_vie
     ROWPOOL_TRY(rp::c::check_structs(like, 1, "like"));
     const auto source = view_of(from, "from");
     ROWPOOL_TRY(source.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) {
-      return hand_over(rp::quantize(exec, *source, layout_of(*like), {}, {.saturate = saturate}),
-                       table);
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    return hand_over(rp::quantize(exec, *source, layout_of(*like), {}, {.saturate = saturate}),
+                     table);
   });
 }
 
@@ -55,10 +60,9 @@ rowpool_status convert_into(const rowpool_executor* executor, const rowpool_tabl
     ROWPOOL_TRY(source.status());
     const auto destination = view_of(to, "to");
     ROWPOOL_TRY(destination.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) {
-      return rp::quantize_into(exec, *source, *destination,
-                               {rp::c::record_of(first_fault), saturate});
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    return rp::quantize_into(exec, *source, *destination,
+                             {rp::c::record_of(first_fault), saturate});
   });
 }
 

@@ -1,3 +1,9 @@
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
 #include "src/c/lookup_args.hpp"
 #include "src/c/store.hpp"
 
@@ -82,13 +88,12 @@ rowpool_status rowpool_tiers_create(const rowpool_executor* executor, rowpool_st
     ROWPOOL_TRY(converted.status());
     const auto options = options_of(args);
     ROWPOOL_TRY(options.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) -> rp::status {
-      const auto made = rp::storage::make_tiered(exec, store->rows, *converted, *options);
-      ROWPOOL_TRY(made.status());
-      *tiers = new rowpool_tiers{
-          *made, {made->model(), {made->forward(), made->forward().describe()}}, schema};
-      return {};
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    const auto made = rp::storage::make_tiered(exec, store->rows, *converted, *options);
+    ROWPOOL_TRY(made.status());
+    *tiers = new rowpool_tiers{
+        *made, {made->model(), {made->forward(), made->forward().describe()}}, schema};
+    return {};
   });
 }
 

@@ -1,3 +1,10 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include <rowpool/io.hpp>
 
 #include "src/c/trainer.hpp"
@@ -87,12 +94,11 @@ rowpool_status rowpool_trainer_create(const rowpool_executor* executor,
     ROWPOOL_TRY(converted.status());
     std::vector<rp::trained_table> each;
     std::ranges::transform(*named, std::back_inserter(each), &rp::io::named_trained_table::table);
-    return rp::c::with_executor(executor, [&](const auto& exec) -> rp::status {
-      const auto made = rp::make_trainer(exec, each, *converted);
-      ROWPOOL_TRY(made.status());
-      *trainer = new rowpool_trainer{*made, {made->forward(), made->forward().describe()}};
-      return {};
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    const auto made = rp::make_trainer(exec, each, *converted);
+    ROWPOOL_TRY(made.status());
+    *trainer = new rowpool_trainer{*made, {made->forward(), made->forward().describe()}};
+    return {};
   });
 }
 

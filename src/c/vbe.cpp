@@ -1,5 +1,13 @@
 #include "src/c/vbe.hpp"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
 namespace rp = rowpool;
 using rp::c::guarded;
 using rp::c::require;
@@ -44,7 +52,7 @@ rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_
       made->features += std::ssize(plan.features());
     }
     const bool for_device = std::ranges::any_of(made->plans, [](const rp::plan& each) {
-      return each.state()->device != rp::detail::host_device;
+      return rp::detail::internals::state_of(each)->device != rp::detail::host_device;
     });
     made->words = rp::vbe_storage_size(made->features, ranks, std::ssize(made->lookups));
     const auto storage = rp::c::allocate_words(made->words, for_device);

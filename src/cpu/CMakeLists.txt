@@ -1,7 +1,8 @@
 rowpool_require_highway()
 find_package(Threads REQUIRED)
 
-add_library(rowpool_cpu simd_kernels.cpp executor.cpp training.cpp optimizers.cpp ops.cpp thread_pool.cpp
+add_library(rowpool_cpu simd_kernels.cpp executor.cpp tables.cpp lookup.cpp training.cpp optimizers.cpp
+                        ops.cpp cache.cpp thread_pool.cpp
                         borrowed_pool.cpp)
 target_link_libraries(rowpool_cpu PUBLIC rowpool::core PRIVATE hwy::hwy Threads::Threads)
 target_compile_definitions(rowpool_cpu PUBLIC ROWPOOL_HAS_CPU)

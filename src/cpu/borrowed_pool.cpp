@@ -4,11 +4,11 @@
 
 #include <rowpool/core/detail/fork.hpp>
 
-#include "src/cpu/job_board.hpp"
+#include "src/cpu/task_board.hpp"
 
 namespace rowpool::cpu {
 
-struct borrowed_pool::board : detail::host::job_board {
+struct borrowed_pool::board : detail::host::task_board {
   detail::fork_detector made;
 };
 
@@ -19,7 +19,7 @@ borrowed_pool::borrowed_pool(int threads, submitter submit)
 
 void borrowed_pool::run(int tasks, task_ref work) {
   if (board_->made.in_child()) {
-    detail::host::job{work, tasks}.run_tasks();
+    detail::host::task_batch{work, tasks}.run_tasks();
     return;
   }
   board_->run(tasks, work, [&] {

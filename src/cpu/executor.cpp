@@ -1,18 +1,22 @@
-// Chooses an instruction set, and hands its kernels to the host's drivers.
+// Chooses an instruction set, and runs the jobs of all the program's files.
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cstddef>
 #include <cstdlib>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/backend/executors.hpp>
-#include <rowpool/lookup/detail/host/lookup.hpp>
-#include <rowpool/tables/detail/host/convert.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
 #include <rowpool/tables/detail/host/portable_kernels.hpp>
+#include <rowpool/train/detail/jobs.hpp>
 
+#include "src/cpu/optimizers.hpp"
 #include "src/cpu/simd_kernels.hpp"
-#include "src/cpu/training.hpp"
 
 namespace rowpool {
 namespace {
@@ -75,33 +79,22 @@ result<isa> choose_set(std::optional<isa> held) {
   return *held;
 }
 
-/// The executor's instruction set has been checked.
-const detail::host::kernel_set& kernels_of(const cpu::executor& exec) {
-  return *kernels_for(exec.instruction_set().value());
-}
-
-result<plan> prepare(const cpu::executor& exec, detail::plan_shape shape) {
-  return detail::host::make_plan(std::move(shape), kernels_of(exec));
-}
-
-status look_up(const detail::lookup_job& job, cpu::scheduler* threads) {
-  return detail::host::lookup(job, threads);
-}
-
-status convert(const cpu::executor& exec, const detail::convert_job& job) {
-  return detail::host::convert(job, kernels_of(exec), exec.tasks());
+status run_job(const cpu::executor& exec, const detail::job_ref& job) {
+  if (auto* update = job.as<detail::train::backward_job>();
+      update != nullptr && update->optimizer.built_in >= 0) {
+    update->optimizer.kernels = detail::simd::built_in_kernels(update->optimizer.built_in);
+  }
+  return job.visit([&](auto& each) { return run_on_host(exec, each); });
 }
 
 /// Before the constructors of the program's own static objects.
-[[gnu::constructor(101)]] void announce_library() {
+[[gnu::constructor(101)]] void register_library() {
   detail::linked_cpu_library = &detail::compiled_cpu_library;
 }
 
 }  // namespace
 
-constinit const detail::cpu_library detail::compiled_cpu_library{
-    choose_set,     rowpool::prepare,    look_up, rowpool::convert, simd::group,
-    simd::backward, simd::erase_built_in};
+constinit const detail::cpu_library detail::compiled_cpu_library{choose_set, kernels_for, run_job};
 
 std::string_view cpu::to_string(isa set) { return detail::name_of(set, isa_names); }
 

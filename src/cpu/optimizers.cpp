@@ -1,6 +1,6 @@
-// The built-in optimizers' kernels.
+#include "src/cpu/optimizers.hpp"
 
-#include "src/cpu/training.hpp"
+#include <rowpool/train/detail/host/update_kernel.hpp>
 
 namespace rowpool::detail::simd {
 namespace {
@@ -16,12 +16,12 @@ struct compiled_here {
 
 }  // namespace
 
-host::erased_optimizer erase_built_in(int number, const void* optimizer) {
-  host::erased_optimizer erased{};
+train::update_kernels built_in_kernels(int number) {
+  train::update_kernels kernels;
   built_in_optimizers::with(number, [&]<class Optimizer>(Optimizer /*kind*/) {
-    erased = host::erase(*static_cast<const compiled_here<Optimizer>*>(optimizer));
+    kernels = train::own_kernels<host_target, compiled_here<Optimizer>>::get();
   });
-  return erased;
+  return kernels;
 }
 
 }  // namespace rowpool::detail::simd

@@ -9,7 +9,7 @@
 #include <rowpool/core/detail/fork.hpp>
 #include <rowpool/core/thread_pool.hpp>
 
-#include "src/cpu/job_board.hpp"
+#include "src/cpu/task_board.hpp"
 #include "src/support/cgroup.hpp"
 
 #if defined(__linux__)
@@ -84,7 +84,7 @@ class worker_threads {
     } while (board_.help(sleep));
   }
 
-  detail::host::job_board board_;
+  detail::host::task_board board_;
   std::condition_variable work_arrived_;
   bool stopping_ = false;
   std::vector<std::thread> threads_;

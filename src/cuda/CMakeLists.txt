@@ -1,10 +1,10 @@
 find_package(Threads REQUIRED)
 
-add_library(rowpool_cuda pool.cu long_bags.cu sequence.cu convert.cu list_features.cu group.cu
-                         backward.cu training.cpp passes.cu row_mover.cpp array_copies.cpp
-                         scan_and_sort.cu ops.cu ops_support.cpp serving.cu live.cpp profiler_range.cpp
-                         runtime.cpp resources.cpp copies.cpp device_copier.cpp
-                         plan.cpp listing.cpp lookup.cpp convert.cpp tables.cpp)
+add_library(rowpool_cuda
+            pool.cu long_bags.cu sequence.cu convert.cu list_features.cu group.cu backward.cu passes.cu
+            scan_and_sort.cu serving.cu
+            device.cpp bound_device.cpp device_finder.cpp runtime.cpp resources.cpp copies.cpp profiler_range.cpp
+            plan.cpp live.cpp listing.cpp lookup.cpp convert.cpp tables.cpp training.cpp)
 target_link_libraries(rowpool_cuda PUBLIC rowpool::core ${rowpool_cuda_runtime} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(rowpool_cuda PUBLIC ROWPOOL_HAS_CUDA)
 string(REPLACE ";" ", " architectures "${CMAKE_CUDA_ARCHITECTURES}")

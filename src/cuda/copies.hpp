@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <rowpool/backend/detail/strided_copy.hpp>
+#include <rowpool/backend/detail/device.hpp>
 #include <rowpool/core/status.hpp>
 
 namespace rowpool::detail::gpu {

@@ -27,5 +27,6 @@ const void* begin_backward_kernel();
 const void* walk_bags_kernel();
 const void* long_rows_kernel();
 const void* accumulate_kernel();
+const void* built_in_update_kernel(int number);
 
 }  // namespace rowpool::detail::gpu

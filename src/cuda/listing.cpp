@@ -1,6 +1,7 @@
 #include "src/cuda/listing.hpp"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "src/cuda/kernels.hpp"
 
@@ -115,10 +116,10 @@ const void* first_of(const Array& array) {
 }
 
 status check_reach(const reach& memory, const feature_bags& given) {
-  ROWPOOL_TRY(memory.check("indices", first_of(given.indices)));
-  ROWPOOL_TRY(memory.check("offsets", first_of(given.offsets)));
-  ROWPOOL_TRY(memory.check("lengths", first_of(given.lengths)));
-  return memory.check("weights", first_of(given.weights));
+  ROWPOOL_TRY(memory.check_reach("indices", first_of(given.indices)));
+  ROWPOOL_TRY(memory.check_reach("offsets", first_of(given.offsets)));
+  ROWPOOL_TRY(memory.check_reach("lengths", first_of(given.lengths)));
+  return memory.check_reach("weights", first_of(given.weights));
 }
 
 }  // namespace
@@ -126,15 +127,15 @@ status check_reach(const reach& memory, const feature_bags& given) {
 status check_reach(const reach& memory, const lookup_job& job) {
   const lookup_options& options = job.options;
   ROWPOOL_TRY(
-      memory.check("out", job.out.rows > 0 && job.out.columns > 0 ? job.out.data : nullptr));
+      memory.check_reach("out", job.out.rows > 0 && job.out.columns > 0 ? job.out.data : nullptr));
   ROWPOOL_TRY(memory.check_registered("first_fault", options.first_fault));
   ROWPOOL_TRY(memory.check_registered("fault_counts", first_of(options.fault_counts)));
-  ROWPOOL_TRY(memory.check("counters", first_of(options.counters)));
+  ROWPOOL_TRY(memory.check_reach("counters", first_of(options.counters)));
   ROWPOOL_TRY(memory.check_registered("workspace", first_of(options.workspace)));
   if (job.vbe != nullptr) {
     // The host has read it, so it is not a graph's own memory, even during a capture.
     const reach outside_capture{memory.device, nullptr};
-    ROWPOOL_TRY(outside_capture.check("the VBE layout's storage", job.vbe->storage()));
+    ROWPOOL_TRY(outside_capture.check_reach("the VBE layout's storage", job.vbe->storage()));
   }
   if (!job.request->per_feature()) {
     const bags& all = job.request->all();

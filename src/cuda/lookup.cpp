@@ -1,16 +1,17 @@
 // A lookup on CUDA, from a checked job to its launches.
 
 #include <algorithm>
+#include <cstdint>
 
-#include <rowpool/cuda.hpp>
 #include <rowpool/lookup/detail/lookup_checks.hpp>
 
+#include "src/cuda/jobs.hpp"
 #include "src/cuda/kernels.hpp"
 #include "src/cuda/listing.hpp"
+#include "src/cuda/live.hpp"
 #include "src/cuda/profiler_range.hpp"
 
-namespace rowpool::detail {
-namespace gpu {
+namespace rowpool::detail::gpu {
 namespace {
 
 std::int64_t version_bytes(const prepared_plan& run) {
@@ -91,7 +92,7 @@ status launch_all(const prepared_plan& run, const device_feature* features, cons
 
 status launch_live(const prepared_plan& run, const lookup_job& job, const listing_size& listing,
                    workspace& scratch, cudaStream_t stream) {
-  const device_versions& all = run.versions->on_device;
+  const device_versions& all = static_cast<const plan_versions&>(*run.versions).on_device();
   const pinned_version held{scratch.allocate<std::uint32_t>(1),
                             scratch.allocate<device_feature>(all.count)};
   ROWPOOL_TRY(launch(pin_kernel(), dim3(1), listing_threads, stream, all, held));
@@ -102,42 +103,40 @@ status launch_live(const prepared_plan& run, const lookup_job& job, const listin
 }
 
 }  // namespace
-}  // namespace gpu
 
-status backend<cuda::executor>::lookup(const cuda::executor& exec, const lookup_job& job) {
-  const gpu::profiler_range range(job.kind == lookup_kind::pooled ? "pooled_lookup"
-                                                                  : "sequence_lookup");
-  const result<const gpu::prepared_plan*> here = gpu::plan_here(*job.plan);
+status queue_job(cudaStream_t stream, const lookup_job& job) {
+  const profiler_range range(job.kind == lookup_kind::pooled ? "pooled_lookup" : "sequence_lookup");
+  const result<const prepared_plan*> here = plan_here(*job.plan);
   ROWPOOL_TRY(here.status());
-  const gpu::prepared_plan& run = **here;
+  const prepared_plan& run = **here;
   const lookup_options& options = job.options;
-  const gpu::listing_size listing = gpu::listing_of(job);
-  cudaStream_t stream = exec.stream();
-  ROWPOOL_TRY(gpu::check_options(run, options, listing));
-  ROWPOOL_TRY(gpu::check_reach({run.state, stream}, job));
+  const listing_size listing = listing_of(job);
+  ROWPOOL_TRY(check_options(run, options, listing));
+  ROWPOOL_TRY(check_reach({run.state, stream}, job));
 
-  ROWPOOL_TRY(gpu::clear(stream, options.first_fault));
-  ROWPOOL_TRY(gpu::clear(stream, options.fault_counts.data(), options.fault_counts.size()));
+  ROWPOOL_TRY(clear(stream, options.first_fault));
+  ROWPOOL_TRY(clear(stream, options.fault_counts.data(), options.fault_counts.size()));
   if (run.features.empty()) {
     return {};
   }
-  gpu::workspace scratch(options.workspace);
-  return gpu::keep_slots(
-      run, stream,
-      run.versions ? gpu::launch_live(run, job, listing, scratch, stream)
-                   : gpu::launch_all(run, run.features_on_device(), job, listing, scratch, stream));
+  workspace scratch(options.workspace);
+  return keep_slots(run, stream,
+                    run.versions
+                        ? launch_live(run, job, listing, scratch, stream)
+                        : launch_all(run, run.features_on_device(), job, listing, scratch, stream));
 }
 
-result<std::int64_t> backend<cuda::executor>::workspace_bytes(const plan_state& run,
-                                                              const request_limits& most) {
-  if (run.device == host_device) {
-    return run.check_device(0);
+status queue_job(cudaStream_t /*stream*/, lookup_size_job& job) {
+  if (job.plan.device == host_device) {
+    return job.plan.check_device(0);
   }
-  const std::int64_t features = run.shape.feature_count();
-  const auto& prepared = static_cast<const gpu::prepared_plan&>(run);
-  return gpu::version_bytes(prepared) +
-         gpu::workspace::listing_bytes({features, features * most.ranks, features + most.bags}) +
-         gpu::workspace::queue_bytes(gpu::most_pieces(most.indices), prepared.piece_floats);
+  const std::int64_t features = job.plan.shape.feature_count();
+  const auto& plan = static_cast<const prepared_plan&>(job.plan);
+  job.bytes = version_bytes(plan) +
+              workspace::listing_bytes(
+                  {features, features * job.limits.ranks, features + job.limits.bags}) +
+              workspace::queue_bytes(most_pieces(job.limits.indices), plan.piece_floats);
+  return {};
 }
 
-}  // namespace rowpool::detail
+}  // namespace rowpool::detail::gpu

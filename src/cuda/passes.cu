@@ -1,90 +1,88 @@
-// The jobs that are written as passes, compiled for the device.
+// Every pass, compiled for the device.
 
-#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
 
-#include <rowpool/cache.hpp>
-#include <rowpool/cuda.hpp>
-#include <rowpool/dist/detail/strips.hpp>
+#include <rowpool/cache/detail/directory_passes.hpp>
+#include <rowpool/cache/detail/row_passes.hpp>
+#include <rowpool/dist/detail/output_blocks.hpp>
 #include <rowpool/lookup/detail/live/passes.hpp>
+#include <rowpool/ops/detail/block_passes.hpp>
+#include <rowpool/ops/detail/bucketize_passes.hpp>
+#include <rowpool/ops/detail/expand_passes.hpp>
+#include <rowpool/ops/detail/jagged_passes.hpp>
+#include <rowpool/ops/detail/reorder_passes.hpp>
+#include <rowpool/ops/detail/unique_passes.hpp>
 
 #include "kernels/cuda/passes.cuh"
+#include "src/cuda/jobs.hpp"
+#include "src/cuda/profiler_range.hpp"
 #include "src/cuda/runtime.hpp"
 #include "src/cuda/scan_and_sort.hpp"
 
-namespace rowpool::detail {
-namespace gpu {
+namespace rowpool::detail::gpu {
 namespace {
 
-struct device_machine {
-  static constexpr bool is_device = true;
-
+struct device_runner {
   device_model model;
   cudaStream_t stream;
+  fault_record* record;
 
-  template <class Job, class Pass>
-  status each(const Job& job, Pass /*tag*/, std::int64_t items) const {
-    const int blocks = striding_blocks(model, items);
-    return items > 0 ? launch(reinterpret_cast<const void*>(&run_pass<Pass, Job>), blocks, stream,
-                              job, items)
-                     : status{};
+  template <class Pass>
+  status start(void (*kernel)(Pass, fault_record*), std::int64_t threads, const Pass& pass) const {
+    return threads > 0 ? launch(reinterpret_cast<const void*>(kernel),
+                                striding_blocks(model, threads), stream, pass, record)
+                       : status{};
   }
 
-  status scan(const passes::scratch& room, std::int64_t items) const {
-    std::size_t bytes = room.own.size();
-    return queue_scan(room.sums, items, room.own.data(), bytes, stream);
+  template <class Pass>
+  status run(const Pass& pass) const {
+    if constexpr (std::derived_from<Pass, for_items>) {
+      return start(run_items<Pass>, pass.items, pass);
+    } else if constexpr (std::derived_from<Pass, for_teams>) {
+      return start(run_teams<Pass>, pass.items * warp_lanes, pass);
+    } else if constexpr (std::derived_from<Pass, for_segments>) {
+      return start(run_segments<Pass>, ceil_div(pass.most, pass.grain * pieces_a_lane), pass);
+    } else if constexpr (std::derived_from<Pass, for_rows>) {
+      return start(run_rows<Pass>, pass.segments * (pass.width / pass.grain), pass);
+    } else {
+      std::size_t bytes = pass.own.size();
+      ROWPOOL_TRY(start(list_terms<Pass>, pass.items + 1, pass));
+      ROWPOOL_TRY(queue_scan(pass.sums, pass.items + 1, pass.own.data(), bytes, stream));
+      if constexpr (emits_sums<Pass>) {
+        ROWPOOL_TRY(start(emit_sums<Pass>, pass.items, pass));
+      }
+      return {};
+    }
   }
 
-  status sort(const passes::scratch& room, std::int64_t items, int bits) const {
-    std::size_t bytes = room.own.size();
-    return items > 0 ? queue_sort(room, items, bits, bytes, stream) : status{};
-  }
-
-  static status check_below(std::string_view /*name*/, index_span /*values*/,
-                            passes::prefix /*used*/, std::int64_t /*limit*/) {
-    return {};
+  /// After a fault it sorts whatever the workspace holds, which does no harm.
+  status run(const sort_keys& pass) const {
+    std::size_t bytes = pass.room.own.size();
+    return pass.items > 0 ? queue_sort(pass.room, pass.items, pass.bits, bytes, stream) : status{};
   }
 };
 
 }  // namespace
-}  // namespace gpu
 
-using cuda_runner = passes::runner<cuda::executor>;
-
-result<std::int64_t> cuda_runner::own_bytes(std::int64_t items) {
-  std::size_t to_scan = 0;
-  std::size_t to_sort = 0;
-  ROWPOOL_TRY(gpu::queue_scan(nullptr, items + 1, nullptr, to_scan, nullptr));
-  ROWPOOL_TRY(gpu::queue_sort({}, items, 64, to_sort, nullptr));
-  return static_cast<std::int64_t>(std::max({to_scan, to_sort, std::size_t{1}}));
-}
-
-template <class Job>
-status cuda_runner::run(const cuda::executor& exec, const Job& job) {
-  const auto device = gpu::current_device_state();
+status queue_pass(cudaStream_t stream, const pass_ref& pass, fault_record* record) {
+  const profiler_range range("operator");
+  const auto device = current_device_state();
   ROWPOOL_TRY(device.status());
-  const gpu::reach memory{*device, exec.stream()};
-  ROWPOOL_TRY(passes::check_arrays(
-      job, [&](std::string_view name, const void* data, std::int64_t size, int /*alignment*/) {
-        return memory.check(name, size > 0 ? data : nullptr);
-      }));
-  return job.run(gpu::device_machine{device->model, exec.stream()});
+  const device_runner runner{device->model, stream, record};
+  return pass.visit([&]<class Pass>(const Pass& each) -> status {
+    if constexpr (checks_data<Pass>) {
+      if (record == nullptr) {
+        return invalid("first_fault is null; on CUDA, nothing else can report bad data");
+      }
+      ROWPOOL_TRY(runner.run(each));
+      return launch(reinterpret_cast<const void*>(&explain_fault<Pass>), dim3(1), 1, stream, each,
+                    record);
+    } else {
+      return runner.run(each);
+    }
+  });
 }
 
-#define ROWPOOL_COMPILE(job) \
-  template ROWPOOL_API status cuda_runner::run(const cuda::executor&, const job&)
-
-ROWPOOL_COMPILE(caching::linearize_job);
-ROWPOOL_COMPILE(caching::unique_job);
-ROWPOOL_COMPILE(caching::compact_job<std::int32_t>);
-ROWPOOL_COMPILE(caching::compact_job<std::int64_t>);
-ROWPOOL_COMPILE(caching::find_job);
-ROWPOOL_COMPILE(caching::populate_job);
-ROWPOOL_COMPILE(caching::mark_job);
-ROWPOOL_COMPILE(caching::flush_job);
-ROWPOOL_COMPILE(caching::masked_copy_job);
-ROWPOOL_COMPILE(caching::address_job);
-ROWPOOL_COMPILE(live::remap_job);
-ROWPOOL_COMPILE(live::overwrite_job);
-ROWPOOL_COMPILE(strips_job);
-
-}  // namespace rowpool::detail
+}  // namespace rowpool::detail::gpu

@@ -1,12 +1,14 @@
 #include "src/cuda/plan.hpp"
 
 #include <algorithm>
+#include <cstddef>
 #include <memory>
+#include <string>
 #include <utility>
 
-#include <rowpool/cuda.hpp>
-
 #include "kernels/cuda/arguments.hpp"
+#include "src/cuda/jobs.hpp"
+#include "src/cuda/live.hpp"
 
 namespace rowpool::detail {
 
@@ -39,14 +41,15 @@ result<const gpu::prepared_plan*> gpu::plan_here(const plan_state& run) {
   return prepared;
 }
 
-result<std::shared_ptr<gpu::prepared_plan>> gpu::prepare_plan(cudaStream_t stream,
-                                                              plan_shape shape) {
+status gpu::queue_job(cudaStream_t stream, plan_job& job) {
+  plan_shape& shape = job.shape;
   const auto device = gpu::current_device_state();
   ROWPOOL_TRY(device.status());
   ROWPOOL_TRY(gpu::check_not_capturing(stream, "making a plan"));
   ROWPOOL_TRY(gpu::load_kernels());
   for (std::size_t t = 0; t < shape.tables.size(); ++t) {
-    ROWPOOL_TRY(about(gpu::reach{*device, stream}.check(shape.tables[t]), "table ", t));
+    ROWPOOL_TRY(
+        about(check_table_reach(gpu::reach{*device, stream}, shape.tables[t]), "table ", t));
   }
   auto made = std::make_shared<gpu::prepared_plan>(std::move(shape), *device);
   const std::size_t bytes = made->features.size() * sizeof(gpu::device_feature);
@@ -55,13 +58,8 @@ result<std::shared_ptr<gpu::prepared_plan>> gpu::prepare_plan(cudaStream_t strea
   made->device_features = std::move(*memory);
   ROWPOOL_TRY(
       gpu::copy_and_wait(stream, made->device_features.get(), made->features.data(), bytes));
-  return made;
-}
-
-result<plan> backend<cuda::executor>::prepare(const cuda::executor& exec, plan_shape shape) {
-  auto made = gpu::prepare_plan(exec.stream(), std::move(shape));
-  ROWPOOL_TRY(made.status());
-  return plan(std::move(*made));
+  job.made = made;
+  return job.is_live ? make_live(device_of(cuda::executor(stream)), *made) : status{};
 }
 
 }  // namespace rowpool::detail

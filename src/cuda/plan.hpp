@@ -1,26 +1,17 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
-#include <rowpool/lookup/plan.hpp>
+#include <rowpool/backend/cuda_executor.hpp>
+#include <rowpool/lookup/detail/plan_state.hpp>
 
 #include "kernels/cuda/arguments.hpp"
 #include "src/cuda/runtime.hpp"
 
 namespace rowpool::detail::gpu {
-
-/// The host's side of a live plan's versions.
-struct live_versions {
-  shared_bytes state_memory;
-  shared_bytes feature_memory;
-  device_versions on_device;
-  std::uint32_t current = 0;
-  std::vector<device_feature> features;  ///< With the tables of today, and no patch.
-  std::vector<device_feature> next;
-};
 
 struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const device_state& runs_on);
@@ -37,7 +28,6 @@ struct prepared_plan final : plan_state {
   shared_bytes device_features;   ///< A copy of them.
   std::int64_t piece_floats = 0;  ///< The most of any feature, as is the next.
   int most_groups = 1;
-  std::unique_ptr<live_versions> versions;  ///< Only of a live plan.
 };
 
 /// Refuses a plan of the CPU, of another device than the current one, or of a parent process.
@@ -46,10 +36,8 @@ result<const prepared_plan*> plan_here(const plan_state& run);
 /// Comes after work that uses a plan's rows is queued, even if only in part. If they are slots of
 /// tiered tables, none is moved until that work has run.
 inline status keep_slots(const prepared_plan& run, cudaStream_t stream, const status& queued) {
-  const status kept = run.slots ? run.slots->keep_for(stream) : status{};
+  const status kept = run.slots ? run.slots->keep_for(device_of(cuda::executor(stream))) : status{};
   return queued ? kept : queued;
 }
-
-result<std::shared_ptr<prepared_plan>> prepare_plan(cudaStream_t stream, plan_shape shape);
 
 }  // namespace rowpool::detail::gpu

@@ -1,10 +1,14 @@
 #include "src/cuda/resources.hpp"
 
 #include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string_view>
 #include <thread>
 #include <tuple>
 
-#include "src/cuda/device_copier.hpp"
+#include "src/cuda/device_finder.hpp"
 #include "src/cuda/runtime.hpp"
 #include "src/support/catching.hpp"
 
@@ -41,9 +45,9 @@ result<std::shared_ptr<T>> make_shared_handle(std::string_view action, const Cre
   });
 }
 
-template <class Allocate>
+template <class Allocate, class Release>
 result<shared_bytes> make_memory(std::string_view verb, std::size_t bytes, const Allocate& allocate,
-                                 cudaError_t (*release)(void*)) {
+                                 Release release) {
   const auto create = [&](std::byte** memory) {
     // At least a byte, so that an empty table has an address like any other.
     return allocate(reinterpret_cast<void**>(memory), std::max<std::size_t>(bytes, 1));
@@ -119,16 +123,17 @@ result<shared_stream> make_stream() {
   return make_shared_handle<CUstream_st>("make a stream", create, cudaStreamDestroy);
 }
 
-result<shared_event> make_event() {
-  const auto create = [](cudaEvent_t* event) {
-    return cudaEventCreateWithFlags(event, cudaEventDisableTiming);
+result<shared_bytes> allocate_in_order(cudaStream_t stream, std::size_t bytes) {
+  // Some devices have no memory pools.
+  auto pooled = std::make_shared<bool>(true);
+  const auto allocate = [&](void** memory, std::size_t size) {
+    const cudaError_t code = cudaMallocAsync(memory, size, stream);
+    *pooled = code != cudaErrorNotSupported;
+    return *pooled ? code : (forget_last_error(), cudaMalloc(memory, size));
   };
-  return make_shared_handle<CUevent_st>("make an event", create, cudaEventDestroy);
-}
-
-status order_after(cudaStream_t waiter, cudaStream_t queue, cudaEvent_t event) {
-  ROWPOOL_TRY(checked(cudaEventRecord(event, queue), "record an event"));
-  return checked(cudaStreamWaitEvent(waiter, event, 0), "wait for an event");
+  return make_memory("allocate", bytes, allocate, [stream, pooled](void* memory) {
+    return *pooled ? cudaFreeAsync(memory, stream) : cudaFree(memory);
+  });
 }
 
 }  // namespace rowpool::detail::gpu

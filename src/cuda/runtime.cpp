@@ -1,10 +1,13 @@
 #include "src/cuda/runtime.hpp"
 
+#include <cstddef>
 #include <string>
+#include <string_view>
+#include <utility>
 
-#include <rowpool/cuda.hpp>
+#include <rowpool/backend/cuda_executor.hpp>
 
-#include "src/cuda/device_copier.hpp"
+#include "src/cuda/device_finder.hpp"
 #include "src/cuda/kernels.hpp"
 
 namespace rowpool {
@@ -66,6 +69,13 @@ cudaError_t query_capture(cudaStream_t stream, cudaStreamCaptureStatus& capture)
   return code;
 }
 
+bool is_tied_to_capture(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t code = query_capture(stream, capture);
+  return code == cudaSuccess ? capture != cudaStreamCaptureStatusNone
+                             : code == cudaErrorStreamCaptureImplicit;
+}
+
 }  // namespace
 
 status checked(cudaError_t code, std::string_view action) {
@@ -117,23 +127,9 @@ status load_kernels() {
   return {};
 }
 
-status check_on_host(std::string_view name, const void* pointer) {
-  const result<cudaPointerAttributes> found = attributes_of(pointer);
-  return found && found->type == cudaMemoryTypeDevice
-             ? invalid(name, " is already on CUDA device ", found->device, "; expected host memory")
-             : found.status();
-}
-
 bool is_capturing(cudaStream_t stream) {
   cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   return query_capture(stream, capture) == cudaSuccess && capture != cudaStreamCaptureStatusNone;
-}
-
-bool is_tied_to_capture(cudaStream_t stream) {
-  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-  const cudaError_t code = query_capture(stream, capture);
-  return code == cudaSuccess ? capture != cudaStreamCaptureStatusNone
-                             : code == cudaErrorStreamCaptureImplicit;
 }
 
 status check_not_capturing(cudaStream_t stream, std::string_view what) {
@@ -152,7 +148,7 @@ status wait_for(cudaStream_t stream) {
   return checked(cudaStreamSynchronize(stream), "wait for the stream");
 }
 
-status reach::check(std::string_view name, const void* pointer) const {
+status reach::check_reach(std::string_view name, const void* pointer) const {
   if (pointer == nullptr) {
     return {};
   }
@@ -181,20 +177,6 @@ status reach::check(std::string_view name, const void* pointer) const {
              : invalid(name,
                        " is pinned, but has another address on the device; pass the one from "
                        "cudaHostGetDevicePointer()");
-}
-
-status reach::check(const table_view& table) const {
-  if (table.remap.kind != remap_kind::none && !table.remap.entries.empty()) {
-    ROWPOOL_TRY(check("the remapping", table.remap.entries.data()));
-  }
-  if (table.rows == 0) {
-    return {};
-  }
-  ROWPOOL_TRY(check("data", table.data));
-  ROWPOOL_TRY(check("scales", table.scales));
-  ROWPOOL_TRY(check("biases", table.biases));
-  return check("the end of the last row",
-               table.row(table.rows - 1) + row_bytes(table.layout, table.width) - 1);
 }
 
 status copy_and_wait(cudaStream_t stream, void* to, const void* from, std::size_t bytes) {

@@ -2,15 +2,16 @@
 
 // The CUDA runtime, with Rowpool's errors.
 
-#include <cuda_runtime_api.h>
-
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
+#include <cuda_runtime_api.h>
+
+#include <rowpool/backend/detail/table_reach.hpp>
 #include <rowpool/core/detail/pages.hpp>
 #include <rowpool/core/status.hpp>
-#include <rowpool/formats/table_view.hpp>
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
 
 #include "src/cuda/resources.hpp"
@@ -39,15 +40,9 @@ status load_kernels();
 
 bool is_capturing(cudaStream_t stream);
 
-/// Whether waiting for a stream would invalidate a capture: its own, or for the legacy stream that
-/// of any blocking one.
-bool is_tied_to_capture(cudaStream_t stream);
-
-/// Refuses to begin what would allocate or wait, if the stream `is_tied_to_capture`.
+/// Refuses to begin what would allocate or wait, if waiting for the stream would invalidate a
+/// capture: its own, or for the legacy stream that of any blocking one.
 status check_not_capturing(cudaStream_t stream, std::string_view what);
-
-/// Refuses device memory. Null passes.
-status check_on_host(std::string_view name, const void* pointer);
 
 status wait_for(cudaStream_t stream);
 
@@ -58,15 +53,12 @@ struct reach {
   cudaStream_t stream;
 
   /// Null passes.
-  status check(std::string_view name, const void* pointer) const;
+  status check_reach(std::string_view name, const void* pointer) const;
 
   /// For what the runtime clears, which it cannot do in pageable memory on any device.
   status check_registered(std::string_view name, const void* pointer) const {
-    return reach{{device.number, device.model, false}, stream}.check(name, pointer);
+    return reach{{device.number, device.model, false}, stream}.check_reach(name, pointer);
   }
-
-  /// Also checks the last row, which a wrong shape would put outside its allocation.
-  status check(const table_view& table) const;
 };
 
 template <class... Arguments>

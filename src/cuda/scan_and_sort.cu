@@ -1,8 +1,13 @@
 #include "src/cuda/scan_and_sort.hpp"
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
+#include "src/cuda/jobs.hpp"
 #include "src/cuda/runtime.hpp"
 
 namespace rowpool::detail::gpu {
@@ -19,13 +24,21 @@ status queue_scan(std::int64_t* sums, std::int64_t items, void* own, std::size_t
                  "add up counts");
 }
 
-status queue_sort(const passes::scratch& room, std::int64_t items, int bits, std::size_t& bytes,
+status queue_sort(const sort_arrays& room, std::int64_t items, int bits, std::size_t& bytes,
                   cudaStream_t stream) {
   forget_last_error();
   return checked(cub::DeviceRadixSort::SortPairs(room.own.data(), bytes, room.keys,
                                                  room.sorted_keys, room.positions,
                                                  room.sorted_positions, items, 0, bits, stream),
                  "sort keys");
+}
+
+status queue_job(cudaStream_t /*stream*/, scratch_size_job& job) {
+  std::size_t bytes = 0;
+  ROWPOOL_TRY(job.sorts ? queue_sort({}, job.items, 64, bytes, nullptr)
+                        : queue_scan(nullptr, job.items + 1, nullptr, bytes, nullptr));
+  job.bytes = static_cast<std::int64_t>(std::max<std::size_t>(bytes, 1));
+  return {};
 }
 
 }  // namespace rowpool::detail::gpu

@@ -3,9 +3,12 @@
 // CUB's scan and sort, compiled once. With no memory of their `own`, they only set the `bytes` that
 // they need.
 
+#include <cstddef>
+#include <cstdint>
+
 #include <cuda_runtime_api.h>
 
-#include <rowpool/backend/detail/passes.hpp>
+#include <rowpool/backend/detail/pass_shapes.hpp>
 
 namespace rowpool::detail::gpu {
 
@@ -13,7 +16,7 @@ namespace rowpool::detail::gpu {
 status queue_scan(std::int64_t* sums, std::int64_t items, void* own, std::size_t& bytes,
                   cudaStream_t stream);
 
-status queue_sort(const passes::scratch& room, std::int64_t items, int bits, std::size_t& bytes,
+status queue_sort(const sort_arrays& room, std::int64_t items, int bits, std::size_t& bytes,
                   cudaStream_t stream);
 
 }  // namespace rowpool::detail::gpu

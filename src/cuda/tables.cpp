@@ -1,9 +1,12 @@
 // Tables in device memory, and copies between there and the host.
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 
-#include <rowpool/cuda.hpp>
-#include <rowpool/portable.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/tables/cuda_copies.hpp>
+#include <rowpool/tables/detail/table_memory.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "src/cuda/runtime.hpp"
@@ -13,8 +16,7 @@ namespace detail::gpu {
 namespace {
 
 /// Repacks a slice at a time where the table is, so that any layout crosses in plain copies.
-template <class Source>
-status copy_rows(const Source& source, cudaStream_t stream, const table_view& from,
+status copy_rows(const device& source, cudaStream_t stream, const table_view& from,
                  const mutable_table_view& to, const table_options& options) {
   constexpr std::int64_t slice_bytes = 32 << 20;
   const std::int64_t slice_rows =
@@ -35,10 +37,9 @@ status copy_rows(const Source& source, cudaStream_t stream, const table_view& fr
   return {};
 }
 
-template <class Source, class Destination>
-result<table> copy_table(const Source& source, const Destination& destination, cudaStream_t stream,
+result<table> copy_table(const device& source, const device& destination, cudaStream_t stream,
                          const table_view& from, const table_options& options) {
-  result<table> made = table_access::zeros_like(destination, from, from.layout, options);
+  result<table> made = zeros_like(destination, from, from.layout, options);
   ROWPOOL_TRY(made.status());
   const mutable_table_view to = made->mutable_view();
   ROWPOOL_TRY(copy_rows(source, stream, from, to, options));
@@ -51,30 +52,21 @@ result<table> copy_table(const Source& source, const Destination& destination, c
 }  // namespace
 }  // namespace detail::gpu
 
-result<detail::shared_bytes> detail::backend<cuda::executor>::allocate(const cuda::executor& exec,
-                                                                       std::size_t bytes,
-                                                                       bool /*huge_pages*/) {
-  ROWPOOL_TRY(gpu::check_not_capturing(exec.stream(), "making a table"));
-  auto memory = gpu::allocate_on_device(bytes);
-  ROWPOOL_TRY(memory.status());
-  ROWPOOL_TRY(gpu::clear(exec.stream(), memory->get(), bytes));
-  ROWPOOL_TRY(gpu::wait_for(exec.stream()));
-  return memory;
-}
-
 result<table> cuda::copy_to_device(const executor& exec, const table_view& from,
                                    const table_options& options) {
   ROWPOOL_TRY(detail::about(detail::check_table(from), "the source"));
   for (const std::byte* array : {from.data, from.scales, from.biases}) {
-    ROWPOOL_TRY(detail::gpu::check_on_host("the source", array));
+    ROWPOOL_TRY(detail::device_of(exec).check_on_host("the source", array));
   }
-  return detail::gpu::copy_table(portable::executor(), exec, exec.stream(), from, options);
+  return detail::gpu::copy_table(detail::device_of(portable::executor()), detail::device_of(exec),
+                                 exec.stream(), from, options);
 }
 
 result<table> cuda::copy_to_host(const executor& exec, const table_view& from,
                                  const table_options& options) {
   ROWPOOL_TRY(detail::about(detail::check_table(from), "the source"));
-  return detail::gpu::copy_table(exec, portable::executor(), exec.stream(), from, options);
+  return detail::gpu::copy_table(detail::device_of(exec), detail::device_of(portable::executor()),
+                                 exec.stream(), from, options);
 }
 
 }  // namespace rowpool

@@ -1,19 +1,18 @@
 // Training on CUDA, from checked calls to their launches.
 
 #include <algorithm>
-#include <array>
-#include <cstring>
+#include <cstddef>
+#include <cstdint>
 
-#include <rowpool/cuda.hpp>
 #include <rowpool/train/detail/gradient_checks.hpp>
 
+#include "src/cuda/jobs.hpp"
 #include "src/cuda/kernels.hpp"
 #include "src/cuda/listing.hpp"
 #include "src/cuda/profiler_range.hpp"
 #include "src/cuda/sort.hpp"
 
-namespace rowpool::detail {
-namespace gpu {
+namespace rowpool::detail::gpu {
 namespace {
 
 /// For a warp each of `items`.
@@ -21,8 +20,8 @@ int blocks_for(const prepared_plan& run, std::int64_t items) {
   return warp_each_blocks(run.state.model, items);
 }
 
-result<std::int64_t> sort_bytes(const train::trainer_state& model, std::int64_t positions) {
-  train::grouping_job job{model, model.blank, nullptr, {}, {}, nullptr, nullptr};
+result<std::int64_t> sort_bytes(const train::trainer_state& trainer, std::int64_t positions) {
+  train::grouping_job job{trainer, trainer.blank, nullptr, {}, {}, nullptr, nullptr};
   job.all.positions = static_cast<std::int32_t>(positions);
   std::size_t bytes = 0;
   ROWPOOL_TRY(checked(sort_and_encode(job, nullptr, nullptr, bytes, nullptr), "size a sort"));
@@ -117,112 +116,85 @@ status wait_for_verdict(const train::backward_call& call, const fault_record* re
 }
 
 }  // namespace
-}  // namespace gpu
 
-using cuda_training = training_backend<cuda::executor>;
-
-status cuda_training::prepare(const cuda::executor& exec, train::trainer_state& made) {
-  const auto run = gpu::plan_here(*made.forward.state());
-  ROWPOOL_TRY(run.status());
-  for (const train::table_entry& each : made.tables) {
-    const bool has_state =
-        each.weights.rows > 0 && made.given.data()[each.number].state().shape[1] > 0;
-    ROWPOOL_TRY(about(gpu::reach{(*run)->state, exec.stream()}.check(
-                          "its state", has_state ? each.state : nullptr),
-                      "table ", each.number));
-  }
-  const auto tables = std::as_bytes(std::span(made.tables));
-  const auto features = std::as_bytes(std::span(made.features));
-  const auto memory = gpu::allocate_on_device(tables.size() + features.size());
-  ROWPOOL_TRY(memory.status());
-  made.device_copy = *memory;
-  made.blank.tables = reinterpret_cast<const train::table_entry*>(memory->get());
-  made.blank.features =
-      reinterpret_cast<const train::feature_entry*>(memory->get() + tables.size());
-  ROWPOOL_TRY(gpu::copy_and_wait(exec.stream(), memory->get(), tables.data(), tables.size()));
-  return gpu::copy_and_wait(exec.stream(), memory->get() + tables.size(), features.data(),
-                            features.size());
-}
-
-result<std::int64_t> cuda_training::own_bytes(const cuda::executor& /*exec*/,
-                                              const train::trainer_state& model,
-                                              const train::grouping_size& size) {
-  ROWPOOL_TRY(gpu::plan_here(*model.forward.state()).status());
-  const result<std::int64_t> sort = gpu::sort_bytes(model, size.positions);
+status queue_job(cudaStream_t /*stream*/, train::grouping_size_job& job) {
+  const train::grouping_size& size = job.size;
+  ROWPOOL_TRY(plan_here(job.trainer.plan()).status());
+  const result<std::int64_t> sort = sort_bytes(job.trainer, size.positions);
   ROWPOOL_TRY(sort.status());
-  const std::int64_t features = std::ssize(model.features);
+  const std::int64_t features = std::ssize(job.trainer.features);
   // For the count of runs, and for rounding.
   constexpr std::int64_t extra = 32;
-  return gpu::workspace::listing_bytes({features, features * size.ranks, features + size.bags}) +
-         *sort + extra;
+  job.bytes = workspace::listing_bytes({features, features * size.ranks, features + size.bags}) +
+              *sort + extra;
+  return {};
 }
 
-status cuda_training::group(const cuda::executor& exec, train::grouping_job& job) {
-  const gpu::profiler_range range("group");
-  const auto here = gpu::plan_here(*job.trainer.forward.state());
+status queue_job(cudaStream_t stream, const train::grouping_job& job) {
+  const profiler_range range("group");
+  const auto here = plan_here(job.trainer.plan());
   ROWPOOL_TRY(here.status());
-  const gpu::prepared_plan& run = **here;
+  const prepared_plan& run = **here;
   const train::grouped& all = job.all;
   const lookup_options& options = job.options;
-  cudaStream_t stream = exec.stream();
   if (options.first_fault == nullptr) {
     return invalid(
         "a grouping needs first_fault on CUDA, which is where it tells the update whether to go "
         "ahead");
   }
-  const gpu::reach memory{run.state, stream};
+  const reach memory{run.state, stream};
   if (job.lookup != nullptr) {
-    ROWPOOL_TRY(about(gpu::check_reach(memory, *job.lookup), "with the gradient as out"));
+    ROWPOOL_TRY(about(check_reach(memory, *job.lookup), "with the gradient as out"));
   } else {
     ROWPOOL_TRY(memory.check_registered("first_fault", options.first_fault));
     ROWPOOL_TRY(memory.check_registered("workspace", all.progress));
-    ROWPOOL_TRY(memory.check("the gradient", all.gradient));
-    ROWPOOL_TRY(memory.check("the gradient's rows", job.sparse.rows));
-    ROWPOOL_TRY(memory.check("the gradient's count", job.sparse.count));
+    ROWPOOL_TRY(memory.check_reach("the gradient", all.gradient));
+    ROWPOOL_TRY(memory.check_reach("the gradient's rows", job.sparse.rows));
+    ROWPOOL_TRY(memory.check_reach("the gradient's count", job.sparse.count));
   }
 
-  ROWPOOL_TRY(gpu::clear(stream, options.first_fault));
-  ROWPOOL_TRY(gpu::clear(stream, options.fault_counts.data(), options.fault_counts.size()));
+  ROWPOOL_TRY(clear(stream, options.first_fault));
+  ROWPOOL_TRY(clear(stream, options.fault_counts.data(), options.fault_counts.size()));
   static_assert(train::ignored_key == ~train::key{0});
-  ROWPOOL_TRY(gpu::clear(stream, all.keys, static_cast<std::size_t>(all.positions), 0xFF));
-  gpu::workspace scratch(options.workspace);
+  ROWPOOL_TRY(clear(stream, all.keys, static_cast<std::size_t>(all.positions), 0xFF));
+  workspace scratch(options.workspace);
   if (job.lookup != nullptr) {
-    ROWPOOL_TRY(gpu::queue_request(run, job, scratch, stream));
+    ROWPOOL_TRY(queue_request(run, job, scratch, stream));
   } else if (job.sparse.count != nullptr) {
-    ROWPOOL_TRY(gpu::launch(gpu::group_sparse_kernel(),
-                            gpu::blocks_for(run, ceil_div(all.positions, gpu::warp_lanes)), stream,
-                            job.sparse, all, options.first_fault));
+    ROWPOOL_TRY(launch(group_sparse_kernel(), blocks_for(run, ceil_div(all.positions, warp_lanes)),
+                       stream, job.sparse, all, options.first_fault));
   }
   auto* runs = scratch.allocate<std::int32_t>(1);
   if (all.positions > 0) {
-    ROWPOOL_TRY(gpu::queue_sort(run, job, runs, scratch, stream));
+    ROWPOOL_TRY(queue_sort(run, job, runs, scratch, stream));
   }
-  return gpu::keep_slots(run, stream,
-                         gpu::launch(gpu::finish_grouping_kernel(), dim3(1), 1, stream, all, runs,
-                                     options.first_fault));
+  return keep_slots(
+      run, stream,
+      launch(finish_grouping_kernel(), dim3(1), 1, stream, all, runs, options.first_fault));
 }
 
-status cuda_training::run(const cuda::executor& exec, const train::trainer_state& model,
-                          const train::backward_call& call, fault_record* record,
-                          const void* update_kernel, const void* optimizer) {
-  const gpu::profiler_range range(update_kernel != nullptr ? "update" : "gradient");
-  const auto here = gpu::plan_here(*model.forward.state());
+status queue_job(cudaStream_t stream, const train::backward_job& job) {
+  const train::backward_call& call = job.call;
+  const train::erased_optimizer& optimizer = job.optimizer;
+  const profiler_range range(optimizer.settings != nullptr ? "update" : "gradient");
+  const auto here = plan_here(job.trainer.plan());
   ROWPOOL_TRY(here.status());
-  const gpu::prepared_plan& run = **here;
-  cudaStream_t stream = exec.stream();
-  const gpu::reach memory{run.state, stream};
+  const prepared_plan& run = **here;
+  const reach memory{run.state, stream};
   const bool of_weights = call.what == train::backward_call::kind::weight_gradient;
-  ROWPOOL_TRY(memory.check("step", call.step));
+  ROWPOOL_TRY(memory.check_reach("step", call.step));
   ROWPOOL_TRY(of_weights ? memory.check_registered("out", call.values)
-                         : memory.check("the gradient", call.values));
-  ROWPOOL_TRY(memory.check("the gradient's rows", call.entry_rows));
-  ROWPOOL_TRY(memory.check("the gradient's count", call.entry_count));
+                         : memory.check_reach("the gradient", call.values));
+  ROWPOOL_TRY(memory.check_reach("the gradient's rows", call.entry_rows));
+  ROWPOOL_TRY(memory.check_reach("the gradient's count", call.entry_count));
 
-  ROWPOOL_TRY(call.waits ? gpu::check_not_capturing(stream, "updating tiered tables") : status{});
+  ROWPOOL_TRY(call.waits ? check_not_capturing(stream, "updating tiered tables") : status{});
 
-  const status queued = gpu::queue_backward(run, call, record, update_kernel, optimizer, stream);
-  ROWPOOL_TRY(gpu::keep_slots(run, stream, queued));
-  return call.waits ? gpu::wait_for_verdict(call, record, stream) : status{};
+  const void* kernel = optimizer.built_in >= 0 ? built_in_update_kernel(optimizer.built_in)
+                                               : optimizer.kernels.general;
+  const status queued = queue_backward(run, call, job.record, kernel, optimizer.settings, stream);
+  ROWPOOL_TRY(keep_slots(run, stream, queued));
+  return call.waits ? wait_for_verdict(call, job.record, stream) : status{};
 }
 
-}  // namespace rowpool::detail
+}  // namespace rowpool::detail::gpu

@@ -1,9 +1,12 @@
 // Live plans in a child of `fork`, which lacks the threads that were reading or writing.
 
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <thread>
 
 #include <rowpool/live.hpp>
+#include <rowpool/lookup/detail/host/plan_versions.hpp>
 
 #include "tests/storage/child.hpp"
 #include "tests/support/tables.hpp"
@@ -25,7 +28,10 @@ class served {
   }
 
   /// What a lookup on another thread would hold.
-  void start_reading() { reader.emplace(detail::live::versions_of_host(*live.plan().state())); }
+  void start_reading() {
+    reader.emplace(static_cast<detail::host::plan_versions&>(
+        *detail::internals::state_of(live.plan())->versions));
+  }
 
   template <class Body>
   static bool holds_in_child(const Body& body) {

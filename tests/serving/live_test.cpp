@@ -1,7 +1,16 @@
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 #include <thread>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 #include <rowpool/live.hpp>
+#include <rowpool/lookup/detail/live/patch_layout.hpp>
 
 #include "tests/support/device.hpp"
 #include "tests/support/tables.hpp"
@@ -180,8 +189,8 @@ TEST_CASE("stand-ins are read in place of their rows, in every layout") {
     require_ok(quantize_into(default_executor{}, both.view().slice(2, 1),
                              place.stand_ins(image.data(), staging.data())));
     on.device.copy(staging.data(), image.data(), image.size());
-    require_ok(detail::live::backend<std::decay_t<decltype(exec)>>::publish(
-        exec, *live.plan().state(), {}, std::span(&patch, 1)));
+    require_ok(detail::internals::state_of(live.plan())
+                   ->versions->publish(detail::device_of(exec), {}, std::span(&patch, 1)));
 
     const reader patched(live.plan(), {1, 0, pruned, 1});
     const reader plain(make_plan(exec, {on.copy_of(both.view())}).value(), {2, 0, pruned, 2});

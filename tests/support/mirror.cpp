@@ -1,19 +1,25 @@
 #include "tests/support/mirror.hpp"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <memory>
+#include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <rowpool/rowpool.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
 
 #include "benchmarks/cuda/device.hpp"
 
 namespace rowpool {
 namespace {
 
-using cuda_backend = detail::backend<cuda::executor>;
 using detail::access;
+using detail::internals;
 
 /// Device copies of host arrays, each as aligned as its original.
 class copies {
@@ -100,7 +106,7 @@ struct mirrored_plan final : detail::plan_state {
   explicit mirrored_plan(detail::plan_shape checked)
       : plan_state(std::move(checked), detail::host_device) {}
   [[nodiscard]] std::string describe(std::size_t feature) const override {
-    return inner.state()->describe(feature);
+    return internals::state_of(inner)->describe(feature);
   }
 
   copies tables;
@@ -136,21 +142,18 @@ class pinned_layout {
   device::array<std::int64_t> storage_;
 };
 
-}  // namespace
-
-result<plan> detail::backend<test::mirror>::prepare(const test::mirror& /*exec*/,
-                                                    plan_shape shape) {
-  const auto made = std::make_shared<mirrored_plan>(shape);
-  for (table_view& table : shape.tables) {
+status mirror_plan(detail::plan_job& job) {
+  const auto made = std::make_shared<mirrored_plan>(job.shape);
+  for (table_view& table : job.shape.tables) {
     table = made->tables.add(table, access::read);
   }
-  const auto inner = cuda_backend::prepare(made->tables.stream().executor(), std::move(shape));
-  ROWPOOL_TRY(inner.status());
-  made->inner = *inner;
-  return plan(made);
+  ROWPOOL_TRY(detail::device_of(made->tables.stream().executor()).run(job));
+  made->inner = internals::make<plan>(job.made);
+  job.made = made;
+  return {};
 }
 
-status detail::backend<test::mirror>::lookup(const test::mirror& exec, const lookup_job& job) {
+status mirror_lookup(const detail::lookup_job& job, bool spreads) {
   const plan& inner = static_cast<const mirrored_plan&>(*job.plan).inner;
   copies arrays;
   const bags& all = job.request->all();
@@ -164,8 +167,8 @@ status detail::backend<test::mirror>::lookup(const test::mirror& exec, const loo
     most.bags += each.back().lengths.size();
   }
   const request input = job.request->per_feature() ? request(each) : request(joined);
-  most.indices = exec.spreads ? most.indices : 0;
-  const bool does_without = !exec.spreads && !input.per_feature() && job.vbe == nullptr;
+  most.indices = spreads ? most.indices : 0;
+  const bool does_without = !spreads && !input.per_feature() && job.vbe == nullptr;
   const cuda::executor on_device = arrays.stream().executor();
   const device::array<std::byte> workspace(
       does_without ? 0 : rowpool::workspace_bytes(on_device, inner, most).value());
@@ -173,8 +176,8 @@ status detail::backend<test::mirror>::lookup(const test::mirror& exec, const loo
 
   fault_record own{.kind = fault_kind::bad_index};
   fault_record* first = job.options.first_fault != nullptr ? job.options.first_fault : &own;
-  lookup_job copy = job;
-  copy.plan = inner.state();
+  detail::lookup_job copy = job;
+  copy.plan = internals::state_of(inner).get();
   copy.request = &input;
   copy.vbe = layout ? &layout->part : nullptr;
   copy.out.data = arrays.add(job.out.data, job.out.columns * job.out.element_bytes, access::write,
@@ -182,20 +185,34 @@ status detail::backend<test::mirror>::lookup(const test::mirror& exec, const loo
   copy.options = {job.options.bounds, arrays.add(first, sizeof(fault_record), access::write),
                   arrays.add(job.options.fault_counts, access::write), workspace.span(),
                   arrays.add(job.options.counters, access::write)};
-  ROWPOOL_TRY(cuda_backend::lookup(on_device, copy));
+  ROWPOOL_TRY(detail::device_of(on_device).run(copy));
   ROWPOOL_TRY(arrays.copy_back());
   return first->to_status();
 }
 
-status detail::backend<test::mirror>::convert(const test::mirror& /*exec*/,
-                                              const convert_job& job) {
+status mirror_convert(const detail::convert_job& job) {
   copies arrays;
-  const status queued = cuda_backend::convert(
-      arrays.stream().executor(),
-      {arrays.add(job.from, access::read), arrays.add(job.to, access::write), job.all_or_nothing,
-       arrays.add(job.first_fault, sizeof(fault_record), access::write), job.saturate});
+  detail::convert_job copy{
+      arrays.add(job.from, access::read), arrays.add(job.to, access::write), job.all_or_nothing,
+      arrays.add(job.first_fault, sizeof(fault_record), access::write), job.saturate};
+  const status queued = detail::device_of(arrays.stream().executor()).run(copy);
   ROWPOOL_TRY(arrays.copy_back());
   return queued.ok() && job.first_fault != nullptr ? job.first_fault->to_status() : queued;
+}
+
+}  // namespace
+
+status detail::device_for<test::mirror>::run_job(const job_ref& job) const {
+  if (auto* plan = job.as<plan_job>()) {
+    return mirror_plan(*plan);
+  }
+  if (const auto* lookup = job.as<lookup_job>()) {
+    return mirror_lookup(*lookup, spreads_);
+  }
+  if (const auto* convert = job.as<convert_job>()) {
+    return mirror_convert(*convert);
+  }
+  return job.as<lookup_size_job>() != nullptr ? status{} : invalid("the mirror has no such call");
 }
 
 }  // namespace rowpool

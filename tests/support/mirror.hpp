@@ -2,8 +2,8 @@
 
 // Lets tests that are written for host memory run on CUDA.
 
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/cuda.hpp>
-#include <rowpool/lookup/detail/host/memory.hpp>
 
 namespace rowpool {
 namespace test {
@@ -17,11 +17,16 @@ struct mirror {
 
 }  // namespace test
 
+/// Its own memory is the host's.
 template <>
-struct detail::backend<test::mirror> : host::memory_backend {
-  static result<plan> prepare(const test::mirror& exec, plan_shape shape);
-  static status lookup(const test::mirror& exec, const lookup_job& job);
-  static status convert(const test::mirror& exec, const convert_job& job);
+class detail::device_for<test::mirror> : public device_for<cpu::executor> {
+ public:
+  explicit device_for(const test::mirror& exec) : spreads_(exec.spreads) {}
+
+  status run_job(const job_ref& job) const override;
+
+ private:
+  bool spreads_;
 };
 
 }  // namespace rowpool

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
-#include <rowpool/core/detail/bits.hpp>
 #include <rowpool/core/status.hpp>
-#include <rowpool/formats/row_format.hpp>
 
 namespace rowpool {
 
@@ -54,38 +50,6 @@ enum class fault_kind : std::int32_t {
   gradient_not_finite,
 };
 
-namespace detail {
-
-/// The arguments of operators that a fault can name: those that delimit, those that index, and
-/// others.
-enum class operand : std::uint8_t {
-  offsets,
-  lengths,
-  in_offsets,
-  out_offsets,
-  batch_offsets,
-  permute,
-  indices,
-  values,
-  out,
-  gradient,
-  block_sizes,
-  total_blocks,
-  bounds,
-  batch_sizes,
-  hash_size_cumsum,
-  hash_size_offsets,
-  pooled,
-};
-
-inline constexpr std::array<std::string_view, 17> operand_names = {
-    "offsets",           "lengths",      "in_offsets", "out_offsets", "batch_offsets",
-    "permute",           "indices",      "values",     "out",         "gradient",
-    "block_sizes",       "total_blocks", "bounds",     "batch_sizes", "hash_size_cumsum",
-    "hash_size_offsets", "pooled"};
-
-}  // namespace detail
-
 /// The first fault in a request's data, in the order feature, bag, position. Trivially copyable.
 struct fault_record {
   fault_kind kind = fault_kind::none;
@@ -104,128 +68,14 @@ struct fault_record {
   }
 
   /// The fault in words, tolerated or not. Empty if there is none.
-  [[nodiscard]] std::string message() const {
-    using detail::concat;
-    const std::string where = concat("feature ", feature, ", bag ", bag);
-    const std::string_view argument = detail::name_of(feature, detail::operand_names);
-    const std::string_view format = to_string(static_cast<row_format>(value));
-    switch (kind) {
-      case fault_kind::none: return {};
-      case fault_kind::bad_index:
-        return concat(where, ", position ", position, ": index ", value,
-                      " is out of range; the table has ", limit, " rows");
-      case fault_kind::bad_remap:
-        return concat(where, ", position ", position, ": the remapping gives row ", value,
-                      "; the table stores ", limit);
-      case fault_kind::bad_offsets:
-        return concat(where, ": the offsets run from ", position, " to ", value,
-                      "; expected them in order, within the ", limit, " indices");
-      case fault_kind::bad_length:
-        return concat(where, ": length ", value, " at position ", position, " does not fit the ",
-                      limit, " indices");
-      case fault_kind::output_too_small:
-        return concat(where, ": out has ", limit, " rows; expected at least ", value);
-      case fault_kind::not_representable:
-        return concat(where,
-                      ": the result holds NaN or infinity, or a value, its scale or its bias "
-                      "overflows, so it cannot be quantized");
-      case fault_kind::row_not_finite:
-        return concat("row ", position, " holds NaN or infinity, which ", format, " cannot encode");
-      case fault_kind::scale_overflow:
-        return concat("row ", position, " needs a scale or bias beyond the range of ",
-                      detail::name_of(limit, detail::scale_type_names), ", so ", format,
-                      " cannot encode it");
-      case fault_kind::layout_exceeds_request:
-        return concat("feature ", feature, ": the VBE layout needs ", value,
-                      " offsets, lengths or indices; the request has ", limit);
-      case fault_kind::layout_exceeds_output:
-        return concat("feature ", feature, ": the VBE layout needs ", value, " elements; out has ",
-                      limit);
-      case fault_kind::gradient_full:
-        return concat("the sparse gradient has ", position, " entries and is to take ", value,
-                      " more; its capacity is ", limit);
-      case fault_kind::bad_gradient_row:
-        return concat("entry ", position, " of the sparse gradient has row ", value,
-                      "; the trained tables have ", limit, " rows");
-      case fault_kind::bad_step:
-        return concat("the step has count ", value, " and learning rate ",
-                      detail::from_bits(static_cast<std::uint32_t>(limit)),
-                      "; expected both finite, and 0 or more");
-      case fault_kind::bad_entry:
-        return concat(argument, "[", position, "] is ", value, "; expected ",
-                      bag == limit  ? concat(bag)
-                      : bag > limit ? "none, as there is nothing to choose from"
-                                    : concat("from ", bag, " to ", limit));
-      case fault_kind::too_few_rows:
-        return concat(argument, " has ", limit, " rows; expected at least ", value);
-      case fault_kind::missing_entry:
-        return concat(argument, " lacks ", value, ", and repeats another; expected a permutation");
-      case fault_kind::sum_overflow:
-        return concat("the sum up to ", argument, "[", position, "] does not fit in ", limit,
-                      " bits");
-      case fault_kind::value_overflow:
-        return concat("row ", position, " holds a value beyond the range of ", format,
-                      "; choose a wider format, or saturate");
-      case fault_kind::gradient_not_finite:
-        return concat("table ", feature, value == 1 ? ", row " : ", position ", position,
-                      ": the gradient is not finite (NaN or infinity), or would overflow; nothing "
-                      "was changed");
-    }
-    return "the fault record holds no fault that a call wrote";
-  }
+  [[nodiscard]] ROWPOOL_COMPILED std::string message() const;
 
  private:
-  [[nodiscard]] errc code() const {
-    switch (kind) {
-      case fault_kind::bad_index:
-      case fault_kind::bad_gradient_row:
-      case fault_kind::bad_remap: return errc::index_out_of_range;
-      case fault_kind::bad_offsets:
-      case fault_kind::bad_length: return errc::bad_offsets;
-      case fault_kind::not_representable:
-      case fault_kind::row_not_finite:
-      case fault_kind::sum_overflow:
-      case fault_kind::value_overflow:
-      case fault_kind::gradient_not_finite:
-      case fault_kind::scale_overflow: return errc::not_representable;
-      case fault_kind::bad_entry:
-        return feature <= static_cast<int>(detail::operand::batch_offsets) ? errc::bad_offsets
-               : feature <= static_cast<int>(detail::operand::indices) ? errc::index_out_of_range
-                                                                       : errc::invalid_argument;
-      default: return errc::invalid_argument;
-    }
-  }
+  [[nodiscard]] ROWPOOL_COMPILED errc code() const;
 };
 
-namespace detail {
-
-inline constexpr std::array<std::string_view, 5> bounds_names = {"fatal", "skip", "warn", "ignore",
-                                                                 "none"};
-
-ROWPOOL_HOST_DEVICE constexpr bool is_lenient(bounds_policy policy) {
-  return policy != bounds_policy::fatal && policy != bounds_policy::none;
-}
-
-ROWPOOL_HOST_DEVICE constexpr bool counts_faults(bounds_policy policy) {
-  return policy == bounds_policy::skip || policy == bounds_policy::warn;
-}
-
-ROWPOOL_HOST_DEVICE constexpr bool reads_row_zero(bounds_policy policy) {
-  return policy == bounds_policy::warn || policy == bounds_policy::ignore;
-}
-
-/// A row that a conversion to `layout` refuses.
-ROWPOOL_HOST_DEVICE inline fault_record refused_row(std::int64_t row, bool finite,
-                                                    const row_layout& layout) {
-  const fault_kind overflow =
-      has_scales(layout.format) ? fault_kind::scale_overflow : fault_kind::value_overflow;
-  return {finite || bits_per_value(layout.format) >= 16 ? overflow : fault_kind::row_not_finite,
-          0,
-          0,
-          row,
-          static_cast<std::int64_t>(layout.format),
-          static_cast<std::int64_t>(layout.scale_type)};
-}
-
-}  // namespace detail
 }  // namespace rowpool
+
+#if !defined(ROWPOOL_HAS_CPU)
+#include <rowpool/backend/detail/faults-inl.hpp>
+#endif

@@ -7,11 +7,15 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/lookup/detail/live/writer.hpp>
+#include <rowpool/backend/any_executor.hpp>
 #include <rowpool/lookup/live_changes.hpp>
 #include <rowpool/lookup/plan.hpp>
 
 namespace rowpool {
+
+namespace detail::live {
+struct state;
+}
 
 /// A plan whose tables can be updated and swapped while any number of lookups run. Those never
 /// wait, and each sees all of a change or none of it.
@@ -23,75 +27,57 @@ namespace rowpool {
 /// them unless a change was under way during the fork.
 class live_plan {
  public:
-  /// For `make_live_plan`.
-  explicit live_plan(const std::shared_ptr<detail::live::state>& made)
-      : state_(made), plan_(std::shared_ptr<const detail::plan_state>(made, made->run.state())) {}
-
-  /// For any lookup, which on CUDA needs its workspace. Its `tables()` stay those that it was made
-  /// with.
+  /// The plan to give any lookup, which on CUDA needs its workspace. Its `tables()` stay those that
+  /// it was made with.
   [[nodiscard]] const rowpool::plan& plan() const& { return plan_; }
   [[nodiscard]] rowpool::plan plan() const&& { return plan_; }
 
-  /// As they are now.
-  [[nodiscard]] std::vector<live_table> tables() const {
-    const std::lock_guard lock(state_->listing);
-    return state_->tables;
-  }
+  /// The tables as they are now, after any swaps.
+  [[nodiscard]] ROWPOOL_COMPILED std::vector<live_table> tables() const;
 
   /// Writes rows into their tables' own memory. It waits for the lookups that are running as it
   /// starts, and those that start after it returns see the new rows. It refuses ids out of range,
   /// ids that a remapping gives no row, and the rows that `quantize_into` refuses.
-  template <executor Executor>
-  status update(const Executor& exec, std::span<const row_update> updates) const {
-    return detail::live::writer(exec, *state_).update(updates);
-  }
-  template <executor Executor>
-  status update(const Executor& exec, std::initializer_list<row_update> updates) const {
+  ROWPOOL_COMPILED status update(const any_executor& exec,
+                                 std::span<const row_update> updates) const;
+  status update(const any_executor& exec, std::initializer_list<row_update> updates) const {
     return update(exec, std::span(updates.begin(), updates.size()));
   }
 
   /// Replaces tables for the lookups that start from now on, those of captured graphs too.
   /// Allocates nothing. It first waits for the change before to settle.
-  template <executor Executor>
-  status swap(const Executor& exec, std::span<const table_swap> swaps) const {
-    return detail::live::writer(exec, *state_).swap(swaps);
-  }
-  template <executor Executor>
-  status swap(const Executor& exec, std::initializer_list<table_swap> swaps) const {
+  ROWPOOL_COMPILED status swap(const any_executor& exec, std::span<const table_swap> swaps) const;
+  status swap(const any_executor& exec, std::initializer_list<table_swap> swaps) const {
     return swap(exec, std::span(swaps.begin(), swaps.size()));
   }
 
   /// Whether no lookup can still be reading a table that was swapped out, so that it may be freed.
-  template <executor Executor>
-  result<bool> is_settled(const Executor& exec) const {
-    return detail::live::writer(exec, *state_).is_settled();
-  }
+  ROWPOOL_COMPILED result<bool> is_settled(const any_executor& exec) const;
 
-  /// Waits until that is so.
-  template <executor Executor>
-  status settle(const Executor& exec) const {
-    return detail::live::writer(exec, *state_).settle();
-  }
+  /// Waits until no lookup can still be reading a table that was swapped out.
+  ROWPOOL_COMPILED status settle(const any_executor& exec) const;
 
  private:
+  friend struct detail::internals;
+
+  ROWPOOL_COMPILED explicit live_plan(const std::shared_ptr<detail::live::state>& made);
+
   std::shared_ptr<detail::live::state> state_;
   rowpool::plan plan_;
 };
 
-/// Like `make_plan`. While a table takes updates, only this plan may read its memory.
-template <executor Executor>
-result<live_plan> make_live_plan(const Executor& exec, std::vector<live_table> tables,
-                                 std::vector<feature> features) {
-  const auto made = detail::live::make_state(exec, std::move(tables), std::move(features));
-  ROWPOOL_TRY(made.status());
-  return live_plan(*made);
-}
+/// Checks tables and features as `make_plan` does, and makes a plan that can change. While a table
+/// takes updates, only this plan may read its memory.
+ROWPOOL_COMPILED result<live_plan> make_live_plan(const any_executor& exec,
+                                                  std::vector<live_table> tables,
+                                                  std::vector<feature> features);
 
-/// A live plan with one summed feature for each table.
-template <executor Executor>
-result<live_plan> make_live_plan(const Executor& exec, std::vector<live_table> tables) {
-  const std::size_t count = tables.size();
-  return make_live_plan(exec, std::move(tables), detail::one_feature_each(count));
-}
+/// Makes a live plan with one summed feature for each table.
+ROWPOOL_COMPILED result<live_plan> make_live_plan(const any_executor& exec,
+                                                  std::vector<live_table> tables);
 
 }  // namespace rowpool
+
+#if !defined(ROWPOOL_HAS_CPU)
+#include <rowpool/lookup/detail/live_plan-inl.hpp>
+#endif

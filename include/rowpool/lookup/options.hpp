@@ -31,9 +31,9 @@ struct lookup_options {
 
 /// The largest request that a workspace is to serve, over all features together.
 struct request_limits {
-  std::int64_t indices = 0;
-  std::int64_t bags = 0;   ///< Those that are given by `lengths`.
-  std::int64_t ranks = 0;  ///< Of a VBE layout.
+  std::int64_t indices = 0;  ///< For a sparse gradient, its capacity.
+  std::int64_t bags = 0;     ///< Of all features, however they are given.
+  std::int64_t ranks = 0;    ///< Of a VBE layout.
 };
 
 }  // namespace rowpool

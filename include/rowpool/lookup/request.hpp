@@ -7,7 +7,9 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 
+#include <rowpool/core/detail/internals.hpp>
 #include <rowpool/core/index_span.hpp>
 
 namespace rowpool {
@@ -76,16 +78,10 @@ class request {
       const Range& each)
       : features_{std::data(each), std::size(each), nullptr}, per_feature_(true) {}
 
-  /// For the library; not part of the API.
-  explicit request(const detail::foreign_features& each) : features_(each), per_feature_(true) {}
-
-  /// For the library; not part of the API. The indices of `slots` are cache slots that `batch`
-  /// holds.
-  request(request slots, std::shared_ptr<const void> batch) : request(std::move(slots)) {
-    batch_ = std::move(batch);
-  }
+  /// Whether the indices are the cache slots of a tiered `batch`, and not ids.
   [[nodiscard]] bool has_slots() const { return batch_ != nullptr; }
 
+  /// Whether there is a `feature_bags` for each feature.
   [[nodiscard]] bool per_feature() const { return per_feature_; }
 
   /// The concatenated form.
@@ -100,6 +96,14 @@ class request {
   }
 
  private:
+  friend struct detail::internals;
+
+  explicit request(const detail::foreign_features& each) : features_(each), per_feature_(true) {}
+
+  /// The indices of `slots` are cache slots that `batch` holds.
+  request(request slots, std::shared_ptr<const void> batch) : request(std::move(slots)) {
+    batch_ = std::move(batch);
+  }
   bags all_;
   detail::foreign_features features_{};
   bool per_feature_ = false;

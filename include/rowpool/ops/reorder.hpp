@@ -2,11 +2,12 @@
 
 // Merges ranking requests into one batch: from [request][feature][ad] to [feature][request][ad].
 
-#include <rowpool/ops/detail/call.hpp>
-#include <rowpool/ops/detail/reorder_passes.hpp>
+#include <cstdint>
 
-namespace rowpool {
-namespace ops {
+#include <rowpool/backend/any_executor.hpp>
+#include <rowpool/ops/views.hpp>
+
+namespace rowpool::ops {
 
 /// The shape of the requests to merge. Owns nothing.
 struct batched_ads {
@@ -18,112 +19,22 @@ struct batched_ads {
   std::int64_t max_batch = 0;  ///< If given, each feature of the output is padded to so many bags.
 };
 
-}  // namespace ops
-
-namespace detail::ops {
-
-template <class Executor>
-class reorder_call : public call<Executor> {
- public:
-  reorder_call(const Executor& exec, const rowpool::ops::options& given,
-               const rowpool::ops::batched_ads& batch)
-      : call<Executor>(exec, given),
-        runs{batch.batch_offsets, batch.features, std::max(batch.ads, batch.max_batch),
-             batch.broadcast},
-        ads_(batch.ads) {
-    this->read("batch_offsets", batch.batch_offsets);
-    this->require(!batch.batch_offsets.empty(),
-                  "batch_offsets is empty; expected one entry more than there are requests");
-    this->require(batch.ads >= 0 && batch.features >= 0 &&
-                      (batch.max_batch == 0 || batch.max_batch >= batch.ads),
-                  "there are ", batch.features, " features and ", batch.ads,
-                  " ads, and max_batch is ", batch.max_batch,
-                  "; expected 0 or more, and room for the ads");
-    this->times(batch.features, batch.batch_offsets.size());
-    in_bags = this->times(
-        batch.features, batch.broadcast && this->ok() ? batch.batch_offsets.size() - 1 : batch.ads);
-    out_bags = this->times(batch.features, runs.bags_a_feature);
-  }
-
-  void check_batch() {
-    this->check_offsets(operand::batch_offsets, runs.batch_offsets, ads_);
-    this->run(check_ends{{1}, operand::batch_offsets, runs.batch_offsets, ads_, ads_});
-  }
-
-  ad_runs runs;
-  std::int64_t in_bags = 0;
-  std::int64_t out_bags = 0;
-
- private:
-  std::int64_t ads_;
-};
-
-}  // namespace detail::ops
-
-namespace ops {
-
 /// Moves the bags' lengths. `out` has one for each feature and ad, and the type of `lengths`.
-template <executor Executor>
-status reorder_batched_ad_lengths(const Executor& exec, const batched_ads& batch,
-                                  index_span lengths, mutable_index_span out,
-                                  const options& given = {}) {
-  using namespace detail::ops;
-  reorder_call<Executor> op(exec, given, batch);
-  op.read("lengths", lengths);
-  op.write("out", out);
-  op.require_size("lengths", lengths, op.in_bags, "one for each bag");
-  op.require_size("out", out, op.out_bags, "one for each feature and ad");
-  op.require(lengths.empty() || out.empty() || lengths.element_bytes() == out.element_bytes(),
-             "lengths and out differ in width; expected one type");
-  op.check_batch();
-  op.run(check_range{
-      {lengths.size(), check_cost}, detail::operand::lengths, lengths, largest_of(lengths)});
-  if (const std::int64_t bytes = out.element_bytes(); op.ok()) {
-    op.run(copy_runs{{op.runs.size(), out.size() * bytes, bytes},
-                     op.runs,
-                     {},
-                     {},
-                     bytes,
-                     static_cast<const std::byte*>(lengths.data()),
-                     out.as<std::byte>()});
-  }
-  return op.finish();
-}
+ROWPOOL_COMPILED status reorder_batched_ad_lengths(const any_executor& exec,
+                                                   const batched_ads& batch, index_span lengths,
+                                                   mutable_index_span out,
+                                                   const options& options = {});
 
 /// Moves the bags' ids, weights or rows. `out_offsets` is the complete sum of the reordered
-/// lengths, and its last is the size.
-template <executor Executor>
-status reorder_batched_ad_indices(const Executor& exec, const batched_ads& batch,
-                                  index_span offsets, const any_view& values,
-                                  index_span out_offsets, const any_mutable_view& out,
-                                  const options& given = {}) {
-  using namespace detail::ops;
-  using detail::operand;
-  reorder_call<Executor> op(exec, given, batch);
-  op.read("offsets", offsets);
-  op.read("out_offsets", out_offsets);
-  const rows_of_bytes from = op.read("values", values);
-  const rows_of_bytes to = op.write("out", out);
-  op.require_like("out", out, "values", values, 1);
-  op.require_size("offsets", offsets, op.in_bags + 1, "one more than there are bags");
-  op.require_size("out_offsets", out_offsets, op.out_bags + 1,
-                  "one for each feature and ad, and one more");
-  op.check_batch();
-  op.check_offsets(operand::offsets, offsets, from.rows);
-  op.check_offsets(operand::out_offsets, out_offsets, detail::int64_max);
-  op.run(check_ends{{1}, operand::out_offsets, out_offsets, 0, detail::int64_max});
-  const std::int64_t runs = op.ok() ? op.runs.size() : 0;
-  op.run(check_runs{{runs, 64}, op.runs, offsets, out_offsets});
-  op.check_output(out_offsets, to.rows);
-  op.run(copy_runs{{runs, to.total(), grain_of(from.data, to.data, to.bytes)},
-                   op.runs,
-                   offsets,
-                   out_offsets,
-                   to.bytes,
-                   from.data,
-                   to.data});
-  return op.finish();
-}
+/// lengths. Writes its last entry to `*options.size`.
+ROWPOOL_COMPILED status reorder_batched_ad_indices(const any_executor& exec,
+                                                   const batched_ads& batch, index_span offsets,
+                                                   const any_view& values, index_span out_offsets,
+                                                   const any_mutable_view& out,
+                                                   const options& options = {});
 
-}  // namespace ops
-}  // namespace rowpool
+}  // namespace rowpool::ops
+
+#if !defined(ROWPOOL_HAS_CPU)
+#include <rowpool/ops/detail/reorder-inl.hpp>
+#endif

@@ -1,131 +1,71 @@
 #pragma once
 
-// Chooses and reorders segments. Any of them may be repeated or left out, and the size of each
-// output is the sum of the lengths chosen.
+// Chooses and reorders segments. Any of them may be repeated or left out, and each call writes
+// the sum of the chosen lengths to `*options.size`.
 //
 // A backward takes the gradient of the output's values or weights, and writes all of the input's:
 // the sum of each segment's copies, in their order, and zeros where there is none.
 
-#include <rowpool/ops/detail/select_call.hpp>
-#include <rowpool/ops/scans.hpp>
+#include <cstdint>
+
+#include <rowpool/backend/any_executor.hpp>
+#include <rowpool/ops/views.hpp>
 
 namespace rowpool::ops {
 
 /// Output segment i is input segment `indices[i]`.
-template <executor Executor>
-status jagged_index_select(const Executor& exec, index_span indices, const sparse_data& in,
-                           const mutable_sparse_data& out, const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::indices}, indices,
-                                            in.lengths)
-      .forward(in, out);
-}
+ROWPOOL_COMPILED status jagged_index_select(const any_executor& exec, index_span indices,
+                                            const sparse_data& in, const mutable_sparse_data& out,
+                                            const options& options = {});
 
-/// Its backward, given the input's `lengths`.
-template <executor Executor>
-status jagged_index_select_backward(const Executor& exec, index_span indices, index_span lengths,
-                                    const any_view& gradient, const any_mutable_view& out,
-                                    const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::indices}, indices,
-                                            lengths)
-      .backward(gradient, out);
-}
+/// The backward of `jagged_index_select`, given the input's `lengths`.
+ROWPOOL_COMPILED status jagged_index_select_backward(const any_executor& exec, index_span indices,
+                                                     index_span lengths, const any_view& gradient,
+                                                     const any_mutable_view& out,
+                                                     const options& options = {});
 
 /// Lengths are [features][samples], and every feature gives the samples `indices`.
-template <executor Executor>
-status keyed_jagged_index_select(const Executor& exec, index_span indices, std::int64_t features,
-                                 const sparse_data& in, const mutable_sparse_data& out,
-                                 const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::indices, features},
-                                            indices, in.lengths)
-      .forward(in, out);
-}
+ROWPOOL_COMPILED status keyed_jagged_index_select(const any_executor& exec, index_span indices,
+                                                  std::int64_t features, const sparse_data& in,
+                                                  const mutable_sparse_data& out,
+                                                  const options& options = {});
 
-/// Its backward, given the input's `lengths`.
-template <executor Executor>
-status keyed_jagged_index_select_backward(const Executor& exec, index_span indices,
-                                          std::int64_t features, index_span lengths,
-                                          const any_view& gradient, const any_mutable_view& out,
-                                          const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::indices, features},
-                                            indices, lengths)
-      .backward(gradient, out);
-}
+/// The backward of `keyed_jagged_index_select`, given the input's `lengths`.
+ROWPOOL_COMPILED status keyed_jagged_index_select_backward(
+    const any_executor& exec, index_span indices, std::int64_t features, index_span lengths,
+    const any_view& gradient, const any_mutable_view& out, const options& options = {});
 
-/// `jagged_index_select` by its other name, and with the same backward.
-template <executor Executor>
-status permute_1d_sparse_data(const Executor& exec, index_span permute, const sparse_data& in,
-                              const mutable_sparse_data& out, const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::permute}, permute,
-                                            in.lengths)
-      .forward(in, out);
-}
+/// Output segment i is input segment `permute[i]`. Its backward is `jagged_index_select_backward`.
+ROWPOOL_COMPILED status permute_1d_sparse_data(const any_executor& exec, index_span permute,
+                                               const sparse_data& in,
+                                               const mutable_sparse_data& out,
+                                               const options& options = {});
 
 /// Lengths are [features][samples], and output feature i is input feature `permute[i]`.
-template <executor Executor>
-status permute_2d_sparse_data(const Executor& exec, index_span permute, std::int64_t features,
-                              const sparse_data& in, const mutable_sparse_data& out,
-                              const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::permute, 1, features},
-                                            permute, in.lengths)
-      .forward(in, out);
-}
+ROWPOOL_COMPILED status permute_2d_sparse_data(const any_executor& exec, index_span permute,
+                                               std::int64_t features, const sparse_data& in,
+                                               const mutable_sparse_data& out,
+                                               const options& options = {});
 
-/// Its backward, given the input's `lengths`.
-template <executor Executor>
-status permute_2d_sparse_data_backward(const Executor& exec, index_span permute,
-                                       std::int64_t features, index_span lengths,
-                                       const any_view& gradient, const any_mutable_view& out,
-                                       const options& given = {}) {
-  return detail::ops::select_call<Executor>(exec, given, {detail::operand::permute, 1, features},
-                                            permute, lengths)
-      .backward(gradient, out);
-}
+/// The backward of `permute_2d_sparse_data`, given the input's `lengths`.
+ROWPOOL_COMPILED status permute_2d_sparse_data_backward(
+    const any_executor& exec, index_span permute, std::int64_t features, index_span lengths,
+    const any_view& gradient, const any_mutable_view& out, const options& options = {});
 
-/// `out[permute[i]]` is i. What is not a permutation is refused.
-template <executor Executor>
-status invert_permute(const Executor& exec, index_span permute, mutable_index_span out,
-                      const options& given = {}) {
-  using namespace detail::ops;
-  call<Executor> op(exec, given);
-  op.read("permute", permute);
-  op.write("out", out);
-  op.require_size("out", out, permute.size(), "as permute has");
-  op.require(out.size() <= largest_of(out), "out has ", out.size(), " entries, which need 64 bits");
-  // On one thread of the host, where more would only take each other's cache lines.
-  op.run(check_range{{permute.size(), 0}, detail::operand::permute, permute, permute.size() - 1});
-  op.run(fill_entries{{out.size(), 0}, out, -1});
-  op.run(scatter_positions{{out.size(), 0}, permute, out});
-  op.run(check_inverse{{out.size(), 0}, out});
-  return op.finish();
-}
+/// Writes i to `out[permute[i]]`. Refuses what is not a permutation.
+ROWPOOL_COMPILED status invert_permute(const any_executor& exec, index_span permute,
+                                       mutable_index_span out, const options& options = {});
 
 /// Turns a permutation of segments into one of their entries: output segment i counts up from
-/// `in_offsets[permute[i]]`. Its size is the last of `out_offsets`, which must fit those segments.
-template <executor Executor>
-status expand_into_jagged_permute(const Executor& exec, index_span permute, index_span in_offsets,
-                                  index_span out_offsets, mutable_index_span out,
-                                  const options& given = {}) {
-  using namespace detail::ops;
-  using detail::operand;
-  call<Executor> op(exec, given);
-  op.read("permute", permute);
-  op.read("in_offsets", in_offsets);
-  op.read("out_offsets", out_offsets);
-  op.write("out", out);
-  op.require_size("out_offsets", out_offsets, op.ok() ? permute.size() + 1 : 0,
-                  "one more than permute has");
-  op.check_offsets(operand::in_offsets, in_offsets,
-                   out.empty() ? detail::int64_max : largest_of(out));
-  op.check_below(operand::permute, permute, in_offsets.size() - 1);
-  op.check_offsets(operand::out_offsets, out_offsets, detail::int64_max);
-  op.run(check_ends{{1}, operand::out_offsets, out_offsets, 0, detail::int64_max});
-  op.run(check_expansion{{permute.size(), 16}, permute, in_offsets, out_offsets});
-  op.check_output(out_offsets, out.size());
-  if (op.ok()) {
-    op.run(
-        number_segments{segments_in(permute.size(), out), out_offsets, out, permute, in_offsets});
-  }
-  return op.finish();
-}
+/// `in_offsets[permute[i]]`. `out_offsets` must fit those segments, and its last entry goes to
+/// `*options.size`.
+ROWPOOL_COMPILED status expand_into_jagged_permute(const any_executor& exec, index_span permute,
+                                                   index_span in_offsets, index_span out_offsets,
+                                                   mutable_index_span out,
+                                                   const options& options = {});
 
 }  // namespace rowpool::ops
+
+#if !defined(ROWPOOL_HAS_CPU)
+#include <rowpool/ops/detail/select-inl.hpp>
+#endif

@@ -16,45 +16,9 @@
 #include <rowpool/core/float16.hpp>
 #include <rowpool/core/index_span.hpp>
 #include <rowpool/core/tensor_view.hpp>
+#include <rowpool/ops/detail/element_type.hpp>
 
-namespace rowpool {
-
-namespace detail::ops {
-
-enum class number_kind : std::uint8_t { signed_integer, unsigned_integer, ieee_float, brain_float };
-
-struct element_type {
-  number_kind kind = number_kind::signed_integer;
-  std::uint8_t bytes = 1;
-
-  friend bool operator==(const element_type&, const element_type&) = default;
-};
-
-template <class T>
-concept element =
-    (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::same_as<std::remove_const_t<T>, float16> ||
-    std::same_as<std::remove_const_t<T>, bfloat16>;
-
-template <element T>
-constexpr element_type type_of() {
-  return {std::same_as<std::remove_const_t<T>, bfloat16> ? number_kind::brain_float
-          : !std::is_integral_v<T>                       ? number_kind::ieee_float
-          : std::is_signed_v<T>                          ? number_kind::signed_integer
-                                                         : number_kind::unsigned_integer,
-          sizeof(T)};
-}
-
-template <class Range>
-requires(!may_have_gaps<std::remove_cvref_t<Range>>) using element_in =
-    std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
-
-/// What is written to a temporary vector is lost, and a struct of outputs would outlive it.
-template <class Range>
-concept output_range = !std::is_const_v<element_in<Range>> && !owning_temporary<Range>;
-
-}  // namespace detail::ops
-
-namespace ops {
+namespace rowpool::ops {
 
 /// A batch, five jagged levels and columns.
 inline constexpr int max_rank = 7;
@@ -65,23 +29,23 @@ inline constexpr int max_rank = 7;
 template <class Byte>
 struct basic_any_view {
   Byte* data = nullptr;
-  detail::ops::element_type type{};
+  detail::element_type type{};
   int rank = 0;
   std::array<std::int64_t, max_rank> shape{};
   std::array<std::int64_t, max_rank> strides{};  ///< In elements.
 
   basic_any_view() = default;
 
-  template <detail::ops::element T, int Rank>
+  template <detail::element T, int Rank>
   requires(Rank <= max_rank && (std::is_const_v<Byte> || !std::is_const_v<T>))
       basic_any_view(const tensor_view<T, Rank>& given)
-      : data(reinterpret_cast<Byte*>(given.data)), type(detail::ops::type_of<T>()), rank(Rank) {
+      : data(reinterpret_cast<Byte*>(given.data)), type(detail::type_of<T>()), rank(Rank) {
     std::copy_n(given.shape, Rank, shape.begin());
     std::copy_n(given.strides, Rank, strides.begin());
   }
 
-  template <class Range, class T = detail::ops::element_in<Range>>
-  requires(detail::ops::element<T> && (std::is_const_v<Byte> || detail::ops::output_range<Range>))
+  template <class Range, class T = detail::element_in<Range>>
+  requires(detail::element<T> && (std::is_const_v<Byte> || detail::output_range<Range>))
       // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only ranges.
       basic_any_view(Range&& range)
       : basic_any_view(view(std::data(range), std::ssize(range))) {}
@@ -100,8 +64,10 @@ struct basic_any_view {
   [[nodiscard]] std::int64_t rows() const { return shape[0]; }
 };
 
-/// For an input, and for an output.
+/// An input of an operator.
 using any_view = basic_any_view<const std::byte>;
+
+/// An output of an operator.
 using any_mutable_view = basic_any_view<std::byte>;
 
 /// Views a dense row-major tensor of any rank, such as `dense_view(data, batch, length, width)`.
@@ -128,24 +94,18 @@ class mutable_index_span : public index_span {
       constexpr mutable_index_span(T* data, std::int64_t size)
       : index_span(data, size) {}
 
-  template <class Range, class T = detail::ops::element_in<Range>>
-  requires(index_type<T>&& detail::ops::output_range<Range>)
+  template <class Range, class T = detail::element_in<Range>>
+  requires(index_type<T>&& detail::output_range<Range>)
       // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only ranges.
       constexpr mutable_index_span(Range&& range)
       : index_span(range) {}
 
-  /// For the library; not part of the API.
-  template <class T>
-  [[nodiscard]] ROWPOOL_HOST_DEVICE T* as() const {
-    return static_cast<T*>(const_cast<void*>(data()));
-  }
-
-  /// Unchecked, like reading.
+  /// Writes the value at a position, unchecked.
   ROWPOOL_HOST_DEVICE void set(std::int64_t position, std::int64_t value) const {
     if (element_bytes() == 8) {
-      as<std::int64_t>()[position] = value;
+      detail::writable<std::int64_t>(*this)[position] = value;
     } else {
-      as<std::int32_t>()[position] = static_cast<std::int32_t>(value);
+      detail::writable<std::int32_t>(*this)[position] = static_cast<std::int32_t>(value);
     }
   }
 };
@@ -157,7 +117,7 @@ struct sparse_data {
   any_view weights{};  ///< Optional, with a row for each of those.
 };
 
-/// The same as an output.
+/// Segments of rows that an operator writes.
 struct mutable_sparse_data {
   mutable_index_span lengths{};
   any_mutable_view values{};  ///< With room for at least the rows that the call gives.
@@ -166,8 +126,8 @@ struct mutable_sparse_data {
 
 /// What any operator may take. On CUDA, all of it is memory that the device can reach.
 struct options {
-  /// Of `ops::workspace_bytes(exec, entries)`, where no array of lengths, offsets or indices has
-  /// more entries.
+  /// Scratch of `ops::workspace_bytes(exec, entries)`, where no array of lengths, offsets or
+  /// indices has more entries.
   std::span<std::byte> workspace{};
   /// Receives the first fault in the data, or none. On CUDA, an operator that checks data requires
   /// it.
@@ -178,5 +138,4 @@ struct options {
   bool measure_only = false;
 };
 
-}  // namespace ops
-}  // namespace rowpool
+}  // namespace rowpool::ops

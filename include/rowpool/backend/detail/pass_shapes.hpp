@@ -1,19 +1,19 @@
 #pragma once
 
-// An operator is a few passes, each written once for all back ends. A pass is a trivially copyable
-// struct that derives from one of these shapes, which says how its work may be divided.
+// A pass is a loop that is written once for all back ends: a trivially copyable struct that derives
+// from one of these shapes, which says how its work may be divided. jobs.hpp lists the passes.
 //
 // A pass that checks data also has `fault(i)`, and its call for item i returns true if that is bad.
 // It may offer the host a quicker `any_bad(first, end)`.
 // No later pass runs after a fault, so each may trust what earlier ones have checked.
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
-#include <rowpool/backend/detail/passes.hpp>
-#include <rowpool/backend/faults.hpp>
+#include <rowpool/backend/detail/fault_rules.hpp>
+#include <rowpool/backend/detail/jobs.hpp>
+#include <rowpool/core/index_span.hpp>
 
 // A kernel's arguments stay in registers only if they are indexed by constants.
 #if defined(__CUDA_ARCH__)
@@ -22,7 +22,7 @@
 #define ROWPOOL_UNROLL
 #endif
 
-namespace rowpool::detail::ops {
+namespace rowpool::detail {
 
 /// Has `operator()(i)`.
 struct for_items {
@@ -56,19 +56,40 @@ struct for_segments {
   std::int64_t grain;  ///< Divides all pieces, and on a device is their size.
 };
 
-/// The same, for segments of one `width`.
+/// Has `piece(segment, first, count)`, for segments of one `width`. `grain` is as in
+/// `for_segments`.
 struct for_rows {
   std::int64_t segments;
   std::int64_t width;
   std::int64_t grain;
 };
 
+/// The workspace of a sort.
+struct sort_arrays {
+  std::uint64_t* keys = nullptr;  ///< To be sorted, with `positions`. The sort may change both.
+  std::int64_t* positions = nullptr;
+  std::uint64_t* sorted_keys = nullptr;
+  std::int64_t* sorted_positions = nullptr;
+  std::span<std::byte> own{};  ///< The device's.
+};
+
 /// A stable sort of `room`'s keys, which have no bit above the lowest `bits`.
 struct sort_keys {
-  passes::scratch room;
+  sort_arrays room;
   std::int64_t items;
   int bits;
 };
+
+/// Asks a device for the size of `own` in a `for_sums` or a `sort_keys` of so many items.
+struct scratch_size_job {
+  std::int64_t items;
+  bool sorts;
+  std::int64_t bytes = 0;
+};
+
+inline status run_on_host(const cpu::executor& /*exec*/, const scratch_size_job& /*job*/) {
+  return {};
+}
 
 template <class Pass>
 concept checks_data = requires(const Pass& pass) {
@@ -102,7 +123,7 @@ ROWPOOL_HOST_DEVICE void for_parts(std::int64_t parts, const Start& start, std::
 #endif
 }
 
-/// The same, for parts of one `width`.
+/// Does what `for_parts` does, for parts of one `width`.
 template <class Visit>
 ROWPOOL_HOST_DEVICE void for_equal_parts(std::int64_t width, std::int64_t first, std::int64_t count,
                                          const Visit& visit) {
@@ -134,4 +155,4 @@ ROWPOOL_HOST_DEVICE auto with_values(const index_span& values, const Body& body)
                                      : body(static_cast<const std::int32_t*>(values.data()));
 }
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::detail

@@ -6,12 +6,13 @@
 #include <cstdint>
 
 #include <rowpool/cache/directory.hpp>
+#include <rowpool/core/detail/bits.hpp>
 
 #if defined(__SSE2__) && !defined(__CUDACC__)
 #include <emmintrin.h>
 #endif
 
-namespace rowpool::detail::caching {
+namespace rowpool::cache::detail {
 
 /// Where a key belongs.
 struct home {
@@ -21,7 +22,7 @@ struct home {
 
 /// Keys go round the sets in laps, each from a hashed start. So strides do no harm, and a cache
 /// with a slot for every key up to the last holds them all.
-ROWPOOL_HOST_DEVICE inline home home_of(const cache::directory& cache, std::int64_t key) {
+ROWPOOL_HOST_DEVICE inline home home_of(const directory& cache, std::int64_t key) {
   const auto sets = static_cast<std::uint64_t>(cache.sets);
   const std::uint64_t hash = scramble(static_cast<std::uint64_t>(key) / sets);
   const std::uint64_t set = static_cast<std::uint64_t>(key) % sets + ((hash >> 32) * sets >> 32);
@@ -30,7 +31,7 @@ ROWPOOL_HOST_DEVICE inline home home_of(const cache::directory& cache, std::int6
 }
 
 /// A bit for each way that may hold the key.
-ROWPOOL_HOST_DEVICE inline std::uint32_t candidates(const cache::directory& cache, home place) {
+ROWPOOL_HOST_DEVICE inline std::uint32_t candidates(const directory& cache, home place) {
   const digests& set = cache.digests[place.set];
   std::uint32_t found = 0;
 #if defined(__SSE2__) && !defined(__CUDACC__)
@@ -44,7 +45,7 @@ ROWPOOL_HOST_DEVICE inline std::uint32_t candidates(const cache::directory& cach
   }
   // NOLINTEND(portability-simd-intrinsics)
 #else
-  for (int w = 0; w < cache::ways; ++w) {
+  for (int w = 0; w < ways; ++w) {
     found |= (set.of[w] == place.digest ? 1U : 0U) << w;
   }
 #endif
@@ -54,34 +55,33 @@ ROWPOOL_HOST_DEVICE inline std::uint32_t candidates(const cache::directory& cach
 /// The slot of the first of a set's candidates, which must not be none.
 ROWPOOL_HOST_DEVICE inline std::int32_t first_slot(std::int32_t set, std::uint32_t found) {
 #if defined(__CUDA_ARCH__)
-  return set * cache::ways + __ffs(static_cast<int>(found)) - 1;
+  return set * ways + __ffs(static_cast<int>(found)) - 1;
 #else
-  return set * cache::ways + std::countr_zero(found);
+  return set * ways + std::countr_zero(found);
 #endif
 }
 
-ROWPOOL_HOST_DEVICE inline std::int32_t find_among(const cache::directory& cache, std::int32_t set,
+ROWPOOL_HOST_DEVICE inline std::int32_t find_among(const directory& cache, std::int32_t set,
                                                    std::uint32_t found, std::int64_t key) {
   for (; found != 0; found &= found - 1) {
     if (const std::int32_t slot = first_slot(set, found); cache.entries[slot].key == key) {
       return slot;
     }
   }
-  return cache::none;
+  return none;
 }
 
-ROWPOOL_HOST_DEVICE inline std::int32_t find(const cache::directory& cache, std::int64_t key) {
+ROWPOOL_HOST_DEVICE inline std::int32_t find(const directory& cache, std::int64_t key) {
   const home place = home_of(cache, key);
-  return key < 0 ? cache::none : find_among(cache, place.set, candidates(cache, place), key);
+  return key < 0 ? none : find_among(cache, place.set, candidates(cache, place), key);
 }
 
-ROWPOOL_HOST_DEVICE inline std::uint16_t& digest_of(const cache::directory& cache,
-                                                    std::int64_t slot) {
-  return cache.digests[slot / cache::ways].of[slot % cache::ways];
+ROWPOOL_HOST_DEVICE inline std::uint16_t& digest_of(const directory& cache, std::int64_t slot) {
+  return cache.digests[slot / ways].of[slot % ways];
 }
 
 /// Empties a way without writing it back. Its locks stay, so its row can still be read.
-ROWPOOL_HOST_DEVICE inline void forget(const cache::directory& cache, std::int32_t slot) {
+ROWPOOL_HOST_DEVICE inline void forget(const directory& cache, std::int32_t slot) {
   digest_of(cache, slot) = 0;
   cache.entries[slot].dirty = false;
 }
@@ -98,10 +98,10 @@ ROWPOOL_HOST_DEVICE inline void touch(way& hit, std::uint32_t now, std::int64_t 
 /// The policy of one set, for the one thread that places its misses.
 class set_policy {
  public:
-  ROWPOOL_HOST_DEVICE set_policy(const cache::directory& cache, std::int32_t set, std::uint32_t now)
+  ROWPOOL_HOST_DEVICE set_policy(const directory& cache, std::int32_t set, std::uint32_t now)
       : cache_(cache),
-        first_(set * cache::ways),
-        past_(cache.policy == cache::policy::frequency ? cache.histories + set : nullptr),
+        first_(set * ways),
+        past_(cache.policy == policy::frequency ? cache.histories + set : nullptr),
         now_(now) {}
 
   /// Comes before a batch's misses. A set that only hits has no need to forget, and never does.
@@ -114,7 +114,7 @@ class set_policy {
       for (std::uint8_t& uses : past_->uses) {
         uses /= 2;
       }
-      for (int w = 0; w < cache::ways; ++w) {
+      for (int w = 0; w < ways; ++w) {
         cache_.entries[first_ + w].uses /= 2;
       }
     }
@@ -135,9 +135,9 @@ class set_policy {
 
   /// The slot that a miss with so many uses may take, or none.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int32_t victim_for(std::uint8_t uses) const {
-    std::int32_t best = cache::none;
+    std::int32_t best = none;
     std::uint64_t best_claim = 0;
-    for (std::int32_t slot = first_; slot < first_ + cache::ways; ++slot) {
+    for (std::int32_t slot = first_; slot < first_ + ways; ++slot) {
       if (const std::uint64_t claim = claim_on(slot, uses); claim > best_claim) {
         best = slot;
         best_claim = claim;
@@ -155,7 +155,7 @@ class set_policy {
     }
     digest_of(cache_, slot) = home_of(cache_, key).digest;
     cache_.entries[slot] = {key, now_, static_cast<std::uint16_t>(locked ? 1 : 0), uses, false};
-    return old.dirty ? old.key : cache::none;
+    return old.dirty ? old.key : none;
   }
 
  private:
@@ -187,10 +187,10 @@ class set_policy {
     for_counters(key, [&](std::uint8_t& counter) { counter = counter < uses ? uses : counter; });
   }
 
-  const cache::directory& cache_;
+  const directory& cache_;
   std::int32_t first_;
   history* past_;
   std::uint32_t now_;
 };
 
-}  // namespace rowpool::detail::caching
+}  // namespace rowpool::cache::detail

@@ -16,6 +16,17 @@
 #define ROWPOOL_ALWAYS_INLINE inline
 #endif
 
+// Marks a function whose body is in a `-inl.hpp` file. rowpool::cpu compiles those once, and its
+// CMake target defines ROWPOOL_HAS_CPU. Without it they are inline, under other symbols, so that a
+// program may mix both kinds of file.
+#if defined(ROWPOOL_HAS_CPU)
+#define ROWPOOL_COMPILED ROWPOOL_API
+#elif defined(__GNUC__)
+#define ROWPOOL_COMPILED __attribute__((abi_tag("header_only"))) inline
+#else
+#define ROWPOOL_COMPILED inline
+#endif
+
 /// Returns from the enclosing function if `expression`, a status, is an error.
 #define ROWPOOL_TRY(expression)                                                \
   do {                                                                         \

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <new>
@@ -17,9 +16,10 @@ namespace rowpool::detail {
 /// Two cache lines, which processors fetch as a pair.
 inline constexpr std::size_t table_alignment = 128;
 
-/// Zeroed memory and the means to free it, or null if the system has too little.
+/// Memory, with the means to free it. Any thread may drop it.
 using shared_bytes = std::shared_ptr<std::byte>;
 
+/// Zeroed, or null if the system has too little.
 inline shared_bytes allocate_from_heap(std::size_t bytes) {
   constexpr std::align_val_t alignment{table_alignment};
   auto* memory = static_cast<std::byte*>(::operator new(bytes, alignment, std::nothrow));

@@ -3,10 +3,9 @@
 // The bag reduction of the pooled lookup, for fusing into a kernel of your own. Needs nvcc, and no
 // library. Unlike the other headers in this folder, it is part of the API.
 
-#include <cstdint>
-
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/kernels/cuda/detail/reduce.cuh>
+#include <rowpool/lookup/detail/feature_rules.hpp>
 
 namespace rowpool::cuda {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <rowpool/backend/detail/chunk_rows.hpp>
-#include <rowpool/backend/faults.hpp>
+#include <rowpool/backend/detail/fault_rules.hpp>
 #include <rowpool/core/detail/bits.hpp>
 #include <rowpool/core/index_span.hpp>
 

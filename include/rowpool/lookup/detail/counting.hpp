@@ -1,25 +1,14 @@
 #pragma once
 
-// Counting is a pass of its own after a lookup, so that the kernels know nothing of it.
+// Counting is a step of its own after a lookup, so that the kernels know nothing of it.
 
-#include <atomic>
 #include <cstdint>
 
+#include <rowpool/core/detail/atomics.hpp>
 #include <rowpool/lookup/counters.hpp>
 #include <rowpool/lookup/detail/row_source.hpp>
 
 namespace rowpool::detail {
-
-ROWPOOL_HOST_DEVICE inline void add_atomically(std::int64_t& total, std::int64_t amount) {
-  if (amount != 0) {
-#if defined(__CUDA_ARCH__)
-    atomicAdd(reinterpret_cast<unsigned long long*>(&total),
-              static_cast<unsigned long long>(amount));
-#else
-    std::atomic_ref(total).fetch_add(amount, std::memory_order_relaxed);
-#endif
-  }
-}
 
 ROWPOOL_HOST_DEVICE inline void add_atomically(feature_counters& total,
                                                const feature_counters& own) {

@@ -4,11 +4,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <type_traits>
 
 #include <rowpool/formats/table_view.hpp>
 #include <rowpool/lookup/detail/bag_source.hpp>
+#include <rowpool/lookup/detail/plan_state.hpp>
 #include <rowpool/lookup/options.hpp>
-#include <rowpool/lookup/plan.hpp>
 #include <rowpool/lookup/request.hpp>
 #include <rowpool/lookup/vbe_layout.hpp>
 
@@ -46,12 +48,35 @@ struct lookup_output {
   [[nodiscard]] std::int64_t row_stride_bytes() const { return row_stride * element_bytes; }
 };
 
+/// Rows of `std::uint8_t` are row-wise INT8.
+template <class T>
+lookup_output output_of(const tensor_view<T, 2>& out) {
+  row_layout layout = fused_layout(row_format::int8);
+  if constexpr (float_type<T>) {
+    layout = {format_of<T>};
+  }
+  return {reinterpret_cast<std::byte*>(out.data),
+          out.shape[0],
+          out.shape[1],
+          sizeof(T),
+          out.strides[0],
+          out.strides[1],
+          layout};
+}
+
+/// A VBE buffer is one row.
+template <class T>
+tensor_view<T, 2> as_one_row(const tensor_view<T, 1>& buffer) {
+  return {buffer.data, {1, buffer.shape[0]}, {0, buffer.strides[0]}};
+}
+
 /// A gradient is checked, and found, just as the output that it belongs to. It is only read.
 template <class T>
-tensor_view<std::remove_const_t<T>, 2> as_output(const tensor_view<T, 2>& gradient) {
-  return {const_cast<std::remove_const_t<T>*>(gradient.data),
-          {gradient.shape[0], gradient.shape[1]},
-          {gradient.strides[0], gradient.strides[1]}};
+lookup_output as_output(const tensor_view<T, 2>& gradient) {
+  return output_of(
+      tensor_view<std::remove_const_t<T>, 2>{const_cast<std::remove_const_t<T>*>(gradient.data),
+                                             {gradient.shape[0], gradient.shape[1]},
+                                             {gradient.strides[0], gradient.strides[1]}});
 }
 
 struct lookup_job {
@@ -126,5 +151,23 @@ struct lookup_job {
     return request->per_feature() ? request->feature(feature).indices.size() : 0;
   }
 };
+
+/// Asks a device for the workspace of any lookup of a plan within some limits.
+struct lookup_size_job {
+  const plan_state& plan;
+  request_limits limits;
+  std::int64_t bytes = 0;
+};
+
+ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, const lookup_job& job);
+
+inline status run_on_host(const cpu::executor& /*exec*/, const lookup_size_job& job) {
+  return job.plan.check_device(host_device);
+}
+
+/// Checks a lookup's arguments, and runs it.
+ROWPOOL_COMPILED status run_lookup(const device& on, lookup_kind kind, const plan& plan,
+                                   const request& input, const vbe_part* part,
+                                   const lookup_output& out, const lookup_options& options);
 
 }  // namespace rowpool::detail

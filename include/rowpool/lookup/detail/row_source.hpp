@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include <rowpool/backend/faults.hpp>
+#include <rowpool/backend/detail/fault_rules.hpp>
 #include <rowpool/formats/remap.hpp>
 #include <rowpool/formats/table_view.hpp>
 

@@ -4,19 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <utility>
 
-#include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/backend/detail/pass_call.hpp>
 #include <rowpool/ops/detail/elements.hpp>
 
-namespace rowpool::detail::ops {
-
-using rowpool::ops::any_mutable_view;
-using rowpool::ops::any_view;
-using rowpool::ops::mutable_index_span;
+namespace rowpool::ops::detail {
 
 /// A checked view, as rows along its first axis. Sizes are in bytes.
 struct rows_of_bytes {
@@ -37,23 +33,10 @@ inline std::string describe(const any_view& given) {
   return given.is_given() ? text + "]" : "left out";
 }
 
-/// Keeps the first error. After one, whatever its members return is harmless and unspecified.
-class arguments {
+/// A call whose arguments are views of any type.
+class arguments : public pass_call {
  public:
-  [[nodiscard]] bool ok() const { return outcome_.ok(); }
-  [[nodiscard]] status finish() { return std::exchange(outcome_, {}); }
-
-  void note(status found) {
-    if (ok()) {
-      std::swap(outcome_, found);
-    }
-  }
-
-  void require(bool holds, const auto&... message) {
-    if (!holds && ok()) {
-      note(invalid(message...));
-    }
-  }
+  using pass_call::pass_call;
 
   void require_size(std::string_view name, const index_span& given, std::int64_t size,
                     std::string_view why) {
@@ -76,14 +59,14 @@ class arguments {
     return ok() && parts > 0 ? size / parts : 0;
   }
 
-  /// `given` has the type of `model`, and from `axis` on its shape.
+  /// `given` has the type of `like`, and from `axis` on its shape.
   void require_like(std::string_view name, const any_view& given, std::string_view other,
-                    const any_view& model, int axis) {
-    if (ok() && (given.type != model.type || given.rank != model.rank ||
+                    const any_view& like, int axis) {
+    if (ok() && (given.type != like.type || given.rank != like.rank ||
                  !std::equal(given.shape.begin() + std::min(axis, given.rank),
                              given.shape.begin() + given.rank,
-                             model.shape.begin() + std::min(axis, given.rank)))) {
-      note(invalid(name, " is ", describe(given), " but ", other, " is ", describe(model),
+                             like.shape.begin() + std::min(axis, given.rank)))) {
+      note(invalid(name, " is ", describe(given), " but ", other, " is ", describe(like),
                    "; expected the same type and ", axis == 0 ? "shape" : "shape of a row"));
     }
   }
@@ -97,7 +80,7 @@ class arguments {
 
   /// With `strided`, rows may be apart.
   rows_of_bytes measure(std::string_view name, const any_view& given, access use, bool strided) {
-    require(given.rank >= 1 && given.rank <= rowpool::ops::max_rank, name, " is left out");
+    require(given.rank >= 1 && given.rank <= max_rank, name, " is left out");
     std::int64_t elements = 1;
     bool dense = true;
     for (int axis = ok() ? given.rank : 0; axis-- > 0;) {
@@ -120,32 +103,6 @@ class arguments {
     return ok() ? rows_of_bytes{const_cast<std::byte*>(given.data), given.rows(), bytes, stride}
                 : rows_of_bytes{};
   }
-
-  /// Refuses memory that an earlier argument has too, unless neither is written.
-  void claim(std::string_view name, const void* data, std::int64_t bytes, access use) {
-    const auto first = reinterpret_cast<std::uintptr_t>(data);
-    const claimed own{name, first, first + static_cast<std::uintptr_t>(bytes), use};
-    for (const claimed& other : std::span(claims_).first(claim_count_)) {
-      require(bytes == 0 || own.first >= other.end || other.first >= own.end ||
-                  (use == access::read && other.use == access::read),
-              name, " overlaps ", other.name, "; an output needs memory of its own");
-    }
-    if (bytes > 0 && claim_count_ < claims_.size()) {
-      claims_[claim_count_++] = own;
-    }
-  }
-
- private:
-  struct claimed {
-    std::string_view name;
-    std::uintptr_t first;
-    std::uintptr_t end;
-    access use;
-  };
-
-  status outcome_;
-  std::array<claimed, 20> claims_;
-  std::size_t claim_count_ = 0;
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

@@ -1,30 +1,35 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
 #include <rowpool/ops/detail/block_passes.hpp>
 #include <rowpool/ops/detail/call.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// A call on matrices whose rows may be apart.
-template <class Executor>
-class block_call : public call<Executor> {
+class block_call : public call {
  public:
-  using call<Executor>::call;
+  using call::call;
 
   /// A vector is a matrix of one column. All of a call's have one type.
   rows_of_bytes matrix(std::string_view name, std::size_t number, const any_view& given, access use,
                        bool must_reach = true) {
-    if (!this->ok()) {
+    if (!ok()) {
       return {};
     }
     pass_.type = typed_ ? pass_.type : given.type;
     typed_ = true;
-    const rows_of_bytes found = this->measure("it", given, use, true);
-    this->require(given.rank <= 2 && given.type == pass_.type,
-                  "expected a matrix, of the same type as the others");
-    this->check_reach("it", must_reach && found.total() > 0 ? found.data : nullptr);
-    if (!this->ok()) {
-      this->note(about(this->finish(), name, "[", number, "], which is ", describe(given)));
+    const rows_of_bytes found = measure("it", given, use, true);
+    require(given.rank <= 2 && given.type == pass_.type,
+            "expected a matrix, of the same type as the others");
+    check_reach("it", must_reach && found.total() > 0 ? found.data : nullptr);
+    if (!ok()) {
+      note(about(finish(), name, "[", number, "], which is ", describe(given)));
     }
     return found;
   }
@@ -48,14 +53,14 @@ class block_call : public call<Executor> {
     if (in.total() > 0 && out.total() > 0 && gap < extent(in) && -gap < extent(out)) {
       const std::int64_t column =
           in.stride == out.stride ? (gap % in.stride + in.stride) % in.stride : 0;
-      this->require(column >= in.bytes && column + out.bytes <= in.stride,
-                    "an output overlaps an input; it needs memory of its own");
+      require(column >= in.bytes && column + out.bytes <= in.stride,
+              "an output overlaps an input; it needs memory of its own");
     }
   }
 
   /// Starts a block of `bytes` columns from `first` on, which is zeros unless it gets sources.
   void add_block(const rows_of_bytes& to, std::int64_t first, std::int64_t bytes) {
-    skips_ = !this->ok() || to.rows == 0 || bytes == 0;
+    skips_ = !ok() || to.rows == 0 || bytes == 0;
     if (!skips_) {
       start_block({to.data + first, to.stride}, to.rows, bytes);
     }
@@ -84,7 +89,7 @@ class block_call : public call<Executor> {
       pass_.starts[1] = pass_.width *= std::exchange(pass_.segments, 1);
     }
     if (pass_.blocks > 0) {
-      this->run(pass_);
+      run(pass_);
     }
     pass_.blocks = 0;
     pass_.width = 0;
@@ -93,8 +98,8 @@ class block_call : public call<Executor> {
 
  private:
   void start_block(sum_blocks::place target, std::int64_t rows, std::int64_t bytes,
-                   bool afresh = false) {
-    if (afresh || pass_.blocks == sum_blocks::capacity || rows != pass_.segments) {
+                   bool restarts = false) {
+    if (restarts || pass_.blocks == sum_blocks::capacity || rows != pass_.segments) {
       flush();
     }
     pass_.segments = rows;
@@ -114,4 +119,4 @@ class block_call : public call<Executor> {
   bool skips_ = true;
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

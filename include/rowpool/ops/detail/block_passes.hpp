@@ -2,10 +2,13 @@
 
 // Blocks of columns, each the sum of some others: what regrouping, merging and reducing all are.
 
+#include <cstddef>
+#include <cstdint>
+
 #include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/ops/detail/elements.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// It has its list within itself, which so reaches a kernel without any memory of the device.
 struct sum_blocks : for_rows {
@@ -34,7 +37,7 @@ struct sum_blocks : for_rows {
           const place* own = sources + first_sources[block];
           const int terms = first_sources[block + 1] - first_sources[block];
           if (from_memory && terms == 1) {
-            expect_piece(at(*own), own->stride, bytes);
+            prefetch_piece(at(*own), own->stride, bytes);
           }
           sum_pieces(type, at(targets[block]), bytes, terms,
                      [&](std::int64_t term) { return at(own[term]); });
@@ -42,4 +45,4 @@ struct sum_blocks : for_rows {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

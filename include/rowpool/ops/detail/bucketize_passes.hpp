@@ -1,10 +1,14 @@
 #pragma once
 
-#include <rowpool/backend/detail/check_passes.hpp>
-#include <rowpool/ops/block_sharding.hpp>
-#include <rowpool/ops/detail/sparse_call.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
 
-namespace rowpool::detail::ops {
+#include <rowpool/ops/block_sharding.hpp>
+#include <rowpool/ops/detail/check_passes.hpp>
+#include <rowpool/ops/detail/elements.hpp>
+
+namespace rowpool::ops::detail {
 
 struct bucket {
   std::int64_t rank;
@@ -14,7 +18,7 @@ struct bucket {
 /// One feature's rule. Ids are unsigned at their own width, as in FBGEMM.
 class bucket_rule {
  public:
-  ROWPOOL_HOST_DEVICE bucket_rule(const rowpool::ops::block_sharding& all, std::int64_t feature)
+  ROWPOOL_HOST_DEVICE bucket_rule(const block_sharding& all, std::int64_t feature)
       : ranks_(static_cast<std::uint64_t>(all.ranks)),
         blocks_(all.total_blocks.empty() ? ranks_
                                          : static_cast<std::uint64_t>(all.total_blocks[feature])),
@@ -78,7 +82,7 @@ class bucket_rule {
 struct check_sharding : for_items {
   static constexpr std::int64_t most_blocks = 0x7FFF'FFFF;
 
-  rowpool::ops::block_sharding of;
+  block_sharding of;
   std::int64_t bags;
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t f) const {
@@ -125,7 +129,7 @@ struct check_batch_total : for_items {
 };
 
 struct bags_to_shard {
-  rowpool::ops::block_sharding sharding;
+  block_sharding sharding;
   const std::int64_t* first_bags;  ///< Of each feature; null for a fixed `batch`.
   std::int64_t batch;
   std::int64_t bags;
@@ -202,4 +206,4 @@ struct fill_buckets : for_items {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include <rowpool/lookup/vbe_layout.hpp>
 #include <rowpool/ops/detail/select_passes.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// One rank's blocks of a VBE output, copied from the layout's storage, which is slow for a device
 /// to read.
@@ -57,7 +60,7 @@ struct list_blocks : for_items {
 /// For the backward, it also lists where each index's row is, as its key.
 struct check_bags : for_items {
   vbe_blocks of;
-  passes::scratch room;
+  sort_arrays room;
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t i) const {
     const std::int64_t f = i / of.batch;
@@ -103,7 +106,7 @@ struct sum_block_sizes : for_sums {
 struct collapse_rows : for_segments {
   vbe_blocks of;
   const std::int64_t* starts;
-  passes::scratch sorted;
+  sort_arrays sorted;
   const std::byte* gradient;
   std::int64_t stride;
   std::byte* to;
@@ -124,4 +127,4 @@ struct collapse_rows : for_segments {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

@@ -1,104 +1,107 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
 
 #include <rowpool/ops/detail/call.hpp>
 #include <rowpool/ops/detail/jagged_passes.hpp>
 #include <rowpool/ops/jagged_views.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// A call on jagged values and a padded tensor, whose shape gives each level's extent.
-template <class Executor>
-class jagged_call : public call<Executor> {
+class jagged_call : public call {
  public:
-  jagged_call(const Executor& exec, const rowpool::ops::options& given,
-              const rowpool::ops::jagged_offsets& offsets, const any_view& values,
-              const any_view& dense)
-      : call<Executor>(exec, given), offsets_(offsets), values_(values), dense_(dense) {
+  jagged_call(const any_executor& exec, const ops::options& given, const jagged_offsets& offsets,
+              const any_view& values, const any_view& dense)
+      : call(exec, given), offsets_(offsets), values_(values), dense_(dense) {
     const auto levels = static_cast<int>(offsets.size());
-    this->require(levels >= 1 && levels <= most_levels, "there are ", offsets.size(),
-                  " levels of offsets; expected from 1 to ", most_levels);
-    shape_.row_bytes = this->measure("values", values, access::read, false).bytes;
-    this->measure("the dense tensor", dense, access::read, false);
-    for (std::size_t level = 0; this->ok() && level < offsets.size(); ++level) {
-      this->read("offsets", offsets[level]);
+    require(levels >= 1 && levels <= most_levels, "there are ", offsets.size(),
+            " levels of offsets; expected from 1 to ", most_levels);
+    shape_.row_bytes = measure("values", values, access::read, false).bytes;
+    measure("the dense tensor", dense, access::read, false);
+    for (std::size_t level = 0; ok() && level < offsets.size(); ++level) {
+      read("offsets", offsets[level]);
+      require(level == 0 || !offsets[level].empty(),
+              "offsets is empty; expected one entry more than there are segments");
     }
-    if (this->ok() && (dense.type != values.type || dense.rank != levels + values.rank ||
-                       !std::equal(values.shape.begin() + 1, values.shape.begin() + values.rank,
-                                   dense.shape.begin() + levels + 1))) {
-      this->note(invalid("the dense tensor is ", describe(dense), " and values is ",
-                         describe(values), "; expected the same type, and the axes batch, ", levels,
-                         " of lengths, and those of a row"));
+    if (ok() && (dense.type != values.type || dense.rank != levels + values.rank ||
+                 !std::equal(values.shape.begin() + 1, values.shape.begin() + values.rank,
+                             dense.shape.begin() + levels + 1))) {
+      note(invalid("the dense tensor is ", describe(dense), " and values is ", describe(values),
+                   "; expected the same type, and the axes batch, ", levels,
+                   " of lengths, and those of a row"));
     }
-    this->require_size("offsets", offsets[0], this->ok() ? dense.rows() + 1 : 0,
-                       "one more than the dense tensor's batch");
-    if (this->ok()) {
+    require_size("offsets", offsets[0], ok() ? dense.rows() + 1 : 0,
+                 "one more than the dense tensor's batch");
+    if (ok()) {
       lay_out(levels);
     }
   }
 
   /// Another argument in the shape of one of those.
   const std::byte* read_jagged(std::string_view name, const any_view& given) {
-    this->require_like(name, given, "values", values_, 0);
-    return this->read(name, given).data;
+    require_like(name, given, "values", values_, 0);
+    return read(name, given).data;
   }
   const std::byte* read_dense(std::string_view name, const any_view& given) {
-    this->require_like(name, given, "the dense tensor", dense_, 0);
-    return this->read(name, given).data;
+    require_like(name, given, "the dense tensor", dense_, 0);
+    return read(name, given).data;
   }
 
   /// `out` may be the very memory of `same`.
   std::byte* write_like(std::string_view name, const any_mutable_view& out, bool dense,
                         const std::byte* same = nullptr) {
-    this->require_like(name, out, dense ? "the dense tensor" : "values", dense ? dense_ : values_,
-                       0);
-    return same != nullptr && out.data == same ? this->measure(name, out, access::write, false).data
-                                               : this->write(name, out).data;
+    require_like(name, out, dense ? "the dense tensor" : "values", dense ? dense_ : values_, 0);
+    return same != nullptr && out.data == same ? measure(name, out, access::write, false).data
+                                               : write(name, out).data;
   }
 
   /// After all arguments are named.
   void check(bool writes_values) {
-    for (std::size_t level = 0; this->ok() && level < offsets_.size(); ++level) {
+    for (std::size_t level = 0; ok() && level < offsets_.size(); ++level) {
       const std::int64_t rows = writes_values ? int64_max : values_.rows();
-      this->check_offsets(operand::offsets, offsets_[level],
-                          level + 1 < offsets_.size()
-                              ? std::max<std::int64_t>(offsets_[level + 1].size() - 1, 0)
-                              : rows);
+      check_offsets(operand::offsets, offsets_[level],
+                    level + 1 < offsets_.size()
+                        ? std::max<std::int64_t>(offsets_[level + 1].size() - 1, 0)
+                        : rows);
     }
     if (writes_values) {
-      this->check_output(shape_.inner, values_.rows());
+      check_output(shape_.inner, values_.rows());
     }
   }
 
   void to_dense(operation how, const std::byte* a, const std::byte* b, std::byte* out,
                 std::uint64_t padding = 0) {
-    if (this->ok()) {
-      this->run(write_dense{{lines_, shape_.line_bytes(), grain_of(a, b, out, shape_.row_bytes)},
-                            shape_,
-                            how,
-                            a,
-                            b,
-                            out,
-                            padding});
+    if (ok()) {
+      run(write_dense{{lines_, shape_.line_bytes(), grain_of(a, b, out, shape_.row_bytes)},
+                      shape_,
+                      how,
+                      a,
+                      b,
+                      out,
+                      padding});
     }
   }
 
   void to_jagged(operation how, const std::byte* x, const std::byte* dense, std::byte* out) {
-    if (this->ok()) {
-      this->run(write_jagged{{shape_.inner.size() + 1, values_.rows() * shape_.row_bytes,
-                              grain_of(x, dense, out, shape_.row_bytes)},
-                             shape_,
-                             how,
-                             x,
-                             dense,
-                             out});
+    if (ok()) {
+      run(write_jagged{{shape_.inner.size() + 1, values_.rows() * shape_.row_bytes,
+                        grain_of(x, dense, out, shape_.row_bytes)},
+                       shape_,
+                       how,
+                       x,
+                       dense,
+                       out});
     }
   }
 
   /// The bytes of `number` as an element, repeated.
-  std::uint64_t pattern_of(const rowpool::ops::any_number& number) {
+  std::uint64_t pattern_of(const any_number& number) {
     const int bits = 8 * shape_.type.bytes;
     std::uint64_t pattern = shape_.type.kind >= number_kind::ieee_float
                                 ? float_bits(number.real())
@@ -119,9 +122,9 @@ class jagged_call : public call<Executor> {
     for (int level = 0; level < shape_.outer_levels; ++level) {
       shape_.outer[level] = offsets_[static_cast<std::size_t>(level)];
       shape_.outer_extents[level] = dense_.shape.data()[level + 1];
-      shape_.lines_a_sample = this->times(shape_.lines_a_sample, shape_.outer_extents[level]);
+      shape_.lines_a_sample = times(shape_.lines_a_sample, shape_.outer_extents[level]);
     }
-    lines_ = this->times(dense_.rows(), shape_.lines_a_sample);
+    lines_ = times(dense_.rows(), shape_.lines_a_sample);
   }
 
   [[nodiscard]] std::uint64_t float_bits(double value) const {
@@ -135,31 +138,29 @@ class jagged_call : public call<Executor> {
                                                                : float16(single).bits);
   }
 
-  std::uint64_t integer_bits(const rowpool::ops::any_number& number, int bits) {
+  std::uint64_t integer_bits(const any_number& number, int bits) {
     const bool whole =
         std::abs(number.real()) <= 0x1p53 && std::trunc(number.real()) == number.real();
     const std::int64_t value =
         number.integer().value_or(whole ? static_cast<std::int64_t>(number.real()) : 0);
     const bool is_signed = shape_.type.kind == number_kind::signed_integer;
     const std::int64_t beyond = bits == 64 ? 0 : value >> (is_signed ? bits - 1 : bits);
-    this->require((whole || number.integer()) && (beyond == 0 || (is_signed && beyond == -1)),
-                  "padding is ", number.real(), ", which an integer of ", bits,
-                  " bits cannot hold");
+    require((whole || number.integer()) && (beyond == 0 || (is_signed && beyond == -1)),
+            "padding is ", number.real(), ", which an integer of ", bits, " bits cannot hold");
     return static_cast<std::uint64_t>(value);
   }
 
-  const rowpool::ops::jagged_offsets& offsets_;
+  const jagged_offsets& offsets_;
   any_view values_;
   any_view dense_;
   jagged_shape shape_;
   std::int64_t lines_ = 0;
 };
 
-template <class Executor>
-status combine_to_jagged(const Executor& exec, operation how, const any_view& x,
-                         const rowpool::ops::jagged_offsets& offsets, const any_view& y,
-                         const any_mutable_view& out, const rowpool::ops::options& given) {
-  jagged_call<Executor> op(exec, given, offsets, x, y);
+inline status combine_to_jagged(const any_executor& exec, operation how, const any_view& x,
+                                const jagged_offsets& offsets, const any_view& y,
+                                const any_mutable_view& out, const ops::options& given) {
+  jagged_call op(exec, given, offsets, x, y);
   op.require_arithmetic("x", x);
   const std::byte* jagged = op.read_jagged("x", x);
   const std::byte* dense = op.read_dense("y", y);
@@ -169,4 +170,4 @@ status combine_to_jagged(const Executor& exec, operation how, const any_view& x,
   return op.finish();
 }
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

@@ -3,10 +3,13 @@
 // Between jagged values and a padded tensor. A *line* is the part of that tensor which takes one
 // segment of the innermost level.
 
+#include <cstddef>
+#include <cstdint>
+
 #include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/ops/detail/elements.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 inline constexpr int most_levels = 5;
 
@@ -122,4 +125,4 @@ struct write_jagged : for_segments {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

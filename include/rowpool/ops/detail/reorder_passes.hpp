@@ -1,9 +1,13 @@
 #pragma once
 
-#include <rowpool/backend/detail/check_passes.hpp>
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <rowpool/ops/detail/check_passes.hpp>
 #include <rowpool/ops/detail/elements.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// The output as runs of bags: for each feature, those of each request and then its padding.
 struct ad_runs {
@@ -121,4 +125,4 @@ struct check_runs : for_items {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <numeric>
+#include <type_traits>
 
-#include <rowpool/backend/detail/check_passes.hpp>
+#include <rowpool/ops/detail/check_passes.hpp>
 #include <rowpool/ops/detail/elements.hpp>
 
-namespace rowpool::detail::ops {
-
-using rowpool::ops::mutable_index_span;
+namespace rowpool::ops::detail {
 
 /// Writes a running sum, and returns whether it has overflowed.
 ROWPOOL_HOST_DEVICE inline bool put_sum(const mutable_index_span& out, std::int64_t position,
@@ -50,8 +51,8 @@ inline std::int64_t put_sums(const index_span& values, std::int64_t first, std::
       const T bits = std::accumulate(terms + first, terms + first + count, T(), std::bit_or<>());
       if (bits >= 0 && total >= 0 && bits <= (largest_of(out) - total) / block &&
           total <= largest_of(out)) {
-        out.element_bytes() == 8 ? put_unchecked(out.as<std::int64_t>() + to, count)
-                                 : put_unchecked(out.as<std::int32_t>() + to, count);
+        out.element_bytes() == 8 ? put_unchecked(writable<std::int64_t>(out) + to, count)
+                                 : put_unchecked(writable<std::int32_t>(out) + to, count);
         continue;
       }
       for (std::int64_t i = 0; i < count; total += terms[first + i++]) {
@@ -119,6 +120,10 @@ struct row_sums : for_teams {
   }
 };
 
+inline for_segments segments_in(std::int64_t segments, const mutable_index_span& out) {
+  return {segments, out.size() * out.element_bytes(), out.element_bytes()};
+}
+
 /// Numbers the entries of each segment, from 0 or from `bases[picks[segment]]`. The last segment
 /// ends with `out`, unless `offsets` has its end.
 struct number_segments : for_segments {
@@ -158,7 +163,7 @@ struct number_segments : for_segments {
       for_parts(segments, start_of, first, count,
                 [&](std::int64_t segment, std::int64_t within, std::int64_t some) {
                   using bits = std::make_unsigned_t<T>;
-                  bits* to = out.as<bits>() + starts[segment] + within;
+                  bits* to = writable<bits>(out) + starts[segment] + within;
                   const auto next = static_cast<bits>(base_of(segment) + within);
                   some <= ShortLength&& count >= ShortLength ? std::iota(to, to + ShortLength, next)
                                                              : std::iota(to, to + some, next);
@@ -221,4 +226,4 @@ struct fill_entries : for_items {
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const { out.set(i, value); }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

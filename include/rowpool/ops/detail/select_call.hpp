@@ -1,9 +1,13 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
 #include <rowpool/ops/detail/select_passes.hpp>
 #include <rowpool/ops/detail/sparse_call.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// Lengths as [groups][choices][run]. What is chosen is a run of lengths, in every group alike.
 struct select_shape {
@@ -13,92 +17,90 @@ struct select_shape {
       choices{};  ///< If given, the runs are what is left to divide; else they are 1.
 };
 
-template <class Executor>
-class select_call : public sparse_call<Executor> {
+class select_call : public sparse_call {
  public:
-  select_call(const Executor& exec, const rowpool::ops::options& given, const select_shape& shape,
+  select_call(const any_executor& exec, const ops::options& given, const select_shape& shape,
               index_span chosen, index_span lengths)
-      : sparse_call<Executor>(exec, given),
+      : sparse_call(exec, given),
         name_(shape.name),
         lengths_(lengths),
         by_runs_(shape.choices.has_value()) {
-    this->read(name_of(name_, operand_names), chosen);
-    this->read("lengths", lengths);
+    read(name_of(name_, operand_names), chosen);
+    read("lengths", lengths);
     const std::int64_t each =
-        this->share("lengths", lengths.size(), shape.choices.value_or(shape.groups), "features");
+        share("lengths", lengths.size(), shape.choices.value_or(shape.groups), "features");
     run_ = by_runs_ ? each : 1;
     picks_ = {chosen, shape.choices.value_or(each), shape.groups};
-    in_ = this->take_sums(this->times(picks_.groups, picks_.choices));
-    out_ = this->take_sums(this->times(picks_.groups, chosen.size()));
-    totals_ = this->template allocate<std::int64_t>(by_runs_ ? in_.items : 0);
+    in_ = allocate_sums(times(picks_.groups, picks_.choices));
+    out_ = allocate_sums(times(picks_.groups, chosen.size()));
+    totals_ = allocate<std::int64_t>(by_runs_ ? in_.items : 0);
   }
 
-  status forward(const rowpool::ops::sparse_data& in,
-                 const rowpool::ops::mutable_sparse_data& out) {
+  status forward(const sparse_data& in, const mutable_sparse_data& out) {
     const sparse_arrays arrays =
-        this->admit(in, out, this->times(out_.items, run_), "one for each that is chosen");
+        admit(in, out, times(out_.items, run_), "one for each that is chosen");
     find_offsets();
-    this->check_input(operand::values, this->offsets_in(in_), arrays.in_rows);
-    this->check_output(this->offsets_in(out_), arrays.out_rows);
+    check_input(operand::values, offsets_in(in_), arrays.in_rows);
+    check_output(offsets_in(out_), arrays.out_rows);
     if (by_runs_) {
       const std::int64_t bytes = run_ * lengths_.element_bytes();
       const auto* from = static_cast<const std::byte*>(lengths_.data());
-      this->run(copy_chosen_rows{{out_.items, bytes, grain_of(from, out.lengths.data(), bytes)},
-                                 picks_.chosen,
-                                 from,
-                                 out.lengths.template as<std::byte>()});
+      run(copy_chosen_rows{{out_.items, bytes, grain_of(from, out.lengths.data(), bytes)},
+                           picks_.chosen,
+                           from,
+                           writable<std::byte>(out.lengths)});
     } else {
-      this->run(write_lengths{{out_.items, 24}, out_.sums, out.lengths});
+      run(write_lengths{{out_.items, 24}, out_.sums, out.lengths});
     }
     for (const moved_rows& each : {arrays.values, arrays.weights}) {
       if (each.bytes > 0) {
-        this->run(copy_chosen{{out_.items, arrays.out_rows * each.bytes, each.grain()},
-                              picks_,
-                              in_.sums,
-                              out_.sums,
-                              each.bytes,
-                              each.from,
-                              each.to});
+        run(copy_chosen{{out_.items, arrays.out_rows * each.bytes, each.grain()},
+                        picks_,
+                        in_.sums,
+                        out_.sums,
+                        each.bytes,
+                        each.from,
+                        each.to});
       }
     }
-    return this->finish();
+    return finish();
   }
 
   status backward(const any_view& gradient, const any_mutable_view& of_values) {
-    const rows_of_bytes from = this->read("gradient", gradient);
-    const rows_of_bytes to = this->write("out", of_values);
-    this->require_like("out", of_values, "gradient", gradient, 1);
-    this->require_arithmetic("gradient", gradient);
-    const sort_keys sorting = this->take_sort(picks_.chosen.size(), picks_.choices);
+    const rows_of_bytes from = read("gradient", gradient);
+    const rows_of_bytes to = write("out", of_values);
+    require_like("out", of_values, "gradient", gradient, 1);
+    require_arithmetic("gradient", gradient);
+    const sort_keys sorting = allocate_sort(picks_.chosen.size(), picks_.choices);
     find_offsets();
-    this->check_input(operand::gradient, this->offsets_in(out_), from.rows);
-    this->check_output(this->offsets_in(in_), to.rows);
-    this->run(list_keys{{sorting.items}, picks_.chosen, sorting.room});
-    this->run(sorting);
-    this->run(sum_copies{{in_.items + 1, to.total(), grain_of(from.data, to.data, to.bytes)},
-                         picks_,
-                         sorting.room,
-                         in_.sums,
-                         out_.sums,
-                         gradient.type,
-                         to.bytes,
-                         from.data,
-                         to.data});
-    return this->finish();
+    check_input(operand::gradient, offsets_in(out_), from.rows);
+    check_output(offsets_in(in_), to.rows);
+    run(list_keys{{sorting.items}, picks_.chosen, sorting.room});
+    run(sorting);
+    run(sum_copies{{in_.items + 1, to.total(), grain_of(from.data, to.data, to.bytes)},
+                   picks_,
+                   sorting.room,
+                   in_.sums,
+                   out_.sums,
+                   gradient.type,
+                   to.bytes,
+                   from.data,
+                   to.data});
+    return finish();
   }
 
  private:
   void find_offsets() {
-    this->check_lengths(lengths_, this->times(out_.items, run_));
+    check_lengths(lengths_, times(out_.items, run_));
     if (picks_.groups > 0) {
-      this->check_below(name_, picks_.chosen, picks_.choices);
+      check_below(name_, picks_.chosen, picks_.choices);
     }
     if (by_runs_) {
-      this->run(total_lengths{{in_.items, 4 * run_}, lengths_, run_, totals_});
+      run(total_lengths{{in_.items, 4 * run_}, lengths_, run_, totals_});
     }
     const index_span sizes = by_runs_ ? index_span(totals_, in_.items) : lengths_;
-    this->run(sum_lengths{in_, sizes});
-    this->run(sum_chosen{out_, picks_, sizes});
+    run(sum_lengths{in_, sizes});
+    run(sum_chosen{out_, picks_, sizes});
   }
 
   operand name_;
@@ -111,4 +113,4 @@ class select_call : public sparse_call<Executor> {
   std::int64_t* totals_ = nullptr;
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

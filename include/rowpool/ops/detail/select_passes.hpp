@@ -2,9 +2,13 @@
 
 // Chooses segments: what the permutes and the index selects all are.
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
 #include <rowpool/ops/detail/scan_passes.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// The same `chosen` of `choices` segments, in each of some groups.
 struct selection {
@@ -98,7 +102,7 @@ struct copy_chosen : for_segments {
       const std::int64_t size = std::min(tile, segments - i);
       for (std::int64_t k = 0; k < size; ++k) {
         sources[k] = source(i + k);
-        expect_piece(sources[k], 0, 128);
+        prefetch_piece(sources[k], 0, 128);
       }
       for (std::int64_t k = 0; k < size && first < last; ++k) {
         const std::int64_t end = std::min(start(i + k + 1), last);
@@ -116,7 +120,7 @@ struct copy_chosen : for_segments {
 
 struct list_keys : for_items {
   index_span values;
-  passes::scratch room;
+  sort_arrays room;
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
     room.keys[i] = static_cast<std::uint64_t>(values[i]);
@@ -136,7 +140,7 @@ struct occurrences {
     });
   }
 
-  ROWPOOL_HOST_DEVICE static occurrences of(const passes::scratch& room, std::int64_t size,
+  ROWPOOL_HOST_DEVICE static occurrences of(const sort_arrays& room, std::int64_t size,
                                             std::int64_t key) {
     const std::int64_t first = keys_below(room.sorted_keys, size, key);
     std::int64_t end = first;
@@ -150,7 +154,7 @@ struct occurrences {
 /// Each source segment sums its copies, in order. A last segment has the rows after all others.
 struct sum_copies : for_segments {
   selection picks;
-  passes::scratch sorted;
+  sort_arrays sorted;
   const std::int64_t* in_offsets;
   const std::int64_t* out_offsets;
   element_type type;
@@ -211,4 +215,4 @@ struct check_expansion : for_items {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

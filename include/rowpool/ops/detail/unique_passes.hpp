@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
+
 #include <rowpool/ops/detail/select_passes.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// Features in groups, each of which has one range of keys.
 struct keyed_features {
@@ -27,7 +29,7 @@ struct keyed_features {
 /// Ids in no bag get a key above all others.
 struct list_id_keys : for_items {
   keyed_features of;
-  passes::scratch room;
+  sort_arrays room;
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t i) const {
     room.positions[i] = i;
@@ -58,7 +60,7 @@ struct count_distinct : for_sums {
 
 struct write_distinct : for_items {
   keyed_features of;
-  passes::scratch room;
+  sort_arrays room;
   const std::int64_t* distinct_before;
   mutable_index_span ids;
   mutable_index_span reverse;
@@ -96,4 +98,4 @@ struct deal_distinct : for_items {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

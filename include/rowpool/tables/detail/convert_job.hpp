@@ -1,8 +1,10 @@
 #pragma once
 
-#include <rowpool/backend/faults.hpp>
+#include <cstdint>
+
+#include <rowpool/backend/detail/device.hpp>
+#include <rowpool/backend/detail/fault_rules.hpp>
 #include <rowpool/formats/detail/row_codec.hpp>
-#include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/formats/table_view.hpp>
 
 namespace rowpool::detail {
@@ -47,17 +49,9 @@ struct convert_job {
   }
 };
 
-inline status check_job(const convert_job& job) {
-  ROWPOOL_TRY(about(check_table(job.from), "the source"));
-  ROWPOOL_TRY(about(check_table(job.to, access::write), "the destination"));
-  if (job.from.rows != job.to.rows || job.from.width != job.to.width) {
-    return invalid("the destination is ", job.to.rows, " x ", job.to.width, "; expected ",
-                   job.from.rows, " x ", job.from.width, ", like the source");
-  }
-  const row_remap& from = job.from.remap;
-  const row_remap& to = job.to.remap;
-  return to.kind == from.kind && to.ids == from.ids ? status{}
-                                                    : check_not_remapped("the source", job.from);
-}
+ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, const convert_job& job);
+
+/// Checks the job, and runs it.
+ROWPOOL_COMPILED status run_convert(const device& on, convert_job job);
 
 }  // namespace rowpool::detail

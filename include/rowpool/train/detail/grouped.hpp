@@ -7,8 +7,8 @@
 
 #include <rowpool/formats/table_view.hpp>
 #include <rowpool/lookup/detail/bag_source.hpp>
-#include <rowpool/lookup/feature.hpp>
-#include <rowpool/train/optimizers.hpp>
+#include <rowpool/lookup/detail/feature_rules.hpp>
+#include <rowpool/train/optimizer.hpp>
 
 namespace rowpool::detail::train {
 

@@ -1,16 +1,16 @@
 #pragma once
 
-// A grouping as back ends receive it, and how it divides its workspace.
+// Training as back ends receive it, and how a grouping divides its workspace.
 
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <span>
 
 #include <rowpool/backend/detail/workspace_allocator.hpp>
 #include <rowpool/lookup/detail/request_extent.hpp>
+#include <rowpool/train/detail/erased_optimizer.hpp>
 #include <rowpool/train/detail/row_steps.hpp>
-#include <rowpool/train/trainer.hpp>
+#include <rowpool/train/detail/trainer_state.hpp>
 
 namespace rowpool::detail::train {
 
@@ -33,8 +33,26 @@ struct grouping_job {
   std::int32_t* spare_positions;
 };
 
-inline void carve(workspace_allocator& parts, grouping_job& job, const grouping_size& size,
-                  std::int64_t backend_bytes) {
+/// Asks a device for the workspace that it needs for itself in a grouping.
+struct grouping_size_job {
+  const trainer_state& trainer;
+  grouping_size size;
+  std::int64_t bytes = 0;
+};
+
+struct backward_job {
+  const trainer_state& trainer;
+  backward_call call;
+  fault_record* record;
+  erased_optimizer optimizer{};  ///< Only of an update.
+};
+
+ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, grouping_size_job& job);
+ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, grouping_job& job);
+ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, const backward_job& job);
+
+inline void divide_workspace(workspace_allocator& parts, grouping_job& job,
+                             const grouping_size& size, std::int64_t backend_bytes) {
   grouped& all = job.all;
   const bool pooled = all.kind == gradient_kind::pooled;
   all.positions = static_cast<std::int32_t>(size.positions);

@@ -7,6 +7,7 @@
 #include <span>
 #include <utility>
 
+#include <rowpool/backend/detail/fault_rules.hpp>
 #include <rowpool/lookup/options.hpp>
 
 namespace rowpool::detail::host {

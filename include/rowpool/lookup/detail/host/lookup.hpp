@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include <rowpool/core/detail/tasks.hpp>
@@ -135,7 +136,7 @@ inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
   if (!run.versions) {
     return run_version(job, run, nullptr, threads);
   }
-  const plan_versions::pin current(*run.versions);
+  const plan_versions::pin current(static_cast<plan_versions&>(*run.versions));
   return run_version(job, *current->plan, current->patches, threads);
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
@@ -40,7 +41,7 @@ class pipeline {
   void advance() {
     const bool first = waiting_->group_count == 0;
     for (std::int32_t g = 0; g < filling_->group_count; ++g) {
-      announce(*filling_, filling_->groups.data()[g], first);
+      prefetch_tile(*filling_, filling_->groups.data()[g], first);
     }
     if (!first) {
       look_into_next();
@@ -54,7 +55,7 @@ class pipeline {
   ///
   /// A prefetch that misses the TLB holds up the instructions behind it until its page is found.
   /// Between a kernel's instructions such misses come one at a time, but here they overlap.
-  void announce(const tile& next, const bag_group& group, bool first_tile) const {
+  void prefetch_tile(const tile& next, const bag_group& group, bool first_tile) const {
     const prepared_feature& feature = *group.feature;
     const row_decoding& decoding = feature.pooled.decoding();
     const std::size_t bytes =

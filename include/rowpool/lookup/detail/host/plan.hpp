@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <numeric>
 #include <string>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include <rowpool/lookup/plan.hpp>
+#include <rowpool/lookup/detail/feature_rules.hpp>
+#include <rowpool/lookup/detail/plan_state.hpp>
 #include <rowpool/tables/detail/host/panel.hpp>
 
 namespace rowpool::detail::host {
@@ -54,8 +55,6 @@ struct prepared_feature {
   panel sequence;
 };
 
-class plan_versions;
-
 struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const kernel_set& chosen)
       : plan_state(std::move(checked), host_device), kernels(&chosen) {
@@ -84,12 +83,6 @@ struct prepared_plan final : plan_state {
   /// By row size, since a kernel prefetches the next feature's rows as if they were its own; then
   /// by table, so that features that share one find its hot rows in the cache.
   std::vector<std::size_t> pooled_order;
-  /// Only a live plan has them, and its lookups run one of them in its place.
-  std::shared_ptr<plan_versions> versions;
 };
-
-inline plan make_plan(plan_shape shape, const kernel_set& kernels) {
-  return plan(std::make_shared<const prepared_plan>(std::move(shape), kernels));
-}
 
 }  // namespace rowpool::detail::host

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -14,7 +15,7 @@
 
 namespace rowpool::detail::host {
 
-class plan_versions {
+class plan_versions final : public live_versions {
  public:
   struct version {
     const prepared_plan* plan = nullptr;
@@ -58,17 +59,18 @@ class plan_versions {
     }
   }
 
-  [[nodiscard]] bool is_drained() const { return slots_.data()[1 - current_].readers == 0; }
+  [[nodiscard]] result<bool> is_drained(const device& /*on*/) const override {
+    return slots_.data()[1 - current_].readers == 0;
+  }
 
-  /// For a child of `fork`, which has none of the threads that were reading.
-  void forget_readers() {
+  void forget_readers() override {
     for (pin::slot& each : slots_) {
       each.readers = 0;
     }
   }
 
-  /// Only once drained. Either list is empty if the tables stay, or if there is no patch.
-  void publish(std::span<const table_view> new_tables, std::span<const row_patch> patches) {
+  status publish(const device& /*on*/, std::span<const table_view> new_tables,
+                 std::span<const row_patch> patches) override {
     const int number = 1 - current_;
     pin::slot& next = slots_.data()[number];
     // Kept if it can be, since it is in the readers' caches.
@@ -84,6 +86,7 @@ class plan_versions {
     std::ranges::copy(patches, next.own_patches.begin());
     next.patches = patches.empty() ? nullptr : next.own_patches.data();
     current_ = number;
+    return {};
   }
 
  private:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 #include <rowpool/lookup/detail/host/fault_tally.hpp>
 #include <rowpool/lookup/detail/host/plan.hpp>
 #include <rowpool/lookup/detail/lookup_job.hpp>
@@ -13,7 +15,7 @@ struct task_context {
   const lookup_job& job;
   const prepared_plan& plan;
   fault_tally& faults;
-  bool streams;  ///< Whether the output is large enough to be written past the cache.
+  bool streams;  ///< Whether the output is large enough for non-temporal stores.
   const row_patch* patches = nullptr;  ///< For each table, while a live plan is updated.
 
   [[nodiscard]] const kernel_set& kernels() const { return *plan.kernels; }

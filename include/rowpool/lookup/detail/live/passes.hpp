@@ -1,52 +1,32 @@
 #pragma once
 
-// What an update does in the tables' own memory, as passes.
+// What an update does in the tables' own memory.
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
-#include <rowpool/backend/detail/passes.hpp>
+#include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/lookup/detail/row_patch.hpp>
 
 namespace rowpool::detail::live {
 
 /// Turns valid ids into what a table's remapping has for them.
-struct remap_job {
+struct remap_ids : for_items {
   row_remap remap;
   std::int64_t* ids;
-  std::int64_t count;
 
-  template <class Visit>
-  void arrays(const Visit& visit) const {
-    visit("ids", ids, count);
-  }
-
-  template <class Machine>
-  status run(const Machine& machine) const {
-    return machine.each(*this, 0, count);
-  }
-
-  ROWPOOL_HOST_DEVICE void pass(int /*tag*/, std::int64_t i) const {
+  ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
     ids[i] = ids[i] == pruned ? pruned : remapped_row(remap, ids[i]);
   }
 };
 
-/// Copies each stand-in over its row.
-struct overwrite_job {
+/// Copies each stand-in over its row. An item is an entry of the patch.
+struct overwrite_rows : for_items {
   mutable_table_view table;
   row_patch patch;
 
-  template <class Visit>
-  void arrays(const Visit& visit) const {
-    visit("the patch", patch.entries, 1);
-  }
-
-  template <class Machine>
-  status run(const Machine& machine) const {
-    return machine.each(*this, 0, std::int64_t{patch.mask} + 1);
-  }
-
-  ROWPOOL_HOST_DEVICE void pass(int /*tag*/, std::int64_t i) const {
+  ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
     const row_patch::entry each = patch.entries[i];
     if (each.offset == row_patch::vacant) {
       return;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -7,22 +10,22 @@
 
 #include <rowpool/core/detail/fork.hpp>
 #include <rowpool/core/detail/pages.hpp>
-#include <rowpool/lookup/detail/live/backend.hpp>
 #include <rowpool/lookup/live_changes.hpp>
+#include <rowpool/lookup/plan.hpp>
 
 namespace rowpool::detail::live {
 
 /// Copies of the plan keep it alive, since their lookups may be reading `staging`.
 struct state {
-  state(plan prepared, std::vector<live_table> given)
-      : run(std::move(prepared)),
+  state(std::shared_ptr<const plan_state> prepared, std::vector<live_table> given)
+      : plan(std::move(prepared)),
         tables(std::move(given)),
         views(tables.size()),
         is_named(tables.size()) {
     retired.reserve(tables.size());
   }
 
-  plan run;
+  std::shared_ptr<const plan_state> plan;
   std::shared_ptr<const void> owner;  ///< Kept for as long as the plan lives.
 
   /// Written under both mutexes, and read under either.
@@ -45,28 +48,25 @@ struct state {
 
  private:
   void enter_child() {
-    if (run.state()->device != host_device) {
+    if (plan->device != host_device) {
       frozen_because = "its CUDA device belongs to the parent";
     } else if (const std::unique_lock idle(writing, std::try_to_lock); !idle) {
       frozen_because = "another thread was changing it during the fork";
     } else {
-      versions_of_host(*run.state()).forget_readers();
+      plan->versions->forget_readers();
     }
   }
 
   fork_hook hook_{[this] { enter_child(); }};
 };
 
-template <class Executor>
-result<std::shared_ptr<state>> make_state(const Executor& exec, std::vector<live_table> tables,
-                                          std::vector<feature> features) {
+inline result<std::shared_ptr<state>> make_state(const device& on, std::vector<live_table> tables,
+                                                 std::vector<feature> features) {
   std::vector<table_view> views(tables.size());
   std::ranges::transform(tables, views.begin(), &live_table::view);
-  const auto shape = make_plan_shape(std::move(views), std::move(features));
-  ROWPOOL_TRY(shape.status());
-  const result<plan> run = backend<Executor>::prepare(exec, *shape);
-  ROWPOOL_TRY(run.status());
-  return std::make_shared<state>(*run, std::move(tables));
+  const auto prepared = prepare_plan(on, std::move(views), std::move(features), true);
+  ROWPOOL_TRY(prepared.status());
+  return std::make_shared<state>(*prepared, std::move(tables));
 }
 
 }  // namespace rowpool::detail::live

@@ -3,26 +3,32 @@
 // Changes a live plan under its readers. An update first sends them to stand-ins for its rows, then
 // waits until none can be reading the rows themselves, overwrites those, and sends readers back.
 
+#include <algorithm>
+#include <bit>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <mutex>
+#include <span>
 #include <thread>
-#include <type_traits>
+#include <utility>
 #include <vector>
 
-#include <rowpool/lookup/detail/live/backend.hpp>
+#include <rowpool/backend/detail/run_pass.hpp>
+#include <rowpool/backend/detail/table_reach.hpp>
 #include <rowpool/lookup/detail/live/checks.hpp>
 #include <rowpool/lookup/detail/live/passes.hpp>
 #include <rowpool/lookup/detail/live/patch_layout.hpp>
 #include <rowpool/lookup/detail/live/state.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 namespace rowpool::detail::live {
 
-template <class Executor>
 class writer {
  public:
-  writer(const Executor& exec, state& shared)
-      : exec_(exec), state_(shared), lock_(shared.writing, std::defer_lock) {
+  writer(const device& on, state& shared)
+      : device_(on), state_(shared), lock_(shared.writing, std::defer_lock) {
     if (shared.frozen_because == nullptr) {
       lock_.lock();
     }
@@ -30,7 +36,7 @@ class writer {
 
   result<bool> is_settled() const {
     ROWPOOL_TRY(check_caller());
-    result<bool> drained = machine::is_drained(exec_, run());
+    result<bool> drained = versions().is_drained(device_);
     if (drained.ok() && *drained) {
       state_.retired.clear();
     }
@@ -59,11 +65,11 @@ class writer {
     for (const table_swap& each : swaps) {
       table_view& place = state_.views.data()[each.table];
       ROWPOOL_TRY(about(check_replacement(each.with.view(), place), "table ", each.table));
-      ROWPOOL_TRY(about(machine::check_reach(exec_, each.with.view()), "table ", each.table));
+      ROWPOOL_TRY(about(check_table_reach(device_, each.with.view()), "table ", each.table));
       place = each.with.view();
     }
     ROWPOOL_TRY(settle());
-    ROWPOOL_TRY(machine::publish(exec_, run(), state_.views, {}));
+    ROWPOOL_TRY(versions().publish(device_, state_.views, {}));
     state_.sharers.clear();
     const std::lock_guard lock(state_.listing);
     for (const table_swap& each : swaps) {
@@ -96,21 +102,23 @@ class writer {
       const row_update& each = updates[i];
       ROWPOOL_TRY(about(stage(each, layouts[i], patches.data()[each.table]), "table ", each.table));
     }
-    ROWPOOL_TRY(machine::copy(exec_, state_.staging.get(), state_.image.data(),
-                              static_cast<std::size_t>(layouts.back().end())));
-    ROWPOOL_TRY(machine::publish(exec_, run(), {}, patches));
+    ROWPOOL_TRY(device_.copy_and_wait(state_.staging.get(), state_.image.data(),
+                                      static_cast<std::size_t>(layouts.back().end())));
+    ROWPOOL_TRY(versions().publish(device_, {}, patches));
     ROWPOOL_TRY(settle());
     for (const row_update& each : updates) {
-      ROWPOOL_TRY(
-          passes::run(exec_, overwrite_job{writable(table_of(each)), patches.data()[each.table]}));
+      const mutable_table_view table = writable(table_of(each));
+      const row_patch patch = patches.data()[each.table];
+      // A third of the entries have a row.
+      ROWPOOL_TRY(run_pass(
+          device_,
+          overwrite_rows{{std::int64_t{patch.mask} + 1, 16 + table.row_stride / 3}, table, patch}));
     }
-    return machine::publish(exec_, run(), {}, {});
+    return versions().publish(device_, {}, {});
   }
 
  private:
-  using machine = backend<Executor>;
-
-  [[nodiscard]] const plan_state& run() const { return *state_.run.state(); }
+  [[nodiscard]] live_versions& versions() const { return *state_.plan->versions; }
   [[nodiscard]] const table_view& table_of(const row_update& given) const {
     return state_.tables.data()[given.table].view();
   }
@@ -119,19 +127,25 @@ class writer {
     return std::bit_cast<mutable_table_view>(rows);
   }
 
+  /// Also waits for the device, which may be writing the pinned arrays that an update reads.
   status check_caller() const {
-    return state_.frozen_because == nullptr
-               ? machine::check_caller(exec_, run())
-               : invalid("this child of fork cannot change the live plan: ", state_.frozen_because);
+    if (state_.frozen_because != nullptr) {
+      return invalid("this child of fork cannot change the live plan: ", state_.frozen_because);
+    }
+    const result<queue_ref> queue = device_.queue();
+    ROWPOOL_TRY(queue.status());
+    ROWPOOL_TRY(state_.plan->check_device(queue->number));
+    ROWPOOL_TRY(device_.check_can_wait("changing a live plan"));
+    return device_.wait();
   }
 
   status check(const row_update& given) const {
     ROWPOOL_TRY(
         check_updatable(state_.tables.data()[given.table], state_.sharers.data()[given.table]));
     ROWPOOL_TRY(check_shapes(given, table_of(given)));
-    ROWPOOL_TRY(machine::check_on_host("ids", given.ids.data()));
+    ROWPOOL_TRY(device_.check_on_host("ids", given.ids.data()));
     for (const std::byte* array : {given.rows.data, given.rows.scales, given.rows.biases}) {
-      ROWPOOL_TRY(machine::check_on_host("rows", array));
+      ROWPOOL_TRY(device_.check_on_host("rows", array));
     }
     return check_range("ids", given.ids, table_of(given).ids());
   }
@@ -139,7 +153,7 @@ class writer {
   status reserve(std::int64_t bytes) {
     if (bytes > state_.staging_bytes) {
       const auto room = static_cast<std::size_t>(bytes + bytes / 4);
-      result<shared_bytes> memory = detail::backend<Executor>::allocate(exec_, room, false);
+      result<shared_bytes> memory = device_.allocate(room, allocation::zeroed);
       ROWPOOL_TRY(memory.status());
       state_.image.resize(room);
       state_.staging = std::move(*memory);
@@ -157,11 +171,11 @@ class writer {
     }
     if (table.remap.kind != remap_kind::none) {
       const std::size_t bytes = rows.size() * sizeof(std::int64_t);
-      ROWPOOL_TRY(machine::copy(exec_, staging, rows.data(), bytes));
-      ROWPOOL_TRY(passes::run(
-          exec_,
-          remap_job{table.remap, reinterpret_cast<std::int64_t*>(staging), std::ssize(rows)}));
-      ROWPOOL_TRY(machine::copy(exec_, rows.data(), staging, bytes));
+      ROWPOOL_TRY(device_.copy_and_wait(staging, rows.data(), bytes));
+      ROWPOOL_TRY(run_pass(device_, remap_ids{{std::ssize(rows), 64},
+                                              table.remap,
+                                              reinterpret_cast<std::int64_t*>(staging)}));
+      ROWPOOL_TRY(device_.copy_and_wait(rows.data(), staging, bytes));
       ROWPOOL_TRY(check_range("the remapping of ids", rows, table.rows));
       const bool may_drop = table.remap.kind == remap_kind::hash && !given.skip_unmapped;
       ROWPOOL_TRY(may_drop ? check_mapped(given.ids, rows) : status{});
@@ -169,14 +183,11 @@ class writer {
     patch = layout.fill(rows, state_.image.data(), staging);
     const convert_job encoding{given.rows, layout.stand_ins(state_.image.data(), staging), false,
                                nullptr, given.saturate};
-    if constexpr (std::is_same_v<Executor, cuda::executor>) {
-      return run_convert(default_executor{}, encoding);
-    } else {
-      return run_convert(exec_, encoding);
-    }
+    const device_for<cpu::executor> host;
+    return run_convert(device_.is_host() ? device_ : host, encoding);
   }
 
-  const Executor& exec_;
+  const device& device_;
   state& state_;
   std::unique_lock<std::mutex> lock_;
 };

@@ -38,8 +38,8 @@ constexpr std::int64_t burst_bytes(row_format format, std::int64_t row_bytes) {
 /// Past this much of a row, the hardware's own prefetcher has taken over.
 inline constexpr std::size_t max_prefetch_bytes = 4096;
 
-/// An output this large will not stay in the cache anyway. Writing past the cache saves reading
-/// each line first, and leaves hot rows where they are.
+/// An output this large will not stay in the cache anyway. Non-temporal stores save reading
+/// each line first, and leave hot rows where they are.
 inline constexpr std::int64_t least_streamed_bytes = std::int64_t{8} << 20;
 
 /// How many rows ahead to prefetch: enough to cover memory's latency.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include <rowpool/core/detail/tasks.hpp>
@@ -20,12 +21,13 @@ namespace rowpool::detail::host {
 class row_walker {
  public:
   row_walker(const kernel_set& kernels, const train::backward_call& call,
-             const erased_optimizer& how, int task)
+             const train::erased_optimizer& optimizer, int task)
       : kernels_(kernels),
         call_(call),
         all_(call.all),
-        optimizer_(how.optimizer),
-        update_(kernels.name.starts_with("avx") ? how.wide : how.baseline),
+        optimizer_(optimizer.settings),
+        update_(reinterpret_cast<update_kernel*>(const_cast<void*>(
+            kernels.name.starts_with("avx") ? optimizer.kernels.wide : optimizer.kernels.general))),
         wide_rows_(all_.wide_rows != nullptr ? all_.wide_rows + 2 * all_.widest * task : nullptr) {}
 
   void walk(std::int64_t first, std::int64_t last) {
@@ -218,9 +220,9 @@ inline void check_gradient(const train::backward_call& call, cpu::scheduler* thr
   all.progress->first_bad_entry = std::ranges::min(bad);
 }
 
-inline status backward(const train::trainer_state& model, const train::backward_call& call,
-                       fault_record* record, const erased_optimizer& how, cpu::scheduler* threads) {
-  ROWPOOL_TRY(model.forward.state()->check_device(host_device));
+inline status backward(const train::backward_job& job, cpu::scheduler* threads) {
+  ROWPOOL_TRY(job.trainer.plan().check_device(host_device));
+  const train::backward_call& call = job.call;
   const train::grouped& all = call.all;
   if (call.checks_finite && !all.progress->refused) {
     check_gradient(call, threads);
@@ -229,12 +231,12 @@ inline status backward(const train::trainer_state& model, const train::backward_
     if (found.kind == fault_kind::none) {
       return invalid("the grouping's workspace has been used for another, which failed");
     }
-    return (record != nullptr ? *record = found : found).to_status();
+    return (job.record != nullptr ? *job.record = found : found).to_status();
   }
   if (call.what == train::backward_call::kind::check) {
     return {};
   }
-  const kernel_set& kernels = *static_cast<const prepared_plan&>(*model.forward.state()).kernels;
+  const kernel_set& kernels = *static_cast<const prepared_plan&>(job.trainer.plan()).kernels;
   const std::int64_t rows = all.progress->rows;
   const double bytes = static_cast<double>(all.positions + rows) *
                        static_cast<double>(4 * all.widest + item_overhead);
@@ -262,7 +264,7 @@ inline status backward(const train::trainer_state& model, const train::backward_
   }
   share_out(threads, rows, bytes, all.wide_teams > 0 ? all.wide_teams : max_tasks,
             [&](int task, std::int64_t first, std::int64_t last) {
-              row_walker(kernels, call, how, task).walk(first, last);
+              row_walker(kernels, call, job.optimizer, task).walk(first, last);
             });
   return {};
 }

@@ -3,6 +3,7 @@
 // A grouping on the host, from a checked job to its status.
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 #include <rowpool/lookup/detail/host/first_fault.hpp>
@@ -88,7 +89,7 @@ inline fault_record group_sparse(const train::grouping_job& job) {
 }
 
 inline status group(train::grouping_job& job, cpu::scheduler* threads) {
-  ROWPOOL_TRY(job.trainer.forward.state()->check_device(host_device));
+  ROWPOOL_TRY(job.trainer.plan().check_device(host_device));
   train::grouped& all = job.all;
   const bool dense = all.kind == train::gradient_kind::dense;
   std::ranges::fill(job.options.fault_counts, 0);

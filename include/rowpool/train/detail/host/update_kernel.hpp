@@ -2,9 +2,13 @@
 
 // An optimizer's rule over a batch of rows. It is all that is compiled for each optimizer.
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
-#include <rowpool/tables/detail/host/kernel_set.hpp>
+#include <rowpool/core/detail/prefetch.hpp>
+#include <rowpool/tables/detail/host/tuning.hpp>
+#include <rowpool/train/detail/erased_optimizer.hpp>
 #include <rowpool/train/detail/host/one_thread.hpp>
 #include <rowpool/train/detail/row_steps.hpp>
 
@@ -68,13 +72,6 @@ void update_batch(const void* optimizer, const train::backward_call& call, const
   }
 }
 
-/// An optimizer with its type erased. The second kernel needs AVX2 where the build is for x86.
-struct erased_optimizer {
-  const void* optimizer;
-  update_kernel* baseline;
-  update_kernel* wide;
-};
-
 template <class Optimizer>
 [[gnu::flatten]] void update_baseline(const void* optimizer, const train::backward_call& call,
                                       const row_batch& batch, const rows_ahead& next) {
@@ -91,19 +88,18 @@ template <class Optimizer>
                                                        const rows_ahead& next) {
   update_batch<Optimizer>(optimizer, call, batch, next);
 }
-
-template <class Optimizer>
-erased_optimizer erase(const Optimizer& given) {
-  return {&given, update_baseline<Optimizer>, update_avx2<Optimizer>};
-}
-
-#else
-
-template <class Optimizer>
-erased_optimizer erase(const Optimizer& given) {
-  return {&given, update_baseline<Optimizer>, update_baseline<Optimizer>};
-}
-
 #endif
 
 }  // namespace rowpool::detail::host
+
+template <class Optimizer>
+struct rowpool::detail::train::own_kernels<rowpool::detail::host_target, Optimizer> {
+  static update_kernels get() {
+    const auto* baseline = reinterpret_cast<const void*>(&host::update_baseline<Optimizer>);
+#if defined(__x86_64__) && defined(__GNUC__)
+    return {baseline, reinterpret_cast<const void*>(&host::update_avx2<Optimizer>)};
+#else
+    return {baseline, baseline};
+#endif
+  }
+};

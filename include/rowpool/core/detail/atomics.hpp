@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include <rowpool/core/detail/config.hpp>
+
+namespace rowpool::detail {
+
+ROWPOOL_HOST_DEVICE inline void add_atomically(std::int64_t& total, std::int64_t amount) {
+  if (amount != 0) {
+#if defined(__CUDA_ARCH__)
+    atomicAdd(reinterpret_cast<unsigned long long*>(&total),
+              static_cast<unsigned long long>(amount));
+#else
+    std::atomic_ref(total).fetch_add(amount, std::memory_order_relaxed);
+#endif
+  }
+}
+
+}  // namespace rowpool::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <rowpool/core/detail/enum_names.hpp>
+#include <rowpool/core/status.hpp>
+#include <rowpool/lookup/feature.hpp>
+
+namespace rowpool::detail {
+
+inline constexpr std::array<std::string_view, 3> pooling_names = {"sum", "mean", "max"};
+inline constexpr std::array<std::string_view, 3> weighting_names = {"scale", "normalize", "ignore"};
+
+inline status check_feature(const feature& given, std::size_t tables) {
+  if (given.table < 0 || static_cast<std::size_t>(given.table) >= tables) {
+    return invalid("it reads table ", given.table, ", but there are ", tables, " tables");
+  }
+  if (!is_named(given.pooling, pooling_names) || !is_named(given.weighting, weighting_names)) {
+    return invalid("it has pooling ", static_cast<int>(given.pooling), " and weighting ",
+                   static_cast<int>(given.weighting), "; expected enumerators");
+  }
+  if (given.weighting == weighting::normalize && given.pooling != pooling::mean) {
+    return invalid("weighting::normalize with ", name_of(given.pooling, pooling_names),
+                   " pooling; expected mean");
+  }
+  constexpr std::int64_t last_column = std::int64_t{1} << 48;
+  if (given.column && (*given.column < 0 || *given.column > last_column)) {
+    return invalid("its column is ", *given.column, "; expected from 0 to ", last_column);
+  }
+  return {};
+}
+
+/// What a mean multiplies its sum by.
+ROWPOOL_HOST_DEVICE inline float mean_factor(double divisor) {
+  return divisor == 0 ? 0 : 1 / static_cast<float>(divisor);
+}
+
+}  // namespace rowpool::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <rowpool/ops/detail/jagged_call.hpp>
+#include <rowpool/ops/jagged.hpp>
+
+namespace rowpool::ops {
+
+ROWPOOL_COMPILED status jagged_to_padded_dense(const any_executor& exec, const any_view& values,
+                                               const jagged_offsets& offsets,
+                                               const any_mutable_view& out, const options& options,
+                                               any_number padding) {
+  detail::jagged_call op(exec, options, offsets, values, out);
+  const std::byte* from = op.read_jagged("values", values);
+  std::byte* to = op.write_like("out", out, true);
+  const std::uint64_t pattern = op.pattern_of(padding);
+  op.check(false);
+  op.to_dense(detail::operation::copy, from, nullptr, to, pattern);
+  return op.finish();
+}
+
+ROWPOOL_COMPILED status jagged_2d_to_dense(const any_executor& exec, const any_view& values,
+                                           index_span offsets, const any_mutable_view& out,
+                                           const options& options) {
+  return jagged_to_padded_dense(exec, values, offsets, out, options);
+}
+
+ROWPOOL_COMPILED status jagged_1d_to_dense(const any_executor& exec, const any_view& values,
+                                           index_span offsets, const any_mutable_view& out,
+                                           const options& options, any_number padding) {
+  return jagged_to_padded_dense(exec, values, offsets, out, options, padding);
+}
+
+ROWPOOL_COMPILED status dense_to_jagged(const any_executor& exec, const any_view& dense,
+                                        const jagged_offsets& offsets, const any_mutable_view& out,
+                                        const options& options) {
+  detail::jagged_call op(exec, options, offsets, out, dense);
+  const std::byte* from = op.read_dense("dense", dense);
+  std::byte* to = op.write_like("out", out, false);
+  op.check(true);
+  op.to_jagged(detail::operation::copy, nullptr, from, to);
+  return op.finish();
+}
+
+ROWPOOL_COMPILED status jagged_to_padded_dense_backward(const any_executor& exec,
+                                                        const any_view& gradient,
+                                                        const jagged_offsets& offsets,
+                                                        const any_mutable_view& of_values,
+                                                        const options& options) {
+  return dense_to_jagged(exec, gradient, offsets, of_values, options);
+}
+
+ROWPOOL_COMPILED status dense_to_jagged_backward(const any_executor& exec, const any_view& gradient,
+                                                 const jagged_offsets& offsets,
+                                                 const any_mutable_view& of_dense,
+                                                 const options& options) {
+  return jagged_to_padded_dense(exec, gradient, offsets, of_dense, options);
+}
+
+ROWPOOL_COMPILED status jagged_dense_elementwise_add(const any_executor& exec, const any_view& x,
+                                                     const jagged_offsets& offsets,
+                                                     const any_view& y, const any_mutable_view& out,
+                                                     const options& options) {
+  detail::jagged_call op(exec, options, offsets, x, y);
+  op.require_arithmetic("x", x);
+  const std::byte* jagged = op.read_jagged("x", x);
+  const std::byte* dense = op.read_dense("y", y);
+  std::byte* to = op.write_like("out", out, true);
+  op.check(false);
+  op.to_dense(detail::operation::add, jagged, dense, to);
+  return op.finish();
+}
+
+ROWPOOL_COMPILED status jagged_dense_elementwise_add_jagged_output(
+    const any_executor& exec, const any_view& x, const jagged_offsets& offsets, const any_view& y,
+    const any_mutable_view& out, const options& options) {
+  return detail::combine_to_jagged(exec, detail::operation::add, x, offsets, y, out, options);
+}
+
+ROWPOOL_COMPILED status jagged_dense_elementwise_mul(const any_executor& exec, const any_view& x,
+                                                     const jagged_offsets& offsets,
+                                                     const any_view& y, const any_mutable_view& out,
+                                                     const options& options) {
+  return detail::combine_to_jagged(exec, detail::operation::multiply, x, offsets, y, out, options);
+}
+
+ROWPOOL_COMPILED status jagged_dense_elementwise_mul_backward(
+    const any_executor& exec, const any_view& gradient, const any_view& x,
+    const jagged_offsets& offsets, const any_view& y, const any_mutable_view& of_x,
+    const any_mutable_view& of_y, const options& options) {
+  detail::jagged_call op(exec, options, offsets, x, y);
+  op.require_arithmetic("x", x);
+  const std::byte* incoming = op.read_jagged("gradient", gradient);
+  const std::byte* jagged = op.read_jagged("x", x);
+  const std::byte* dense = op.read_dense("y", y);
+  std::byte* to_x = op.write_like("of_x", of_x, false);
+  std::byte* to_y = op.write_like("of_y", of_y, true);
+  op.check(false);
+  op.to_jagged(detail::operation::multiply, incoming, dense, to_x);
+  op.to_dense(detail::operation::multiply, incoming, jagged, to_y);
+  return op.finish();
+}
+
+}  // namespace rowpool::ops

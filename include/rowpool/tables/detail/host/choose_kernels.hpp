@@ -1,0 +1,14 @@
+#pragma once
+
+#include <rowpool/backend/detail/host_device.hpp>
+#include <rowpool/tables/detail/host/portable_kernels.hpp>
+
+namespace rowpool::detail::host {
+
+inline result<const kernel_set*> choose_kernels(const cpu::executor& exec) {
+  const result<cpu::isa> set = exec.instruction_set();
+  ROWPOOL_TRY(set.status());
+  return *set == cpu::isa::portable ? &portable_kernels() : find_cpu_library()->kernels_for(*set);
+}
+
+}  // namespace rowpool::detail::host

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <rowpool/train/detail/table_checks.hpp>
+#include <rowpool/train/trainer.hpp>
+
+namespace rowpool {
+
+namespace detail::train {
+
+/// Numbers the rows, and refuses tables that cannot be trained.
+inline status arrange_tables(trainer_state& made) {
+  key next = 0;
+  made.places.resize(made.given.size());
+  for (const bool frozen : {false, true}) {
+    made.blank.trained_keys = next;
+    for (std::size_t t = 0; t < made.given.size(); ++t) {
+      const trained_table& each = made.given[t];
+      const table_view& weights = each.weights();
+      if (each.is_frozen() != frozen) {
+        continue;
+      }
+      ROWPOOL_TRY(about(frozen ? status{} : check_trained(each), "table ", t));
+      if (static_cast<key>(weights.rows) > (key{1} << 58) - next) {
+        return invalid("the tables have more than 2^58 rows");
+      }
+      made.places[t] = static_cast<std::int32_t>(made.tables.size());
+      made.tables.push_back({weights, each.state().data, each.state().strides[0], next,
+                             made.blank.dense_size, static_cast<std::int64_t>(t), slot_ids(each)});
+      made.in_slots = made.in_slots || slot_ids(each) != nullptr;
+      next += static_cast<key>(weights.rows);
+      made.blank.dense_size += frozen ? 0 : weights.rows * weights.width;
+      made.blank.widest = std::max(made.blank.widest, weights.width);
+    }
+  }
+  made.blank.all_keys = next;
+  made.blank.key_bits = static_cast<std::int32_t>(std::bit_width(next + 1));
+  made.blank.table_count = static_cast<std::int32_t>(made.tables.size());
+  return check_apart(made.given);
+}
+
+/// Puts the entries of the tables and features where a GPU's kernels can read them.
+inline status copy_entries(const device& on, trainer_state& made) {
+  for (const table_entry& each : made.tables) {
+    const bool has_state =
+        each.weights.rows > 0 && made.given.data()[each.number].state().shape[1] > 0;
+    ROWPOOL_TRY(about(on.check_reach("its state", has_state ? each.state : nullptr), "table ",
+                      each.number));
+  }
+  const auto tables = std::as_bytes(std::span(made.tables));
+  const auto features = std::as_bytes(std::span(made.features));
+  const auto memory = on.allocate(tables.size() + features.size(), allocation::zeroed);
+  ROWPOOL_TRY(memory.status());
+  made.device_copy = *memory;
+  made.blank.tables = reinterpret_cast<const table_entry*>(memory->get());
+  made.blank.features = reinterpret_cast<const feature_entry*>(memory->get() + tables.size());
+  ROWPOOL_TRY(on.copy_and_wait(memory->get(), tables.data(), tables.size()));
+  return on.copy_and_wait(memory->get() + tables.size(), features.data(), features.size());
+}
+
+}  // namespace detail::train
+
+ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,
+                                              std::vector<trained_table> tables,
+                                              std::vector<feature> features) {
+  auto made = std::make_shared<detail::train::trainer_state>();
+  std::vector<table_view> views(tables.size());
+  std::ranges::transform(tables, views.begin(), &trained_table::weights);
+  const result<plan> forward = make_plan(exec, std::move(views), std::move(features));
+  ROWPOOL_TRY(forward.status());
+  made->forward = *forward;
+  made->given = std::move(tables);
+  ROWPOOL_TRY(detail::train::arrange_tables(*made));
+  for (const feature& each : forward->features()) {
+    made->features.push_back({made->places.data()[each.table], each.pooling,
+                              each.weighting != weighting::ignore,
+                              each.weighting == weighting::normalize,
+                              each.padding_index.has_value(), each.padding_index.value_or(pruned)});
+    made->has_max = made->has_max || each.pooling == pooling::max;
+  }
+  made->blank.tables = made->tables.data();
+  made->blank.features = made->features.data();
+  if (const detail::device& on = detail::device_of(exec); !on.is_host()) {
+    ROWPOOL_TRY(detail::train::copy_entries(on, *made));
+  }
+  return detail::internals::make<trainer>(std::move(made));
+}
+
+ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,
+                                              std::vector<trained_table> tables) {
+  const std::size_t count = tables.size();
+  return make_trainer(exec, std::move(tables), detail::one_feature_each(count));
+}
+
+}  // namespace rowpool

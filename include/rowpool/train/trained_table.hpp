@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include <rowpool/core/detail/internals.hpp>
+#include <rowpool/core/tensor_view.hpp>
+#include <rowpool/formats/table_view.hpp>
+
+namespace rowpool {
+
+/// A table of a trainer. Owns nothing.
+class trained_table {
+ public:
+  /// FP32, FP16 or BF16 weights. `state` is [rows, `Optimizer::state.columns(width)`], and starts
+  /// as zeros. Leave it out if the optimizer has none.
+  trained_table(const mutable_table_view& weights, tensor_view<float, 2> state = {})
+      : weights_(weights), optimizer_state_(state) {}
+
+  /// A table in any format that is looked up and never changed.
+  static trained_table frozen(const table_view& weights) {
+    trained_table made({});
+    made.weights_ = weights;
+    made.frozen_ = true;
+    return made;
+  }
+
+  [[nodiscard]] const table_view& weights() const { return weights_; }
+  [[nodiscard]] const tensor_view<float, 2>& state() const { return optimizer_state_; }
+  [[nodiscard]] bool is_frozen() const { return frozen_; }
+
+ private:
+  friend struct detail::internals;
+
+  struct placement {
+    /// Null unless the rows are the slots of a cache, which several tables may share. Then slot i
+    /// holds row `slot_ids[i]`.
+    const std::int64_t* slot_ids = nullptr;
+  };
+
+  table_view weights_;
+  tensor_view<float, 2> optimizer_state_;
+  placement state_;
+  bool frozen_ = false;
+};
+
+}  // namespace rowpool
