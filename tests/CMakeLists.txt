@@ -27,7 +27,8 @@ function(rowpool_test name)
   set_tests_properties(${name} PROPERTIES LABELS "cpu;${test_LABELS}" TIMEOUT 1200)
 endfunction()
 
-rowpool_test(formats formats/floats_test.cpp formats/quantize_test.cpp formats/table_test.cpp)
+rowpool_test(formats formats/floats_test.cpp formats/quantize_test.cpp formats/table_test.cpp
+                     formats/traits_test.cpp)
 rowpool_test(lookup ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp lookup/cpu_executor_test.cpp
                     lookup/reference_test.cpp)
 rowpool_test(launch_choices cuda/tuning_test.cpp)

@@ -5,6 +5,8 @@
 #include <limits>
 #include <optional>
 
+#include <rowpool/formats/detail/remapped_row.hpp>
+
 namespace rowpool::reference {
 namespace {
 

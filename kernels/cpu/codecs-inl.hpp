@@ -1,8 +1,6 @@
 // The row formats on vectors. Like all Highway kernel headers, this is included once for each
-// target; <rowpool/formats/detail/row_codec.hpp> has the definitions that it must agree with.
-//
-// A codec works in units: one load's worth of bytes, which decodes to `vectors` vectors of floats.
-// Vector v of a unit holds its columns v, v + vectors, v + 2 * vectors, and so on.
+// target. It defines the operations that formats share, then takes each format's `vector_codec`
+// from its file in <rowpool/formats/traits/>, and gives the kernels `codec`.
 
 #if defined(ROWPOOL_KERNELS_CPU_CODECS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ROWPOOL_KERNELS_CPU_CODECS_INL
@@ -26,7 +24,7 @@ namespace rowpool::detail::simd::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// `Lanes` floats, and the integers of the same count.
+/// Operations on vectors of `Lanes` floats, and on vectors of as many integers.
 template <std::size_t Lanes>
 struct lanes {
   using floats = hn::FixedTag<float, Lanes>;
@@ -42,6 +40,8 @@ struct lanes {
   }
   static HWY_INLINE vec as_floats(ints value) { return hn::BitCast(floats{}, value); }
   static HWY_INLINE ints as_ints(vec value) { return hn::BitCast(words{}, value); }
+
+  static HWY_INLINE vec load_floats(const float* from) { return hn::LoadU(floats{}, from); }
 
   // Rows may have any alignment, so they are read and written as bytes.
   template <class Tag>
@@ -74,14 +74,14 @@ struct lanes {
   }
 
   /// `minifloat::decode`, of a code that is already shifted.
-  static HWY_INLINE vec decode(const minifloat& format, ints shifted) {
+  static HWY_INLINE vec from_minifloat(const minifloat& format, ints shifted) {
     const vec normal = as_floats(hn::Add(shifted, bits(format.rebias())));
     const vec smallest = as_floats(bits(format.smallest_normal()));
     return hn::Min(normal, hn::MulSub(normal, splat(2), smallest));
   }
 
   /// `minifloat::encode`.
-  static HWY_INLINE ints encode(const minifloat& format, ints magnitude) {
+  static HWY_INLINE ints to_minifloat(const minifloat& format, ints magnitude) {
     const ints rounder = bits(format.subnormal_rounder());
     const ints subnormal =
         hn::Sub(as_ints(hn::Add(as_floats(magnitude), as_floats(rounder))), rounder);
@@ -100,12 +100,12 @@ struct lanes {
     const ints shifted = hn::ShiftLeft<13>(code);
     const ints magnitude =
         hn::IfThenElse(hn::Gt(code, bits(0x7BFF)), hn::Or(shifted, bits(float_infinity)),
-                       as_ints(decode({10, 15}, shifted)));
+                       as_ints(from_minifloat({10, 15}, shifted)));
     return as_floats(hn::Or(magnitude, hn::ShiftLeft<16>(hn::Xor(word, code))));
   }
   static HWY_INLINE hn::Vec<halves> to_fp16(vec value) {
     const ints magnitude = hn::AndNot(bits(float_sign), as_ints(value));
-    const ints finite = encode({10, 15}, hn::Min(magnitude, bits(to_bits(65536.0F))));
+    const ints finite = to_minifloat({10, 15}, hn::Min(magnitude, bits(to_bits(65536.0F))));
     const ints nan = hn::Or(hn::And(hn::ShiftRight<13>(magnitude), bits(0x3FF)), bits(0x7E00));
     const ints code = hn::IfThenElse(hn::Gt(magnitude, bits(float_infinity)), nan, finite);
     const ints sign = hn::And(hn::ShiftRight<16>(as_ints(value)), bits(0x8000));
@@ -121,142 +121,26 @@ struct lanes {
 #endif
 };
 
+/// Each format specializes this, to the concept `vector_codec_of`.
+template <class Traits, std::size_t Lanes>
+struct vector_codec;
+
+/// A format's vector codec and the sizes of its unit.
 template <row_format Format, std::size_t Lanes>
-struct codec : lanes<Lanes> {
-  using base = lanes<Lanes>;
-  using typename base::bytes;
-  using typename base::floats;
-  using typename base::halves;
-  using typename base::ints;
-  using typename base::vec;
+struct codec : vector_codec<format_traits<Format>, Lanes> {
+  using base = vector_codec<format_traits<Format>, Lanes>;
+  static_assert(vector_codec_of<base, format_traits<Format>>);
 
-  static constexpr int code_bits = bits_per_value(Format);
-  static constexpr std::size_t vectors = code_bits < 8 ? 8 / code_bits : 1;
-  static constexpr std::size_t unit_columns = Lanes * vectors;
-  static constexpr std::size_t unit_bytes = unit_columns * code_bits / 8;
-
-  /// The values of a unit, or for an integer format its codes.
-  static HWY_INLINE void decode(const std::byte* unit, const fp8_format& fp8, vec* values) {
-    if constexpr (Format == row_format::fp32) {
-      values[0] = base::load(floats{}, unit);
-    } else if constexpr (Format == row_format::fp16) {
-      values[0] = base::from_fp16(base::load(halves{}, unit));
-    } else if constexpr (Format == row_format::bf16) {
-      values[0] = base::as_floats(hn::ShiftLeft<16>(base::load_widened(halves{}, unit)));
-    } else if constexpr (has_scales(Format)) {
-      split_codes<0>(base::load_widened(bytes{}, unit), values);
-    } else {
-      values[0] = decode_fp8(base::load_widened(bytes{}, unit), fp8);
-    }
-  }
-
-  /// Puts a unit's columns in order.
-  static HWY_INLINE void sort_columns(vec* values) {
-    if constexpr (vectors == 2) {
-      base::zip(values[0], values[1]);
-    } else if constexpr (vectors == 4) {
-      base::zip(values[0], values[2]);
-      base::zip(values[1], values[3]);
-      base::zip(values[0], values[1]);
-      base::zip(values[2], values[3]);
-    }
-  }
-
-  static HWY_INLINE void encode(const float* columns, const row_scaling& scaling,
-                                const fp8_format& fp8, std::byte* unit) {
-    if constexpr (has_scales(Format)) {
-      base::store_narrowed(pack_codes(columns, scaling), bytes{}, unit);
-    } else if constexpr (Format == row_format::fp32) {
-      base::store(hn::LoadU(floats{}, columns), floats{}, unit);
-    } else if constexpr (Format == row_format::fp16) {
-      base::store(base::to_fp16(hn::LoadU(floats{}, columns)), halves{}, unit);
-    } else if constexpr (Format == row_format::bf16) {
-      base::store_narrowed(encode_bf16(hn::LoadU(floats{}, columns)), halves{}, unit);
-    } else {
-      base::store_narrowed(encode_fp8(hn::LoadU(floats{}, columns), fp8), bytes{}, unit);
-    }
-  }
-
- private:
-  template <std::size_t Vector>
-  static HWY_INLINE void split_codes(ints packed, vec* values) {
-    ints codes = packed;
-    if constexpr (Vector > 0) {
-      codes = hn::ShiftRight<static_cast<int>(Vector) * code_bits>(packed);
-    }
-    if constexpr (Vector + 1 < vectors) {
-      split_codes<Vector + 1>(packed, values);
-    }
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-    if constexpr (Lanes == 16 && code_bits == 4) {
-      // A permutation reads only the low four bits of each lane, so it masks and converts at once.
-      values[Vector] =
-          hn::TableLookupLanes(hn::Iota(floats{}, 0), hn::Indices512<float>{codes.raw});
-      return;
-    }
-#endif
-    if constexpr (Vector + 1 < vectors) {
-      codes = hn::And(codes, base::bits(top_code(Format)));
-    }
-    values[Vector] = hn::ConvertTo(floats{}, codes);
-  }
-
-  static HWY_INLINE ints pack_codes(const float* columns, const row_scaling& scaling) {
-    vec values[vectors];
-    if constexpr (vectors == 1) {
-      values[0] = hn::LoadU(floats{}, columns);
-    } else if constexpr (vectors == 2) {
-      hn::LoadInterleaved2(floats{}, columns, values[0], values[1]);
-    } else {
-      hn::LoadInterleaved4(floats{}, columns, values[0], values[1], values[2], values[3]);
-    }
-    // Adding 2^23 rounds to nearest even, and leaves the integer in the low bits.
-    const vec rounder = base::splat(0x1p23F);
-    ints packed = base::bits(0);
-    ROWPOOL_UNROLL
-    for (std::size_t done = 0; done < vectors; ++done) {
-      const std::size_t v = vectors - 1 - done;
-      const vec steps =
-          hn::Mul(hn::Sub(values[v], base::splat(scaling.bias)), base::splat(scaling.inverse));
-      const vec clamped = hn::Min(hn::Max(steps, base::splat(0)),
-                                  base::splat(static_cast<float>(top_code(Format))));
-      packed = hn::Or(hn::ShiftLeft<code_bits>(packed),
-                      hn::Sub(base::as_ints(hn::Add(clamped, rounder)), base::as_ints(rounder)));
-    }
-    return packed;
-  }
-
-  static HWY_INLINE vec decode_fp8(ints byte, const fp8_format& fp8) {
-    const ints code = hn::And(byte, base::bits(0x7F));
-    const vec magnitude =
-        base::decode(fp8.magnitudes, hn::ShiftLeftSame(code, fp8.magnitudes.shift()));
-    ints value = hn::Or(base::as_ints(magnitude), hn::ShiftLeft<24>(hn::Xor(byte, code)));
-    if constexpr (Format == row_format::fp8_e4m3) {
-      value = hn::Or(value, hn::IfThenElseZero(hn::Eq(code, base::bits(fp8.nan_code)),
-                                               base::bits(float_quiet_nan)));
-    }
-    return base::as_floats(value);
-  }
-
-  static HWY_INLINE ints encode_fp8(vec value, const fp8_format& fp8) {
-    const ints magnitude = hn::AndNot(base::bits(float_sign), base::as_ints(value));
-    const ints code = base::encode(fp8.magnitudes, hn::Min(magnitude, base::bits(fp8.largest())));
-    return hn::Or(code, hn::And(hn::ShiftRight<24>(base::as_ints(value)), base::bits(0x80)));
-  }
-
-  // Highway 1.0.3 truncates when it narrows to BF16.
-  static HWY_INLINE ints encode_bf16(vec value) {
-    const ints wide = base::as_ints(value);
-    const ints odd = hn::And(hn::ShiftRight<16>(wide), base::bits(1));
-    const auto is_nan =
-        hn::Gt(hn::AndNot(base::bits(float_sign), wide), base::bits(float_infinity));
-    const ints rounded = hn::IfThenElse(is_nan, hn::Or(wide, base::bits(float_quiet_nan)),
-                                        hn::Add(hn::Add(wide, base::bits(0x7FFF)), odd));
-    return hn::And(hn::ShiftRight<16>(rounded), base::bits(0xFFFF));
-  }
+  static constexpr std::size_t unit_columns = Lanes * base::vectors;
+  static constexpr std::size_t unit_bytes = code_bytes(Format, unit_columns);
 };
 
 }  // namespace rowpool::detail::simd::HWY_NAMESPACE
+
+#define ROWPOOL_VECTOR_CODECS
+#include <rowpool/formats/traits/list.hpp>
+#undef ROWPOOL_VECTOR_CODECS
+
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -68,7 +68,7 @@ HWY_INLINE void encode_row(const float* values, std::int64_t column, std::int64_
   if constexpr (Lanes > 4) {
     encode_row<Format, Lanes / 2>(values, column, width, scaling, fp8, codes);
   } else {
-    encode_values<Format>(values, column, width, scaling, fp8, codes);
+    format_traits<Format>::encode(values, column, width, scaling, fp8, codes);
   }
 }
 

@@ -55,9 +55,15 @@ template <row_format Format>
 inline constexpr auto blocks =
     halving_blocks<Format>(std::make_index_sequence<std::countr_zero(widest_span<Format>)>{});
 
-template <row_format Format>
-inline constexpr host::format_kernels kernels_of = {blocks<Format>, host::portable_passes<Format>,
-                                                    encode_rows<Format, full_lanes>};
+template <class Traits>
+constexpr host::format_kernels kernels_of() {
+  host::format_kernels made{blocks<Traits::format>, host::portable_passes<Traits::compiled_as>,
+                            nullptr};
+  if constexpr (Traits::writable) {
+    made.encode = encode_rows<Traits::format, full_lanes>;
+  }
+  return made;
+}
 
 template <class Index>
 bool locate(const Index* indices, std::int32_t count, std::int64_t limit, std::int64_t padding,
@@ -66,10 +72,8 @@ bool locate(const Index* indices, std::int32_t count, std::int64_t limit, std::i
 }
 
 constexpr host::kernel_set make_kernel_set(std::string_view name) {
-  using enum row_format;
   return {name,
-          {kernels_of<fp32>, kernels_of<fp16>, kernels_of<bf16>, kernels_of<fp8>,
-           kernels_of<fp8_e4m3>, kernels_of<int8>, kernels_of<int4>, kernels_of<int2>},
+          listed_formats::table([](auto traits) { return kernels_of<decltype(traits)>(); }),
           find_ranges<full_lanes>,
           copy_rows,
           hwy::FlushStream,

@@ -23,8 +23,9 @@ namespace rowpool::detail::simd::HWY_NAMESPACE {
 /// `Units` of a codec, side by side. Only a format's widest block `Repeats` across a row.
 template <row_format Format, std::size_t Lanes, std::size_t Units, bool Repeats>
 class block {
+  using ops = lanes<Lanes>;
   using unit = codec<Format, Lanes>;
-  using vec = typename unit::vec;
+  using vec = typename ops::vec;
   static constexpr std::size_t vectors = Units * unit::vectors;
   static constexpr std::size_t bytes = Units * unit::unit_bytes;
 
@@ -54,7 +55,7 @@ class block {
       if constexpr (Reduction == host::reduction::sum) {
         // The first block works out each row's scale and the bag's bias for the others.
         float scales[has_scales(Format) && Repeats ? chunk_rows : 1];
-        vec bias = unit::splat(0);
+        vec bias = ops::splat(0);
         for (std::size_t b = 0; b < blocks; ++b, bag.code_offset += bytes) {
           if (b == 0) {
             sum<true>(bag, scales, bias, result);
@@ -109,7 +110,7 @@ class block {
         return from_fp16_pair(load<float>(scale));
       }
       if (decoding.scale_type == scale_type::fp32) {
-        return hn::OddEven(unit::splat(load<float>(bias)), unit::splat(load<float>(scale)));
+        return hn::OddEven(ops::splat(load<float>(bias)), ops::splat(load<float>(scale)));
       }
       return from_fp16_pair(
           from_bits(load<std::uint16_t>(scale) | (std::uint32_t{load<std::uint16_t>(bias)} << 16)));
@@ -118,8 +119,8 @@ class block {
 
   /// The pair travels as a float, which compilers broadcast straight from memory.
   static HWY_INLINE vec from_fp16_pair(float pair) {
-    const hn::Repartition<float, typename unit::halves> pairs;
-    return unit::from_fp16(hn::BitCast(typename unit::halves{}, hn::Set(pairs, pair)));
+    const hn::Repartition<float, typename ops::halves> pairs;
+    return ops::from_fp16(hn::BitCast(typename ops::halves{}, hn::Set(pairs, pair)));
   }
 
   static HWY_INLINE void fill(vec value, vec* result) {
@@ -132,11 +133,11 @@ class block {
   /// Biases are summed apart from the codes, which leaves one multiply-add for each vector.
   template <bool First>
   static HWY_INLINE void sum(const bag_rows& bag, float* scales, vec& bias, vec* result) {
-    fill(unit::splat(0), result);
+    fill(ops::splat(0), result);
     for (std::int64_t row = bag.begin; row < bag.end; ++row) {
       bag.template prefetch_ahead<First>(row);
-      vec scale = unit::splat(has_scales(Format) && !First ? scales[row - bag.begin]
-                                                           : bag.bags.weights[row]);
+      vec scale = ops::splat(has_scales(Format) && !First ? scales[row - bag.begin]
+                                                          : bag.bags.weights[row]);
       if constexpr (has_scales(Format) && First) {
         const vec weighted = hn::Mul(bag.scale_and_bias(row), scale);
         bias = hn::Add(bias, weighted);
@@ -164,7 +165,7 @@ class block {
       if constexpr (has_scales(Format)) {
         result[v] = hn::Add(result[v], hn::DupOdd(bias));
       }
-      result[v] = hn::Mul(result[v], unit::splat(factor));
+      result[v] = hn::Mul(result[v], ops::splat(factor));
     }
   }
 
@@ -172,12 +173,11 @@ class block {
   template <host::reduction Reduction>
   static HWY_INLINE void select(const bag_rows& bag, vec* result) {
     constexpr bool is_max = Reduction == host::reduction::max;
-    fill(unit::as_floats(
-             unit::bits(is_max && bag.begin < bag.end ? float_sign | float_infinity : 0)),
+    fill(ops::as_floats(ops::bits(is_max && bag.begin < bag.end ? float_sign | float_infinity : 0)),
          result);
     for (std::int64_t row = bag.begin; row < bag.end; ++row) {
       bag.template prefetch_ahead<true>(row);
-      [[maybe_unused]] vec scaling = unit::splat(0);
+      [[maybe_unused]] vec scaling = ops::splat(0);
       if constexpr (has_scales(Format)) {
         scaling = bag.scale_and_bias(row);
       }
@@ -193,7 +193,7 @@ class block {
           }
           vec& best = result[u * unit::vectors + v];
           best =
-              is_max ? max_or_nan(best, hn::Mul(value, unit::splat(bag.bags.weights[row]))) : value;
+              is_max ? max_or_nan(best, hn::Mul(value, ops::splat(bag.bags.weights[row]))) : value;
         }
       }
       if constexpr (!is_max) {
@@ -203,22 +203,24 @@ class block {
   }
 
   static HWY_INLINE void store(vec* result, float* out, bool streams) {
-    ROWPOOL_UNROLL
-    for (std::size_t u = 0; u < Units; ++u) {
-      unit::sort_columns(result + u * unit::vectors);
+    if constexpr (unit::vectors > 1) {
+      ROWPOOL_UNROLL
+      for (std::size_t u = 0; u < Units; ++u) {
+        unit::sort_columns(result + u * unit::vectors);
+      }
     }
     if constexpr (Lanes >= 4) {
       if (streams) {
         ROWPOOL_UNROLL
         for (std::size_t v = 0; v < vectors; ++v) {
-          hn::Stream(result[v], typename unit::floats{}, out + v * Lanes);
+          hn::Stream(result[v], typename ops::floats{}, out + v * Lanes);
         }
         return;
       }
     }
     ROWPOOL_UNROLL
     for (std::size_t v = 0; v < vectors; ++v) {
-      hn::StoreU(result[v], typename unit::floats{}, out + v * Lanes);
+      hn::StoreU(result[v], typename ops::floats{}, out + v * Lanes);
     }
   }
 

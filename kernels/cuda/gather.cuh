@@ -115,7 +115,7 @@ class row_mover {
     Formats::with_reader(feature_.reader, [&](auto reader) ROWPOOL_INLINED {
       using Reader = decltype(reader);
       constexpr int loads = clamp(lane_values / Reader::values, 1, in_flight);
-      const fp8_decoder fp8(feature_.fp8);
+      const typename Reader::decoder codec(feature_.fp8);
 #pragma unroll 1
       for (int first_load = 0; first_load < rows << shift; first_load += loads) {
         const auto row_of = [&](int i) {
@@ -133,7 +133,7 @@ class row_mover {
         }
 #pragma unroll
         for (int i = 0; i < loads; ++i) {
-          auto values = Reader::decode(loaded[i], fp8);
+          auto values = Reader::decode(loaded[i], codec);
           if constexpr (has_scales(Reader::format)) {
             const row_factors by = tile_.rows[row_of(i) % warp_lanes].factors;
 #pragma unroll

@@ -41,7 +41,8 @@ ROWPOOL_DEVICE void store_pack(const pack<float, Count> values, const row_scalin
   using stored =
       pack<std::conditional_t<Format == row_format::fp32, float, word>, bytes / sizeof(word)>;
   stored encoded;
-  encode_values<Format>(values.at, 0, Count, scaling, fp8, reinterpret_cast<std::byte*>(&encoded));
+  format_traits<Format>::encode(values.at, 0, Count, scaling, fp8,
+                                reinterpret_cast<std::byte*>(&encoded));
   reinterpret_cast<stored*>(codes)[static_cast<unsigned>(number)] = encoded;
 }
 
@@ -70,11 +71,11 @@ ROWPOOL_DEVICE void store_columns(const lane_group& group, const float* staged, 
       return;
     }
   }
-  constexpr int step = bits >= 8 ? 1 : 8 / bits;
+  constexpr int step = format_traits<Format>::block_values;
 #pragma unroll 1
   for (int column = group.lane * step; column < columns; column += group.size * step) {
-    encode_values<Format>(staged + column, 0, min(step, columns - column), scaling, fp8,
-                          codes + column * bits / 8);
+    format_traits<Format>::encode(staged + column, 0, min(step, columns - column), scaling, fp8,
+                                  codes + column * bits / 8);
   }
 }
 
@@ -95,12 +96,12 @@ struct row_writer {
   ROWPOOL_DEVICE write_outcome write_staged(const float* staged, int columns,
                                             const Target& target) const {
     write_outcome outcome = write_outcome::written;
-    Formats::with_format(afresh(layout.format), [&](auto format) ROWPOOL_INLINED {
+    Formats::with_encoder(afresh(layout.format), [&](auto traits) ROWPOOL_INLINED {
       value_range range{};
-      if constexpr (!takes_any_value(format.value)) {
+      if constexpr (!takes_any_value(decltype(traits)::format)) {
         range = measure(staged, columns);
       }
-      outcome = encode<format.value>(staged, 0, columns, range, target);
+      outcome = encode<decltype(traits)::format>(staged, 0, columns, range, target);
     });
     __syncwarp();
     return outcome;
@@ -127,11 +128,12 @@ struct row_writer {
     row_layout known{Format};
     if constexpr (has_scales(Format)) {
       known = {Format, afresh(layout.scales), afresh(layout.scale_type)};
-    } else if constexpr (Format == row_format::fp8) {
+    } else if constexpr (!takes_any_value(Format)) {
       known = layout;
     }
     row_scaling scaling{};
-    if (!takes_any_value(Format) && columns > 0 && !choose_scaling(known, range, scaling)) {
+    if (!takes_any_value(Format) && columns > 0 &&
+        !choose_scaling<format_traits<Format>>(known, range, scaling)) {
       return range.finite ? write_outcome::overflows : write_outcome::not_finite;
     }
     if (!only_checks) {
@@ -168,9 +170,9 @@ ROWPOOL_DEVICE write_outcome write_in_panels(warp_tile& tile, const row_layout& 
     next.measuring = next.measuring && !(last && only_checks);
     if (!next.measuring) {
       write_outcome outcome = write_outcome::written;
-      Formats::with_format(afresh(layout.format), [&](auto format) ROWPOOL_INLINED {
-        outcome = writer.template encode<format.value>(tile.staged, next.first_column, next.columns,
-                                                       next.range, target);
+      Formats::with_encoder(afresh(layout.format), [&](auto traits) ROWPOOL_INLINED {
+        outcome = writer.template encode<decltype(traits)::format>(
+            tile.staged, next.first_column, next.columns, next.range, target);
       });
       if (last || outcome != write_outcome::written) {
         __syncwarp();

@@ -64,7 +64,7 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
       const resolved_row* rows = reader.tile.run_rows + static_cast<int>(bag->begin - bags->begin);
       accumulator<Reader, false, loop_size::unrolled> sum;
       sum.clear();
-      sum.add(rows, bag->size, slice, 0, fp8_decoder(feature.fp8));
+      sum.add(rows, bag->size, slice, 0, typename Reader::decoder(feature.fp8));
       sum.add_biases();
       if (feature.pooling == pooling::mean) {
         const float factor = mean_factor(bag->size);
@@ -73,8 +73,8 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
           column *= factor;
         }
       }
-      float_formats::with_format(afresh(out.format), [&](auto format) ROWPOOL_INLINED {
-        store_pack<format.value>(sum.columns, {}, {}, bag->out, slice);
+      float_formats::with_encoder(afresh(out.format), [&](auto traits) ROWPOOL_INLINED {
+        store_pack<decltype(traits)::format>(sum.columns, {}, {}, bag->out, slice);
       });
     }
     if constexpr (Reader::values == lane_values) {

@@ -1,3 +1,6 @@
+#include <array>
+#include <string_view>
+#include <utility>
 #include <variant>
 
 #include <rowpool/io.hpp>
@@ -18,7 +21,28 @@ struct rowpool_table {
 
 namespace {
 
-static_assert(ROWPOOL_INT2 == static_cast<int>(rp::row_format::int2));
+constexpr std::array<std::pair<int, std::string_view>, rp::detail::format_names.size()> c_formats =
+    {{{ROWPOOL_FP32, "fp32"},
+      {ROWPOOL_FP16, "fp16"},
+      {ROWPOOL_BF16, "bf16"},
+      {ROWPOOL_FP8, "fp8"},
+      {ROWPOOL_FP8_E4M3, "fp8_e4m3"},
+      {ROWPOOL_INT8, "int8"},
+      {ROWPOOL_INT4, "int4"},
+      {ROWPOOL_INT2, "int2"}}};
+
+constexpr bool c_formats_match() {
+  int number = 0;
+  for (const auto& [constant, name] : c_formats) {
+    if (constant != number || name != to_string(static_cast<rp::row_format>(number))) {
+      return false;
+    }
+    ++number;
+  }
+  return true;
+}
+
+static_assert(c_formats_match(), "rowpool.h needs a constant for each row format, with its value");
 static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::separate));
 static_assert(ROWPOOL_SCALE_FP32 == static_cast<int>(rp::scale_type::fp32));
 static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));

@@ -4,6 +4,8 @@
 
 #include "src/io/format.hpp"
 
+#include <rowpool/formats/detail/remapped_row.hpp>
+
 namespace rowpool::io::detail {
 namespace {
 

@@ -1,5 +1,6 @@
 #include <cstring>
 
+#include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/io.hpp>
 #include <rowpool/io/model.hpp>
 

@@ -72,7 +72,7 @@ TEST_CASE("every format is right at every alignment of its rows, in narrow rows 
   const ints offsets{0, 45};
   const std::array input{feature_bags{indices, offsets, {}, {}, weights},
                          feature_bags{indices, offsets, {}, {}, weights}};
-  for (int format = 0; format <= static_cast<int>(row_format::int2); ++format) {
+  for (int format = 0; format < std::ssize(detail::format_names); ++format) {
     for (const std::int64_t width : {64, 192, 512, 576}) {
       for (const std::int64_t offset : {0, 8, 4, 2}) {
         CAPTURE(format, width, offset);

@@ -14,14 +14,20 @@ table_view tens() {
 const std::vector<row_layout>& all_layouts() {
   static const std::vector<row_layout> layouts = [] {
     using enum row_format;
-    std::vector<row_layout> all = {{fp32},
-                                   {fp16},
-                                   {bf16},
-                                   {fp8},
-                                   {fp8_e4m3},
-                                   {.format = fp8, .exponent_bits = 5, .exponent_bias = 15},
-                                   {.format = fp8, .exponent_bits = 2, .exponent_bias = 1}};
-    for (const row_format format : {int8, int4, int2}) {
+    const auto formats =
+        detail::listed_formats::table([](auto traits) { return decltype(traits)::format; });
+    std::vector<row_layout> all;
+    for (const row_format format : formats) {
+      if (!has_scales(format)) {
+        all.push_back({format});
+      }
+    }
+    all.push_back({.format = fp8, .exponent_bits = 5, .exponent_bias = 15});
+    all.push_back({.format = fp8, .exponent_bits = 2, .exponent_bias = 1});
+    for (const row_format format : formats) {
+      if (!has_scales(format)) {
+        continue;
+      }
       for (const auto place :
            {scale_placement::front, scale_placement::back, scale_placement::separate}) {
         all.push_back({format, place, scale_type::fp16});

@@ -219,7 +219,8 @@ ROWPOOL_HOST_DEVICE inline fault_record refused_row(std::int64_t row, bool finit
                                                     const row_layout& layout) {
   const fault_kind overflow =
       has_scales(layout.format) ? fault_kind::scale_overflow : fault_kind::value_overflow;
-  return {finite || bits_per_value(layout.format) >= 16 ? overflow : fault_kind::row_not_finite,
+  return {finite || listed_formats::keeps_non_finite(layout.format) ? overflow
+                                                                    : fault_kind::row_not_finite,
           0,
           0,
           row,

@@ -7,6 +7,7 @@
 
 #include <rowpool/core/float16.hpp>
 #include <rowpool/core/tensor_view.hpp>
+#include <rowpool/formats/detail/row_geometry.hpp>
 #include <rowpool/formats/remap.hpp>
 #include <rowpool/formats/row_format.hpp>
 
@@ -17,32 +18,29 @@ template <class T>
 concept float_type = std::same_as<const T, const float> || std::same_as<const T, const float16> ||
     std::same_as<const T, const bfloat16>;
 
-namespace detail {
-
-template <float_type T>
-inline constexpr row_format format_of = std::is_same_v<const T, const float>     ? row_format::fp32
-                                        : std::is_same_v<const T, const float16> ? row_format::fp16
-                                                                                 : row_format::bf16;
-
-}  // namespace detail
-
-/// The rows of one embedding table, in memory that someone else owns. Trivially copyable.
+/// The rows of one embedding table, in host or device memory that the caller owns and keeps alive.
 /// Use it as `table_view` or `mutable_table_view`.
+///
+/// A view is trivially copyable and never touches the rows itself, so threads may share one. Rows
+/// may have any alignment. Nothing is checked here: a call that is given an inconsistent view
+/// returns `errc::invalid_argument`.
 template <class Byte>
 struct basic_table_view {
+  /// `const void*` for a read-only view, and `void*` for a mutable one.
   using pointer = std::conditional_t<std::is_const_v<Byte>, const void*, void*>;
 
-  Byte* data = nullptr;
-  std::int64_t rows = 0;
+  Byte* data = nullptr;            ///< The start of row 0.
+  std::int64_t rows = 0;           ///< Stored rows. With a remapping there may be more ids.
   std::int64_t width = 0;          ///< Values in a row.
   std::int64_t row_stride = 0;     ///< Bytes from one row to the next.
   std::int64_t column_stride = 1;  ///< Values from one column to the next. Calls accept only 1.
-  row_layout layout{};
-  Byte* scales = nullptr;         ///< With `scale_placement::separate`: row 0's scale,
-  Byte* biases = nullptr;         ///< its bias,
-  std::int64_t scale_stride = 0;  ///< and the bytes from one row's to the next, in both arrays.
-  row_remap remap{};              ///< Applied by lookups. Other calls keep it or refuse it.
+  row_layout layout{};             ///< How each row is encoded.
+  Byte* scales = nullptr;          ///< With `scale_placement::separate`, row 0's scale.
+  Byte* biases = nullptr;          ///< With `scale_placement::separate`, row 0's bias.
+  std::int64_t scale_stride = 0;   ///< Bytes from one row's entry to the next, in both arrays.
+  row_remap remap{};               ///< Applied by lookups. Other calls keep it or refuse it.
 
+  /// A view of nothing, whose members are still to be set.
   basic_table_view() = default;
 
   /// Views encoded rows that follow each other without padding. Set `row_stride` if they do not.
@@ -54,7 +52,7 @@ struct basic_table_view {
         row_stride(row_width > 0 && row_width <= max_width ? row_bytes(encoding, row_width) : 0),
         layout(encoding) {}
 
-  /// Views a matrix of floats.
+  /// Views a [rows, width] matrix of `float`, `float16` or `bfloat16`, and keeps its strides.
   template <float_type T>
   requires std::convertible_to<T*, pointer> basic_table_view(const tensor_view<T, 2>& matrix)
       : basic_table_view(matrix.data, matrix.shape[0], matrix.shape[1], {detail::format_of<T>}) {
@@ -78,8 +76,9 @@ struct basic_table_view {
         scale_stride(other.scale_stride),
         remap(other.remap) {}
 
-  /// The same codes, with `float` or `float16` scales and biases in arrays of their own, `stride`
-  /// elements apart. The view's layout must say `scale_placement::separate`.
+  /// Returns a copy of this view that takes each row's scale and bias from two borrowed arrays of
+  /// `float` or `float16`, whose entries are `stride` elements apart. The layout's `scale_type`
+  /// follows `T`, and its placement must already be `scale_placement::separate`.
   template <float_type T>
   [[nodiscard]] basic_table_view with_scales(T* scale_array, T* bias_array,
                                              std::int64_t stride = 1) const {
@@ -92,14 +91,15 @@ struct basic_table_view {
     return copy;
   }
 
-  /// The same rows, reached through `mapping`.
+  /// Returns a copy of this view whose lookups go through `mapping`. Pass `{}` for no remapping.
   [[nodiscard]] basic_table_view with_remap(const row_remap& mapping) const {
     basic_table_view copy = *this;
     copy.remap = mapping;
     return copy;
   }
 
-  /// The `count` stored rows from `first` on, without any remapping. Unchecked.
+  /// Returns a view of `count` stored rows from `first` on, without any remapping. The range is not
+  /// checked.
   [[nodiscard]] basic_table_view slice(std::int64_t first, std::int64_t count) const {
     basic_table_view part = with_remap({});
     part.rows = count;
@@ -113,23 +113,30 @@ struct basic_table_view {
     return part;
   }
 
-  /// Valid indices are below this.
+  /// The number of ids that a lookup accepts: the remapping's if there is one, and otherwise
+  /// `rows`.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t ids() const {
     return remap.kind == remap_kind::none ? rows : remap.ids;
   }
 
-  /// Where a stored row, its codes, its scale and its bias start. Unchecked.
+  /// Where stored row `r` starts. `r` is not checked.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* row(std::int64_t r) const {
     return data + r * row_stride;
   }
+
+  /// Where the values or codes of stored row `r` start, past any scale and bias in front.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* codes(std::int64_t r) const {
     return row(r) + detail::code_offset(layout);
   }
+
+  /// Where the scale of stored row `r` is, in a format with scales. It may be unaligned.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* scale(std::int64_t r) const {
     return layout.scales == scale_placement::separate
                ? scales + r * scale_stride
                : row(r) + detail::scale_offset(layout, width);
   }
+
+  /// Where the bias of stored row `r` is, in a format with scales. It may be unaligned.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* bias(std::int64_t r) const {
     return layout.scales == scale_placement::separate ? biases + r * scale_stride
                                                       : scale(r) + detail::scale_bytes(layout);
@@ -139,8 +146,10 @@ struct basic_table_view {
   static constexpr std::int64_t max_width = (std::int64_t{1} << 31) - 1;
 };
 
-/// For rows that are only read, and for rows that may be written.
+/// A view of rows that are only read.
 using table_view = basic_table_view<const std::byte>;
+
+/// A view of rows that may be written. It converts to a `table_view`.
 using mutable_table_view = basic_table_view<std::byte>;
 
 }  // namespace rowpool

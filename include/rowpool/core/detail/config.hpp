@@ -2,6 +2,8 @@
 
 #if defined(__CUDACC__)
 #define ROWPOOL_HOST_DEVICE __host__ __device__
+// A call that is not inlined would put its arguments and captures in local memory.
+#define ROWPOOL_DEVICE __device__ __forceinline__
 #else
 #define ROWPOOL_HOST_DEVICE
 #endif

@@ -14,8 +14,7 @@ namespace rowpool::cuda {
 /// are listed are compiled in.
 template <row_format... Formats>
 class warp_bag {
-  using formats =
-      detail::gpu::format_set<(Formats == row_format::fp8_e4m3 ? row_format::fp8 : Formats)...>;
+  using formats = detail::gpu::format_set<detail::format_traits<Formats>::compiled_as...>;
 
  public:
   /// Shared memory, one for each warp: about 3 KB.

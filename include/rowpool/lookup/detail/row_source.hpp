@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <rowpool/backend/faults.hpp>
+#include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/formats/remap.hpp>
 #include <rowpool/formats/table_view.hpp>
 

@@ -54,6 +54,11 @@ inline status check_job(const convert_job& job) {
     return invalid("the destination is ", job.to.rows, " x ", job.to.width, "; expected ",
                    job.from.rows, " x ", job.from.width, ", like the source");
   }
+  if (listed_formats::is_read_only(job.to.layout.format) &&
+      !same_encoding(job.from.layout, job.to.layout)) {
+    return fail(errc::unsupported, "the destination is ", to_string(job.to.layout.format),
+                ", which can only be read");
+  }
   const row_remap& from = job.from.remap;
   const row_remap& to = job.to.remap;
   return to.kind == from.kind && to.ids == from.ids ? status{}

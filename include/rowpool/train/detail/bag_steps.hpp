@@ -22,22 +22,7 @@ ROWPOOL_HOST_DEVICE inline float float_at(const std::byte* row, row_format forma
 
 /// One value in any format, which a frozen table may have.
 ROWPOOL_HOST_DEVICE inline float value_at(const table_entry& table, key row, std::int64_t column) {
-  const table_view& rows = table.weights;
-  const auto stored = static_cast<std::int64_t>(row - table.first_key);
-  const std::byte* codes = rows.codes(stored);
-  const auto scaled = [&](float code) {
-    return load_scale(rows.scale(stored), rows.layout.scale_type) * code +
-           load_scale(rows.bias(stored), rows.layout.scale_type);
-  };
-  switch (rows.layout.format) {
-    case row_format::fp32: return decode_value<row_format::fp32>(codes, column, {});
-    case row_format::fp16: return decode_value<row_format::fp16>(codes, column, {});
-    case row_format::bf16: return decode_value<row_format::bf16>(codes, column, {});
-    case row_format::int8: return scaled(decode_value<row_format::int8>(codes, column, {}));
-    case row_format::int4: return scaled(decode_value<row_format::int4>(codes, column, {}));
-    case row_format::int2: return scaled(decode_value<row_format::int2>(codes, column, {}));
-    default: return decode_value<row_format::fp8>(codes, column, fp8_format_of(rows.layout));
-  }
+  return decode_value(table.weights, static_cast<std::int64_t>(row - table.first_key), column);
 }
 
 /// One bag of a request.

@@ -122,7 +122,7 @@ ROWPOOL_HOST_DEVICE void update_row(const Team& team, const Rule& rule, const ta
   rule(row<Team>{team, width, weights, gradients, states, layout.per_column});
   const auto narrow = [&]<row_format Format>() {
     // A finite weight stays finite.
-    const value_limit limit = limit_of({Format});
+    const value_limit limit = format_traits<Format>::limit({Format});
     if (!how.stochastic) {
       team.for_each(width, [&](std::int64_t c) { weights[c] = limit.saturate(weights[c]); });
       return;

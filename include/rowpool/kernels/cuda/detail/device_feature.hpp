@@ -18,10 +18,12 @@ namespace rowpool::detail::gpu {
 /// How a row's scale and bias can be loaded: there are none; together; each whole; byte by byte.
 enum class scale_access : std::int32_t { none, together, apart, bytes };
 
-/// Names the compiled loop for a format and a load. Both 8-bit floats share theirs.
+/// Names the compiled loop for a format and a load.
 ROWPOOL_HOST_DEVICE constexpr int reader_number(row_format format, int load_bytes) {
   const int load = load_bytes == 16 ? 3 : load_bytes / 4;
-  return 4 * static_cast<int>(format == row_format::fp8_e4m3 ? row_format::fp8 : format) + load;
+  const row_format compiled =
+      listed_formats::visit(format, format, [](auto traits) { return decltype(traits)::format; });
+  return 4 * static_cast<int>(compiled) + load;
 }
 
 /// What the hot loops read comes first, in groups that one load fetches.

@@ -49,18 +49,18 @@ struct accumulator {
 
   /// Takes in load number `slice` of each row. `row_bytes` matters only if that is bytewise.
   ROWPOOL_DEVICE void add(const resolved_row* rows, int count, int slice, int row_bytes,
-                          const fp8_decoder& fp8) {
+                          const typename Reader::decoder& codec) {
     const int offset = slice * Reader::bytes;
     if constexpr (Size == loop_size::unrolled) {
 #pragma unroll 1
       for (const resolved_row* end = rows + (count & -in_flight); rows != end; rows += in_flight) {
-        add_batch<true>(rows, in_flight, offset, row_bytes - offset, fp8);
+        add_batch<true>(rows, in_flight, offset, row_bytes - offset, codec);
       }
       count &= in_flight - 1;
     }
 #pragma unroll 1
     for (; count > 0; count -= in_flight, rows += in_flight) {
-      add_batch<false>(rows, count, offset, row_bytes - offset, fp8);
+      add_batch<false>(rows, count, offset, row_bytes - offset, codec);
     }
   }
 
@@ -77,7 +77,7 @@ struct accumulator {
   /// Loads from 1 to `in_flight` rows, and only then waits for the first.
   template <bool Whole>
   ROWPOOL_DEVICE void add_batch(const resolved_row* rows, int count, unsigned offset, int available,
-                                const fp8_decoder& fp8) {
+                                const typename Reader::decoder& codec) {
     // Zeroed, or ptxas takes a slice that is not always loaded to be alive in all other loops.
     typename Reader::slice loaded[in_flight] = {};
 #pragma unroll
@@ -94,7 +94,7 @@ struct accumulator {
       if (r >= count) {
         break;
       }
-      add_row(Reader::decode(loaded[r], fp8), rows[r].factors);
+      add_row(Reader::decode(loaded[r], codec), rows[r].factors);
     }
   }
 
@@ -127,7 +127,7 @@ template <class Reader, bool Max, loop_size Size>
 ROWPOOL_DEVICE void fold_tile(warp_tile& tile, const lane_group& group,
                               const device_feature& feature, int panel_bytes, const tile_step& step,
                               float& biases) {
-  const fp8_decoder fp8(feature.fp8);
+  const typename Reader::decoder codec(feature.fp8);
   const float earlier_biases = biases;
 #pragma unroll 1
   for (int slice = group.lane; slice * Reader::bytes < panel_bytes; slice += warp_lanes) {
@@ -139,7 +139,7 @@ ROWPOOL_DEVICE void fold_tile(warp_tile& tile, const lane_group& group,
     } else {
       sum.columns = staged;
     }
-    sum.add(tile.rows_of(group), step.rows, slice, panel_bytes, fp8);
+    sum.add(tile.rows_of(group), step.rows, slice, panel_bytes, codec);
     biases = sum.biases;
     if (step.last) {
       sum.add_biases();

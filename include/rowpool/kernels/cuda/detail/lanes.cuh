@@ -11,8 +11,7 @@
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
 
-// A call that is not inlined would put its arguments and captures in local memory.
-#define ROWPOOL_DEVICE __device__ __forceinline__
+// For lambdas, which like `ROWPOOL_DEVICE` functions must be inlined to stay out of local memory.
 #define ROWPOOL_INLINED __attribute__((always_inline))
 
 namespace rowpool::detail::gpu {

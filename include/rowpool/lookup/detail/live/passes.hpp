@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include <rowpool/backend/detail/passes.hpp>
+#include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/lookup/detail/row_patch.hpp>
 
 namespace rowpool::detail::live {

@@ -24,6 +24,19 @@ inline void write_rows(const kernel_set& kernels, const float_rows& rows,
   }
 }
 
+/// Fills `scalings` for `count` rows. Returns the first row that the layout refuses, or `count`.
+inline std::int64_t choose_scalings(const row_layout& layout, const value_range* ranges,
+                                    std::int64_t count, row_scaling* scalings) {
+  return listed_formats::visit(
+      layout.format, std::int64_t{0}, [&]<class Traits>(Traits /*traits*/) {
+        std::int64_t r = 0;
+        while (r < count && choose_scaling<Traits>(layout, ranges[r], scalings[r])) {
+          ++r;
+        }
+        return r;
+      });
+}
+
 enum class encode_mode : std::uint8_t { write, check };
 
 /// Encodes whole rows. Returns the first that the format refuses, or `rows.count`.
@@ -44,10 +57,10 @@ inline std::int64_t encode_rows(const kernel_set& kernels, const float_rows& row
     const float_rows some{rows.row(first), rows.stride, std::min(batch, rows.count - first),
                           rows.width};
     kernels.range(some, ranges.data());
-    for (std::int64_t r = 0; r < some.count; ++r) {
-      if (!choose_scaling(to.layout, ranges.data()[r], scalings.data()[r])) {
-        return first + r;
-      }
+    const std::int64_t accepted =
+        choose_scalings(to.layout, ranges.data(), some.count, scalings.data());
+    if (accepted < some.count) {
+      return first + accepted;
     }
     if (mode == encode_mode::write) {
       write_rows(kernels, some, scalings.data(), to, first_row + first, 0);
@@ -79,7 +92,7 @@ class wide_row_encoder {
                             std::int64_t first_column,
                             encode_mode mode = encode_mode::write) const {
     row_scaling scaling{};
-    if (needs_range(to.layout) && !choose_scaling(to.layout, range_, scaling)) {
+    if (needs_range(to.layout) && choose_scalings(to.layout, &range_, 1, &scaling) == 0) {
       return false;
     }
     if (mode == encode_mode::write) {

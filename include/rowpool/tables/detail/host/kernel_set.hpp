@@ -96,7 +96,7 @@ using copy_kernel = void(const resolved_bags& from, std::size_t bytes, std::int3
 struct format_kernels {
   std::span<const block_kernels> blocks;  ///< Widest first.
   pass_kernels any_width;                 ///< For columns that no block fits.
-  encode_kernel* encode;
+  encode_kernel* encode;                  ///< Null for a read-only format.
 };
 
 struct kernel_set {

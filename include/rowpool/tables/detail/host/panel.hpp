@@ -24,7 +24,7 @@ class panel {
     const format_kernels& format = kernels.of(table.layout.format);
     const auto which = static_cast<std::size_t>(kind);
     // Blocks read whole bytes, so the columns in a row's last, partly filled byte are left over.
-    const int per_byte = std::max(1, 8 / bits_per_value(table.layout.format));
+    const int per_byte = listed_formats::block_values(table.layout.format);
     const std::int32_t whole = width_ - width_ % per_byte;
     const auto widest = std::ranges::find_if(
         format.blocks, [&](const block_kernels& block) { return block.columns <= whole; });

@@ -27,7 +27,7 @@ void fold_row(const resolved_bags& bags, const column_pass& pass, const row_deco
   }
   const std::int32_t columns = pass.columns;
   for (std::int32_t column = 0; column < columns; ++column) {
-    float value = decode_value<Format>(codes, column, fp8);
+    float value = format_traits<Format>::decode(codes, column, fp8);
     if constexpr (has_scales(Format)) {
       value = scale * value + bias;
     }
@@ -70,9 +70,9 @@ template <row_format Format>
 void portable_encode(const float_rows& rows, const row_scaling* scalings, const fp8_format& fp8,
                      std::byte* codes, std::int64_t code_stride) {
   for (std::int64_t r = 0; r < rows.count; ++r) {
-    encode_values<Format>(rows.row(r), 0, rows.width,
-                          has_scales(Format) ? scalings[r] : row_scaling{}, fp8,
-                          codes + r * code_stride);
+    format_traits<Format>::encode(rows.row(r), 0, rows.width,
+                                  has_scales(Format) ? scalings[r] : row_scaling{}, fp8,
+                                  codes + r * code_stride);
   }
 }
 
@@ -128,17 +128,16 @@ bool portable_locate(const Index* indices, std::int32_t count, std::int64_t limi
   return locate_rows(indices, count, limit, padding, base, stride, out);
 }
 
-template <row_format Format>
-inline constexpr format_kernels portable_format = {
-    {}, portable_passes<Format>, portable_encode<Format>};
-
 inline const kernel_set& portable_kernels() {
-  using enum row_format;
-  // The two 8-bit float formats differ only in their `fp8_format`.
   static constexpr kernel_set kernels{
       "portable",
-      {portable_format<fp32>, portable_format<fp16>, portable_format<bf16>, portable_format<fp8>,
-       portable_format<fp8>, portable_format<int8>, portable_format<int4>, portable_format<int2>},
+      listed_formats::table([]<class Traits>(Traits /*traits*/) {
+        format_kernels made{{}, portable_passes<Traits::compiled_as>, nullptr};
+        if constexpr (Traits::writable) {
+          made.encode = portable_encode<Traits::compiled_as>;
+        }
+        return made;
+      }),
       portable_range,
       portable_copy,
       [] {},

@@ -1,0 +1,178 @@
+#pragma once
+
+// What a row format must define, and what is derived from a list of formats.
+//
+// A format is one file in formats/traits/. It has a traits type, whose parts have no defaults:
+//
+//   format, name      Its enumerator, and that enumerator's name.
+//   compiled_as       The format whose portable and CUDA kernels serve it; usually `format`.
+//   bits              The bits of one value's code.
+//   block_values,     The fewest values that start on a byte and decode without their neighbours,
+//   block_bytes       and their bytes, with any scales that belong to the block.
+//   has_row_scales    Whether `decode` gives codes, to which the row's scale and bias apply.
+//   keeps_non_finite  Whether encoding keeps infinity and NaN, and so needs no range first.
+//   writable          If not, the format has neither `encode` nor `scaling_of`.
+//   limit             The range of its values.
+//   decode            One column's value, from the start of a row's codes.
+//   encode            Columns `first`, which starts a block, to `width`; spare bits become zero.
+//                     CUDA lanes encode with this too.
+//   scaling_of        With row scales: the scale and bias for a row's range.
+//   lane<LoadBytes>   For nvcc: unpacks one `word` of a CUDA lane's load into floats.
+//
+// The file ends with the type's `vector_codec`, for Highway. A Highway function has to be defined
+// again for each instruction set, so it cannot be a member: kernels/cpu/codecs-inl.hpp includes the
+// file once more for each, with ROWPOOL_VECTOR_CODECS defined. No other program sees that part.
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <tuple>
+
+#include <rowpool/formats/detail/codec_types.hpp>
+#include <rowpool/formats/row_layout.hpp>
+
+namespace rowpool::detail {
+
+// Version 14 of clang-format cannot lay out concepts.
+// clang-format off
+
+/// `Traits` has its name and sizes, and codecs for single values.
+template <class Traits>
+concept row_format_traits =
+    requires(const row_layout& layout, const std::byte* codes, const fp8_format& fp8) {
+      row_format{Traits::format};
+      row_format{Traits::compiled_as};
+      std::string_view{Traits::name};
+      bool{Traits::has_row_scales};
+      bool{Traits::keeps_non_finite};
+      bool{Traits::writable};
+      requires Traits::block_values * Traits::bits % 8 == 0;
+      requires Traits::block_values * Traits::bits <= 8 * Traits::block_bytes;
+      { Traits::limit(layout) } -> std::same_as<value_limit>;
+      { Traits::decode(codes, 0, fp8) } -> std::same_as<float>;
+    } &&
+    (!Traits::writable ||
+     requires(const float* values, row_scaling scaling, fp8_format fp8, std::byte* codes) {
+       Traits::encode(values, 0, 0, scaling, fp8, codes);
+     }) &&
+    (!Traits::writable || !Traits::has_row_scales ||
+     requires(const value_range& range, scale_type type) {
+       { Traits::scaling_of(range, type) } -> std::same_as<row_scaling>;
+     });
+
+/// `Traits` can decode a CUDA lane's load of `LoadBytes`.
+template <class Traits, int LoadBytes>
+concept has_lane_codec =
+    requires(const typename Traits::template lane<LoadBytes>& codec,
+             typename Traits::template lane<LoadBytes>::word word, float* values) {
+      requires std::constructible_from<typename Traits::template lane<LoadBytes>, fp8_format>;
+      codec.decode(word, values);
+    };
+
+/// `Codec` does on Highway vectors what `Traits` does on values. It works in units: one load's
+/// worth of bytes, which decodes to `vectors` vectors. If those are several, `sort_columns` puts
+/// their lanes in column order.
+template <class Codec, class Traits>
+concept vector_codec_of =
+    requires(const std::byte* unit, const fp8_format& fp8, typename Codec::vec* values) {
+      Codec::decode(unit, fp8, values);
+    } &&
+    (Codec::vectors == 1 ||
+     requires(typename Codec::vec* values) { Codec::sort_columns(values); }) &&
+    (!Traits::writable ||
+     requires(const float* columns, row_scaling scaling, fp8_format fp8, std::byte* unit) {
+       Codec::encode(columns, scaling, fp8, unit);
+     });
+
+// clang-format on
+
+/// Formats in the order of their enumerators, and their properties by `row_format` at run time.
+template <row_format_traits... Traits>
+struct format_list {
+  template <row_format Format>
+  using at = std::tuple_element_t<static_cast<std::size_t>(Format), std::tuple<Traits...>>;
+
+  /// `Set<row_format::fp32, ...>`, with every format.
+  template <template <row_format...> class Set>
+  using as = Set<Traits::format...>;
+
+  /// An array of `entry(Traits{})` for each format.
+  template <class Entry>
+  static constexpr auto table(const Entry& entry) {
+    return std::array{entry(Traits{})...};
+  }
+
+  static constexpr std::array<std::string_view, sizeof...(Traits)> names() {
+    return {Traits::name...};
+  }
+
+  static constexpr bool in_order() {
+    std::size_t position = 0;
+    return ((static_cast<std::size_t>(Traits::format) == position++) && ...);
+  }
+
+  /// Whether the kernels that are compiled for `Compiled` serve `format`.
+  template <row_format Compiled>
+  ROWPOOL_HOST_DEVICE static constexpr bool runs_as(row_format format) {
+    return ((Traits::compiled_as == Compiled && format == Traits::format) || ...);
+  }
+
+  /// Returns `body(Traits{})` for the traits that `format` is compiled as, or `otherwise` if it is
+  /// no enumerator.
+  ROWPOOL_ANY_CALLER
+  template <class Result, class Body>
+  ROWPOOL_HOST_DEVICE ROWPOOL_ALWAYS_INLINE static constexpr Result visit(row_format format,
+                                                                          Result otherwise,
+                                                                          const Body& body) {
+    static_cast<void>(
+        ((runs_as<Traits::format>(format) && (otherwise = body(Traits{}), true)) || ...));
+    return otherwise;
+  }
+
+  ROWPOOL_HOST_DEVICE static constexpr int bits(row_format format) {
+    return property<8, Traits::bits...>(format);
+  }
+
+  ROWPOOL_HOST_DEVICE static constexpr int block_values(row_format format) {
+    return property<1, Traits::block_values...>(format);
+  }
+
+  /// The bytes of the codes of `width` values, and of the scales inside their blocks.
+  ROWPOOL_HOST_DEVICE static constexpr std::int64_t code_bytes(row_format format,
+                                                               std::int64_t width) {
+    return ((width * bits(format) + 7) >> 3) + (block_scale_bytes<Traits>(format, width) + ...);
+  }
+
+  ROWPOOL_HOST_DEVICE static constexpr bool has_row_scales(row_format format) {
+    return ((Traits::has_row_scales && format == Traits::format) || ...);
+  }
+
+  ROWPOOL_HOST_DEVICE static constexpr bool keeps_non_finite(row_format format) {
+    return ((Traits::keeps_non_finite && format == Traits::format) || ...);
+  }
+
+  ROWPOOL_HOST_DEVICE static constexpr bool is_read_only(row_format format) {
+    return ((!Traits::writable && format == Traits::format) || ...);
+  }
+
+ private:
+  /// The format's entry of `Values`. Those equal to `Usual` cost no comparison.
+  template <int Usual, int... Values>
+  ROWPOOL_HOST_DEVICE static constexpr int property(row_format format) {
+    int found = Usual;
+    static_cast<void>(
+        ((Values != Usual && format == Traits::format && (found = Values, true)) || ...));
+    return found;
+  }
+
+  template <class One>
+  ROWPOOL_HOST_DEVICE static constexpr std::int64_t block_scale_bytes(row_format format,
+                                                                      std::int64_t width) {
+    constexpr int per_block = One::block_bytes - One::block_values * One::bits / 8;
+    return per_block > 0 && format == One::format ? width / One::block_values * per_block : 0;
+  }
+};
+
+}  // namespace rowpool::detail

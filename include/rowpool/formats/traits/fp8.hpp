@@ -1,0 +1,126 @@
+// Rows of 8-bit floats: FBGEMM's, whose exponent the layout sets, and OCP E4M3. For single values
+// and on CUDA the two differ only in their `fp8_format`.
+
+#ifndef ROWPOOL_FORMATS_TRAITS_FP8_HPP
+#define ROWPOOL_FORMATS_TRAITS_FP8_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include <rowpool/formats/detail/format_traits.hpp>
+
+namespace rowpool::detail {
+
+template <row_format Format>
+struct fp8_traits {
+  static constexpr row_format format = Format;
+  static constexpr row_format compiled_as = row_format::fp8;
+  static constexpr std::string_view name = Format == row_format::fp8 ? "fp8" : "fp8_e4m3";
+  static constexpr int bits = 8;
+  static constexpr int block_values = 1;
+  static constexpr int block_bytes = 1;
+  static constexpr bool has_row_scales = false;
+  static constexpr bool keeps_non_finite = false;
+  static constexpr bool writable = true;
+
+  ROWPOOL_HOST_DEVICE static value_limit limit(const row_layout& layout) {
+    const fp8_format fp8 = fp8_format_of(layout);
+    const float largest = from_bits(fp8.largest());
+    return {to_bits(largest),
+            to_bits(largest + (largest - fp8.magnitudes.decode(fp8.largest_code - 1)) / 2)};
+  }
+
+  ROWPOOL_HOST_DEVICE static float decode(const std::byte* codes, std::int64_t column,
+                                          const fp8_format& fp8) {
+    return fp8.decode(static_cast<std::uint32_t>(codes[column]));
+  }
+
+  ROWPOOL_HOST_DEVICE static void encode(const float* values, std::int64_t first,
+                                         std::int64_t width, const row_scaling& /*scaling*/,
+                                         const fp8_format& fp8, std::byte* codes) {
+    for (std::int64_t column = first; column < width; ++column) {
+      codes[column] = static_cast<std::byte>(fp8.encode(values[column]));
+    }
+  }
+
+#ifdef __CUDACC__
+  /// An 8-bit float's bits, put in their places in an FP32 value, are too small by a power of two.
+  /// That holds for subnormals too, which cost a GPU nothing extra.
+  template <int LoadBytes>
+  class lane {
+   public:
+    using word = std::uint32_t;
+
+    ROWPOOL_DEVICE explicit lane(const fp8_format& fp8)
+        : shift_(24 - fp8.magnitudes.shift()),
+          mask_(float_sign | 0x7FU << fp8.magnitudes.shift()),
+          has_nan_(fp8.nan_code == 0x7F),
+          factor_(from_bits(fp8.magnitudes.rebias() + (127U << 23))) {}
+
+    ROWPOOL_DEVICE void decode(word four_codes, float* values) const {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const auto on_top = static_cast<std::int32_t>(four_codes << (24 - 8 * i));
+        const float small = __uint_as_float(static_cast<std::uint32_t>(on_top >> shift_) & mask_);
+        // Spelled out, so that a caller's -use_fast_math cannot flush a subnormal.
+        asm("mul.rn.f32 %0, %1, %2;" : "=f"(values[i]) : "f"(small), "f"(factor_));
+      }
+      // Only a magnitude of all ones carries into the top bit of its byte.
+      const std::uint32_t nans = ((four_codes & 0x7F7F'7F7FU) + 0x0101'0101U) & 0x8080'8080U;
+      if (has_nan_ && nans != 0) [[unlikely]] {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          values[i] = (nans >> 8 * i & 0x80U) != 0 ? __uint_as_float(float_quiet_nan) : values[i];
+        }
+      }
+    }
+
+   private:
+    int shift_;
+    std::uint32_t mask_;
+    bool has_nan_;
+    float factor_;
+  };
+#endif
+};
+
+}  // namespace rowpool::detail
+
+#endif
+
+#ifdef ROWPOOL_VECTOR_CODECS
+namespace rowpool::detail::simd::HWY_NAMESPACE {
+
+template <row_format Format, std::size_t Lanes>
+struct vector_codec<fp8_traits<Format>, Lanes> {
+  using ops = lanes<Lanes>;
+  using vec = typename ops::vec;
+  static constexpr std::size_t vectors = 1;
+
+  static HWY_INLINE void decode(const std::byte* unit, const fp8_format& fp8, vec* values) {
+    const auto byte = ops::load_widened(typename ops::bytes{}, unit);
+    const auto code = hn::And(byte, ops::bits(0x7F));
+    const vec magnitude =
+        ops::from_minifloat(fp8.magnitudes, hn::ShiftLeftSame(code, fp8.magnitudes.shift()));
+    auto value = hn::Or(ops::as_ints(magnitude), hn::ShiftLeft<24>(hn::Xor(byte, code)));
+    if constexpr (Format == row_format::fp8_e4m3) {
+      value = hn::Or(value, hn::IfThenElseZero(hn::Eq(code, ops::bits(fp8.nan_code)),
+                                               ops::bits(float_quiet_nan)));
+    }
+    values[0] = ops::as_floats(value);
+  }
+
+  static HWY_INLINE void encode(const float* columns, const row_scaling& /*scaling*/,
+                                const fp8_format& fp8, std::byte* unit) {
+    const auto value = ops::as_ints(ops::load_floats(columns));
+    const auto magnitude = hn::AndNot(ops::bits(float_sign), value);
+    const auto code =
+        ops::to_minifloat(fp8.magnitudes, hn::Min(magnitude, ops::bits(fp8.largest())));
+    const auto sign = hn::And(hn::ShiftRight<24>(value), ops::bits(0x80));
+    ops::store_narrowed(hn::Or(code, sign), typename ops::bytes{}, unit);
+  }
+};
+
+}  // namespace rowpool::detail::simd::HWY_NAMESPACE
+#endif
