@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include <rowpool/backend/detail/pass_shapes.hpp>
+#include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/lookup/detail/row_patch.hpp>
 
 namespace rowpool::detail::live {
