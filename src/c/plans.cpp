@@ -1,6 +1,5 @@
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -46,7 +45,10 @@ rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** execu
     if (threads < 0) {
       return rp::c::invalid("threads is ", threads, "; expected 0 or more");
     }
-    *executor = new rowpool_executor{std::make_unique<rp::cpu::thread_pool>(threads), std::nullopt};
+    auto pool = std::make_unique<rp::cpu::thread_pool>(threads);
+    auto device =
+        std::make_unique<rp::detail::device_for<rp::cpu::executor>>(rp::cpu::executor(*pool));
+    *executor = new rowpool_executor{std::move(pool), std::move(device)};
     return {};
   });
 }

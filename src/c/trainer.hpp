@@ -1,11 +1,13 @@
 #pragma once
 
-#include <rowpool/train.h>
-
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
+#include <utility>
+
+#include <rowpool/train.h>
 
 #include "src/c/boundary.hpp"
 
@@ -101,7 +103,7 @@ rowpool_status backward(const rowpool_executor* executor, const rowpool_grouping
     const rowpool_backward_args given = args != nullptr ? copy_of(args) : rowpool_backward_args{};
     const backward_options options{given.max_gradient, given.round_to_nearest == 0, given.seed,
                                    given.skip_finite_check == 0};
-    return with_executor(executor, [&](const auto& exec) { return body(exec, options); });
+    return body(executor_of(executor), options);
   });
 }
 
