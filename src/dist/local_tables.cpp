@@ -145,17 +145,19 @@ status local_tables::check_update(const topology& all, const update_rule& rule,
     const shard& part = at(all.shards, each.number);
     if (!each.frozen && !rule.elementwise &&
         part.columns < at(all.whole.tables, part.table).width) {
-      return invalid(rule.name, " needs whole rows, and ", all.name_of(each.number),
+      return invalid(rule.optimizer.name, " needs whole rows, and ", all.name_of(each.number),
                      " has only some columns; expected sgd, adagrad, adam or another that is "
                      "`elementwise`");
     }
   }
   ROWPOOL_TRY(storage::detail::check_step(step));
   ROWPOOL_TRY(check_settings({{"max_gradient", rule.options.max_gradient}}));
-  ROWPOOL_TRY(about(rule.check(memory), "among its shards in memory"));
-  ROWPOOL_TRY(
-      about(trains(in_tiers) ? rule.check(tables(in_tiers)) : status{}, "among its stored shards"));
-  return check_store(rule.name);
+  const auto fits = [&](placement where) {
+    return train::check_optimizer(rule.optimizer, *internals::state_of(tables(where)));
+  };
+  ROWPOOL_TRY(about(fits(in_memory), "among its shards in memory"));
+  ROWPOOL_TRY(about(trains(in_tiers) ? fits(in_tiers) : status{}, "among its stored shards"));
+  return check_store(rule.optimizer.name);
 }
 
 }  // namespace rowpool::dist::detail

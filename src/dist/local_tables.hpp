@@ -8,6 +8,7 @@
 
 #include <rowpool/dist/detail/update_rule.hpp>
 #include <rowpool/dist/local_shards.hpp>
+#include <rowpool/storage/tiered.hpp>
 
 #include "src/dist/topology.hpp"
 

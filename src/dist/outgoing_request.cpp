@@ -12,7 +12,13 @@ status outgoing_request::route(const request& input, std::int64_t samples,
   if (constexpr std::int64_t most = std::int64_t{1} << 31; samples < 0 || samples >= most) {
     return invalid("samples is ", samples, "; expected from 0 to ", most - 1);
   }
-  lookup_job job{lookup_kind::pooled, all_.outline.state(), &input, nullptr, {}, options, samples};
+  lookup_job job{lookup_kind::pooled,
+                 internals::state_of(all_.outline).get(),
+                 &input,
+                 nullptr,
+                 {},
+                 options,
+                 samples};
   ROWPOOL_TRY(check_options(options, features));
   ROWPOOL_TRY(check_request(job));
   std::vector<storage::detail::route> routes;
@@ -97,7 +103,7 @@ std::int64_t outgoing_request::values_from(precision kind, int rank) const {
 status outgoing_request::check(const tensor_view<float, 2>& matrix) const {
   const bool sequence = all_.whole.sequence;
   ROWPOOL_TRY(check_output({sequence ? lookup_kind::sequence : lookup_kind::pooled,
-                            all_.outline.state(),
+                            internals::state_of(all_.outline).get(),
                             nullptr,
                             nullptr,
                             output_of(matrix),
@@ -125,7 +131,7 @@ void outgoing_request::draft_blocks(int feature, std::int64_t first_part,
   const bool sequence = all_.whole.sequence;
   const std::int64_t column = sequence ? 0 : spec.column.value_or(0);
   const std::int64_t first_row = sequence ? at(first_rows_, feature) : 0;
-  const auto add = [&](std::int64_t rows, const strip& shape) {
+  const auto add = [&](std::int64_t rows, const output_block& shape) {
     if (rows > 0 && shape.columns > 0) {
       drafts.push_back({shape, rows});
     }
@@ -148,7 +154,8 @@ void outgoing_request::draft_blocks(int feature, std::int64_t first_part,
   }
 }
 
-status outgoing_request::add_blocks(strips_job& job, std::span<const block_starts> blocks) {
+status outgoing_request::add_blocks(copy_output_blocks& pass,
+                                    std::span<const block_starts> starts) {
   std::vector<draft> drafts;
   std::vector<std::int64_t> first_parts{0};
   for (int f = 0; f < std::ssize(features_); ++f) {
@@ -156,21 +163,21 @@ status outgoing_request::add_blocks(strips_job& job, std::span<const block_start
     first_parts.push_back(first_parts.back() +
                           std::ssize(all_.shards_of(at(all_.whole.features, f).table)));
   }
-  strip* strips = nullptr;
+  output_block* blocks = nullptr;
   float** parts = nullptr;
   std::vector<std::pair<std::int64_t*, float*>> arrays(drafts.size());
   ROWPOOL_TRY(blocks_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& room) {
-    strips = room.allocate<strip>(std::ssize(drafts));
+    blocks = room.allocate<output_block>(std::ssize(drafts));
     parts = room.allocate<float*>(first_parts.back());
     std::ranges::transform(drafts, arrays.begin(), [&](const draft& each) {
       return std::pair{room.allocate<std::int64_t>(each.shape.rows != nullptr ? each.rows : 0),
                        room.allocate<float>(each.shape.factors != nullptr ? each.rows : 0)};
     });
   }));
-  for (std::size_t rank = 0; rank < blocks.size(); ++rank) {
-    block_starts starts = blocks[rank];
+  for (std::size_t rank = 0; rank < starts.size(); ++rank) {
+    block_starts own = starts[rank];
     for (const piece& each : all_.pieces[rank]) {
-      float*& next = starts[all_.precision_of(each)];
+      float*& next = own[all_.precision_of(each)];
       parts[at(first_parts, each.feature) + each.part] = next;
       next += rows_of(each) * all_.columns_of(each);
     }
@@ -180,17 +187,21 @@ status outgoing_request::add_blocks(strips_job& job, std::span<const block_start
     return blocks_.on_device(to);
   };
   std::int64_t items = 0;
+  std::int64_t values = 0;
   for (std::size_t s = 0; s < drafts.size(); ++s) {
     const auto& [shape, rows] = drafts[s];
-    strips[s] = shape;
-    strips[s].first_item = std::exchange(items, items + rows);
-    strips[s].rows = moved(shape.rows, rows, arrays[s].first);
-    strips[s].factors = moved(shape.factors, rows, arrays[s].second);
+    blocks[s] = shape;
+    values += rows * shape.columns;
+    blocks[s].first_item = std::exchange(items, items + rows);
+    blocks[s].rows = moved(shape.rows, rows, arrays[s].first);
+    blocks[s].factors = moved(shape.factors, rows, arrays[s].second);
   }
-  job.strips = blocks_.on_device(strips);
-  job.count = std::ssize(drafts);
-  job.items = items;
-  job.blocks = blocks_.on_device(parts);
+  pass.blocks = blocks_.on_device(blocks);
+  pass.count = std::ssize(drafts);
+  pass.items = items;
+  // Each value is read once and written once.
+  pass.cost = 8 * values / std::max<std::int64_t>(items, 1);
+  pass.parts = blocks_.on_device(parts);
   return blocks_.upload(mover_);
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include <rowpool/dist/detail/strips.hpp>
+#include <rowpool/dist/detail/output_blocks.hpp>
 #include <rowpool/storage/detail/staged_request.hpp>
 
 #include "src/dist/buffer.hpp"
@@ -31,14 +31,14 @@ class outgoing_request {
   /// Checks the output, or its gradient.
   [[nodiscard]] status check(const tensor_view<float, 2>& matrix) const;
 
-  /// Tells a job how its matrix is made of each rank's blocks, which start at `blocks[rank]`. The
-  /// strips last until the next call.
-  status add_blocks(strips_job& job, std::span<const block_starts> blocks);
+  /// Tells a pass how its matrix is made of each rank's values, which start at `starts[rank]`. Its
+  /// blocks last until the next call.
+  status add_blocks(copy_output_blocks& pass, std::span<const block_starts> starts);
 
  private:
-  /// A strip whose arrays are still the host's.
+  /// A block whose arrays are still the host's.
   struct draft {
-    strip shape;
+    output_block shape;
     std::int64_t rows;
   };
 

@@ -104,7 +104,7 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
     return own_.trains(where) && !own_.pieces[where].empty();
   }
 
-  status prepare_step(const batch& sent, strips_job& job);
+  status prepare_step(const batch& sent, copy_output_blocks& pass);
   result<incoming_call> call_for(const batch_state& state, placement where, bool backward);
   status finish(const status& queued, payload what);
   status pack(const status& queued, payload what);

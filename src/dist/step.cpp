@@ -1,6 +1,8 @@
 // The lookup and the backward pass of a batch.
 
+#include <rowpool/backend/detail/run_pass.hpp>
 #include <rowpool/lookup/vbe.hpp>
+#include <rowpool/storage/detail/tiers_access.hpp>
 
 #include "src/dist/rank_engine.hpp"
 
@@ -12,7 +14,7 @@ term term_for(const batch& sent) {
 }
 
 term term_for(const update_rule& rule) {
-  std::string settings(rule.name);
+  std::string settings(rule.optimizer.name);
   settings.append(reinterpret_cast<const char*>(rule.settings.data()), rule.settings.size());
   return {"the optimizer or its settings", settings};
 }
@@ -29,7 +31,8 @@ term term_for(const backward_options& options) {
 
 status rank_engine::lookup(const batch& sent, tensor_view<float, 2> out) {
   ROWPOOL_TRY(check_usable());
-  strips_job assembly{.matrix = out};
+  copy_output_blocks assembly{};
+  assembly.matrix = out;
   status looked_up = prepare_step(sent, assembly);
   if (looked_up) {
     looked_up =
@@ -40,7 +43,7 @@ status rank_engine::lookup(const batch& sent, tensor_view<float, 2> out) {
   ROWPOOL_TRY(move(payload::results));
   return timed(statistics_.assembly_seconds, [&] {
     const status widened = wire_->widen(payload::results);
-    return finish(widened ? device_->run(assembly) : widened, payload::results);
+    return finish(widened ? run_pass(*device_, assembly) : widened, payload::results);
   });
 }
 
@@ -56,13 +59,14 @@ status rank_engine::backward(const batch& sent, tensor_view<const float, 2> grad
   const status prepared = catching([&] {
     ROWPOOL_TRY(read_step(*mover_, step, now));
     ROWPOOL_TRY(own_.check_update(all_, rule, now));
-    strips_job packing{.matrix = as_output(gradient),
-                       .backward = true,
-                       .limit = rule.options.max_gradient,
-                       .keeps_infinity = rule.options.check_finite};
+    copy_output_blocks packing{};
+    packing.matrix = as_output(gradient);
+    packing.backward = true;
+    packing.limit = rule.options.max_gradient;
+    packing.keeps_infinity = rule.options.check_finite;
     ROWPOOL_TRY(prepare_step(sent, packing));
     ROWPOOL_TRY(timed(statistics_.assembly_seconds,
-                      [&] { return pack(device_->run(packing), payload::gradients); }));
+                      [&] { return pack(run_pass(*device_, packing), payload::gradients); }));
     return timed(statistics_.update_seconds, [&] { return group(*state_of(sent), now, rows); });
   });
   ROWPOOL_TRY(
@@ -83,19 +87,20 @@ status rank_engine::backward(const batch& sent, tensor_view<const float, 2> grad
   return {};
 }
 
-/// Gives `job`, which has the caller's matrix, the batch's strips.
-status rank_engine::prepare_step(const batch& sent, strips_job& job) {
+/// Gives `pass`, which has the caller's matrix, the batch's blocks.
+status rank_engine::prepare_step(const batch& sent, copy_output_blocks& pass) {
   ROWPOOL_TRY(receive(sent));
   return timed(statistics_.assembly_seconds, [&]() -> status {
     batch_state& state = *state_of(sent);
-    const status fits = state.outgoing.check(job.matrix);
-    ROWPOOL_TRY(job.backward ? about(fits, "with the gradient as out") : fits);
-    // With no strips yet, the job only shows whether the device can reach the matrix.
-    ROWPOOL_TRY(device_->run(job));
+    const status fits = state.outgoing.check(pass.matrix);
+    ROWPOOL_TRY(pass.backward ? about(fits, "with the gradient as out") : fits);
+    const std::string_view name = pass.backward ? "gradient" : "out";
+    ROWPOOL_TRY(check_array(name, pass.matrix.data, pass.matrix.size(), alignof(float)));
+    ROWPOOL_TRY(device_->check_reach(name, pass.matrix.size() > 0 ? pass.matrix.data : nullptr));
     ROWPOOL_TRY(wire_->reserve(state.incoming, state.outgoing));
     const controls cleared{};
     ROWPOOL_TRY(mover_->copy(on_device(), &cleared, sizeof cleared));
-    return state.outgoing.add_blocks(job, wire_->outgoing_blocks());
+    return state.outgoing.add_blocks(pass, wire_->outgoing_blocks());
   });
 }
 
@@ -194,7 +199,8 @@ status rank_engine::unpack_gradient(const groupings& rows, const update_rule& ru
   status queued = wire_->widen(payload::gradients);
   for (const placement where : placements) {
     if (queued && rule.options.check_finite && updates(where)) {
-      queued = rule.check_gradient(rows[where], &on_device()->step);
+      queued =
+          train::check_gradient(*device_, rows[where], rule.optimizer.state, &on_device()->step);
     }
   }
   return finish(queued, payload::gradients);
@@ -202,12 +208,18 @@ status rank_engine::unpack_gradient(const groupings& rows, const update_rule& ru
 
 status rank_engine::apply(const batch_state& state, const groupings& rows, const update_rule& rule,
                           const training_step& step) {
+  // The rank that sends a gradient has clipped it, and all shards have checked it.
+  backward_options options = rule.options;
+  options.max_gradient = 0;
+  options.check_finite = false;
   status queued = updates(in_tiers) ? own_.tiers->set_step(step) : status{};
   if (queued && updates(in_tiers)) {
-    queued = rule.in_tiers(*own_.tiers, *state.held, rows[in_tiers]);
+    queued = storage::detail::tiers_access::update(*own_.tiers, *device_, *state.held,
+                                                   rows[in_tiers], rule.optimizer, options);
   }
   if (queued && updates(in_memory)) {
-    queued = rule.in_memory(rows[in_memory], &on_device()->step);
+    queued = train::run_update(*device_, rows[in_memory], rule.optimizer, &on_device()->step,
+                               options, false);
   }
   return finish(queued, payload::gradients);
 }

@@ -1,5 +1,7 @@
 #include "src/dist/wire.hpp"
 
+#include <rowpool/tables/detail/convert_job.hpp>
+
 namespace rowpool::dist::detail {
 namespace {
 
@@ -67,9 +69,9 @@ status wire::convert(const side& of, precision to, fault_record* overflows) cons
     // On a device, only a conversion of all or nothing is queued without a wait.
     return rows * width == 0
                ? status{}
-               : device_.convert({values(to == full ? narrowed : full), values(to),
-                                  mover_.is_device(),
-                                  overflows != nullptr ? overflows + number : nullptr});
+               : run_convert(device_,
+                             {values(to == full ? narrowed : full), values(to), mover_.is_device(),
+                              overflows != nullptr ? overflows + number : nullptr});
   };
   const std::int64_t count = of.starts[narrowed].back();
   const std::int64_t rest = count % row_values;

@@ -4,7 +4,8 @@
 #include <cstring>
 #include <vector>
 
-#include <rowpool/portable.hpp>
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/tables/detail/table_memory.hpp>
 
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
@@ -35,7 +36,7 @@ result<table> copy_of(const file_reader& reader, const table_view& from) {
   const auto parts = core::table_with_remap::measure(from, from.layout, {});
   ROWPOOL_TRY(parts.status());
   ROWPOOL_TRY(detail::check_fits_in_memory(parts->bytes()));
-  auto made = core::table_access::zeros_like(portable::executor(), from, from.layout, {});
+  auto made = core::zeros_like(core::device_of(portable::executor()), from, from.layout, {});
   ROWPOOL_TRY(made.status());
   ROWPOOL_TRY(reader.read_table(from, made->mutable_view()));
   return made;

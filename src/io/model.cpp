@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include <rowpool/io/model.hpp>
+#include <rowpool/lookup/detail/live/state.hpp>
+#include <rowpool/tables/detail/table_memory.hpp>
 
 #include "src/io/file_reader.hpp"
 #include "src/io/format.hpp"
@@ -116,7 +118,8 @@ struct detail::model_contents {
 
 model::model(std::shared_ptr<const detail::model_contents> opened)
     : contents_(std::move(opened)),
-      plan_(std::shared_ptr<const core::plan_state>(contents_, contents_->plan.state())) {}
+      plan_(core::internals::make<rowpool::plan>(std::shared_ptr<const core::plan_state>(
+          contents_, core::internals::state_of(contents_->plan).get()))) {}
 
 std::span<const named_table> model::tables() const { return contents_->parts.tables; }
 
@@ -168,11 +171,11 @@ result<model> open_model(const any_executor& exec, const std::filesystem::path& 
 
 result<live_plan> make_live_plan(const any_executor& exec, const model& opened) {
   const std::span<const feature> features = opened.plan().features();
-  const auto made =
-      core::live::make_state(exec, opened.live_tables(), {features.begin(), features.end()});
+  result<live_plan> made =
+      rowpool::make_live_plan(exec, opened.live_tables(), {features.begin(), features.end()});
   ROWPOOL_TRY(made.status());
-  (*made)->owner = std::make_shared<model>(opened);
-  return live_plan(*made);
+  core::internals::state_of(*made)->owner = std::make_shared<model>(opened);
+  return made;
 }
 
 }  // namespace rowpool::io

@@ -82,12 +82,12 @@ status mover::copy(void* to, const void* from, std::size_t bytes) const {
 }
 
 status mover::put(rows cached, std::span<const std::int32_t> slots, rows staged) const {
-  ROWPOOL_TRY(cache::masked_put(*moves_, cached, slots, staged));
+  ROWPOOL_TRY(cache::detail::copy_slots(*moves_, cached, slots, staged, true));
   return moves_->wait();
 }
 
 status mover::select(rows staged, rows cached, std::span<const std::int32_t> slots) const {
-  ROWPOOL_TRY(cache::masked_select(*moves_, staged, cached, slots));
+  ROWPOOL_TRY(cache::detail::copy_slots(*moves_, cached, slots, staged, false));
   return moves_->wait();
 }
 

@@ -77,16 +77,6 @@ if(TARGET rowpool::storage AND NOT BUILD_SHARED_LIBS)
   set_tests_properties(cuda_runtime_calls PROPERTIES ENVIRONMENT PTXSIM_DEVICES=2)
 endif()
 
-if(TARGET rowpool::workload AND NOT CMAKE_CROSSCOMPILING)
-  foreach(call an_operator the_cache a_live_plan tiered_tables)
-    string(TOUPPER ${call} macro)
-    rowpool_output_test(cuda_wrapped_for_${call} "pass the cuda::executor itself" 1
-                        ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -I${rowpool_SOURCE_DIR}/include -D${macro}
-                        ${CMAKE_CURRENT_SOURCE_DIR}/wrapped_executor.cpp)
-    set_tests_properties(cuda_wrapped_for_${call} PROPERTIES LABELS cuda)
-  endforeach()
-endif()
-
 if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
   rowpool_cuda_test(bench ${tests}/bench/workloads_test.cpp ${tests}/bench/store_test.cpp
                           ${tests}/bench/timing_test.cpp)

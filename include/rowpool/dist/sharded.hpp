@@ -79,7 +79,7 @@ class sharded_tables {
   status backward(const batch& sent, tensor_view<const float, 2> gradient,
                   const Optimizer& optimizer, training_step& step,
                   const backward_options& options = {}) const {
-    return engine_->backward(sent, gradient, detail::rule_of(exec_, optimizer, options), step);
+    return engine_->backward(sent, gradient, detail::rule_of<Executor>(optimizer, options), step);
   }
 
   /// Collective. Writes the shards that are not frozen, with their state, into a folder that all
@@ -108,16 +108,14 @@ class sharded_tables {
  private:
   friend struct rowpool::detail::internals;
 
-  sharded_tables(const Executor& exec, std::shared_ptr<detail::engine> made)
-      : exec_(exec), engine_(std::move(made)) {}
+  explicit sharded_tables(std::shared_ptr<detail::engine> made) : engine_(std::move(made)) {}
 
-  Executor exec_;
   std::shared_ptr<detail::engine> engine_;
 };
 
 /// Collective. Makes this rank's end of a sharded model. All ranks give the same model and shards,
-/// and each its own rows. A CUDA executor's stream must outlive the tables. It gives each stored
-/// shard its `origin`, and refuses a table of the store that has the rows of another shard.
+/// and each its own rows. The executor's stream or scheduler must outlive the tables. It gives each
+/// stored shard its `origin`, and refuses a table of the store that has the rows of another shard.
 template <executor Executor>
 result<sharded_tables<Executor>> make_sharded(const Executor& exec,
                                               const std::shared_ptr<transport>& link,
@@ -125,7 +123,7 @@ result<sharded_tables<Executor>> make_sharded(const Executor& exec,
                                               const local_shards& own) {
   const auto made = detail::make_engine(exec, link, whole, shards, own);
   ROWPOOL_TRY(made.status());
-  return rowpool::detail::internals::make<sharded_tables<Executor>>(exec, *made);
+  return rowpool::detail::internals::make<sharded_tables<Executor>>(*made);
 }
 
 }  // namespace rowpool::dist

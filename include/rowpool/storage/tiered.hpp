@@ -4,7 +4,6 @@
 // request's ids into slots of the cache, and the ordinary calls then run on those.
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -101,9 +100,7 @@ class ROWPOOL_API tiered_tables {
   template <executor Executor, optimizer Optimizer>
   status update(const Executor& exec, const batch& held, const grouping& grouping,
                 const Optimizer& optimizer, const backward_options& options = {}) const {
-    return apply(held, grouping, Optimizer::name, [&](training_step* step) {
-      return rowpool::detail::train::run_update(exec, grouping, optimizer, step, options, true);
-    });
+    return apply(exec, held, grouping, rowpool::detail::train::erase<Executor>(optimizer), options);
   }
 
   /// The step of the next update. It starts as that of the store's last commit.
@@ -138,8 +135,9 @@ class ROWPOOL_API tiered_tables {
 
   tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots);
 
-  status apply(const batch& held, const grouping& rows, std::string_view optimizer,
-               const std::function<status(training_step*)>& run) const;
+  status apply(const any_executor& exec, const batch& held, const grouping& grouping,
+               const rowpool::detail::train::erased_optimizer& optimizer,
+               const backward_options& options) const;
   [[nodiscard]] result<batch> start(const request& input, const vbe_part* part,
                                     const lookup_options& options) const;
 

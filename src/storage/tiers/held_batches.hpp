@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include <rowpool/lookup/detail/plan_state.hpp>
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/lookup/request.hpp>
 #include <rowpool/storage/detail/mover.hpp>
@@ -20,7 +21,9 @@ class held_batches final : public rowpool::detail::slot_keeper {
 
   [[nodiscard]] result<std::int64_t> batch_of(const request& input) const override;
   [[nodiscard]] bool is_held(std::int64_t batch) const override;
-  status keep_for(void* stream) const override { return mover_->follow(stream); }
+  status keep_for(const rowpool::detail::device& user) const override {
+    return mover_->follow(user);
+  }
 
  private:
   struct entry {

@@ -30,7 +30,8 @@ slot_table::way& slot_table::entry(std::int32_t slot) {
 }
 
 bool slot_table::is_listed(std::int32_t slot) const {
-  return slot < ways() ? caching::digest_of(directory_, slot) != 0 : entry(slot).key != cache::none;
+  return slot < ways() ? cache::detail::digest_of(directory_, slot) != 0
+                       : entry(slot).key != cache::none;
 }
 
 result<std::span<std::byte>> slot_table::workspace(std::int64_t entries) {
@@ -53,7 +54,7 @@ void slot_table::begin_batch(pinned_slots& fresh) {
 ROWPOOL_ALWAYS_INLINE bool slot_table::pin(way& found, std::uint32_t now) {
   const int fresh = static_cast<int>(found.locks == 0) | static_cast<int>(found.stamp != now);
   found.locks = static_cast<std::uint16_t>(found.locks + fresh);
-  caching::touch(found, now, 1);
+  cache::detail::touch(found, now, 1);
   return fresh != 0;
 }
 
@@ -62,36 +63,38 @@ ROWPOOL_ALWAYS_INLINE bool slot_table::pin(way& found, std::uint32_t now) {
 void slot_table::pin_hits(std::span<const std::int64_t> keys, std::int32_t* slots,
                           pinned_slots& pinned) {
   constexpr std::size_t tile = 256;
-  const cache::directory cache = directory_;
+  const cache::directory directory = directory_;
   const std::uint32_t now = now_;
   const std::size_t slots_before = pinned.slots.size();
   std::int64_t hits = 0;
-  std::array<caching::home, tile> homes;
+  std::array<cache::detail::home, tile> homes;
   std::array<std::uint32_t, tile> candidates;
   std::array<std::int32_t, tile> likeliest;
   std::array<std::int32_t, tile> fresh;
   for (std::size_t first = 0; first < keys.size(); first += tile) {
     const std::span some = keys.subspan(first, std::min(tile, keys.size() - first));
     for (std::size_t i = 0; i < some.size(); ++i) {
-      homes[i] = caching::home_of(cache, some[i]);
+      homes[i] = cache::detail::home_of(directory, some[i]);
     }
     for (std::size_t i = 0; i < some.size(); ++i) {
-      __builtin_prefetch(cache.digests + homes[i].set);
+      __builtin_prefetch(directory.digests + homes[i].set);
     }
     for (std::size_t i = 0; i < some.size(); ++i) {
-      candidates[i] = caching::candidates(cache, homes[i]);
-      likeliest[i] = caching::first_slot(homes[i].set, candidates[i] | 1U << 31);
+      candidates[i] = cache::detail::candidates(directory, homes[i]);
+      likeliest[i] = cache::detail::first_slot(homes[i].set, candidates[i] | 1U << 31);
     }
     for (std::size_t i = 0; i < some.size(); ++i) {
-      __builtin_prefetch(cache.entries + likeliest[i], 1);
+      __builtin_prefetch(directory.entries + likeliest[i], 1);
     }
     std::size_t taken = 0;
     for (std::size_t i = 0; i < some.size(); ++i) {
-      std::int32_t slot = caching::find_among(cache, homes[i].set, candidates[i], some[i]);
+      std::int32_t slot =
+          cache::detail::find_among(directory, homes[i].set, candidates[i], some[i]);
       slots[first + i] = slot = slot >= 0 ? slot : find_in_pad(some[i], slots + first + i, pinned);
       if (slot >= 0) [[likely]] {
         fresh[taken] = slot;
-        taken += pin(slot < cache.slots() ? cache.entries[slot] : entry(slot), now) ? 1U : 0U;
+        taken +=
+            pin(slot < directory.slots() ? directory.entries[slot] : entry(slot), now) ? 1U : 0U;
         ++hits;
       }
     }
@@ -102,8 +105,8 @@ void slot_table::pin_hits(std::span<const std::int64_t> keys, std::int32_t* slot
       (loading_count_ > 0 &&
        std::any_of(pinned.slots.data() + slots_before, pinned.slots.data() + pinned.slots.size(),
                    [&](std::int32_t slot) -> bool { return loading_[to_size(slot)]; }));
-  cache.statistics->requested += hits;
-  cache.statistics->distinct += static_cast<std::int64_t>(pinned.slots.size() - slots_before);
+  directory.statistics->requested += hits;
+  directory.statistics->distinct += static_cast<std::int64_t>(pinned.slots.size() - slots_before);
 }
 
 /// If the pad lacks the key too, it notes a miss whose slot is to go to `place`.
@@ -191,13 +194,13 @@ void slot_table::release(const pinned_slots& pinned, row_list& saves) {
   // The lookup has since pushed the ways out of the processor's cache.
   constexpr std::size_t lead = 64;
   const std::span<const std::int32_t> slots = pinned.slots;
-  const cache::directory cache = directory_;
+  const cache::directory directory = directory_;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     if (i + lead < slots.size()) {
-      __builtin_prefetch(cache.entries + std::min(slots[i + lead], cache.slots()), 1);
+      __builtin_prefetch(directory.entries + std::min(slots[i + lead], directory.slots()), 1);
     }
-    if (const std::int32_t slot = slots[i]; slot < cache.slots()) {
-      --cache.entries[slot].locks;
+    if (const std::int32_t slot = slots[i]; slot < directory.slots()) {
+      --directory.entries[slot].locks;
     } else if (way& row = entry(slot); --row.locks == 0) {
       if (row.dirty) {
         saves.add(row.key, slot);
@@ -233,12 +236,12 @@ status slot_table::flush(row_list& saves) {
 
 std::int32_t slot_table::find(std::int64_t key) const {
   const auto in_pad = pad_slots_.find(key);
-  return in_pad != pad_slots_.end() ? in_pad->second : caching::find(directory_, key);
+  return in_pad != pad_slots_.end() ? in_pad->second : cache::detail::find(directory_, key);
 }
 
 void slot_table::forget(std::int32_t slot) {
   if (slot < ways()) {
-    caching::forget(directory_, slot);
+    cache::detail::forget(directory_, slot);
   } else {
     pad_slots_.erase(std::exchange(entry(slot).key, cache::none));
     entry(slot).dirty = false;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <rowpool/cache.hpp>
+#include <rowpool/cache/detail/sets.hpp>
 #include <rowpool/core/detail/pages.hpp>
 
 #include "src/storage/tiers/table_groups.hpp"
@@ -73,7 +74,7 @@ class slot_table {
   void forget_all();
 
  private:
-  using way = rowpool::detail::caching::way;
+  using way = cache::detail::way;
 
   slot_table() = default;
 

@@ -9,7 +9,7 @@ namespace rowpool::storage::detail {
 namespace {
 
 status check_tier_options(const tier_options& given) {
-  constexpr std::int64_t most_pad_rows = caching::most_slots - 1;
+  constexpr std::int64_t most_pad_rows = cache::detail::most_slots - 1;
   constexpr int most_locks = 0xFFFF;
   ROWPOOL_TRY(cache::directory_bytes(given.cache_rows, given.policy).status());
   if (given.batches < 1 || given.batches > most_locks || given.batch_indices < 0 ||

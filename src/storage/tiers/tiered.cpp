@@ -30,7 +30,7 @@ result<tiered_tables> make_tiered(const any_executor& exec, const std::shared_pt
 tiered_tables::tiered_tables(std::shared_ptr<engine> tiers, trainer slots)
     : engine_(std::move(tiers)), model_(std::move(slots)) {
   // Nobody else has the new plan yet.
-  const_cast<plan_state*>(forward().state())->slots = engine_->held();
+  const_cast<plan_state*>(internals::state_of(forward()).get())->slots = engine_->held();
 }
 
 result<request> batch::wait() const {
@@ -53,7 +53,8 @@ result<batch> tiered_tables::prefetch(const request& input, const vbe_part& part
 /// A request is checked as for a sequence lookup, which also has only the request to go by.
 result<batch> tiered_tables::start(const request& input, const vbe_part* part,
                                    const lookup_options& options) const {
-  lookup_job job{lookup_kind::sequence, forward().state(), &input, part, {}, options};
+  lookup_job job{
+      lookup_kind::sequence, internals::state_of(forward()).get(), &input, part, {}, options};
   ROWPOOL_TRY(check_options(options, job.shape().feature_count()));
   ROWPOOL_TRY(part != nullptr ? check_vbe(job) : status{});
   ROWPOOL_TRY(check_request(job));
@@ -74,21 +75,25 @@ result<batch> tiered_tables::start(const request& input, const vbe_part* part,
   return made;
 }
 
-status tiered_tables::apply(const batch& held, const grouping& rows, std::string_view optimizer,
-                            const std::function<status(training_step*)>& run) const {
+status tiered_tables::apply(const any_executor& exec, const batch& held, const grouping& grouping,
+                            const train::erased_optimizer& optimizer,
+                            const backward_options& options) const {
   if (!held.state_ || held.state_->owner != engine_) {
     return invalid("the batch is not one of these tables'; expected one from their prefetch()");
   }
-  const bool has_indices = rows.state().all.positions > 0 && !forward().features().empty();
-  if (rows.state().trainer != model_.state() ||
-      rows.state().all.kind == train::gradient_kind::dense ||
-      (has_indices && rows.state().batch != held.state_->number)) {
+  const auto& grouped = internals::state_of(grouping);
+  const bool has_indices = grouped.all.positions > 0 && !forward().features().empty();
+  if (grouped.trainer != internals::state_of(model_) ||
+      grouped.all.kind == train::gradient_kind::dense ||
+      (has_indices && grouped.batch != held.state_->number)) {
     return invalid(
         "the grouping is not of this batch; expected one of model() and of the request from its "
         "wait()");
   }
-  ROWPOOL_TRY(check_optimizer_name(engine_->store().schema(), optimizer));
-  return engine_->update(*held.state_, run);
+  ROWPOOL_TRY(check_optimizer_name(engine_->store().schema(), optimizer.name));
+  return engine_->update(*held.state_, [&](training_step* step) {
+    return train::run_update(device_of(exec), grouping, optimizer, step, options, true);
+  });
 }
 
 result<training_step> tiered_tables::step() const { return engine_->step(); }
@@ -124,6 +129,13 @@ result<snapshot> tiered_tables::snapshot() const {
 }
 
 tier_statistics tiered_tables::statistics() const { return engine_->statistics(); }
+
+status tiers_access::update(const tiered_tables& tables, const any_executor& exec,
+                            const batch& held, const grouping& grouping,
+                            const train::erased_optimizer& optimizer,
+                            const backward_options& options) {
+  return tables.apply(exec, held, grouping, optimizer, options);
+}
 
 status tiers_access::restore(const tiered_tables& tables, int table,
                              std::span<const std::int64_t> ids,

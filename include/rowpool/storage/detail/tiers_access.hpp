@@ -7,8 +7,12 @@
 
 namespace rowpool::storage::detail {
 
-/// The calls of the engine that sharded checkpoints need. Their arguments are not checked.
+/// Only `update` checks its arguments.
 struct ROWPOOL_API tiers_access {
+  static status update(const tiered_tables& tables, const any_executor& exec, const batch& held,
+                       const grouping& grouping,
+                       const rowpool::detail::train::erased_optimizer& optimizer,
+                       const backward_options& options);
   static status restore(const tiered_tables& tables, int table, std::span<const std::int64_t> ids,
                         std::span<const std::byte> records);
   static result<std::int64_t> count_rows(const tiered_tables& tables, int table);
