@@ -6,6 +6,7 @@
 // Back ends switch over these lists, so one that lacks an entry does not compile.
 
 #include <type_traits>
+#include <utility>
 
 #include <rowpool/core/detail/type_list.hpp>
 #include <rowpool/core/status.hpp>
@@ -88,7 +89,9 @@ class work_ref {
   status visit(const Body& body) const {
     status outcome;
     List::with_type(number_, [&]<class Work>(std::type_identity<Work> /*type*/) {
-      outcome = body(*static_cast<Work*>(work_));
+      // Swapped, since nvcc takes the result of an assignment for a discarded status.
+      status own = body(*static_cast<Work*>(work_));
+      std::swap(outcome, own);
     });
     return outcome;
   }
