@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include <rowpool/backend/detail/workspace_allocator.hpp>
 #include <rowpool/storage/detail/mover.hpp>
 #include <rowpool/train/optimizers.hpp>
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <rowpool/lookup/lookup.hpp>
+#include <rowpool/lookup/detail/lookup_checks.hpp>
 
 namespace rowpool::dist::detail {
 

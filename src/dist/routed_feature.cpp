@@ -5,6 +5,7 @@
 
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/ops/bucketize.hpp>
+#include <rowpool/ops/workspace.hpp>
 #include <rowpool/storage/detail/staged_request.hpp>
 
 namespace rowpool::dist::detail {

@@ -1,6 +1,7 @@
 // The lookup and the backward pass of a batch.
 
 #include <rowpool/backend/detail/run_pass.hpp>
+#include <rowpool/core/detail/checks.hpp>
 #include <rowpool/lookup/vbe.hpp>
 #include <rowpool/storage/detail/tiers_access.hpp>
 
@@ -60,7 +61,9 @@ status rank_engine::backward(const batch& sent, tensor_view<const float, 2> grad
     ROWPOOL_TRY(read_step(*mover_, step, now));
     ROWPOOL_TRY(own_.check_update(all_, rule, now));
     copy_output_blocks packing{};
-    packing.matrix = as_output(gradient);
+    packing.matrix = {const_cast<float*>(gradient.data),
+                      {gradient.shape[0], gradient.shape[1]},
+                      {gradient.strides[0], gradient.strides[1]}};
     packing.backward = true;
     packing.limit = rule.options.max_gradient;
     packing.keeps_infinity = rule.options.check_finite;

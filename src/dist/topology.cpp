@@ -6,6 +6,7 @@
 
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
 
 namespace rowpool::dist::detail {
 namespace {

@@ -1,3 +1,5 @@
+#include <rowpool/formats/detail/table_checks.hpp>
+
 #include "src/dist/topology.hpp"
 
 namespace rowpool::dist {

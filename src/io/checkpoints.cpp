@@ -38,7 +38,7 @@ bool has_state(const trained_table& table) {
 }
 
 status check_given(const named_trained_table& given) {
-  if (given.table.slot_ids() != nullptr) {
+  if (rowpool::detail::internals::state_of(given.table).slot_ids != nullptr) {
     return invalid("table '", given.name,
                    "' is the cache of tiered tables, whose slots are not its rows; save their "
                    "snapshot instead");

@@ -56,8 +56,9 @@ trained_table slot_rows::as_table() const {
     return trained_table::frozen(weights);
   }
   auto* state = reinterpret_cast<float*>(rows_.get() + record.state_offset());
-  return trained_table(weights, view(state, slots_, record.state_columns, stride_ / 4))
-      .in_slots(array_in<std::int64_t>(ids_));
+  trained_table made(weights, view(state, slots_, record.state_columns, stride_ / 4));
+  internals::state_of(made).slot_ids = array_in<std::int64_t>(ids_);
+  return made;
 }
 
 usage* slot_rows::usage_of(std::int32_t slot) const {

@@ -1,5 +1,6 @@
 // The public face of the engine.
 
+#include <rowpool/lookup/detail/lookup_checks.hpp>
 #include <rowpool/lookup/detail/request_extent.hpp>
 #include <rowpool/storage/detail/tiers_access.hpp>
 
@@ -38,7 +39,7 @@ result<request> batch::wait() const {
     return invalid("the batch is a placeholder; expected one from prefetch()");
   }
   ROWPOOL_TRY(state_->owner->wait(*state_));
-  return request(state_->input.with_slots(), state_);
+  return internals::make<request>(state_->input.with_slots(), state_);
 }
 
 result<batch> tiered_tables::prefetch(const request& input, const lookup_options& options) const {
