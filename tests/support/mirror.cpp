@@ -13,7 +13,7 @@
 #include <rowpool/rowpool.hpp>
 #include <rowpool/tables/detail/convert_job.hpp>
 
-#include "benchmarks/cuda/device.hpp"
+#include "src/harness/cuda_runtime.hpp"
 
 namespace rowpool {
 namespace {
