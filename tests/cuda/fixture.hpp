@@ -5,7 +5,7 @@
 #include <deque>
 #include <memory>
 
-#include <rowpool/portable.hpp>
+#include <rowpool/backend/executors.hpp>
 
 #include "src/harness/cuda_runtime.hpp"
 #include "tests/support/tables.hpp"

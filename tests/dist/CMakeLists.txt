@@ -45,6 +45,11 @@ endif()
 if(TARGET sharded_training)
   rowpool_ranks_test(example_sharded_training 3 cpu $<TARGET_FILE:sharded_training>
                      PRINTS "step 0: loss 1.000.*step 60: loss 0.00")
+  if(NOT BUILD_SHARED_LIBS)
+    add_test(NAME dist_without_file_store COMMAND ${CMAKE_NM} -C $<TARGET_FILE:sharded_training>)
+    set_tests_properties(dist_without_file_store PROPERTIES LABELS "dist;cpu"
+                         PASS_REGULAR_EXPRESSION "dist::detail::make_engine" FAIL_REGULAR_EXPRESSION "file_store|io_uring")
+  endif()
 endif()
 if(TARGET rowpool-dist-bench)
   rowpool_ranks_test(dist_bench 2 cpu $<TARGET_FILE:rowpool-dist-bench> --rows 500 --batch 64 --iterations 2)
