@@ -38,7 +38,7 @@ rowpool_optimize(rowpool_flag_parser -O0)
 # The parts of rowpool-bench that run outside its timed calls, or that time only a library's code.
 add_library(rowpool_bench_setup OBJECT
   bench/main.cpp
-  bench/commands/audits.cpp bench/commands/estimate_command.cpp bench/commands/generate_command.cpp
+  bench/commands/checks.cpp bench/commands/estimate_command.cpp bench/commands/generate_command.cpp
   bench/commands/info_command.cpp bench/commands/lookup_command.cpp bench/commands/quantize_command.cpp
   bench/commands/ssd_command.cpp bench/commands/train_command.cpp bench/commands/vbe_command.cpp
   bench/flags/command_line.cpp bench/flags/settle.cpp bench/flags/unused_flags.cpp
@@ -57,7 +57,7 @@ set_target_properties(rowpool_bench_setup PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 # The timed code. It comes first on the link line, so its copies of inline functions are the ones kept.
 add_executable(rowpool-bench
-  bench/commands/cache_command.cpp bench/runners/machine.cpp bench/runners/cuda_machine.cpp bench/runners/floors.cpp
+  bench/commands/cache_command.cpp bench/runners/backend.cpp bench/runners/cuda_backend.cpp bench/runners/floors.cpp
   bench/runners/request_feed.cpp bench/runners/timer.cpp)
 target_link_libraries(rowpool-bench PRIVATE rowpool_bench_setup rowpool_floor_loop)
 rowpool_program(rowpool-bench)

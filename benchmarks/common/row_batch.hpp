@@ -37,7 +37,7 @@ class row_batch {
     std::ranges::generate(ids_, [&] { return sample(random); });
   }
 
-  /// These two return the seconds that the store took.
+  /// `write` and `read` return the seconds that the store took.
   double write(storage::row_store& to) {
     empty_->get({0, ids_, records_}).throw_if_error();
     return seconds_of([&] { to.put({0, ids_, records_}).throw_if_error(); });

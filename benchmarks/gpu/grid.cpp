@@ -22,16 +22,16 @@ constexpr double target_share = 0.85;
 constexpr std::int64_t least_judged_row_bytes = 128;
 
 settings parse(std::span<char*> words) {
-  settings given;
+  settings options;
   for (std::size_t i = 1; i < words.size(); i += 2) {
     const std::string_view flag = words[i];
     const std::string_view text = i + 1 < words.size() ? words[i + 1] : "";
-    std::int64_t* number = flag == "--batch"        ? &given.batch
-                           : flag == "--mebibytes"  ? &given.mebibytes
-                           : flag == "--iterations" ? &given.iterations
+    std::int64_t* number = flag == "--batch"        ? &options.batch
+                           : flag == "--mebibytes"  ? &options.mebibytes
+                           : flag == "--iterations" ? &options.iterations
                                                     : nullptr;
     if (flag == "--json" && !text.empty()) {
-      given.json_file = text;
+      options.json_file = text;
     } else if (number == nullptr ||
                std::from_chars(text.begin(), text.end(), *number).ptr != text.end() ||
                text.empty() || *number < 1 || *number > 1 << 20) {
@@ -41,28 +41,30 @@ settings parse(std::span<char*> words) {
                                  "with a number from 1 to 1048576"));
     }
   }
-  return given;
+  return options;
 }
 
 /// Bytes read and written in a second.
-double copy_bandwidth(const device::stream& stream, const settings& given) {
-  const std::int64_t bytes = given.mebibytes << 20;
+double copy_bandwidth(const device::stream& stream, const settings& options) {
+  const std::int64_t bytes = options.mebibytes << 20;
   const device::array<std::byte> from(bytes);
   const device::array<std::byte> to(bytes);
   device::require(cudaMemsetAsync(from.data(), 0x5A, from.size(), stream.get()));
-  return 2 * static_cast<double>(bytes) / median_seconds(stream, given, [&](std::size_t /*call*/) {
+  return 2 * static_cast<double>(bytes) /
+         median_seconds(stream, options, [&](std::size_t /*call*/) {
            device::require(cudaMemcpyAsync(to.data(), from.data(), from.size(),
                                            cudaMemcpyDeviceToDevice, stream.get()));
          });
 }
 
 /// Tables that repeat one block of random rows, so that the host can check results from the block.
-class model {
+class repeating_tables {
  public:
   static constexpr std::int64_t period = 4099;
 
-  model(const device::stream& stream, const settings& given, row_format format, std::int64_t width)
-      : rows_((given.mebibytes << 20) / tables / row_bytes({format}, width)) {
+  repeating_tables(const device::stream& stream, const settings& options, row_format format,
+                   std::int64_t width)
+      : rows_((options.mebibytes << 20) / tables / row_bytes({format}, width)) {
     random_stream random(1, 0);
     std::vector<float> values(static_cast<std::size_t>(period * width));
     std::ranges::generate(values, [&] { return random.centred(); });
@@ -111,18 +113,18 @@ class model {
 };
 
 /// The median seconds of a checked lookup, with a record and a workspace as an engine would give.
-double time_case(const device::stream& stream, const settings& given, const model& rows,
-                 double zipf) {
+double time_case(const device::stream& stream, const settings& options,
+                 const repeating_tables& rows, double zipf) {
   const cuda::executor exec = stream.executor();
-  const plan& run = rows.prepared();
-  const grid_requests input(stream, given, rows.rows(), zipf);
-  const device::array<float> memory(given.batch * run.width());
-  const auto out = view(memory.data(), given.batch, run.width());
+  const plan& plan = rows.prepared();
+  const grid_requests input(stream, options, rows.rows(), zipf);
+  const device::array<float> memory(options.batch * plan.width());
+  const auto out = view(memory.data(), options.batch, plan.width());
   const device::array<fault_record> record(1);
   const device::array<std::byte> workspace(
-      workspace_bytes(exec, run, {std::ssize(input.first_indices())}).value());
+      workspace_bytes(exec, plan, {std::ssize(input.first_indices())}).value());
   const auto call = [&](std::size_t number) {
-    pooled_lookup(exec, run, input[number], out,
+    pooled_lookup(exec, plan, input[number], out,
                   {.first_fault = record.data(), .workspace = workspace.span()})
         .throw_if_error();
   };
@@ -131,13 +133,13 @@ double time_case(const device::stream& stream, const settings& given, const mode
   if (!rows.agrees(stream, input.first_indices(), out)) {
     throw error(errc::device_error, "a result differs from the double-precision reference");
   }
-  return median_seconds(stream, given, call);
+  return median_seconds(stream, options, call);
 }
 
-void run_grid(const settings& given) {
+void run_grid(const settings& options) {
   const cuda::device_info gpu = cuda::current_device().value();
   const device::stream stream;
-  const double copy = copy_bandwidth(stream, given);
+  const double copy = copy_bandwidth(stream, options);
   std::printf("%s (sm_%d) copies %.0f GB/s, read and written\n", gpu.name.c_str(), gpu.architecture,
               copy / 1e9);
   std::string json;
@@ -145,11 +147,12 @@ void run_grid(const settings& given) {
   using enum row_format;
   for (const row_format format : {fp32, fp16, int8, int4}) {
     for (const std::int64_t width : {32, 64, 128, 256}) {
-      const model rows(stream, given, format, width);
+      const repeating_tables rows(stream, options, format, width);
       for (const double zipf : {0.0, 1.05}) {
-        const double seconds = time_case(stream, given, rows, zipf);
+        const double seconds = time_case(stream, options, rows, zipf);
         const std::int64_t row = detail::code_bytes(format, width);
-        const auto bytes = static_cast<double>(tables * given.batch * (bag_size * row + 4 * width));
+        const auto bytes =
+            static_cast<double>(tables * options.batch * (bag_size * row + 4 * width));
         const bool judged = zipf == 0 && row >= least_judged_row_bytes;
         const bool met = bytes / seconds >= target_share * copy;
         missed += judged && !met ? 1 : 0;
@@ -168,16 +171,16 @@ void run_grid(const settings& given) {
     }
   }
   std::printf("%d cases missed the target of %.0f%% of copy\n", missed, 100 * target_share);
-  const std::string training = time_training(stream, given);
-  if (!given.json_file.empty()) {
-    std::ofstream file(given.json_file);
+  const std::string training = time_training(stream, options);
+  if (!options.json_file.empty()) {
+    std::ofstream file(options.json_file);
     file << R"({"device": ")" << gpu.name << R"(", "copy_gb_per_s": )" << copy / 1e9
-         << R"(, "tables": )" << tables << R"(, "batch": )" << given.batch << R"(, "bag_size": )"
-         << bag_size << R"(, "iterations": )" << given.iterations << ", \"cases\": [\n"
+         << R"(, "tables": )" << tables << R"(, "batch": )" << options.batch << R"(, "bag_size": )"
+         << bag_size << R"(, "iterations": )" << options.iterations << ", \"cases\": [\n"
          << json << "], \"training\": [\n"
          << training << "]}\n";
     if (!file.flush()) {
-      throw error(errc::io_error, "cannot write " + given.json_file);
+      throw error(errc::io_error, "cannot write " + options.json_file);
     }
   }
 }

@@ -28,9 +28,9 @@ struct settings {
 /// A few requests on the device, which calls take in turn.
 class grid_requests {
  public:
-  grid_requests(const device::stream& stream, const settings& given, std::int64_t rows,
+  grid_requests(const device::stream& stream, const settings& options, std::int64_t rows,
                 double zipf) {
-    std::vector<std::int32_t> values(static_cast<std::size_t>(tables * given.batch + 1));
+    std::vector<std::int32_t> values(static_cast<std::size_t>(tables * options.batch + 1));
     std::ranges::generate(values, [next = -bag_size]() mutable {
       return static_cast<std::int32_t>(next += bag_size);
     });
@@ -60,14 +60,14 @@ class grid_requests {
 
 /// An untimed call keeps the device busy while the host queues each timed one.
 template <class Call>
-double median_seconds(const device::stream& stream, const settings& given, const Call& call) {
-  return bench::median_seconds(static_cast<int>(given.iterations), [&](std::size_t i) {
+double median_seconds(const device::stream& stream, const settings& options, const Call& call) {
+  return bench::median_seconds(static_cast<int>(options.iterations), [&](std::size_t i) {
     call(2 * i);
     return stream.seconds([&] { call(2 * i + 1); });
   });
 }
 
 /// Prints the time of each training case, and returns them as JSON objects between commas.
-std::string time_training(const device::stream& stream, const settings& given);
+std::string time_training(const device::stream& stream, const settings& options);
 
 }  // namespace rowpool::bench

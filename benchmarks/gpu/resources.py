@@ -60,7 +60,7 @@ class Kernel:
             min(limits.warps // block_warps, by_registers, by_shared) * block_warps / limits.warps
         )
 
-    def passes(self) -> bool:
+    def is_within_limits(self) -> bool:
         old = self.architecture < OLDEST_JUDGED_FOR_OCCUPANCY
         least = LOWER_OCCUPANCY.get(self.name, 0.5)
         return self.local_bytes == 0 and (old or self.occupancy() >= least)
@@ -98,20 +98,20 @@ def main() -> int:
     parser.add_argument("sources", nargs="+", help="such as src/cuda/pool.cu")
     parser.add_argument("--architectures", default="80", help="such as 75,90")
     parser.add_argument("--nvcc", default="nvcc")
-    given = parser.parse_args()
-    jobs = [
-        (source, int(each)) for each in given.architectures.split(",") for source in given.sources
+    options = parser.parse_args()
+    builds = [
+        (source, int(each)) for each in options.architectures.split(",") for source in options.sources
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        compiled = pool.map(lambda job: compile_kernels(given.nvcc, *job), jobs)
+        compiled = pool.map(lambda build: compile_kernels(options.nvcc, *build), builds)
         kernels = [kernel for found in compiled for kernel in found]
     for kernel in kernels:
         print(
             f"sm_{kernel.architecture:<4}{kernel.name:<18}{kernel.registers:>4} registers"
             f"{kernel.shared_bytes:>7} B shared{kernel.local_bytes:>4} B local"
-            f"{kernel.occupancy():>6.0%} occupancy{'' if kernel.passes() else '  FAILED'}"
+            f"{kernel.occupancy():>6.0%} occupancy{'' if kernel.is_within_limits() else '  FAILED'}"
         )
-    return 0 if all(kernel.passes() for kernel in kernels) else 1
+    return 0 if all(kernel.is_within_limits() for kernel in kernels) else 1
 
 
 if __name__ == "__main__":

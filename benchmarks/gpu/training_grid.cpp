@@ -31,10 +31,10 @@ void check_first_step(const device::stream& stream, const table_view& first_tabl
 }
 
 template <optimizer Optimizer>
-double time_step(const device::stream& stream, const settings& given, row_format format,
+double time_step(const device::stream& stream, const settings& options, row_format format,
                  std::int64_t width, double zipf) {
   const cuda::executor exec = stream.executor();
-  const std::int64_t rows = (given.mebibytes << 20) / tables / row_bytes({format}, width);
+  const std::int64_t rows = (options.mebibytes << 20) / tables / row_bytes({format}, width);
   const std::int64_t columns = Optimizer::state.columns(width);
   const device::array<float> state(tables * rows * columns);
   device::require(cudaMemsetAsync(state.data(), 0, state.size() * sizeof(float), stream.get()));
@@ -45,23 +45,23 @@ double time_step(const device::stream& stream, const settings& given, row_format
     trained.emplace_back(each.mutable_view(),
                          view(state.data() + std::ssize(trained) * rows * columns, rows, columns));
   }
-  const trainer model = make_trainer(exec, trained).value();
+  const trainer trainer = make_trainer(exec, trained).value();
 
-  const grid_requests input(stream, given, rows, zipf);
-  const std::int64_t out_width = model.forward().width();
-  const device::array<float> out(given.batch * out_width);
+  const grid_requests input(stream, options, rows, zipf);
+  const std::int64_t out_width = trainer.forward().width();
+  const device::array<float> out(options.batch * out_width);
   const device::array gradient(stream, std::vector<float>(out.size(), 1));
   const device::array step(stream, std::vector<training_step>{{0, learning_rate}});
   const device::array<fault_record> record(1);
   const device::array<std::byte> workspace(
-      grouping_bytes(exec, model, {std::ssize(input.first_indices()), tables * given.batch})
+      grouping_bytes(exec, trainer, {std::ssize(input.first_indices()), tables * options.batch})
           .value());
   const auto call = [&](std::size_t number) {
-    pooled_lookup(exec, model.forward(), input[number], view(out.data(), given.batch, out_width),
-                  {.first_fault = record.data()})
+    pooled_lookup(exec, trainer.forward(), input[number],
+                  view(out.data(), options.batch, out_width), {.first_fault = record.data()})
         .throw_if_error();
     const grouping grouped =
-        group_pooled(exec, model, input[number], view(gradient.data(), given.batch, out_width),
+        group_pooled(exec, trainer, input[number], view(gradient.data(), options.batch, out_width),
                      {.first_fault = record.data(), .workspace = workspace.span()})
             .value();
     update(exec, grouped, Optimizer{}, step.data()).throw_if_error();
@@ -69,17 +69,17 @@ double time_step(const device::stream& stream, const settings& given, row_format
   call(0);
   record.read(stream)[0].to_status().throw_if_error();
   check_first_step(stream, weights[0].view(),
-                   input.first_indices().first(static_cast<std::size_t>(given.batch * bag_size)),
+                   input.first_indices().first(static_cast<std::size_t>(options.batch * bag_size)),
                    std::is_same_v<Optimizer, sgd>);
-  return median_seconds(stream, given, call);
+  return median_seconds(stream, options, call);
 }
 
 template <optimizer Optimizer>
-void time_cases(const device::stream& stream, const settings& given, row_format format,
+void time_cases(const device::stream& stream, const settings& options, row_format format,
                 std::string& json) {
   for (const std::int64_t width : {32, 128}) {
     for (const double zipf : {0.0, 1.05}) {
-      const double seconds = time_step<Optimizer>(stream, given, format, width, zipf);
+      const double seconds = time_step<Optimizer>(stream, options, format, width, zipf);
       const std::string name = detail::concat(Optimizer::name, "-", to_string(format), "-", width,
                                               zipf == 0 ? "-uniform" : "-zipf");
       std::printf("%-34s%9.3f ms a training step\n", name.c_str(), seconds * 1e3);
@@ -91,11 +91,11 @@ void time_cases(const device::stream& stream, const settings& given, row_format 
 
 }  // namespace
 
-std::string time_training(const device::stream& stream, const settings& given) {
+std::string time_training(const device::stream& stream, const settings& options) {
   std::string json;
-  time_cases<sgd>(stream, given, row_format::fp32, json);
-  time_cases<rowwise_adagrad>(stream, given, row_format::fp32, json);
-  time_cases<rowwise_adagrad>(stream, given, row_format::fp16, json);
+  time_cases<sgd>(stream, options, row_format::fp32, json);
+  time_cases<rowwise_adagrad>(stream, options, row_format::fp32, json);
+  time_cases<rowwise_adagrad>(stream, options, row_format::fp16, json);
   return json;
 }
 

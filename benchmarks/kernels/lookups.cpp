@@ -8,13 +8,13 @@ namespace {
 /// All features share one table.
 struct lookup_case {
   lookup_case(fixture& on, row_format format, std::int64_t width, pooling mode = pooling::sum)
-      : run(make_plan(on.device.exec, {on.random_table(width, {format})},
-                      std::vector(fixture::features, feature{0, mode}))
-                .value()),
+      : plan(make_plan(on.device.exec, {on.random_table(width, {format})},
+                       std::vector(fixture::features, feature{0, mode}))
+                 .value()),
         requests(on.requests()),
         options(on.options_for(
             bounds_policy::fatal, 0,
-            workspace_bytes(on.device.exec, run, {on.ids(), on.ids(), 2}).value())) {}
+            workspace_bytes(on.device.exec, plan, {on.ids(), on.ids(), 2}).value())) {}
 
   template <class Call>
   void time(fixture& on, const Call& call) const {
@@ -22,16 +22,16 @@ struct lookup_case {
             [&](std::size_t number) { return call(requests[number % requests.size()]); });
   }
 
-  plan run;
+  rowpool::plan plan;
   std::vector<bags> requests;
   lookup_options options;
 };
 
 void pooled(fixture& on, row_format format, std::int64_t width, pooling mode) {
   const lookup_case lookup(on, format, width, mode);
-  const auto out = on.matrix(on.batch, lookup.run.width());
+  const auto out = on.matrix(on.batch, lookup.plan.width());
   lookup.time(on, [&](const bags& input) {
-    return pooled_lookup(on.device.exec, lookup.run, input, out, lookup.options);
+    return pooled_lookup(on.device.exec, lookup.plan, input, out, lookup.options);
   });
 }
 
@@ -39,7 +39,7 @@ void sequence(fixture& on, row_format format) {
   const lookup_case lookup(on, format, 64);
   const auto out = on.matrix(on.ids(), 64);
   lookup.time(on, [&](const bags& input) {
-    return sequence_lookup(on.device.exec, lookup.run, input, out, lookup.options);
+    return sequence_lookup(on.device.exec, lookup.plan, input, out, lookup.options);
   });
 }
 
@@ -47,13 +47,13 @@ void variable_batch(fixture& on) {
   const lookup_case lookup(on, row_format::fp16, 64);
   const std::vector sizes(2 * fixture::features, on.batch / 2);
   const vbe_part part =
-      make_vbe_layout({{lookup.run.feature_widths(), view(sizes.data(), fixture::features, 2)}},
+      make_vbe_layout({{lookup.plan.feature_widths(), view(sizes.data(), fixture::features, 2)}},
                       on.host_words(vbe_storage_size(fixture::features, 2)))
           .value()
           .part();
   const auto out = view(on.allocate<float>(part.output_size()).data(), part.output_size());
   lookup.time(on, [&](const bags& input) {
-    return pooled_lookup(on.device.exec, lookup.run, input, part, out, lookup.options);
+    return pooled_lookup(on.device.exec, lookup.plan, input, part, out, lookup.options);
   });
 }
 
@@ -70,18 +70,18 @@ void convert(fixture& on, row_format from, row_format to) {
 void backward(fixture& on, std::int64_t state_columns,
               const std::function<status(const grouping&)>& then) {
   const auto& exec = on.device.exec;
-  const trainer model = make_trainer(exec,
-                                     {trained_table(on.random_table(64, {row_format::fp32}),
-                                                    on.matrix(on.rows, state_columns))},
-                                     std::vector<feature>(fixture::features))
-                            .value();
+  const trainer trainer = make_trainer(exec,
+                                       {trained_table(on.random_table(64, {row_format::fp32}),
+                                                      on.matrix(on.rows, state_columns))},
+                                       std::vector<feature>(fixture::features))
+                              .value();
   const std::vector<bags> requests = on.requests();
-  const auto gradient = on.matrix(on.batch, model.forward().width());
+  const auto gradient = on.matrix(on.batch, trainer.forward().width());
   const lookup_options options = on.options_for(
-      bounds_policy::fatal, 0, grouping_bytes(exec, model, {on.ids(), on.ids()}).value());
+      bounds_policy::fatal, 0, grouping_bytes(exec, trainer, {on.ids(), on.ids()}).value());
   on.time(on.ids(), options.first_fault, [&](std::size_t number) {
     const result<grouping> rows =
-        group_pooled(exec, model, requests[number % requests.size()], gradient, options);
+        group_pooled(exec, trainer, requests[number % requests.size()], gradient, options);
     return rows.ok() ? then(*rows) : rows.status();
   });
 }

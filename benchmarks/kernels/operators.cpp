@@ -70,7 +70,7 @@ void cache_batches(fixture& on, std::optional<cache::policy> policy) {
 /// The smallest call, where a fixed cost shows.
 void one_bag(fixture& on, bool attached) {
   const auto& exec = on.device.exec;
-  const plan run = make_plan(exec, {on.random_table(16, {row_format::fp32})}).value();
+  const plan plan = make_plan(exec, {on.random_table(16, {row_format::fp32})}).value();
   const bags all = on.requests()[0];
   const bags input{all.indices, all.offsets.subspan(0, 2)};
   const auto out = on.matrix(1, 16);
@@ -79,8 +79,8 @@ void one_bag(fixture& on, bool attached) {
   constexpr int repeats = 100;
   on.time(repeats, options.first_fault, [&](std::size_t /*number*/) {
     for (int i = 0; i < repeats; ++i) {
-      ROWPOOL_TRY(attached ? pooled_lookup(off.attach(exec), run, input, out, options)
-                           : pooled_lookup(exec, run, input, out, options));
+      ROWPOOL_TRY(attached ? pooled_lookup(off.attach(exec), plan, input, out, options)
+                           : pooled_lookup(exec, plan, input, out, options));
     }
     return status{};
   });

@@ -17,7 +17,7 @@ namespace rowpool::bench {
 template <class Device>
 class device_memory {
  public:
-  explicit device_memory(Device given) : device(std::move(given)) {}
+  explicit device_memory(Device target) : device(std::move(target)) {}
 
   /// Zeros.
   template <class T>
@@ -42,7 +42,7 @@ class device_memory {
     return copy;
   }
 
-  /// These give what the device can read: on the host, the thing itself.
+  /// `place` returns views that the device can read: of copies, or on the host of the originals.
   std::vector<table_view> place(std::vector<table_view> tables) {
     for (table_view& rows : tables) {
       rows = Device::is_host ? rows : copy_of(rows);

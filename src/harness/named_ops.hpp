@@ -215,13 +215,13 @@ bound_op bind_pooled(const Executor& exec, std::string_view name, const op_argum
     };
   }
   if (name == "expand_vbe_output") {
-    return [exec, &a, how = expansion_of(a)] {
-      return expand_vbe_output(exec, how, a.in[0], a.out[0], a.options);
+    return [exec, &a, expansion = expansion_of(a)] {
+      return expand_vbe_output(exec, expansion, a.in[0], a.out[0], a.options);
     };
   }
   if (name == "expand_vbe_output_backward") {
-    return [exec, &a, how = expansion_of(a)] {
-      return expand_vbe_output_backward(exec, how, a.in[0], a.out[0], a.options);
+    return [exec, &a, expansion = expansion_of(a)] {
+      return expand_vbe_output_backward(exec, expansion, a.in[0], a.out[0], a.options);
     };
   }
   if (name == "merge_pooled_embeddings") {

@@ -272,10 +272,10 @@ bool delimited_reader::next(record& into) {
   return true;
 }
 
-std::vector<record> delimited_reader::peek(std::size_t most) const {
+std::vector<record> delimited_reader::peek(std::size_t limit) const {
   delimited_reader ahead = *this;
   std::vector<record> records;
-  for (record next; records.size() < most && ahead.next(next);) {
+  for (record next; records.size() < limit && ahead.next(next);) {
     records.push_back(next);
   }
   return records;

@@ -43,7 +43,7 @@ class delimited_reader {
   bool next(record& into);
 
   /// Up to `most` of the records to come.
-  [[nodiscard]] std::vector<record> peek(std::size_t most) const;
+  [[nodiscard]] std::vector<record> peek(std::size_t limit) const;
 
   [[nodiscard]] const std::string& separator() const { return form_.separator; }
 

@@ -159,9 +159,9 @@ row decode(const table_view& table, std::int64_t stored_row) {
   return values;
 }
 
-row pool(const table_view& table, const feature& how, index_span indices,
+row pool(const table_view& table, const feature& feature, index_span indices,
          std::span<const float> weights, bounds_policy policy) {
-  const bool weighted = !weights.empty() && how.weighting != weighting::ignore;
+  const bool weighted = !weights.empty() && feature.weighting != weighting::ignore;
   // The additions that one term can pass through, and a few more for its weight and for a mean.
   const std::int64_t chunks = indices.size() / 256;
   const auto steps = static_cast<double>(std::min<std::int64_t>(indices.size(), 256) + chunks + 4);
@@ -169,11 +169,11 @@ row pool(const table_view& table, const feature& how, index_span indices,
   double divisor = 0;
   bool empty = true;
   for (std::int64_t i = 0; i < indices.size(); ++i) {
-    if (indices[i] == how.padding_index) {
+    if (indices[i] == feature.padding_index) {
       continue;
     }
     const double weight = weighted ? weights[static_cast<std::size_t>(i)] : 1;
-    divisor += how.weighting == weighting::normalize ? weight : 1;
+    divisor += feature.weighting == weighting::normalize ? weight : 1;
     const auto stored = stored_row_of(table, indices[i], policy);
     if (!stored) {
       continue;
@@ -184,7 +184,7 @@ row pool(const table_view& table, const feature& how, index_span indices,
       // An integer row's scale and bias are summed apart, so each counts in full.
       const double magnitude = std::abs(weight) * std::max(std::abs(values[c].value),
                                                            values[c].tolerance / (2 * roundoff));
-      if (how.pooling == pooling::max) {
+      if (feature.pooling == pooling::max) {
         const bool wins = empty || term > result[c].value || std::isnan(term);
         result[c] = {wins ? term : result[c].value,
                      std::max(result[c].tolerance, 4 * roundoff * magnitude + underflow)};
@@ -195,7 +195,7 @@ row pool(const table_view& table, const feature& how, index_span indices,
     }
     empty = false;
   }
-  if (how.pooling == pooling::mean) {
+  if (feature.pooling == pooling::mean) {
     const double factor = divisor == 0 ? 0 : 1 / divisor;
     for (bounded& each : result) {
       each = {each.value * factor, each.tolerance * std::abs(factor) + underflow};
@@ -204,9 +204,10 @@ row pool(const table_view& table, const feature& how, index_span indices,
   return result;
 }
 
-row select(const table_view& table, const feature& how, std::int64_t index, bounds_policy policy) {
+row select(const table_view& table, const feature& feature, std::int64_t index,
+           bounds_policy policy) {
   const auto stored =
-      index == how.padding_index ? std::nullopt : stored_row_of(table, index, policy);
+      index == feature.padding_index ? std::nullopt : stored_row_of(table, index, policy);
   return stored ? decode(table, *stored) : row(static_cast<std::size_t>(table.width));
 }
 
@@ -234,15 +235,15 @@ verdict compare(const row& expected, const table_view& stored, std::int64_t stor
   for (std::size_t c = 0; c < expected.size(); ++c) {
     const double got = actual[c].value;
     const double want = expected[c].value;
-    const double most = std::abs(want) + expected[c].tolerance;
-    const bool overflows = most > largest && std::isinf(got) && got * want > 0;
+    const double magnitude = std::abs(want) + expected[c].tolerance;
+    const bool overflows = magnitude > largest && std::isinf(got) && got * want > 0;
     if (got == want || (std::isnan(got) && std::isnan(want)) || overflows) {
       continue;
     }
     const double error = std::isfinite(got - want) ? std::abs(got - want) : infinity;
     const double allowed = expected[c].tolerance + (scaled  ? row_error
                                                     : exact ? 0
-                                                            : type.rounding(most));
+                                                            : type.rounding(magnitude));
     found.include({error, (std::isfinite(error) && error <= allowed) ? 0 : 1});
   }
   return found;

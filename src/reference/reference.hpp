@@ -33,11 +33,12 @@ std::optional<std::int64_t> stored_row_of(const table_view& table, std::int64_t 
                                           bounds_policy policy);
 
 /// One pooled bag. `weights` has one entry for each index, or none.
-row pool(const table_view& table, const feature& how, index_span indices,
+row pool(const table_view& table, const feature& feature, index_span indices,
          std::span<const float> weights, bounds_policy policy);
 
 /// One row of a sequence lookup.
-row select(const table_view& table, const feature& how, std::int64_t index, bounds_policy policy);
+row select(const table_view& table, const feature& feature, std::int64_t index,
+           bounds_policy policy);
 
 struct verdict {
   double max_error = 0;

@@ -153,8 +153,8 @@ verdict compare_weights(row expected, const training_rule& rule, const table_vie
       ++overflowed;
     }
     // Stochastic rounding may go to the farther neighbour.
-    const double most = std::max(std::abs(each.value) + each.tolerance, 0x1p-14);
-    each.tolerance += rule.stochastic ? std::ldexp(most, is_fp16 ? -11 : -8) : 0;
+    const double magnitude = std::max(std::abs(each.value) + each.tolerance, 0x1p-14);
+    each.tolerance += rule.stochastic ? std::ldexp(magnitude, is_fp16 ? -11 : -8) : 0;
   }
   verdict found = compare(expected, stored, stored_row);
   found.wrong += overflowed;
@@ -173,23 +173,23 @@ void row_gradients::add(std::int64_t stored_row, std::size_t column, double coef
                             (term != 0 ? 0x1p-149 : 0);
 }
 
-void row_gradients::add_index(const feature& how, std::int64_t index, const row& gradient) {
+void row_gradients::add_index(const feature& feature, std::int64_t index, const row& gradient) {
   const auto stored =
-      index == how.padding_index ? std::nullopt : stored_row_of(table_, index, policy_);
+      index == feature.padding_index ? std::nullopt : stored_row_of(table_, index, policy_);
   for (std::size_t c = 0; stored && c < static_cast<std::size_t>(table_.width); ++c) {
     add(*stored, c, 1, gradient[c].value);
   }
 }
 
-void row_gradients::add_bag(const feature& how, index_span indices, std::span<const float> weights,
-                            const row& gradient) {
-  const bool weighted = !weights.empty() && how.weighting != weighting::ignore;
+void row_gradients::add_bag(const feature& feature, index_span indices,
+                            std::span<const float> weights, const row& gradient) {
+  const bool weighted = !weights.empty() && feature.weighting != weighting::ignore;
   std::vector<std::pair<std::int64_t, double>> members;
   double divisor = 0;
   for (std::int64_t i = 0; i < indices.size(); ++i) {
     const double weight = weighted ? weights[static_cast<std::size_t>(i)] : 1;
-    if (indices[i] != how.padding_index) {
-      divisor += how.weighting == weighting::normalize ? weight : 1;
+    if (indices[i] != feature.padding_index) {
+      divisor += feature.weighting == weighting::normalize ? weight : 1;
       if (const auto stored = stored_row_of(table_, indices[i], policy_)) {
         members.emplace_back(*stored, weight);
       }
@@ -198,7 +198,7 @@ void row_gradients::add_bag(const feature& how, index_span indices, std::span<co
   const auto width = static_cast<std::size_t>(table_.width);
   std::vector<std::size_t> winners(width);
   std::vector<float> best(width);
-  for (std::size_t m = 0; how.pooling == pooling::max && m < members.size(); ++m) {
+  for (std::size_t m = 0; feature.pooling == pooling::max && m < members.size(); ++m) {
     const row stored = decode(table_, members[m].first);
     for (std::size_t c = 0; c < width; ++c) {
       // In FP32, since that is where ties are.
@@ -209,10 +209,10 @@ void row_gradients::add_bag(const feature& how, index_span indices, std::span<co
       }
     }
   }
-  const double factor = how.pooling != pooling::mean ? 1 : divisor == 0 ? 0 : 1 / divisor;
+  const double factor = feature.pooling != pooling::mean ? 1 : divisor == 0 ? 0 : 1 / divisor;
   for (std::size_t m = 0; m < members.size(); ++m) {
     for (std::size_t c = 0; c < width; ++c) {
-      const bool reached = how.pooling != pooling::max || winners[c] == m;
+      const bool reached = feature.pooling != pooling::max || winners[c] == m;
       add(members[m].first, c, reached ? factor * members[m].second : 0, gradient[c].value);
     }
   }

@@ -21,11 +21,11 @@ class row_gradients {
   row_gradients(const table_view& table, bounds_policy policy, float limit)
       : table_(table), policy_(policy), limit_(limit) {}
 
-  void add_bag(const feature& how, index_span indices, std::span<const float> weights,
+  void add_bag(const feature& feature, index_span indices, std::span<const float> weights,
                const row& gradient);
 
   /// One index of a sequence lookup.
-  void add_index(const feature& how, std::int64_t index, const row& gradient);
+  void add_index(const feature& feature, std::int64_t index, const row& gradient);
 
   [[nodiscard]] const std::map<std::int64_t, row>& rows() const { return rows_; }
 

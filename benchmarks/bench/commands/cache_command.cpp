@@ -15,7 +15,7 @@ namespace {
 
 /// A batch's keys, and room for what the cache makes of them.
 struct key_batch {
-  std::vector<std::int64_t> given;
+  std::vector<std::int64_t> keys;
   std::vector<std::int64_t> distinct;
   std::vector<std::int32_t> counts;
   std::vector<std::int32_t> slots;
@@ -25,12 +25,12 @@ struct key_batch {
   std::vector<std::byte> workspace;
 
   void find_distinct(const cpu::executor& exec) {
-    const auto resize = [&](auto&... arrays) { (arrays.resize(given.size()), ...); };
+    const auto resize = [&](auto&... arrays) { (arrays.resize(keys.size()), ...); };
     resize(distinct, counts, slots, missed_keys, missed_slots, victims);
     workspace.resize(
-        static_cast<std::size_t>(cache::workspace_bytes(exec, std::ssize(given)).value()));
+        static_cast<std::size_t>(cache::workspace_bytes(exec, std::ssize(keys)).value()));
     std::int64_t count = 0;
-    cache::unique(exec, given, {distinct, &count, counts}, workspace).throw_if_error();
+    cache::unique(exec, keys, {distinct, &count, counts}, workspace).throw_if_error();
     distinct.resize(static_cast<std::size_t>(count));
   }
 };
@@ -157,38 +157,41 @@ std::vector<std::int64_t> keys_of(const loaded_workload& load, std::size_t reque
 
 }  // namespace
 
-exit_code cache_command(const options& given) {
-  const auto host = machine::open(given);
-  const cpu::executor& exec = host->executor();
-  const timing_flags& flags = given.timing;
-  timer clock(*host, given, 1);
-  loaded_workload load = load_workload(exec, given, purpose::ids_only, flags.requests.value_or(1));
+exit_code cache_command(const command_options& options) {
+  const auto device = backend::open(options);
+  const cpu::executor& exec = device->executor();
+  const timing_flags& flags = options.timing;
+  timer clock(*device, options, 1);
+  loaded_workload load =
+      load_workload(exec, options, purpose::ids_only, flags.requests.value_or(1));
   const std::int64_t table_rows = first_keys(load.tables).back();
-  const std::int64_t most_bags = std::ranges::max(load.bags_by_feature());
+  const std::int64_t max_bags = std::ranges::max(load.bags_by_feature());
   const bool generated = load.more_requests.has_value();
-  given.requests.batch.check("--batch", generated ? load.features.size() : 1, "ways to cut a file");
-  if (!generated && given.requests.batch.of(0, 1) == 0) {
+  options.requests.batch.check("--batch", generated ? load.features.size() : 1,
+                               "ways to cut a file");
+  if (!generated && options.requests.batch.of(0, 1) == 0) {
     refuse("--batch is 0; expected 1 or more, to cut a file");
   }
   const std::int64_t samples =
-      std::max<std::int64_t>(generated ? most_bags : given.requests.batch.of(0, 512), 1);
-  const std::int64_t batches_a_pass = generated ? 1 : detail::ceil_div(most_bags, samples);
-  const std::int64_t asked = batches_a_pass * flags.iterations.value_or(generated ? 100 : 1);
-  const std::int64_t warm_up = flags.warm_up.value_or(generated ? asked : asked / 2);
-  const std::int64_t batches = asked + (generated ? warm_up : 0);
+      std::max<std::int64_t>(generated ? max_bags : options.requests.batch.of(0, 512), 1);
+  const std::int64_t batches_per_replay = generated ? 1 : detail::ceil_div(max_bags, samples);
+  const std::int64_t requested =
+      batches_per_replay * flags.iterations.value_or(generated ? 100 : 1);
+  const std::int64_t warm_up = flags.warm_up.value_or(generated ? requested : requested / 2);
+  const std::int64_t batches = requested + (generated ? warm_up : 0);
   if (warm_up > 0 && warm_up >= batches) {
     refuse("--warm-up is {}; expected fewer than the {} batches", warm_up, batches);
   }
 
-  std::vector<trial> trials = trials_for(given.store, table_rows);
+  std::vector<trial> trials = trials_for(options.store, table_rows);
   key_batch batch;
   progress shown("replaying", batches, "batches", progress::only_on_terminal);
   for (std::int64_t number = 0; number < batches; ++number, shown.add(1)) {
     if (load.more_requests && !flags.requests && number > 0) {
       load.requests[0] = load.more_requests->next().value();
     }
-    batch.given = keys_of(load, static_cast<std::size_t>(number) % load.requests.size(),
-                          number % batches_a_pass * samples, samples);
+    batch.keys = keys_of(load, static_cast<std::size_t>(number) % load.requests.size(),
+                         number % batches_per_replay * samples, samples);
     batch.find_distinct(exec);
     for (trial& each : trials) {
       if (number == warm_up) {
@@ -205,7 +208,7 @@ exit_code cache_command(const options& given) {
   if (!load.log_reading.empty()) {
     out.line("log", load.log_reading);
   }
-  out.add_table_sizes(load.tables, given.tables);
+  out.add_table_sizes(load.tables, options.tables);
   out.line("requests", fmt::format("{} of {}, after {} to warm up: {}, {} distinct in their batch",
                                    counted(counts.batches, "batch", "batches"), grouped(samples),
                                    grouped(warm_up), counted(counts.requested, "index", "indices"),
@@ -226,7 +229,7 @@ exit_code cache_command(const options& given) {
   out.field("indices", counts.requested);
   out.field("distinct", counts.distinct);
   out.field("passed", wrong == 0);
-  out.print(given.json);
+  out.print(options.json);
   return wrong == 0 ? passed : check_failed;
 }
 

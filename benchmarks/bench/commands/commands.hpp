@@ -10,14 +10,14 @@ namespace rowpool::bench {
 /// Runs the one that a command line names.
 exit_code run(int argc, char** argv);
 
-exit_code lookup_command(const options& given);
-exit_code train_command(const options& given);
-exit_code vbe_command(const options& given);
-exit_code cache_command(const options& given);
-exit_code ssd_command(const options& given);
-exit_code quantize_command(const options& given);
-exit_code estimate_command(const options& given);
-exit_code generate_command(const options& given);
-exit_code info_command(const options& given);
+exit_code lookup_command(const command_options& options);
+exit_code train_command(const command_options& options);
+exit_code vbe_command(const command_options& options);
+exit_code cache_command(const command_options& options);
+exit_code ssd_command(const command_options& options);
+exit_code quantize_command(const command_options& options);
+exit_code estimate_command(const command_options& options);
+exit_code generate_command(const command_options& options);
+exit_code info_command(const command_options& options);
 
 }  // namespace rowpool::bench

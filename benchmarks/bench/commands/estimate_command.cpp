@@ -12,11 +12,12 @@ namespace rowpool::bench {
 namespace {
 
 /// A sample misses rare rows, so its ids do not tell a table's size.
-std::vector<workload::table_shape> known_sizes(const loaded_workload& load, const options& given) {
+std::vector<workload::table_shape> known_sizes(const loaded_workload& load,
+                                               const command_options& options) {
   std::vector<workload::table_shape> sizes = load.tables.sizes();
   for (workload::table_shape& each : sizes) {
-    each.rows = given.tables.file.empty() && !given.tables.rows.given() ? workload::unknown_rows
-                                                                        : each.rows;
+    each.rows = options.tables.file.empty() && !options.tables.rows.given() ? workload::unknown_rows
+                                                                            : each.rows;
   }
   return sizes;
 }
@@ -36,10 +37,10 @@ void describe_features(const workload::data_config& config, report& out) {
 }
 
 /// Each table gets a cache for a tenth of the rows that the real request uses.
-void compare_replay(const workload::data_config& config, const options& given,
+void compare_replay(const workload::data_config& config, const command_options& options,
                     loaded_workload& load, report& out) {
   const auto real_ids = load.ids_by_table();
-  load.requests = {make_generator(config, given).next().value()};
+  load.requests = {make_generator(config, options).next().value()};
   const auto replayed_ids = load.ids_by_table();
   locality real;
   locality replayed;
@@ -62,16 +63,16 @@ void compare_replay(const workload::data_config& config, const options& given,
 
 }  // namespace
 
-exit_code estimate_command(const options& given) {
-  const std::string& source = given.requests.file();
+exit_code estimate_command(const command_options& options) {
+  const std::string& source = options.requests.file();
   if (source.empty()) {
     refuse("estimate needs --input or --requests (see --help)");
   }
-  loaded_workload load = load_workload({}, given, purpose::ids_only, 1);
+  loaded_workload load = load_workload({}, options, purpose::ids_only, 1);
   const io::stored_request request = load.mapped_request();
   result<workload::data_config> config = workload::data_config();
   const double seconds =
-      seconds_of([&] { config = workload::estimate_config(request, known_sizes(load, given)); });
+      seconds_of([&] { config = workload::estimate_config(request, known_sizes(load, options)); });
   detail::about(config.status(), source).throw_if_error();
   const bags all = request.view();
   const std::int64_t ids = all.offsets[all.offsets.size() - 1] - all.offsets[0];
@@ -88,13 +89,13 @@ exit_code estimate_command(const options& given) {
   describe_features(*config, out);
   out.line("time", duration(seconds));
   out.field("seconds", seconds);
-  if (given.replays) {
-    compare_replay(*config, given, load, out);
+  if (options.replays) {
+    compare_replay(*config, options, load, out);
   }
-  if (!given.output_file.empty()) {
-    workload::save_config(given.output_file, *config).throw_if_error();
+  if (!options.output_file.empty()) {
+    workload::save_config(options.output_file, *config).throw_if_error();
   }
-  out.print(given.json);
+  out.print(options.json);
   return passed;
 }
 

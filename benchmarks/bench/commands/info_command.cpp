@@ -7,7 +7,7 @@
 #include "benchmarks/bench/commands/commands.hpp"
 #include "benchmarks/bench/inputs/table_set.hpp"
 #include "benchmarks/bench/report/report.hpp"
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -32,7 +32,7 @@ std::vector<std::string> instruction_sets() {
 std::pair<bool, std::string> cuda_support() {
   try {
     const auto gpu = open_cuda(1);
-    return {true, fmt::format("{}, {}", gpu->backend(), gpu->device())};
+    return {true, fmt::format("{}, {}", gpu->name(), gpu->description())};
   } catch (const error& failure) {
     return {false, failure.what()};
   }
@@ -68,27 +68,27 @@ void describe_tables(const table_flags& flags, report& out) {
 
 }  // namespace
 
-exit_code info_command(const options& given) {
-  const auto host = machine::open(given);
+exit_code info_command(const command_options& options) {
+  const auto device = backend::open(options);
   const auto [has_cuda, cuda] = cuda_support();
   const std::int64_t cores = cpu::thread_pool().concurrency();
   report out;
   out.line("version", std::string(version));
-  out.line("backend", fmt::format("{} (this machine runs {})", host->backend(),
+  out.line("backend", fmt::format("{} (this machine runs {})", device->name(),
                                   fmt::join(instruction_sets(), ", ")));
   out.line("cores", std::to_string(cores));
   out.line("huge pages", has_huge_pages() ? "available" : "not available");
   out.line("cuda", cuda);
   out.field("version", std::string(version));
-  out.field("backend", host->backend());
+  out.field("backend", device->name());
   out.field("instruction_sets", instruction_sets());
   out.field("cores", cores);
   out.field("huge_pages", has_huge_pages());
   out.field("cuda", has_cuda);
-  if (!given.tables.file.empty()) {
-    describe_tables(given.tables, out);
+  if (!options.tables.file.empty()) {
+    describe_tables(options.tables, out);
   }
-  out.print(given.json);
+  out.print(options.json);
   return passed;
 }
 

@@ -3,19 +3,19 @@
 #include "benchmarks/bench/commands/commands.hpp"
 #include "benchmarks/bench/inputs/table_set.hpp"
 #include "benchmarks/bench/report/report.hpp"
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 #include "src/logs/errors.hpp"
 
 namespace rowpool::bench {
 namespace {
 
-table_set source_tables(const cpu::executor& exec, const options& given) {
-  const table_flags& flags = given.tables;
+table_set source_tables(const cpu::executor& exec, const command_options& options) {
+  const table_flags& flags = options.tables;
   if (!flags.file.empty()) {
     return table_set::open(flags);
   }
-  return table_set::generate(exec, tables_of(requested_config(given, default_shape(1)), given),
-                             {row_format::fp32}, given.seed);
+  return table_set::generate(exec, tables_of(requested_config(options, default_shape(1)), options),
+                             {row_format::fp32}, options.seed);
 }
 
 reference::verdict check(const table_set& source, const table_set& encoded, bool saturate) {
@@ -34,16 +34,16 @@ reference::verdict check(const table_set& source, const table_set& encoded, bool
 
 }  // namespace
 
-exit_code quantize_command(const options& given) {
-  const auto host = machine::open(given);
-  timer clock(*host, given, 10);
-  const table_set source = source_tables(host->executor(), given);
-  table_flags target = given.tables;
+exit_code quantize_command(const command_options& options) {
+  const auto device = backend::open(options);
+  timer clock(*device, options, 10);
+  const table_set source = source_tables(device->executor(), options);
+  table_flags target = options.tables;
   if (!target.format && !target.scales && !target.scale_type) {
     target.format = row_format::int8;
   }
 
-  if (given.saturate &&
+  if (options.saturate &&
       (!target.format || has_scales(*target.format) || target.format == row_format::fp32)) {
     refuse("--saturate has no effect without a --format of 8-bit or 16-bit floats");
   }
@@ -51,14 +51,14 @@ exit_code quantize_command(const options& given) {
   const timings time = clock.time("quantize", [&](int /*caller*/, std::size_t /*number*/) {
     double taken = 0;
     encoded = source.converted(target, true, [&](const table_view& from, const row_layout& layout) {
-      return host->quantize(from, layout, given.saturate, taken);
+      return device->quantize(from, layout, options.saturate, taken);
     });
     return taken;
   });
-  const reference::verdict found = check(source, encoded, given.saturate);
+  const reference::verdict found = check(source, encoded, options.saturate);
   const auto bytes = static_cast<double>(source.bytes() + encoded.bytes());
   if (clock.runs_once() && found.wrong == 0) {
-    save_like(source.file(), given.output_file, change::converted,
+    save_like(source.file(), options.output_file, change::converted,
               [&](const std::string& path) { return io::save_tables(path, encoded.named()); });
   }
 
@@ -68,14 +68,14 @@ exit_code quantize_command(const options& given) {
   out.field("features", std::ssize(source.named()));
   out.field("bags", std::int64_t{0});
   out.field("indices", source.rows());
-  out.add_machine(*host,
+  out.add_backend(*device,
                   {fmt::format("{} encoder", to_string(encoded.named()[0].table.layout.format))});
-  out.add_speed({source.rows(), bytes, time, copy_floor(clock, *host, bytes)});
+  out.add_speed({source.rows(), bytes, time, copy_floor(clock, *device, bytes)});
   out.add_check(found, "the original values");
   out.field("source_bytes", source.bytes());
   out.field("encoded_bytes", encoded.bytes());
   clock.finish();
-  out.print(given.json);
+  out.print(options.json);
   return found.wrong == 0 ? passed : check_failed;
 }
 

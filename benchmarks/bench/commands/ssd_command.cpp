@@ -12,17 +12,17 @@
 namespace rowpool::bench {
 namespace {
 
-workload::data_config config_with_tables(const options& given) {
-  if (std::max({given.tables.rows.values.size(), given.tables.widths.values.size(),
-                given.requests.batch.values.size()}) > 1) {
+workload::data_config config_with_tables(const command_options& options) {
+  if (std::max({options.tables.rows.values.size(), options.tables.widths.values.size(),
+                options.requests.batch.values.size()}) > 1) {
     refuse("ssd has one table; expected one value for each of --rows, --width and --batch");
   }
-  if (given.tables.scales == scale_placement::separate) {
+  if (options.tables.scales == scale_placement::separate) {
     refuse("--scales is separate; expected front or back, since a store keeps them in its rows");
   }
   workload::data_config config = requested_config(
-      given, {.rows = 1'000'000, .width = 128, .batch = {.size = 8192}, .bags = {.length = 1}});
-  config.tables = tables_of(config, given);
+      options, {.rows = 1'000'000, .width = 128, .batch = {.size = 8192}, .bags = {.length = 1}});
+  config.tables = tables_of(config, options);
   return config;
 }
 
@@ -51,20 +51,20 @@ double fill(storage::row_store& store, std::int64_t rows, const std::string& fol
 }
 
 void add_rate(report& out, const std::string& what, const storage::table_spec& table,
-              std::int64_t rows, double seconds, std::string_view how) {
+              std::int64_t rows, double seconds, std::string_view method) {
   const double rate = static_cast<double>(rows) / seconds;
   out.line(what, fmt::format("{} rows/s, {:.1f} MB/s ({})", grouped(std::llround(rate)),
-                             rate * static_cast<double>(table.record_bytes()) / 1e6, how));
+                             rate * static_cast<double>(table.record_bytes()) / 1e6, method));
   out.field(what + "_rows_per_s", rate);
 }
 
 }  // namespace
 
-exit_code ssd_command(const options& given) {
-  const auto host = machine::open(given);
-  timer clock(*host, given, 20);
-  workload::data_config config = config_with_tables(given);
-  store_flags flags = given.store;
+exit_code ssd_command(const command_options& options) {
+  const auto device = backend::open(options);
+  timer clock(*device, options, 20);
+  workload::data_config config = config_with_tables(options);
+  store_flags flags = options.store;
   std::optional<scratch_folder> scratch;
   if (flags.folder.empty()) {
     flags.folder = scratch.emplace(".").path();
@@ -73,8 +73,8 @@ exit_code ssd_command(const options& given) {
   const bool is_new = !store;
   const storage::schema tables =
       is_new ? storage::schema{.tables = {{"table0", config.tables[0].rows, config.tables[0].width,
-                                           stored_layout(given.tables)}},
-                               .seed = given.seed}
+                                           stored_layout(options.tables)}},
+                               .seed = options.seed}
              : store->schema();
   const std::int64_t rows = tables.tables.empty() ? 0 : tables.tables[0].rows.value_or(0);
   if (rows == 0) {
@@ -82,11 +82,12 @@ exit_code ssd_command(const options& given) {
   }
   const storage::table_spec& table = tables.tables[0];
   if (!is_new) {
-    check_table_agrees(given, table, 0,
-                       given.tables.fit_gigabytes ? std::optional(config.tables[0]) : std::nullopt);
+    check_table_agrees(
+        options, table, 0,
+        options.tables.fit_gigabytes ? std::optional(config.tables[0]) : std::nullopt);
   }
   config.tables[0].rows = rows;
-  workload::generator source = make_generator(config, given);
+  workload::generator source = make_generator(config, options);
   loaded_workload load{table_set::shapes(config.tables, {}), {}, {}, {}};
   for (const std::int64_t each : source.feature_table_map()) {
     load.features.push_back({static_cast<int>(each)});
@@ -111,7 +112,7 @@ exit_code ssd_command(const options& given) {
   bool right = true;
   std::vector<std::vector<std::int64_t>> cycle;
   const timings reads = clock.time("read", [&](int /*caller*/, std::size_t number) {
-    if (!given.timing.requests) {
+    if (!options.timing.requests) {
       cycle.clear();
     }
     if (std::ssize(cycle) < clock.requests()) {
@@ -133,7 +134,7 @@ exit_code ssd_command(const options& given) {
     add_rate(out, "write", table, iterations * size, write_seconds, batches + ", then a commit");
   }
   add_rate(out, "read", table, size, reads.p50, "median of " + batches);
-  out.add_speed({size, bytes, reads, copy_floor(clock, *host, 2 * bytes)});
+  out.add_speed({size, bytes, reads, copy_floor(clock, *device, 2 * bytes)});
   out.line("check", !right   ? "FAILED: some rows were not as they were written"
                     : is_new ? "passed: all rows were as they were written"
                              : "passed: all rows had their checksums");
@@ -142,7 +143,7 @@ exit_code ssd_command(const options& given) {
   out.field("batch", size);
   out.field("passed", right);
   clock.finish();
-  out.print(given.json);
+  out.print(options.json);
   return right ? passed : check_failed;
 }
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "benchmarks/bench/commands/audits.hpp"
+#include "benchmarks/bench/commands/checks.hpp"
 #include "benchmarks/bench/commands/commands.hpp"
 #include "benchmarks/bench/flags/unused_flags.hpp"
 
@@ -11,11 +11,11 @@ namespace rowpool::bench {
 namespace {
 
 /// Half the features are a user's, whose bag serves eight samples.
-workload::data_config usual_shape(const options& given) {
-  workload::data_config shape = default_shape(given.tables.count.value_or(8));
+workload::data_config usual_shape(const command_options& options) {
+  workload::data_config shape = default_shape(options.tables.count.value_or(8));
   const bool counts_features =
-      given.tables.rows.values.size() > 1 || given.tables.widths.values.size() > 1 ||
-      given.requests.bag_size.values.size() > 1 || !given.tables.file.empty();
+      options.tables.rows.values.size() > 1 || options.tables.widths.values.size() > 1 ||
+      options.requests.bag_size.values.size() > 1 || !options.tables.file.empty();
   for (std::int64_t f = 0; !counts_features && f < shape.features; ++f) {
     shape.batch.feature_sizes.push_back(shape.batch.size / (f < shape.features / 2 ? 8 : 1));
     shape.batch.ranks = 2;
@@ -24,9 +24,9 @@ workload::data_config usual_shape(const options& given) {
 }
 
 /// A fixed batch is a variable one from a single rank.
-loaded_workload load_variable(const machine& host, const options& given, int calls) {
+loaded_workload load_variable(const backend& device, const command_options& options, int calls) {
   loaded_workload load =
-      load_workload(host.executor(), given, purpose::lookup, calls, usual_shape(given));
+      load_workload(device.executor(), options, purpose::lookup, calls, usual_shape(options));
   if (load.requests[0].ranks == 0) {
     const std::vector<std::int64_t> sizes = load.bags_by_feature();
     for (io::stored_request& each : load.requests) {
@@ -35,9 +35,10 @@ loaded_workload load_variable(const machine& host, const options& given, int cal
       each.grad_output.clear();
     }
   }
-  refuse_unused_training_flags(given, load);
-  if (given.vbe_lookups > std::ssize(load.features)) {
-    refuse_flags(given, {"--lookups"}, fmt::format("beyond the {} features", load.features.size()));
+  refuse_unused_training_flags(options, load);
+  if (options.vbe_lookups > std::ssize(load.features)) {
+    refuse_flags(options, {"--lookups"},
+                 fmt::format("beyond the {} features", load.features.size()));
   }
   return load;
 }
@@ -53,12 +54,12 @@ std::int64_t differences(std::span<const float> found, std::span<const float> ex
 
 class vbe_races {
  public:
-  explicit vbe_races(const options& given)
-      : given_(given),
-        host_(machine::open(given)),
-        clock_(*host_, given, 20),
-        load_(load_variable(*host_, given, clock_.requests())),
-        shape_(host_->executor(), load_, given) {}
+  explicit vbe_races(const command_options& options)
+      : options_(options),
+        device_(backend::open(options)),
+        clock_(*device_, options, 20),
+        load_(load_variable(*device_, options, clock_.requests())),
+        shape_(device_->executor(), load_, options) {}
 
   exit_code run() {
     forward();
@@ -66,7 +67,7 @@ class vbe_races {
     alternatives();
     out_.add_check(found_.check, "a double-precision reference");
     clock_.finish();
-    out_.print(given_.json);
+    out_.print(options_.json);
     return found_.check.wrong == 0 ? passed : check_failed;
   }
 
@@ -88,15 +89,15 @@ class vbe_races {
   }
 
   void forward() {
-    const auto lookup = host_->prepare(shape_.setup());
+    const auto lookup = device_->prepare(shape_.setup());
     std::ignore = shape_.checked(lookup->run(0));
     output_ = lookup->output();
     found_ = check_output(shape_, output_.view());
     out_ = shape_.summary(found_, lookup->fault_counts());
-    out_.add_machine(*host_, kernels_of(lookup->forward()));
+    out_.add_backend(*device_, kernels_of(lookup->forward()));
     forward_ = {found_.indices, found_.bytes,
                 time("forward", [&](std::size_t number) { return lookup->run(number); }),
-                lookup_floor(clock_, *host_, given_, load_, found_.bytes)};
+                lookup_floor(clock_, *device_, options_, load_, found_.bytes)};
     for (auto& [key, value] : speed_fields(forward_)) {
       out_.field(key, std::move(value));
     }
@@ -112,18 +113,18 @@ class vbe_races {
       out_.line("backward", "none: only fp32, fp16 and bf16 can be trained");
       return;
     }
-    require_room(given_, load_.tables);
+    require_room(options_, load_.tables);
     const table gradient = output_gradient(shape_.setup());
     const training_setup setup{shape_.setup(), gradient.view()};
-    const auto trained = host_->prepare(setup);
+    const auto trained = device_->prepare(setup);
     std::ignore = shape_.checked(trained->run(0));
-    const audit step = check_first_step(shape_, setup, *trained);
+    const checked_request step = check_first_step(shape_, setup, *trained);
     found_.check.include(step.check);
     add_case("backward",
              {step.indices, step.bytes,
               time("backward", [&](std::size_t number) { return trained->run(number); }),
               forward_.floor},
-             fmt::format("  with {}", given_.training.optimizer_name()));
+             fmt::format("  with {}", options_.training.optimizer_name()));
   }
 
   /// Both ways count the rows and bytes of `work`, and must give the same bits.
@@ -147,15 +148,15 @@ class vbe_races {
   void alternatives() {
     const std::optional<full_batch> full = full_batch::of(load_.requests[0]);
     std::vector<io::stored_request> full_requests;
-    constexpr std::int64_t most_ids = 64 << 20;
+    constexpr std::int64_t max_ids = 64 << 20;
     for (std::int64_t ids = 0;
-         full && ids < most_ids && full_requests.size() < load_.requests.size();) {
+         full && ids < max_ids && full_requests.size() < load_.requests.size();) {
       ids += full_requests.emplace_back(full->spell_out(load_.requests[full_requests.size()]))
                  .view()
                  .indices.size();
     }
     const auto ways =
-        host_->prepare(vbe_setup{shape_.setup(), full ? &*full : nullptr, full_requests});
+        device_->prepare(vbe_setup{shape_.setup(), full ? &*full : nullptr, full_requests});
     std::ignore = shape_.checked(ways->run(vbe_way::merged, 0));
     const std::vector<float> merged = ways->output(vbe_way::merged);
     found_.check.wrong +=
@@ -169,31 +170,31 @@ class vbe_races {
         .tables = table_set::shapes({load_.tables.named().begin(), load_.tables.named().end()}),
         .features = load_.features,
         .requests = std::move(full_requests)};
-    const request_shape full_shape(host_->executor(), spelled, given_);
+    const request_shape full_shape(device_->executor(), spelled, options_);
     measurement work{};
     full_shape.for_each_bag(spelled.requests[0].view(), [&](const bag_place& bag) {
       work.rows += bag.indices.size();
       work.bytes += bag.bytes;
     });
-    work.floor = lookup_floor(clock_, *host_, given_, spelled, work.bytes);
+    work.floor = lookup_floor(clock_, *device_, options_, spelled, work.bytes);
     race(*ways, work, {vbe_way::full, "full batch"}, {vbe_way::expanded, "expanded"});
   }
 
-  const options& given_;
-  std::unique_ptr<machine> host_;
+  const command_options& options_;
+  std::unique_ptr<backend> device_;
   timer clock_;
   loaded_workload load_;
   request_shape shape_;
   table output_;
-  audit found_;
+  checked_request found_;
   measurement forward_{};
   report out_;
 };
 
 }  // namespace
 
-exit_code vbe_command(const options& given) {
-  options timing_backward = given;
+exit_code vbe_command(const command_options& options) {
+  command_options timing_backward = options;
   timing_backward.training.backward_only = true;
   return vbe_races(timing_backward).run();
 }

@@ -12,100 +12,101 @@
 namespace rowpool::bench {
 namespace {
 
-void lookup_flags(flag_parser& parser, options& given) {
-  add_lookup_flags(parser, given, "Run once, and write the FP32 tensor 'output' as safetensors");
-  parser.add_number("--callers", given.timing.callers, 1, 4096, "Threads that share the plan [1]");
-  add_timing_flags(parser, given, "Timed calls [50]");
+void lookup_flags(flag_parser& parser, command_options& options) {
+  add_lookup_flags(parser, options, "Run once, and write the FP32 tensor 'output' as safetensors");
+  parser.add_number("--callers", options.timing.callers, 1, 4096,
+                    "Threads that share the plan [1]");
+  add_timing_flags(parser, options, "Timed calls [50]");
 }
 
-void train_flags(flag_parser& parser, options& given) {
-  add_lookup_flags(parser, given, "Take one step, and write the updated tables as safetensors");
-  add_training_flags(parser, given.training);
-  parser.add_switch("--backward-only", given.training.backward_only,
+void train_flags(flag_parser& parser, command_options& options) {
+  add_lookup_flags(parser, options, "Take one step, and write the updated tables as safetensors");
+  add_training_flags(parser, options.training);
+  parser.add_switch("--backward-only", options.training.backward_only,
                     "Leave the lookup out of the time");
-  add_timing_flags(parser, given, "Timed steps [20]");
+  add_timing_flags(parser, options, "Timed steps [20]");
 }
 
-void vbe_flags(flag_parser& parser, options& given) {
-  add_workload_flags(parser, given);
-  add_device_flags(parser, given);
-  add_pooling_flags(parser, given, {"sum", "mean", "max"});
-  parser.add_number("--lookups", given.vbe_lookups, 1, 1 << 20,
+void vbe_flags(flag_parser& parser, command_options& options) {
+  add_workload_flags(parser, options);
+  add_device_flags(parser, options);
+  add_pooling_flags(parser, options, {"sum", "mean", "max"});
+  parser.add_number("--lookups", options.vbe_lookups, 1, 1 << 20,
                     "That share the features and a merged buffer [2]");
-  add_training_flags(parser, given.training);
-  add_timing_flags(parser, given, "Timed calls of each kind [20]");
+  add_training_flags(parser, options.training);
+  add_timing_flags(parser, options, "Timed calls of each kind [20]");
 }
 
-void cache_flags(flag_parser& parser, options& given) {
-  add_workload_flags(parser, given);
+void cache_flags(flag_parser& parser, command_options& options) {
+  add_workload_flags(parser, options);
   parser.start_group("Caches");
-  add_cache_flags(parser, given.store, "1%, 5%, 10% and 20% of all rows", "both");
-  add_timing_flags(parser, given, "Generated batches to count [100], or passes over a file [1]",
+  add_cache_flags(parser, options.store, "1%, 5%, 10% and 20% of all rows", "both");
+  add_timing_flags(parser, options, "Generated batches to count [100], or passes over a file [1]",
                    "Batches before the counting [as many again, or the first half of a file's]");
 }
 
-void ssd_flags(flag_parser& parser, options& given) {
-  parser.add_text("--store", "DIR", given.store.folder,
+void ssd_flags(flag_parser& parser, command_options& options) {
+  parser.add_text("--store", "DIR", options.store.folder,
                   "A new store is kept, and an old one is only read [a temporary one, here]");
-  add_disk_flags(parser, given.store);
-  add_size_flags(parser, given, "1000000", "128");
-  add_layout_flags(parser, given.tables);
-  add_config_flags(parser, given);
+  add_disk_flags(parser, options.store);
+  add_size_flags(parser, options, "1000000", "128");
+  add_layout_flags(parser, options.tables);
+  add_config_flags(parser, options);
   parser.start_group("Ids");
-  parser.add_list("--batch", given.requests.batch.values, 1, 1 << 30, "At once [8192]");
-  add_id_flags(parser, given.requests);
-  add_timing_flags(parser, given, "Batches to write, and to read [20]");
+  parser.add_list("--batch", options.requests.batch.values, 1, 1 << 30, "At once [8192]");
+  add_id_flags(parser, options.requests);
+  add_timing_flags(parser, options, "Batches to write, and to read [20]");
 }
 
-void quantize_flags(flag_parser& parser, options& given) {
-  add_table_flags(parser, given, "1");
+void quantize_flags(flag_parser& parser, command_options& options) {
+  add_table_flags(parser, options, "1");
   parser.exclude({"--tables"}, {"--features", "--config", "--preset"});
-  add_device_flags(parser, given);
-  parser.add_file("--output", given.output_file,
+  add_device_flags(parser, options);
+  parser.add_file("--output", options.output_file,
                   "Run once, and write the converted tables as safetensors");
-  parser.add_switch("--saturate", given.saturate,
+  parser.add_switch("--saturate", options.saturate,
                     "Clip values beyond a float format's range, which are otherwise refused");
-  add_timing_flags(parser, given, "Timed calls [10]");
+  add_timing_flags(parser, options, "Timed calls [10]");
 }
 
-void estimate_flags(flag_parser& parser, options& given) {
-  add_request_file_flags(parser, given.requests);
-  add_table_file_flags(parser, given.tables);
-  add_features_flag(parser, given, "of a request that does not say: 1");
-  add_size_flags(parser, given, "estimated");
+void estimate_flags(flag_parser& parser, command_options& options) {
+  add_request_file_flags(parser, options.requests);
+  add_table_file_flags(parser, options.tables);
+  add_features_flag(parser, options, "of a request that does not say: 1");
+  add_size_flags(parser, options, "estimated");
   parser.start_group("Results");
-  parser.add_file("--output", given.output_file, "Write the config, for --config or FBGEMM");
-  parser.add_switch("--replay", given.replays,
+  parser.add_file("--output", options.output_file, "Write the config, for --config or FBGEMM");
+  parser.add_switch("--replay", options.replays,
                     "Compare a request from the config with the real one");
-  add_json_flag(parser, given);
+  add_json_flag(parser, options);
 }
 
-void generate_flags(flag_parser& parser, options& given) {
-  add_size_flags(parser, given, "100000");
-  add_features_flag(parser, given, "8, or as the lists have");
-  add_config_flags(parser, given);
-  add_shape_flags(parser, given.requests);
+void generate_flags(flag_parser& parser, command_options& options) {
+  add_size_flags(parser, options, "100000");
+  add_features_flag(parser, options, "8, or as the lists have");
+  add_config_flags(parser, options);
+  add_shape_flags(parser, options.requests);
   parser.start_group("Results");
-  parser.add_number("--request-count", given.timing.requests, 1, most_calls, "[1]");
-  add_threads_flag(parser, given, "0");
-  parser.add_file("--output", given.output_file,
+  parser.add_number("--request-count", options.timing.requests, 1, max_calls, "[1]");
+  add_threads_flag(parser, options, "0");
+  parser.add_file("--output", options.output_file,
                   "Write each request, for --requests; {} is its number");
-  parser.add_file("--save-config", given.saved_config_file,
+  parser.add_file("--save-config", options.saved_config_file,
                   "Write the config, for --config or FBGEMM");
-  add_json_flag(parser, given);
+  add_json_flag(parser, options);
 }
 
-void info_flags(flag_parser& parser, options& given) {
-  add_json_flag(parser, given);
-  add_table_file_flags(parser, given.tables);
+void info_flags(flag_parser& parser, command_options& options) {
+  add_json_flag(parser, options);
+  add_table_file_flags(parser, options.tables);
 }
 
 struct command {
   const char* name;
   const char* purpose;
   const char* example;
-  void (*add_flags)(flag_parser&, options&);
-  exit_code (*run)(const options&);
+  void (*add_flags)(flag_parser&, command_options&);
+  exit_code (*run)(const command_options&);
 };
 
 constexpr std::array commands{
@@ -134,7 +135,7 @@ constexpr std::array commands{
 }  // namespace
 
 exit_code run(int argc, char** argv) {
-  options given;
+  command_options options;
   flag_parser program("Runs, checks and times Rowpool's kernels.", "rowpool-bench");
   program.set_footer(
       "Example: rowpool-bench lookup --preset dlrm-v2 --format int4 --fit 1\n"
@@ -146,7 +147,7 @@ exit_code run(int argc, char** argv) {
     flag_parser& parser =
         parsers.emplace_back(program.add_command(names.emplace_back(each.name), each.purpose));
     parser.set_footer(fmt::format("Example: rowpool-bench {} {}", each.name, each.example));
-    each.add_flags(parser, given);
+    each.add_flags(parser, options);
     exclude_contradictions(parser, each.name);
   }
   if (!program.parse(argc, argv)) {
@@ -155,9 +156,9 @@ exit_code run(int argc, char** argv) {
   for (std::size_t i = 0; i < commands.size(); ++i) {
     if (parsers[i].was_chosen()) {
       const std::vector<std::string> flags = parsers[i].flags_given();
-      given.flags.insert(flags.begin(), flags.end());
-      refuse_unused_flags(given, names[i]);
-      return commands.at(i).run(settled(std::move(given), names[i]));
+      options.flags.insert(flags.begin(), flags.end());
+      refuse_unused_flags(options, names[i]);
+      return commands.at(i).run(settled(std::move(options), names[i]));
     }
   }
   refuse("expected a command: {} (see --help)", fmt::join(names, ", "));

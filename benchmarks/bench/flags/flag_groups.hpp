@@ -27,57 +27,58 @@ inline void add_layout_flags(flag_parser& parser, table_flags& flags) {
                               "Their type [fp16]");
 }
 
-inline void add_seed_flag(flag_parser& parser, options& given) {
-  parser.add_number<std::uint64_t>("--seed", given.seed, 0, ~std::uint64_t{0},
+inline void add_seed_flag(flag_parser& parser, command_options& options) {
+  parser.add_number<std::uint64_t>("--seed", options.seed, 0, ~std::uint64_t{0},
                                    "For all that is generated [1]");
 }
 
-inline void add_size_flags(flag_parser& parser, options& given, const std::string& rows,
+inline void add_size_flags(flag_parser& parser, command_options& options, const std::string& rows,
                            const std::string& width = "64") {
   parser.start_group("Tables");
-  parser.add_list("--rows", given.tables.rows.values, 0, largest_count,
+  parser.add_list("--rows", options.tables.rows.values, 0, largest_count,
                   "Of all generated tables, or of each [" + rows + "]");
-  parser.add_list("--width", given.tables.widths.values, 1, table_view::max_width,
+  parser.add_list("--width", options.tables.widths.values, 1, table_view::max_width,
                   "Their columns [" + width + "]");
-  add_seed_flag(parser, given);
+  add_seed_flag(parser, options);
 }
 
-inline void add_config_flags(flag_parser& parser, options& given) {
-  parser.add_file("--config", given.requests.config_file,
+inline void add_config_flags(flag_parser& parser, command_options& options) {
+  parser.add_file("--config", options.requests.config_file,
                   "The workload's shape, as FBGEMM's TBEDataConfig");
-  parser.add_enum<int>("--preset", preset_names, given.requests.preset, "A public model's shape");
-  parser.add_number("--fit", given.tables.fit_gigabytes, 0.0, 1e9,
+  parser.add_enum<int>("--preset", preset_names, options.requests.preset, "A public model's shape");
+  parser.add_number("--fit", options.tables.fit_gigabytes, 0.0, 1e9,
                     "Cut the largest tables until all take so many GB");
 }
 
-inline void add_features_flag(flag_parser& parser, options& given, const std::string& usual) {
-  parser.add_number("--features", given.tables.count, 1, 1 << 20,
+inline void add_features_flag(flag_parser& parser, command_options& options,
+                              const std::string& usual) {
+  parser.add_number("--features", options.tables.count, 1, 1 << 20,
                     "Generated tables and features [" + usual + "]");
 }
 
-inline void add_table_flags(flag_parser& parser, options& given,
+inline void add_table_flags(flag_parser& parser, command_options& options,
                             const std::string& features = "8, or as the lists have") {
-  add_table_file_flags(parser, given.tables);
-  add_layout_flags(parser, given.tables);
-  add_features_flag(parser, given, features);
-  add_size_flags(parser, given, "100000, or as the request needs");
-  add_config_flags(parser, given);
+  add_table_file_flags(parser, options.tables);
+  add_layout_flags(parser, options.tables);
+  add_features_flag(parser, options, features);
+  add_size_flags(parser, options, "100000, or as the request needs");
+  add_config_flags(parser, options);
 }
 
 /// What --separator and --lists take: a name, or the text itself.
-inline std::string separator_text(const std::string& flag, const std::string& given) {
+inline std::string separator_text(const std::string& flag, const std::string& text) {
   constexpr std::array<std::string_view, 6> names{"tab",       "\\t",  "comma",
                                                   "semicolon", "pipe", "space"};
-  if (const auto* found = std::ranges::find(names, given); found != names.end()) {
+  if (const auto* found = std::ranges::find(names, text); found != names.end()) {
     return {"\t\t,;| "[found - names.begin()]};
   }
-  const bool is_word = std::ranges::all_of(given, [](unsigned char c) { return std::isalnum(c); });
-  if (is_word || given.find_first_of("\r\n\"") != std::string::npos ||
-      (given.size() > 1 && given.find_first_of(" \t") != std::string::npos)) {
+  const bool is_word = std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c); });
+  if (is_word || text.find_first_of("\r\n\"") != std::string::npos ||
+      (text.size() > 1 && text.find_first_of(" \t") != std::string::npos)) {
     refuse("{} is '{}'; expected tab, comma, semicolon, pipe, space, or marks such as ::", flag,
-           given);
+           text);
   }
-  return given;
+  return text;
 }
 
 inline void add_log_flags(flag_parser& parser, log_options& log) {
@@ -141,10 +142,10 @@ inline void add_shape_flags(flag_parser& parser, request_flags& flags) {
   parser.add_switch("--weighted", flags.weighted, "With per-sample weights");
 }
 
-inline void add_workload_flags(flag_parser& parser, options& given) {
-  add_table_flags(parser, given);
-  add_request_file_flags(parser, given.requests);
-  add_shape_flags(parser, given.requests);
+inline void add_workload_flags(flag_parser& parser, command_options& options) {
+  add_table_flags(parser, options);
+  add_request_file_flags(parser, options.requests);
+  add_shape_flags(parser, options.requests);
 }
 
 inline void exclude_contradictions(flag_parser& parser, std::string_view command) {
@@ -162,39 +163,41 @@ inline void exclude_contradictions(flag_parser& parser, std::string_view command
   parser.exclude({"--store"}, {"--callers", "--backward-only"});
 }
 
-inline void add_json_flag(flag_parser& parser, options& given) {
-  parser.add_switch("--json", given.json, "Print one JSON object");
+inline void add_json_flag(flag_parser& parser, command_options& options) {
+  parser.add_switch("--json", options.json, "Print one JSON object");
 }
 
-inline constexpr int most_calls = 100'000'000;
+inline constexpr int max_calls = 100'000'000;
 
-inline void add_timing_flags(flag_parser& parser, options& given, const std::string& iterations,
+inline void add_timing_flags(flag_parser& parser, command_options& options,
+                             const std::string& iterations,
                              const std::string& warm_up = "Untimed calls before them [0]") {
-  timing_flags& flags = given.timing;
+  timing_flags& flags = options.timing;
   parser.start_group("Timing");
   parser.add_file("--bench-config", flags.config_file,
                   "The next five, as FBGEMM's TBEBenchmarkingConfig");
-  parser.add_number("--iterations", flags.iterations, 1, most_calls, iterations);
-  parser.add_number("--warm-up", flags.warm_up, 0, most_calls, warm_up);
-  parser.add_number("--request-count", flags.requests, 1, most_calls,
+  parser.add_number("--iterations", flags.iterations, 1, max_calls, iterations);
+  parser.add_number("--warm-up", flags.warm_up, 0, max_calls, warm_up);
+  parser.add_number("--request-count", flags.requests, 1, max_calls,
                     "Generated requests to cycle through [one for each call]");
   parser.add_number<std::int64_t>("--flush-mb", flags.flush_mebibytes, 0, 1 << 30,
                                   "Push the caches out with so many MiB before each call [0]");
   parser.add_file("--trace", flags.trace_file, "Write each call as a Chrome trace");
-  add_json_flag(parser, given);
+  add_json_flag(parser, options);
 }
 
-inline void add_threads_flag(flag_parser& parser, options& given, const std::string& usual) {
-  parser.add_number("--threads", given.threads, 0, 4096, "0 for all cores [" + usual + "]");
+inline void add_threads_flag(flag_parser& parser, command_options& options,
+                             const std::string& usual) {
+  parser.add_number("--threads", options.threads, 0, 4096, "0 for all cores [" + usual + "]");
 }
 
-inline void add_device_flags(flag_parser& parser, options& given) {
+inline void add_device_flags(flag_parser& parser, command_options& options) {
   parser.start_group("Running");
   const std::vector<std::string> names{"cpu", "cuda"};
   parser.add_choice(
-      "--device", names, [&given, names](int position) { given.device = names.data()[position]; },
-      "[cpu]");
-  add_threads_flag(parser, given, "1");
+      "--device", names,
+      [&options, names](int position) { options.device = names.data()[position]; }, "[cpu]");
+  add_threads_flag(parser, options, "1");
 }
 
 inline void add_cache_flags(flag_parser& parser, store_flags& flags, const std::string& size,
@@ -226,28 +229,30 @@ inline void add_store_flags(flag_parser& parser, store_flags& flags) {
       "--store");
 }
 
-inline void add_pooling_flags(flag_parser& parser, options& given,
+inline void add_pooling_flags(flag_parser& parser, command_options& options,
                               const std::vector<std::string>& modes) {
-  const auto set_pooling = [&given](int position) {
-    given.pooling = position < std::ssize(detail::pooling_names)
-                        ? std::optional(static_cast<pooling>(position))
-                        : std::nullopt;
+  const auto set_pooling = [&options](int position) {
+    options.pooling = position < std::ssize(detail::pooling_names)
+                          ? std::optional(static_cast<pooling>(position))
+                          : std::nullopt;
   };
   parser.add_choice("--pooling", modes, set_pooling,
                     modes.size() > 3 ? "none is a sequence lookup [sum]" : "[sum]");
-  parser.add_enum<bounds_policy>("--bounds", detail::bounds_names, given.bounds,
+  parser.add_enum<bounds_policy>("--bounds", detail::bounds_names, options.bounds,
                                  "What a bad index does [fatal]");
-  parser.add_file("--save-request", given.saved_request_file, "Write the request, for --requests");
+  parser.add_file("--save-request", options.saved_request_file,
+                  "Write the request, for --requests");
 }
 
-inline void add_lookup_flags(flag_parser& parser, options& given, const std::string& output_help) {
-  add_workload_flags(parser, given);
-  add_store_flags(parser, given.store);
-  add_device_flags(parser, given);
-  add_pooling_flags(parser, given, {"sum", "mean", "max", "none"});
+inline void add_lookup_flags(flag_parser& parser, command_options& options,
+                             const std::string& output_help) {
+  add_workload_flags(parser, options);
+  add_store_flags(parser, options.store);
+  add_device_flags(parser, options);
+  add_pooling_flags(parser, options, {"sum", "mean", "max", "none"});
   parser.add_enum<row_format>("--output-type", std::array{"fp32", "fp16", "bf16"},
-                              given.output_format, "What the lookup writes [fp32]");
-  parser.add_file("--output", given.output_file, output_help);
+                              options.output_format, "What the lookup writes [fp32]");
+  parser.add_file("--output", options.output_file, output_help);
 }
 
 inline void add_training_flags(flag_parser& parser, training_flags& flags) {

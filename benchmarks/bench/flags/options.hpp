@@ -126,7 +126,7 @@ struct store_flags {
   }
 };
 
-struct options {
+struct command_options {
   std::set<std::string, std::less<>> flags;  ///< The names of those that were given.
   table_flags tables;
   request_flags requests;

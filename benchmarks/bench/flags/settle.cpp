@@ -13,8 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string trace_path(std::string pattern, const options& given, std::string_view command) {
-  const std::string phase = given.training.backward_only             ? "bwd"
+std::string trace_path(std::string pattern, const command_options& options,
+                       std::string_view command) {
+  const std::string phase = options.training.backward_only           ? "bwd"
                             : command == "train" || command == "vbe" ? "fwd_bwd"
                                                                      : "fwd";
   for (const auto& [key, value] : {std::pair<std::string, std::string>("{emb_op_type}", command),
@@ -27,14 +28,14 @@ std::string trace_path(std::string pattern, const options& given, std::string_vi
   return pattern;
 }
 
-void read_benchmark_config(options& given, std::string_view command) {
-  timing_flags& flags = given.timing;
+void read_benchmark_config(command_options& options, std::string_view command) {
+  timing_flags& flags = options.timing;
   const workload::benchmark_config config =
       workload::load_benchmark_config(flags.config_file).value();
   const auto fill = [&](auto& flag, std::string_view key, std::int64_t value) {
-    constexpr std::int64_t most = 100'000'000;
-    if (!flag && value > most) {
-      refuse("{}: {} is {}; expected at most {}", flags.config_file, key, value, most);
+    constexpr std::int64_t limit = 100'000'000;
+    if (!flag && value > limit) {
+      refuse("{}: {} is {}; expected at most {}", flags.config_file, key, value, limit);
     }
     flag = flag.value_or(static_cast<int>(value));
   };
@@ -43,8 +44,9 @@ void read_benchmark_config(options& given, std::string_view command) {
   fill(flags.requests, "num_requests", config.requests);
   fill(flags.flush_mebibytes, "flush_gpu_cache_size_mb", config.flush_mebibytes);
   if (config.export_trace && flags.trace_file.empty()) {
-    flags.trace_file = trace_path(
-        config.trace_url.value_or("{emb_op_type}_tbe_{phase}_trace_{ospid}.json"), given, command);
+    flags.trace_file =
+        trace_path(config.trace_url.value_or("{emb_op_type}_tbe_{phase}_trace_{ospid}.json"),
+                   options, command);
   }
 }
 
@@ -61,7 +63,7 @@ bool same_place(const std::string& one, const std::string& other) {
   return !other.empty() && (fs::equivalent(one, other, absent) || resolved(one) == resolved(other));
 }
 
-/// Of a store that may be made, which must not be inside another.
+/// Refuses to make a store inside another.
 void check_store_place(const fs::path& store) {
   fs::path folder = resolved(store);
   for (std::error_code absent; !fs::exists(folder, absent) && folder.has_relative_path();) {
@@ -72,15 +74,15 @@ void check_store_place(const fs::path& store) {
   }
 }
 
-void check_writable(const std::string& written, const options& given) {
-  for (const std::string& read : {given.tables.file, given.requests.file(),
-                                  given.requests.config_file, given.timing.config_file}) {
+void check_writable(const std::string& written, const command_options& options) {
+  for (const std::string& read : {options.tables.file, options.requests.file(),
+                                  options.requests.config_file, options.timing.config_file}) {
     if (same_place(written, read)) {
       refuse("{} is an input, which writing to it would destroy", written);
     }
   }
   const fs::path folder = resolved(written).parent_path();
-  if (same_place(folder, given.store.folder) || same_place(written, given.store.folder) ||
+  if (same_place(folder, options.store.folder) || same_place(written, options.store.folder) ||
       holds_store(folder)) {
     refuse("{} is inside the store; expected a file elsewhere", written);
   }
@@ -97,25 +99,26 @@ std::string numbered_path(std::string pattern, int number) {
   return place == std::string::npos ? pattern : pattern.replace(place, 2, std::to_string(number));
 }
 
-options settled(options given, std::string_view command) {
-  if (command == "generate" && !given.flags.contains("--threads")) {
-    given.threads = 0;
+command_options settled(command_options options, std::string_view command) {
+  if (command == "generate" && !options.flags.contains("--threads")) {
+    options.threads = 0;
   }
-  if (!given.timing.config_file.empty()) {
-    read_benchmark_config(given, command);
+  if (!options.timing.config_file.empty()) {
+    read_benchmark_config(options, command);
   }
   std::vector<std::pair<std::string, std::string>> written{
-      {"--output", given.output_file},
-      {"--save-request", given.saved_request_file},
-      {"--save-config", given.saved_config_file},
-      {"--trace", given.timing.trace_file}};
+      {"--output", options.output_file},
+      {"--save-request", options.saved_request_file},
+      {"--save-config", options.saved_config_file},
+      {"--trace", options.timing.trace_file}};
   std::erase_if(written, [](const auto& each) { return each.second.empty(); });
   for (const auto& [flag, pattern] : written) {
     const bool is_numbered =
         command == "generate" && flag == "--output" && numbered_path(pattern, 0) != pattern;
-    for (int number = 0; number < (is_numbered ? given.timing.requests.value_or(1) : 1); ++number) {
+    for (int number = 0; number < (is_numbered ? options.timing.requests.value_or(1) : 1);
+         ++number) {
       const std::string path = is_numbered ? numbered_path(pattern, number) : pattern;
-      check_writable(path, given);
+      check_writable(path, options);
       for (const auto& [other_flag, other] : written) {
         if (flag != other_flag && same_place(path, other)) {
           refuse("{} and {} are both {}", flag, other_flag, other);
@@ -123,10 +126,10 @@ options settled(options given, std::string_view command) {
       }
     }
   }
-  if (!given.store.folder.empty() || command == "ssd") {
-    check_store_place(given.store.folder.empty() ? "rowpool-ssd-XXXXXX" : given.store.folder);
+  if (!options.store.folder.empty() || command == "ssd") {
+    check_store_place(options.store.folder.empty() ? "rowpool-ssd-XXXXXX" : options.store.folder);
   }
-  return given;
+  return options;
 }
 
 }  // namespace rowpool::bench

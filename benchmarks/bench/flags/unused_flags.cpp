@@ -5,9 +5,9 @@
 namespace rowpool::bench {
 namespace {
 
-void check_optimizer_flags(const options& given) {
-  const std::string reason = fmt::format("with --optimizer {}", given.training.optimizer_name());
-  detail::built_in_optimizers::with(given.training.optimizer, [&]<class Each>(Each /*defaults*/) {
+void check_optimizer_flags(const command_options& options) {
+  const std::string reason = fmt::format("with --optimizer {}", options.training.optimizer_name());
+  detail::built_in_optimizers::with(options.training.optimizer, [&]<class Each>(Each /*defaults*/) {
     // clang-format off
     const std::initializer_list<std::pair<std::string_view, bool>> takes{
         {"--eps", requires { Each::epsilon; }},
@@ -22,15 +22,15 @@ void check_optimizer_flags(const options& given) {
 // clang-format on
 for (const auto& [flag, applies] : takes) {
   if (!applies) {
-    refuse_flags(given, {flag}, reason);
+    refuse_flags(options, {flag}, reason);
   }
 }
 });
 }
 
 /// A flag that asks for just what happens is no mistake, as in "--output FILE --iterations 1".
-void check_single_run(const options& given, std::string_view command) {
-  const timing_flags& flags = given.timing;
+void check_single_run(const command_options& options, std::string_view command) {
+  const timing_flags& flags = options.timing;
   for (const auto& [flag, differs] :
        {std::pair("--iterations", flags.iterations > 1),
         {"--warm-up", flags.warm_up > 0},
@@ -39,75 +39,75 @@ void check_single_run(const options& given, std::string_view command) {
         {"--flush-mb", flags.flush_mebibytes > 0 && command != "quantize"},
         {"--bench-config", true}}) {
     if (differs) {
-      refuse_flags(given, {flag}, "with --output, which runs once");
+      refuse_flags(options, {flag}, "with --output, which runs once");
     }
   }
 }
 
 }  // namespace
 
-void refuse_flags(const options& given, std::initializer_list<std::string_view> flags,
+void refuse_flags(const command_options& options, std::initializer_list<std::string_view> flags,
                   std::string_view reason) {
   for (const std::string_view flag : flags) {
-    if (given.flags.contains(flag)) {
+    if (options.flags.contains(flag)) {
       refuse("{} has no effect {}", flag, reason);
     }
   }
 }
 
-void refuse_unused_flags(const options& given, std::string_view command) {
-  const bool runs_once = !given.output_file.empty() && command != "generate";
-  const bool is_replay = !given.requests.file().empty();
-  const bool has_tables = !given.tables.file.empty();
+void refuse_unused_flags(const command_options& options, std::string_view command) {
+  const bool runs_once = !options.output_file.empty() && command != "generate";
+  const bool is_replay = !options.requests.file().empty();
+  const bool has_tables = !options.tables.file.empty();
   const int requests =
-      runs_once || is_replay ? 1 : given.timing.requests.value_or(command == "generate" ? 1 : 2);
-  check_optimizer_flags(given);
+      runs_once || is_replay ? 1 : options.timing.requests.value_or(command == "generate" ? 1 : 2);
+  check_optimizer_flags(options);
   if (runs_once) {
-    check_single_run(given, command);
+    check_single_run(options, command);
   }
-  if (given.timing.requests > 1 && (is_replay || command == "quantize")) {
-    refuse_flags(given, {"--request-count"}, "where no requests are generated");
+  if (options.timing.requests > 1 && (is_replay || command == "quantize")) {
+    refuse_flags(options, {"--request-count"}, "where no requests are generated");
   }
-  if (requests == 1 && given.requests.reuse > 0) {
-    refuse_flags(given, {"--reuse"}, "on a single request");
+  if (requests == 1 && options.requests.reuse > 0) {
+    refuse_flags(options, {"--reuse"}, "on a single request");
   }
-  if (requests == 1 && given.store.prefetches) {
-    refuse_flags(given, {"--prefetch"}, "on a single request");
+  if (requests == 1 && options.store.prefetches) {
+    refuse_flags(options, {"--prefetch"}, "on a single request");
   }
-  if (!given.pooling && given.saved_request_file.empty()) {
-    refuse_flags(given, {"--weighted", "--weights"}, "with --pooling none");
+  if (!options.pooling && options.saved_request_file.empty()) {
+    refuse_flags(options, {"--weighted", "--weights"}, "with --pooling none");
   }
   if (command == "cache") {
-    refuse_flags(given, {"--weighted"}, "on a cache's hits");
+    refuse_flags(options, {"--weighted"}, "on a cache's hits");
   }
   if (command == "quantize" ? has_tables
       : command == "lookup"
           ? has_tables && is_replay
-          : is_replay && (command == "cache" || (command == "estimate" && !given.replays))) {
-    refuse_flags(given, {"--seed"}, "where nothing is generated");
+          : is_replay && (command == "cache" || (command == "estimate" && !options.replays))) {
+    refuse_flags(options, {"--seed"}, "where nothing is generated");
   }
 }
 
-void refuse_unused_training_flags(const options& given, const loaded_workload& load) {
+void refuse_unused_training_flags(const command_options& options, const loaded_workload& load) {
   bool all_train = true;
   bool all_fp32 = true;
   for (const auto& [name, rows] : load.tables.named()) {
     // The tables of a new store have yet to be converted.
-    const row_format format = given.tables.format.value_or(rows.layout.format);
+    const row_format format = options.tables.format.value_or(rows.layout.format);
     all_train = all_train && detail::takes_any_value(format);
     all_fp32 = all_fp32 && format == row_format::fp32;
   }
   if (!all_train) {
     // Any other optimizer flag needs --optimizer.
-    refuse_flags(given, {"--optimizer", "--lr", "--max-gradient", "--round-to-nearest"},
+    refuse_flags(options, {"--optimizer", "--lr", "--max-gradient", "--round-to-nearest"},
                  "on these tables; only fp32, fp16 and bf16 can be trained");
   }
   if (all_fp32) {
-    refuse_flags(given, {"--round-to-nearest"}, "on fp32 tables");
+    refuse_flags(options, {"--round-to-nearest"}, "on fp32 tables");
   }
   if (load.source && !load.requests[0].grad_output.empty() &&
-      (all_fp32 || given.training.nearest)) {
-    refuse_flags(given, {"--seed"}, "where nothing is generated or rounded at random");
+      (all_fp32 || options.training.nearest)) {
+    refuse_flags(options, {"--seed"}, "where nothing is generated or rounded at random");
   }
 }
 

@@ -18,7 +18,7 @@ class excerpt {
   excerpt(const storage::row_reader& store, int table, std::int64_t rows,
           std::vector<std::int64_t> ids);
 
-  /// The same rows, as the store has them now.
+  /// Reads this excerpt's rows again, as the store has them now.
   [[nodiscard]] excerpt reread(const storage::row_reader& store) const {
     return {store, table_, rows_, ids_};
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 
 namespace rowpool::bench {
 

@@ -10,26 +10,26 @@ std::int64_t position(const bags& input, std::int64_t bag, std::int64_t least = 
   return input.offsets.empty() ? 0 : std::clamp(input.offsets[bag], least, input.indices.size());
 }
 
-std::string describe_lookup(const options& given, const io::stored_request& request) {
+std::string describe_lookup(const command_options& options, const io::stored_request& request) {
   return fmt::format(
-      "{}{}{}, {} output", given.pooling && !request.weights.empty() ? "weighted " : "",
-      given.pooling ? detail::name_of(*given.pooling, detail::pooling_names) : "sequence",
-      request.ranks > 0 ? ", variable batch" : "", to_string(given.output_format));
+      "{}{}{}, {} output", options.pooling && !request.weights.empty() ? "weighted " : "",
+      options.pooling ? detail::name_of(*options.pooling, detail::pooling_names) : "sequence",
+      request.ranks > 0 ? ", variable batch" : "", to_string(options.output_format));
 }
 
 }  // namespace
 
 request_shape::request_shape(const cpu::executor& exec, const loaded_workload& load,
-                             const options& given)
+                             const command_options& options)
     : load_(load),
-      given_(given),
+      options_(options),
       plan_(make_plan(exec, load.views(), load.features).value()),
-      setup_{given, load, plan_, load.requests[0], {}},
+      setup_{options, load, plan_, load.requests[0], {}},
       vbe_storage_(static_cast<std::size_t>(setup_.vbe_words())),
       vbe_(setup_.vbe_in(vbe_storage_)) {
   const bags input = setup_.first.view();
   std::vector<std::int64_t>& shape = setup_.shape;
-  if (!given.pooling) {
+  if (!options.pooling) {
     shape = {position(input, input.offsets.size() - 1), plan_.sequence_width()};
   } else if (vbe_) {
     shape = {vbe_->output_size()};
@@ -41,8 +41,8 @@ request_shape::request_shape(const cpu::executor& exec, const loaded_workload& l
 
 void request_shape::for_each_bag(const bags& input, std::size_t feature,
                                  const bag_visitor& visit) const {
-  const rowpool::feature& how = plan_.features()[feature];
-  const table_view& rows = plan_.tables()[static_cast<std::size_t>(how.table)];
+  const rowpool::feature& settings = plan_.features()[feature];
+  const table_view& rows = plan_.tables()[static_cast<std::size_t>(settings.table)];
   const auto f = static_cast<std::int64_t>(feature);
   const std::int64_t batch = vbe_ ? 0 : (input.offsets.size() - 1) / std::ssize(plan_.features());
   for (std::int64_t rank = 0; rank < (vbe_ ? vbe_->ranks() : 1); ++rank) {
@@ -50,11 +50,12 @@ void request_shape::for_each_bag(const bags& input, std::size_t feature,
     for (std::int64_t bag = 0; bag < (vbe_ ? vbe_->bags(f, rank) : batch); ++bag) {
       const std::int64_t begin = position(input, first + bag);
       const std::int64_t size = position(input, first + bag + 1, begin) - begin;
-      const std::int64_t bits = size * bits_per_value(rows.layout.format) +
-                                (given_.pooling ? 1 : size) * bits_per_value(given_.output_format);
-      const std::int64_t element = !given_.pooling ? begin * plan_.sequence_width()
+      const std::int64_t bits =
+          size * bits_per_value(rows.layout.format) +
+          (options_.pooling ? 1 : size) * bits_per_value(options_.output_format);
+      const std::int64_t element = !options_.pooling ? begin * plan_.sequence_width()
                                    : vbe_ ? vbe_->output_offset(rank, f) + bag * vbe_->width(f)
-                                          : bag * plan_.width() + how.column.value_or(0);
+                                          : bag * plan_.width() + settings.column.value_or(0);
       visit({feature, input.indices.subspan(begin, size),
              input.weights.empty() ? std::span<const float>()
                                    : input.weights.subspan(static_cast<std::size_t>(begin),
@@ -71,17 +72,18 @@ void request_shape::for_each_bag(const bags& input, const bag_visitor& visit) co
 }
 
 double request_shape::checked(const result<double>& seconds) const {
-  const std::string& source = given_.requests.file();
+  const std::string& source = options_.requests.file();
   (source.empty() ? seconds.status() : detail::about(seconds.status(), source)).throw_if_error();
   return *seconds;
 }
 
-report request_shape::summary(const audit& found, const std::vector<std::int64_t>& fault_counts,
+report request_shape::summary(const checked_request& found,
+                              const std::vector<std::int64_t>& fault_counts,
                               std::string_view then) const {
-  if (!given_.saved_request_file.empty()) {
+  if (!options_.saved_request_file.empty()) {
     io::stored_request request = load_.mapped_request();
     request.indices = load_.virtual_ids.value_or(request.indices);
-    io::save_request(given_.saved_request_file, request).throw_if_error();
+    io::save_request(options_.saved_request_file, request).throw_if_error();
   }
   const std::vector<std::int64_t> bags = load_.bags_by_feature();
   const std::int64_t faults = std::reduce(fault_counts.begin(), fault_counts.end());
@@ -91,7 +93,7 @@ report request_shape::summary(const audit& found, const std::vector<std::int64_t
   }
   out.line("tables", load_.tables.summary());
   out.add_request(std::ssize(bags), std::reduce(bags.begin(), bags.end()), found.indices);
-  out.line("lookup", describe_lookup(given_, setup_.first).append(then));
+  out.line("lookup", describe_lookup(options_, setup_.first).append(then));
   if (faults > 0) {
     out.line("faults", counted(faults, "bad index or bag", "bad indices or bags"));
   }

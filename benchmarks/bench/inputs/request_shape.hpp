@@ -12,7 +12,7 @@
 namespace rowpool::bench {
 
 /// What a checked request held.
-struct audit {
+struct checked_request {
   reference::verdict check;
   std::int64_t indices = 0;  ///< Inside bags.
   double bytes = 0;
@@ -29,7 +29,8 @@ struct bag_place {
 /// A workload's plan on the host, and where its bags and results lie. Failures throw `error`.
 class request_shape {
  public:
-  request_shape(const cpu::executor& exec, const loaded_workload& load, const options& given);
+  request_shape(const cpu::executor& exec, const loaded_workload& load,
+                const command_options& options);
   request_shape(const request_shape&) = delete;
   request_shape& operator=(const request_shape&) = delete;
   ~request_shape() = default;
@@ -38,7 +39,7 @@ class request_shape {
 
   using bag_visitor = std::function<void(const bag_place&)>;
 
-  /// These visit the bags of all features, and of one.
+  /// Visits the bags of all features, or of one.
   void for_each_bag(const bags& input, const bag_visitor& visit) const;
   void for_each_bag(const bags& input, std::size_t feature, const bag_visitor& visit) const;
 
@@ -47,12 +48,13 @@ class request_shape {
 
   /// Starts the report of a command that did a lookup and whatever `then` says. Saves the request
   /// too, if the flags ask for that.
-  [[nodiscard]] report summary(const audit& found, const std::vector<std::int64_t>& fault_counts,
+  [[nodiscard]] report summary(const checked_request& found,
+                               const std::vector<std::int64_t>& fault_counts,
                                std::string_view then = "") const;
 
  private:
   const loaded_workload& load_;
-  const options& given_;
+  const command_options& options_;
   plan plan_;
   lookup_setup setup_;
   std::vector<std::int64_t> vbe_storage_;

@@ -20,15 +20,15 @@ void set_sizes(const listed<std::int64_t>& flag, std::int64_t& all,
   }
 }
 
-void set_features(const options& given, data_config& config) {
+void set_features(const command_options& options, data_config& config) {
   const std::size_t longest =
-      std::max({given.tables.rows.values.size(), given.tables.widths.values.size(),
-                given.requests.batch.values.size(), given.requests.bag_size.values.size()});
-  config.features = given.tables.count.value_or(longest > 1 ? static_cast<std::int64_t>(longest)
-                                                            : config.features);
-  given.tables.check_lists(static_cast<std::size_t>(config.features));
-  set_sizes(given.tables.rows, config.rows, config.feature_rows);
-  set_sizes(given.tables.widths, config.width, config.feature_widths);
+      std::max({options.tables.rows.values.size(), options.tables.widths.values.size(),
+                options.requests.batch.values.size(), options.requests.bag_size.values.size()});
+  config.features = options.tables.count.value_or(longest > 1 ? static_cast<std::int64_t>(longest)
+                                                              : config.features);
+  options.tables.check_lists(static_cast<std::size_t>(config.features));
+  set_sizes(options.tables.rows, config.rows, config.feature_rows);
+  set_sizes(options.tables.widths, config.width, config.feature_widths);
 }
 
 void set_batch(const request_flags& flags, data_config& config) {
@@ -67,9 +67,9 @@ void set_bags(const request_flags& flags, data_config& config) {
 }
 
 /// Cuts the largest tables to one size, so that small ones keep theirs.
-void fit(const options& given, double gigabytes, data_config& config) {
-  config.tables = tables_of(config, given);
-  const row_layout layout = requested_layout(given.tables);
+void fit(const command_options& options, double gigabytes, data_config& config) {
+  config.tables = tables_of(config, options);
+  const row_layout layout = requested_layout(options.tables);
   const auto bytes_with = [&](std::int64_t cap) {
     double bytes = 0;
     for (const auto& [rows, width] : config.tables) {
@@ -102,17 +102,17 @@ data_config default_shape(std::int64_t features) {
       .features = features, .rows = table_flags::default_rows, .width = table_flags::default_width};
 }
 
-data_config requested_config(const options& given, data_config otherwise) {
-  const request_flags& flags = given.requests;
+data_config requested_config(const command_options& options, data_config otherwise) {
+  const request_flags& flags = options.requests;
   data_config config = std::move(otherwise);
   if (!flags.config_file.empty()) {
     config = workload::load_data_config(flags.config_file).value();
     // Before anything is sized by a count in the file.
-    std::ignore = tables_of(config, given);
+    std::ignore = tables_of(config, options);
   } else if (flags.preset) {
     config = preset(*flags.preset);
   } else {
-    set_features(given, config);
+    set_features(options, config);
   }
   set_batch(flags, config);
   set_bags(flags, config);
@@ -125,16 +125,17 @@ data_config requested_config(const options& given, data_config otherwise) {
     config.feature_ids.clear();
   }
   config.weighted = config.weighted || flags.weighted;
-  if (given.tables.fit_gigabytes) {
-    fit(given, *given.tables.fit_gigabytes, config);
+  if (options.tables.fit_gigabytes) {
+    fit(options, *options.tables.fit_gigabytes, config);
   }
   return config;
 }
 
-std::vector<workload::table_shape> tables_of(const data_config& config, const options& given) {
+std::vector<workload::table_shape> tables_of(const data_config& config,
+                                             const command_options& options) {
   data_config without_requests = config;
   without_requests.batch = {.size = 0};
-  const workload::generator source = make_generator(without_requests, given);
+  const workload::generator source = make_generator(without_requests, options);
   for (const workload::table_shape& each : source.tables()) {
     if (each.width > table_view::max_width) {
       refuse("a table is {} wide; expected at most {}", each.width, table_view::max_width);
@@ -144,11 +145,11 @@ std::vector<workload::table_shape> tables_of(const data_config& config, const op
 }
 
 std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t tables,
-                                            const options& given) {
+                                            const command_options& options) {
   if (tables != features && tables != 1) {
     refuse(
         "{} has {} tables for {} features; expected as many, or one for all to share (see --table)",
-        given.tables.file.empty() ? given.store.folder : given.tables.file, tables, features);
+        options.tables.file.empty() ? options.store.folder : options.tables.file, tables, features);
   }
   std::vector<std::int64_t> map(static_cast<std::size_t>(features));
   if (tables > 1) {
@@ -158,20 +159,20 @@ std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t 
 }
 
 void use_tables(data_config& config, std::vector<workload::table_shape> tables,
-                const options& given) {
+                const command_options& options) {
   const bool maps_them =
-      !config.feature_table_map.empty() && tables_of(config, given).size() == tables.size();
+      !config.feature_table_map.empty() && tables_of(config, options).size() == tables.size();
   if (!maps_them) {
-    config.feature_table_map = default_table_map(config.features, std::ssize(tables), given);
+    config.feature_table_map = default_table_map(config.features, std::ssize(tables), options);
   }
   config.tables = std::move(tables);
 }
 
-workload::generator make_generator(const data_config& config, const options& given,
+workload::generator make_generator(const data_config& config, const command_options& options,
                                    const cpu::executor& exec) {
-  const request_flags& flags = given.requests;
+  const request_flags& flags = options.requests;
   result<workload::generator> made = workload::generator::make(
-      config, {given.seed, flags.reuse, flags.fbgemm_order, exec.tasks()});
+      config, {options.seed, flags.reuse, flags.fbgemm_order, exec.tasks()});
   // A config that is too large is bad input too.
   if (!made.ok()) {
     refuse("{}{}{}", flags.config_file, flags.config_file.empty() ? "" : ": ",

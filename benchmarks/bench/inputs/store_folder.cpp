@@ -74,15 +74,15 @@ std::shared_ptr<storage::file_store> open_to_fill(const store_flags& flags,
   return store;
 }
 
-void check_table_agrees(const options& given, const storage::table_spec& stored, std::size_t number,
-                        const std::optional<workload::table_shape>& asked) {
-  const table_flags& flags = given.tables;
+void check_table_agrees(const command_options& options, const storage::table_spec& stored,
+                        std::size_t number, const std::optional<workload::table_shape>& asked) {
+  const table_flags& flags = options.tables;
   const std::int64_t rows = asked ? asked->rows : flags.rows.of(number, stored.rows.value_or(0));
   const std::int64_t width = asked ? asked->width : flags.widths.of(number, stored.width);
   const std::string layout = describe_layout(stored_layout(flags, stored.layout));
   if (rows != stored.rows.value_or(rows) || width != stored.width ||
       layout != describe_layout(stored.layout)) {
-    refuse("{}: table '{}' is {} x {} {}; the flags ask for {} x {} {}", given.store.folder,
+    refuse("{}: table '{}' is {} x {} {}; the flags ask for {} x {} {}", options.store.folder,
            stored.name, stored.rows.value_or(rows), stored.width, describe_layout(stored.layout),
            rows, width, layout);
   }

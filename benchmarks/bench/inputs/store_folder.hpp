@@ -26,8 +26,8 @@ std::shared_ptr<storage::file_store> open_to_fill(const store_flags& flags,
 
 /// Refuses a stored table of which the flags ask something else. `number` counts in their lists,
 /// and `asked` is a shape that they give in another way.
-void check_table_agrees(const options& given, const storage::table_spec& stored, std::size_t number,
-                        const std::optional<workload::table_shape>& asked);
+void check_table_agrees(const command_options& options, const storage::table_spec& stored,
+                        std::size_t number, const std::optional<workload::table_shape>& asked);
 
 /// The layout that the flags ask for, with its scales inside its rows, as a store keeps them.
 row_layout stored_layout(const table_flags& flags, const row_layout& source = {});

@@ -108,14 +108,15 @@ void check_made_by_train(const store_flags& flags, const std::optional<store_mar
 
 }  // namespace
 
-stored_tables::stored_tables(const options& given, bool trains) : given_(given), trains_(trains) {
-  const std::optional<store_mark> mark = store_mark::read(given.store.folder);
+stored_tables::stored_tables(const command_options& options, bool trains)
+    : options_(options), trains_(trains) {
+  const std::optional<store_mark> mark = store_mark::read(options.store.folder);
   if (trains) {
-    check_made_by_train(given.store, mark);
+    check_made_by_train(options.store, mark);
   }
-  rows_ = open_filled(given.store, trains);
+  rows_ = open_filled(options.store, trains);
   if (rows_ && trains) {
-    claim_ = std::make_unique<store_claim>(given.store.folder, mark ? mark->source : 0);
+    claim_ = std::make_unique<store_claim>(options.store.folder, mark ? mark->source : 0);
   }
   if (rows_) {
     first_step_ = rows_->last_commit().step.count;
@@ -128,7 +129,7 @@ bool stored_tables::has_real_tables() const {
 }
 
 void stored_tables::check_trainable(const storage::schema& tables) const {
-  const training_flags& flags = given_.training;
+  const training_flags& flags = options_.training;
   if (!trains_) {
     return;
   }
@@ -139,18 +140,18 @@ void stored_tables::check_trainable(const storage::schema& tables) const {
     }
     if (const std::int64_t needed = flags.state().columns(each.width);
         needed != each.state_columns) {
-      refuse("{}: table '{}' has {} columns of optimizer state; {} needs {}", given_.store.folder,
+      refuse("{}: table '{}' has {} columns of optimizer state; {} needs {}", options_.store.folder,
              each.name, each.state_columns, flags.optimizer_name(), needed);
     }
   }
 }
 
 storage::schema stored_tables::schema_for(const table_set& source) const {
-  const training_flags& flags = given_.training;
+  const training_flags& flags = options_.training;
   storage::schema made{.optimizer = std::string(trains_ ? flags.optimizer_name() : ""),
-                       .seed = given_.seed};
+                       .seed = options_.seed};
   for (const auto& [name, rows] : source.named()) {
-    made.tables.push_back({name, rows.rows, rows.width, stored_layout(given_.tables, rows.layout),
+    made.tables.push_back({name, rows.rows, rows.width, stored_layout(options_.tables, rows.layout),
                            trains_ ? flags.state().columns(rows.width) : 0});
   }
   return made;
@@ -160,20 +161,20 @@ void stored_tables::fill(const cpu::executor& exec, const table_set& source) {
   check_ids_are_rows(source);
   const storage::schema tables = schema_for(source);
   check_trainable(tables);
-  rows_ = open_to_fill(given_.store, tables);
+  rows_ = open_to_fill(options_.store, tables);
   if (trains_) {
-    claim_ = std::make_unique<store_claim>(given_.store.folder, checksum_of(source));
+    claim_ = std::make_unique<store_claim>(options_.store.folder, checksum_of(source));
   }
-  progress shown("filling " + given_.store.folder, source.rows());
+  progress shown("filling " + options_.store.folder, source.rows());
   fill_seconds_ = seconds_of([&] {
     for (std::size_t t = 0; t < tables.tables.size(); ++t) {
       const io::named_table& from = source.named()[t];
-      random_rows seeded(given_.seed, t);
+      random_rows seeded(options_.seed, t);
       for_each_slice(tables.tables[t], from.table.rows,
                      [&](const auto& ids, const auto& records, const mutable_table_view& to) {
                        if (source.file()) {
                          detail::about(quantize_into(exec, from.table.slice(ids[0], to.rows), to),
-                                       given_.tables.file, ": table '", from.name, "' from row ",
+                                       options_.tables.file, ": table '", from.name, "' from row ",
                                        ids[0])
                              .throw_if_error();
                        } else {
@@ -186,19 +187,19 @@ void stored_tables::fill(const cpu::executor& exec, const table_set& source) {
     rows_->commit().throw_if_error();
   });
   if (!trains_) {
-    store_mark::remove(given_.store.folder);
+    store_mark::remove(options_.store.folder);
   }
 }
 
 void stored_tables::check_shapes(std::span<const workload::table_shape> asked) const {
   const std::vector<storage::table_spec>& tables = rows_->schema().tables;
   if (!asked.empty() && asked.size() != tables.size()) {
-    refuse("{} has {} tables, but {} has {}", given_.store.folder, tables.size(),
-           given_.tables.file.empty() ? "the config" : given_.tables.file, asked.size());
+    refuse("{} has {} tables, but {} has {}", options_.store.folder, tables.size(),
+           options_.tables.file.empty() ? "the config" : options_.tables.file, asked.size());
   }
-  given_.tables.check_lists(tables.size());
+  options_.tables.check_lists(tables.size());
   for (std::size_t t = 0; t < tables.size(); ++t) {
-    check_table_agrees(given_, tables[t], t,
+    check_table_agrees(options_, tables[t], t,
                        asked.empty() ? std::nullopt : std::optional(asked[t]));
   }
 }
@@ -219,7 +220,7 @@ void stored_tables::check_rows(const cpu::executor& exec, const table_set& from_
                          refuse(
                              "{}: table '{}' is not '{}' of {}; leave out --tables to use the "
                              "store as it stands",
-                             given_.store.folder, spec.name, from.name, given_.tables.file);
+                             options_.store.folder, spec.name, from.name, options_.tables.file);
                        }
                      }
                    });
@@ -230,12 +231,12 @@ void stored_tables::check_agrees(const cpu::executor& exec, const table_set& fro
   check_ids_are_rows(from_file);
   check_shapes(from_file.sizes());
   // Training has changed the rows, so only the mark can tell where they came from.
-  const std::optional<store_mark> mark = store_mark::read(given_.store.folder);
+  const std::optional<store_mark> mark = store_mark::read(options_.store.folder);
   if (from_file.file() && !(mark && mark->source == checksum_of(from_file))) {
     check_rows(exec, from_file);
   }
-  if (!trains_ && !given_.requests.file().empty() && given_.seed != rows_->schema().seed) {
-    refuse_flags(given_, {"--seed"}, "on a store that exists");
+  if (!trains_ && !options_.requests.file().empty() && options_.seed != rows_->schema().seed) {
+    refuse_flags(options_, {"--seed"}, "on a store that exists");
   }
 }
 
@@ -243,7 +244,7 @@ table_set stored_tables::shapes() const {
   std::vector<io::named_table> named;
   for (const storage::table_spec& each : rows_->schema().tables) {
     const std::int64_t rows =
-        each.rows.value_or(given_.tables.rows.of(named.size(), table_flags::default_rows));
+        each.rows.value_or(options_.tables.rows.of(named.size(), table_flags::default_rows));
     named.push_back({each.name, {nullptr, rows, each.width, each.layout}});
   }
   return table_set::shapes(std::move(named));

@@ -15,7 +15,7 @@ namespace rowpool::bench {
 class stored_tables {
  public:
   /// Opens the store, if it exists. To train, it must be one that `train` made.
-  stored_tables(const options& given, bool trains);
+  stored_tables(const command_options& options, bool trains);
 
   [[nodiscard]] bool is_new() const { return !rows_; }
 
@@ -41,14 +41,14 @@ class stored_tables {
   [[nodiscard]] const std::shared_ptr<storage::file_store>& rows() const { return rows_; }
   [[nodiscard]] std::int64_t first_step() const { return first_step_; }
 
-  void describe(report& out) const { describe_store(given_.store, *rows_, fill_seconds_, out); }
+  void describe(report& out) const { describe_store(options_.store, *rows_, fill_seconds_, out); }
 
  private:
   [[nodiscard]] storage::schema schema_for(const table_set& source) const;
   void check_trainable(const storage::schema& tables) const;
   void check_rows(const cpu::executor& exec, const table_set& from_file) const;
 
-  const options& given_;
+  const command_options& options_;
   bool trains_;
   std::shared_ptr<storage::file_store> rows_;
   std::unique_ptr<store_claim>

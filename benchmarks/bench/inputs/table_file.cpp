@@ -56,8 +56,8 @@ std::vector<std::int64_t> table_file::ids(const std::string& name) const {
 
 /// All that a file of the picked tables lacks. After training, that is not the optimizer's state,
 /// which belongs to the weights as they were.
-std::pair<std::vector<io::tensor>, io::metadata> table_file::rest(change how) const {
-  const bool keeps_state = how == change::converted || note(optimizer_key) == nullptr;
+std::pair<std::vector<io::tensor>, io::metadata> table_file::rest(change kind) const {
+  const bool keeps_state = kind == change::converted || note(optimizer_key) == nullptr;
   std::map<std::string, bool> keeps{{"rowpool.step", keeps_state},
                                     {"rowpool.learning_rate", keeps_state}};
   io::metadata notes = file_.metadata();
@@ -91,8 +91,8 @@ std::pair<std::vector<io::tensor>, io::metadata> table_file::rest(change how) co
   return {std::move(tensors), std::move(notes)};
 }
 
-void table_file::save_with(const std::string& path, change how, const saver& save_tables) const {
-  auto [tensors, notes] = rest(how);
+void table_file::save_with(const std::string& path, change kind, const saver& save_tables) const {
+  auto [tensors, notes] = rest(kind);
   if (tensors.empty() && notes.empty()) {
     save_tables(path).throw_if_error();
     return;

@@ -24,7 +24,7 @@ class table_file {
 
   [[nodiscard]] const io::safetensors_file& contents() const { return file_; }
 
-  /// Those that --table picks, or else all that could be tables.
+  /// The names of the tensors that --table picks, or else all that could be tables.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
   /// Whether a matrix has a type or a description that makes it a table.
@@ -40,11 +40,11 @@ class table_file {
   [[nodiscard]] std::vector<std::int64_t> ids(const std::string& name) const;
 
   /// Writes this file again, with the tables of `save_tables` in place of those that were picked.
-  void save_with(const std::string& path, change how, const saver& save_tables) const;
+  void save_with(const std::string& path, change kind, const saver& save_tables) const;
 
  private:
   [[nodiscard]] const std::string* note(const std::string& key) const;
-  [[nodiscard]] std::pair<std::vector<io::tensor>, io::metadata> rest(change how) const;
+  [[nodiscard]] std::pair<std::vector<io::tensor>, io::metadata> rest(change kind) const;
 
   io::safetensors_file file_;
   std::vector<std::string> names_;

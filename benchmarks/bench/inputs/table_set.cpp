@@ -9,7 +9,7 @@
 #include "benchmarks/bench/inputs/random_rows.hpp"
 #include "benchmarks/bench/report/progress.hpp"
 #include "benchmarks/bench/report/report.hpp"
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 #include "src/logs/errors.hpp"
 
 namespace rowpool::bench {

@@ -34,7 +34,7 @@ class table_set {
   static table_set generate(const cpu::executor& exec, std::span<const workload::table_shape> sizes,
                             const row_layout& layout, std::uint64_t seed);
 
-  /// The same tables in the layout that the flags ask for, which may borrow from this set. Those
+  /// These tables in the layout that the flags ask for, which may borrow from this set. Those
   /// that are already in it are copied only if `always`.
   [[nodiscard]] table_set converted(const table_flags& flags, bool always,
                                     const converter& convert) const;
@@ -57,9 +57,9 @@ class table_set {
 };
 
 /// Writes tables, along with all else that the file they came from has.
-inline void save_like(const std::optional<table_file>& source, const std::string& path, change how,
+inline void save_like(const std::optional<table_file>& source, const std::string& path, change kind,
                       const table_file::saver& save_tables) {
-  source ? source->save_with(path, how, save_tables) : save_tables(path).throw_if_error();
+  source ? source->save_with(path, kind, save_tables) : save_tables(path).throw_if_error();
 }
 
 /// `stored`, with whatever the flags change.

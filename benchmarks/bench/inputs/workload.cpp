@@ -7,7 +7,7 @@
 
 #include "benchmarks/bench/flags/unused_flags.hpp"
 #include "benchmarks/bench/inputs/virtual_ids.hpp"
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 #include "src/logs/errors.hpp"
 
 namespace rowpool::bench {
@@ -28,22 +28,22 @@ std::vector<std::int64_t> rows_to_cover(const loaded_workload& load) {
 
 class loader {
  public:
-  loader(const cpu::executor& exec, const options& given, purpose use)
+  loader(const cpu::executor& exec, const command_options& options, purpose use)
       : exec_(exec),
-        given_(given),
-        needs_rows_(use != purpose::ids_only && given.store.folder.empty()) {
-    if (!given.tables.file.empty()) {
-      load_.tables = table_set::open(given.tables);
+        options_(options),
+        needs_rows_(use != purpose::ids_only && options.store.folder.empty()) {
+    if (!options.tables.file.empty()) {
+      load_.tables = table_set::open(options.tables);
       load_.source = load_.tables.file();
     }
     if (needs_rows_) {
-      load_.tables = load_.tables.converted(given.tables, false,
+      load_.tables = load_.tables.converted(options.tables, false,
                                             [&](const table_view& from, const row_layout& layout) {
                                               return quantize(exec, from, layout);
                                             });
     }
-    if (!given.store.folder.empty() &&
-        !load_.store.emplace(given, use == purpose::training).is_new()) {
+    if (!options.store.folder.empty() &&
+        !load_.store.emplace(options, use == purpose::training).is_new()) {
       load_.store->check_agrees(exec, load_.tables);
       load_.tables = load_.store->shapes();
     }
@@ -51,9 +51,9 @@ class loader {
   }
 
   loaded_workload from_log() && {
-    log_options how = given_.requests.log;
-    how.tokens_are_rows = load_.source || (load_.store && load_.store->has_real_tables());
-    parsed_log log = read_log(given_.requests.log_file, how);
+    log_options reading = options_.requests.log;
+    reading.tokens_are_rows = load_.source || (load_.store && load_.store->has_real_tables());
+    parsed_log log = read_log(options_.requests.log_file, reading);
     load_.requests.push_back(std::move(log.request));
     load_.log_reading = log.reading;
     map_features(std::ssize(log.rows));
@@ -62,7 +62,7 @@ class loader {
   }
 
   loaded_workload from_capture() && {
-    const std::string& path = given_.requests.request_file;
+    const std::string& path = options_.requests.request_file;
     const io::stored_request& request = load_.requests.emplace_back(io::load_request(path).value());
     if (!request.feature_table_map.empty()) {
       set_features(request.feature_table_map);
@@ -70,10 +70,11 @@ class loader {
       map_features(std::ssize(request.batch_sizes) / request.ranks);
     } else {
       map_features(
-          given_.tables.count.value_or(tables_exist_ ? static_cast<int>(table_count()) : 1));
+          options_.tables.count.value_or(tables_exist_ ? static_cast<int>(table_count()) : 1));
     }
-    if (given_.tables.count && *given_.tables.count != std::ssize(load_.features)) {
-      refuse("--features is {}, but {} has {}", *given_.tables.count, path, load_.features.size());
+    if (options_.tables.count && *options_.tables.count != std::ssize(load_.features)) {
+      refuse("--features is {}, but {} has {}", *options_.tables.count, path,
+             load_.features.size());
     }
     if (request.ranks == 0 && bags_in(request) % std::ssize(load_.features) != 0) {
       refuse("{}: its offsets describe {} bags; expected a multiple of the {} features", path,
@@ -88,27 +89,27 @@ class loader {
   loaded_workload generated(int calls, workload::data_config otherwise) && {
     otherwise.features =
         tables_exist_ && otherwise.batch.feature_sizes.empty() ? table_count() : otherwise.features;
-    workload::data_config config = requested_config(given_, std::move(otherwise));
-    const std::vector<workload::table_shape> own = tables_of(config, given_);
-    if (tables_exist_ && given_.tables.fit_gigabytes) {
+    workload::data_config config = requested_config(options_, std::move(otherwise));
+    const std::vector<workload::table_shape> own = tables_of(config, options_);
+    if (tables_exist_ && options_.tables.fit_gigabytes) {
       load_.store->check_shapes(own);
     }
     if (tables_exist_) {
-      use_tables(config, load_.tables.sizes(), given_);
+      use_tables(config, load_.tables.sizes(), options_);
     }
     workload::generator& source =
-        load_.more_requests.emplace(make_generator(config, given_, exec_));
+        load_.more_requests.emplace(make_generator(config, options_, exec_));
     set_features({source.feature_table_map().begin(), source.feature_table_map().end()});
     generate_tables(own);
     const double bytes = workload::footprint_of(config).value().request_bytes + 1000;
     constexpr double usual_budget = 256e6;
-    if (given_.timing.requests) {
+    if (options_.timing.requests) {
       require_memory(bytes * calls, fmt::format("{} requests", calls));
     }
     do {
       load_.requests.push_back(source.next().value());
     } while (std::ssize(load_.requests) < calls &&
-             (given_.timing.requests ||
+             (options_.timing.requests ||
               static_cast<double>(load_.requests.size()) * bytes < usual_budget));
     return std::move(load_);
   }
@@ -117,7 +118,7 @@ class loader {
   [[nodiscard]] std::int64_t table_count() const { return std::ssize(load_.tables.named()); }
 
   void map_features(std::int64_t features) {
-    set_features(default_table_map(features, tables_exist_ ? table_count() : features, given_));
+    set_features(default_table_map(features, tables_exist_ ? table_count() : features, options_));
   }
 
   void set_features(const std::vector<std::int64_t>& table_map) {
@@ -126,16 +127,16 @@ class loader {
     for (const std::int64_t table : table_map) {
       if (table < 0 || table >= tables) {
         refuse("{}: feature_table_map gives feature {} table {}; expected from 0 to {}",
-               given_.requests.request_file, load_.features.size(), table, tables - 1);
+               options_.requests.request_file, load_.features.size(), table, tables - 1);
       }
-      load_.features.push_back({static_cast<int>(table), given_.pooling.value_or(pooling::sum)});
+      load_.features.push_back({static_cast<int>(table), options_.pooling.value_or(pooling::sum)});
     }
   }
 
   /// Of tables that need these rows, unless the flags say otherwise.
   [[nodiscard]] std::vector<workload::table_shape> sizes_for(
       const std::vector<std::int64_t>& rows) const {
-    const table_flags& flags = given_.tables;
+    const table_flags& flags = options_.tables;
     std::vector<workload::table_shape> sizes;
     if (!tables_exist_) {
       flags.check_lists(rows.size());
@@ -151,13 +152,13 @@ class loader {
     if (tables_exist_) {
       return;
     }
-    const row_layout layout = requested_layout(given_.tables);
-    load_.tables = needs_rows_ ? table_set::generate(exec_, sizes, layout, given_.seed)
+    const row_layout layout = requested_layout(options_.tables);
+    load_.tables = needs_rows_ ? table_set::generate(exec_, sizes, layout, options_.seed)
                                : table_set::shapes(sizes, layout);
   }
 
   const cpu::executor& exec_;
-  const options& given_;
+  const command_options& options_;
   bool needs_rows_;
   bool tables_exist_ = false;  ///< In a file or a store.
   loaded_workload load_;
@@ -225,18 +226,18 @@ io::stored_request loaded_workload::mapped_request() const {
   return request;
 }
 
-loaded_workload load_workload(const cpu::executor& exec, const options& given, purpose use,
-                              int calls, const workload::data_config& otherwise) {
-  loader source(exec, given, use);
-  loaded_workload load = !given.requests.log_file.empty() ? std::move(source).from_log()
-                         : !given.requests.request_file.empty()
+loaded_workload load_workload(const cpu::executor& exec, const command_options& options,
+                              purpose use, int calls, const workload::data_config& otherwise) {
+  loader source(exec, options, use);
+  loaded_workload load = !options.requests.log_file.empty() ? std::move(source).from_log()
+                         : !options.requests.request_file.empty()
                              ? std::move(source).from_capture()
                              : std::move(source).generated(calls, otherwise);
   if (use == purpose::training) {
-    refuse_unused_training_flags(given, load);
+    refuse_unused_training_flags(options, load);
   }
   if (load.source) {
-    resolve_virtual_ids(load, given.bounds);
+    resolve_virtual_ids(load, options.bounds);
   }
   if (load.store) {
     if (load.store->is_new()) {

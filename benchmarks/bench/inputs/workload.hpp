@@ -19,7 +19,8 @@ struct loaded_workload {
   table_set tables;  ///< Only their shapes, if they are stored or only ids are wanted.
   std::optional<stored_tables> store{};
   std::vector<feature> features;
-  /// Of one shape. Generated ones differ, so that a timed call does not find its rows in the cache.
+  /// All have one shape. Generated requests differ, so that a timed call does not find its rows in
+  /// the cache.
   std::vector<io::stored_request> requests;
   std::optional<workload::generator> more_requests{};  ///< If they are generated.
   std::string log_reading{};                           ///< Empty unless the request is from a log.
@@ -36,7 +37,7 @@ struct loaded_workload {
       std::size_t request = 0, std::int64_t first = 0,
       std::int64_t count = detail::int64_max) const;
 
-  /// Those of the first request.
+  /// The ids that the first request reads from each table.
   [[nodiscard]] std::vector<std::vector<std::int64_t>> ids_by_table() const;
 
   /// The tables in memory: of a store, the rows of the first request as they were at first.
@@ -49,7 +50,8 @@ struct loaded_workload {
 enum class purpose : std::uint8_t { lookup, training, ids_only };
 
 /// Generates, reads or maps what the flags describe, with up to `calls` requests. Throws `error`.
-loaded_workload load_workload(const cpu::executor& exec, const options& given, purpose use,
-                              int calls, const workload::data_config& otherwise = default_shape());
+loaded_workload load_workload(const cpu::executor& exec, const command_options& options,
+                              purpose use, int calls,
+                              const workload::data_config& otherwise = default_shape());
 
 }  // namespace rowpool::bench

@@ -12,14 +12,15 @@
 
 namespace rowpool::bench {
 
-/// Shows on stderr how far a long job is: as one changing line on a terminal, and else seldom.
+/// Shows on stderr how far a long activity is: as one changing line on a terminal, and otherwise
+/// every 10 seconds.
 class progress {
  public:
   enum audience : std::uint8_t { anywhere, only_on_terminal };
 
-  progress(std::string_view job, std::int64_t total, std::string unit = "rows",
+  progress(std::string_view activity, std::int64_t total, std::string unit = "rows",
            audience where = anywhere)
-      : job_(printable(job)),
+      : activity_(printable(activity)),
         unit_(std::move(unit)),
         total_(total),
         silent_(where == only_on_terminal && !on_terminal_) {}
@@ -34,15 +35,15 @@ class progress {
     }
     due_ = clock::now() + std::chrono::milliseconds(on_terminal_ ? 200 : 10'000);
     shown_ = true;
-    fmt::print(stderr, "{}: {} of {} {} ({:.0f}%){}", job_, grouped(done_), grouped(total_), unit_,
-               100 * static_cast<double>(done_) / static_cast<double>(total_),
+    fmt::print(stderr, "{}: {} of {} {} ({:.0f}%){}", activity_, grouped(done_), grouped(total_),
+               unit_, 100 * static_cast<double>(done_) / static_cast<double>(total_),
                on_terminal_ ? "\r" : "\n");
   }
 
  private:
   using clock = std::chrono::steady_clock;
 
-  std::string job_;
+  std::string activity_;
   std::string unit_;
   std::int64_t total_;
   std::int64_t done_ = 0;

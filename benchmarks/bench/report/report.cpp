@@ -36,10 +36,10 @@ report::fields speed_fields(const measurement& found) {
   return all;
 }
 
-std::vector<std::string> kernels_of(const plan& run) {
+std::vector<std::string> kernels_of(const plan& plan) {
   std::vector<std::string> names;
-  for (std::size_t f = 0; f < run.features().size(); ++f) {
-    if (std::string name = run.state()->describe(f); std::ranges::count(names, name) == 0) {
+  for (std::size_t f = 0; f < plan.features().size(); ++f) {
+    if (std::string name = plan.state()->describe(f); std::ranges::count(names, name) == 0) {
       names.push_back(std::move(name));
     }
   }
@@ -68,16 +68,16 @@ void report::add_request(std::int64_t features, std::int64_t bags, std::int64_t 
   field("indices", indices);
 }
 
-void report::add_machine(const machine& host, const std::vector<std::string>& kernels) {
-  line("backend", fmt::format("{}, {}", host.backend(), host.device()));
-  constexpr std::size_t most_shown = 3;
-  for (std::size_t i = 0; i < std::min(kernels.size(), most_shown + 1); ++i) {
+void report::add_backend(const backend& device, const std::vector<std::string>& kernels) {
+  line("backend", fmt::format("{}, {}", device.name(), device.description()));
+  constexpr std::size_t max_shown = 3;
+  for (std::size_t i = 0; i < std::min(kernels.size(), max_shown + 1); ++i) {
     line(i == 0 ? "kernel" : "",
-         i < most_shown ? kernels[i] : fmt::format("and {} more", kernels.size() - i));
+         i < max_shown ? kernels[i] : fmt::format("and {} more", kernels.size() - i));
   }
-  field("backend", host.backend());
-  field("device", host.device());
-  field("threads", std::int64_t{host.threads()});
+  field("backend", device.name());
+  field("device", device.description());
+  field("threads", std::int64_t{device.threads()});
   field("kernels", kernels);
 }
 

@@ -57,7 +57,7 @@ class report {
   /// layout.
   void add_table_sizes(const table_set& tables, const table_flags& flags);
   void add_request(std::int64_t features, std::int64_t bags, std::int64_t indices);
-  void add_machine(const machine& host, const std::vector<std::string>& kernels);
+  void add_backend(const backend& device, const std::vector<std::string>& kernels);
   void add_speed(const measurement& found);
   void add_check(const reference::verdict& check, std::string_view judge);
 
@@ -72,13 +72,13 @@ class report {
 
 report::fields speed_fields(const measurement& found);
 
-/// Those that a plan chose, each once.
-std::vector<std::string> kernels_of(const plan& run);
+/// The names of the kernels that a plan chose, each once.
+std::vector<std::string> kernels_of(const plan& plan);
 
 /// Such as "1.25 ms".
 std::string duration(double seconds);
 
-/// Of the distinct rows of each batch.
+/// The share of each batch's distinct rows that were in the cache.
 double hit_rate(const cache::statistics& counts);
 
 /// Such as "230,360".

@@ -14,7 +14,7 @@ class trace {
   /// An empty path records nothing.
   explicit trace(std::string path) : path_(std::move(path)) {}
 
-  /// Of a call that just ended. Any thread may add.
+  /// Records a call that has just ended. Thread-safe.
   void add(std::string_view name, int caller, double seconds);
 
   /// Throws `error`.

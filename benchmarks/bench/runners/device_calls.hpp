@@ -15,41 +15,43 @@ class device_calls : public device_memory<Device> {
  public:
   using device_memory<Device>::device;
 
-  device_calls(Device given, const lookup_setup& setup)
-      : device_memory<Device>(std::move(given)),
+  device_calls(Device target, const lookup_setup& setup)
+      : device_memory<Device>(std::move(target)),
         vbe(setup.vbe_in(this->host_words(setup.vbe_words()))),
         setup_(setup),
-        out_(table::zeros(device.exec, setup.elements(), 1, {setup.given.output_format}).value()) {}
-
-  void prepare(const plan& run) {
-    forward_ = options_with(workspace_bytes(device.exec, run, limits_of(setup_.first)).value());
+        out_(
+            table::zeros(device.exec, setup.elements(), 1, {setup.options.output_format}).value()) {
   }
 
-  void prepare(const trainer& model, const table_view& gradient) {
-    prepare(model.forward());
-    backward_ = options_with(grouping_bytes(device.exec, model, limits_of(setup_.first)).value());
+  void prepare(const plan& plan) {
+    forward_ = options_with(workspace_bytes(device.exec, plan, limits_of(setup_.first)).value());
+  }
+
+  void prepare(const trainer& trainer, const table_view& gradient) {
+    prepare(trainer.forward());
+    backward_ = options_with(grouping_bytes(device.exec, trainer, limits_of(setup_.first)).value());
     gradient_ = device.take(gradient);
   }
 
-  status look_up(const plan& run, const request& input) {
-    return setup_.call(device.exec, run, input, vbe, out_.mutable_view().data, forward_);
+  status look_up(const plan& plan, const request& input) {
+    return setup_.call(device.exec, plan, input, vbe, out_.mutable_view().data, forward_);
   }
 
   /// The grouping, and then `update(grouping, optimizer, options)`.
   template <class Update>
-  status backward(const trainer& model, const request& input, const Update& update) {
-    const result<grouping> rows = group(model, input);
-    ROWPOOL_TRY(rows.status());
-    const training_flags& flags = setup_.given.training;
+  status backward(const trainer& trainer, const request& input, const Update& update) {
+    const result<grouping> grouped = group(trainer, input);
+    ROWPOOL_TRY(grouped.status());
+    const training_flags& flags = setup_.options.training;
     status updated;
     detail::built_in_optimizers::with(flags.optimizer, [&](auto each) {
-      updated = update(*rows, flags.settings.applied_to(each),
-                       backward_options{flags.max_gradient, !flags.nearest, setup_.given.seed});
+      updated = update(*grouped, flags.settings.applied_to(each),
+                       backward_options{flags.max_gradient, !flags.nearest, setup_.options.seed});
     });
     return updated;
   }
 
-  /// These three wait for the device.
+  /// `first_fault`, `fault_counts` and `output` wait for the device.
   [[nodiscard]] status first_fault() const { return this->fault_in(forward_.first_fault); }
 
   [[nodiscard]] std::vector<std::int64_t> fault_counts() const {
@@ -64,21 +66,21 @@ class device_calls : public device_memory<Device> {
 
  private:
   lookup_options options_with(std::int64_t workspace) {
-    return this->options_for(setup_.given.bounds, std::ssize(setup_.load.features), workspace);
+    return this->options_for(setup_.options.bounds, std::ssize(setup_.load.features), workspace);
   }
 
-  result<grouping> group(const trainer& model, const request& input) {
+  result<grouping> group(const trainer& trainer, const request& input) {
     const auto& exec = device.exec;
     return setup_.in_output_type(gradient_.mutable_view().data, [&](auto* gradient) {
-      if (vbe && setup_.given.pooling) {
-        return group_pooled(exec, model, input, *vbe, view(gradient, setup_.shape[0]), backward_);
+      if (vbe && setup_.options.pooling) {
+        return group_pooled(exec, trainer, input, *vbe, view(gradient, setup_.shape[0]), backward_);
       }
       const auto matrix = view(gradient, setup_.shape[0], setup_.shape[1]);
-      if (setup_.given.pooling) {
-        return group_pooled(exec, model, input, matrix, backward_);
+      if (setup_.options.pooling) {
+        return group_pooled(exec, trainer, input, matrix, backward_);
       }
-      return vbe ? group_sequence(exec, model, input, *vbe, matrix, backward_)
-                 : group_sequence(exec, model, input, matrix, backward_);
+      return vbe ? group_sequence(exec, trainer, input, *vbe, matrix, backward_)
+                 : group_sequence(exec, trainer, input, matrix, backward_);
     });
   }
 

@@ -15,8 +15,8 @@ namespace host = rowpool::detail::host;
 /// Compiled for each row size, since every instruction saved lets one more miss overlap. With
 /// 0 lines, it takes any size.
 template <std::size_t Lines>
-std::uint64_t touch(const rowpool_floor_table& given, std::int64_t distance, std::int64_t burst) {
-  const rowpool_floor_table table = given;
+std::uint64_t touch(const rowpool_floor_table& source, std::int64_t distance, std::int64_t burst) {
+  const rowpool_floor_table table = source;
   const std::size_t last = table.row_bytes - 1;
   const auto row = [&](std::int64_t i) {
     return host::address_of(table.data) +

@@ -28,11 +28,11 @@ std::vector<std::vector<std::int32_t>> rows_read(const loaded_workload& load, st
 }
 
 /// Each thread takes its share of every feature.
-double touch_seconds(const machine& host, const loaded_workload& load, std::size_t request,
+double touch_seconds(const backend& device, const loaded_workload& load, std::size_t request,
                      std::int64_t distance, std::int64_t burst) {
   const std::vector<std::vector<std::int32_t>> rows =
       rows_read(load, request % load.requests.size());
-  const auto threads = static_cast<std::size_t>(host.threads());
+  const auto threads = static_cast<std::size_t>(device.threads());
   std::vector<std::vector<rowpool_floor_table>> shares(threads);
   for (std::size_t f = 0; f < rows.size(); ++f) {
     const table_view& table = load.tables.named().data()[load.features[f].table].table;
@@ -44,7 +44,7 @@ double touch_seconds(const machine& host, const loaded_workload& load, std::size
     }
   }
   return seconds_of([&] {
-    detail::host::run_tasks(host.executor().tasks(), host.threads(), [&](int task) {
+    detail::host::run_tasks(device.executor().tasks(), device.threads(), [&](int task) {
       const std::vector<rowpool_floor_table>& own = shares.data()[task];
       rowpool_floor(own.data(), own.size(), distance, burst);
     });
@@ -53,30 +53,30 @@ double touch_seconds(const machine& host, const loaded_workload& load, std::size
 
 }  // namespace
 
-floor_time copy_floor(timer& clock, const machine& host, double bytes) {
+floor_time copy_floor(timer& clock, const backend& device, double bytes) {
   if (clock.runs_once() || bytes <= 0) {
     return {};
   }
   // Far beyond any cache, so a larger copy would only take longer in proportion.
   const double copied = std::min(std::ceil(bytes / 2), 0x1p29);
-  const std::function<double()> copy = host.copier(static_cast<std::int64_t>(copied));
+  const std::function<double()> copy = device.copier(static_cast<std::int64_t>(copied));
   return {
       clock.floor_seconds({[&](std::size_t /*number*/) { return copy(); }}) * bytes / (2 * copied),
       "a copy in memory"};
 }
 
-floor_time lookup_floor(timer& clock, const machine& host, const options& given,
+floor_time lookup_floor(timer& clock, const backend& device, const command_options& options,
                         const loaded_workload& load, double bytes) {
   const bool plain = std::ranges::all_of(load.tables.views(), [](const table_view& each) {
     return each.remap.kind == remap_kind::none && std::in_range<std::int32_t>(each.rows);
   });
-  if (clock.runs_once() || given.device != "cpu" || load.store || !plain) {
-    return copy_floor(clock, host, bytes);
+  if (clock.runs_once() || options.device != "cpu" || load.store || !plain) {
+    return copy_floor(clock, device, bytes);
   }
   std::vector<std::function<double(std::size_t)>> ways;
   const auto add = [&](std::int64_t distance, std::int64_t burst) {
     ways.emplace_back([&, distance, burst](std::size_t number) {
-      return touch_seconds(host, load, number, distance, burst);
+      return touch_seconds(device, load, number, distance, burst);
     });
   };
   for (const std::int64_t distance : {16, 32, 64}) {

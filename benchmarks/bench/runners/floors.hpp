@@ -15,11 +15,11 @@ struct floor_time {
 };
 
 /// A copy in the device's memory that reads and writes `bytes` in all.
-floor_time copy_floor(timer& clock, const machine& host, double bytes);
+floor_time copy_floor(timer& clock, const backend& device, double bytes);
 
 /// A loop that touches each cache line of each row, where the rows are plain and in host memory.
 /// Otherwise it is the copy.
-floor_time lookup_floor(timer& clock, const machine& host, const options& given,
+floor_time lookup_floor(timer& clock, const backend& device, const command_options& options,
                         const loaded_workload& load, double bytes);
 
 }  // namespace rowpool::bench

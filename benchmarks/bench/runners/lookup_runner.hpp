@@ -11,45 +11,45 @@ template <class Device>
 class device_lookup final : public runner {
  public:
   /// What callers share.
-  struct model {
-    model(Device device, const lookup_setup& setup)
+  struct shared_state {
+    shared_state(Device device, const lookup_setup& setup)
         : memory(std::move(device)),
-          run(make_plan(memory.device.exec, memory.place(setup.load.views()), setup.load.features)
-                  .value()),
+          plan(make_plan(memory.device.exec, memory.place(setup.load.views()), setup.load.features)
+                   .value()),
           requests(memory.place(setup.load.requests)) {}
 
     device_memory<Device> memory;
-    plan run;
+    rowpool::plan plan;
     std::vector<bags> requests;
   };
 
-  device_lookup(std::shared_ptr<const model> shared, const lookup_setup& setup)
-      : setup_(setup), model_(std::move(shared)), calls_(model_->memory.device.another(), setup) {
-    calls_.prepare(model_->run);
+  device_lookup(std::shared_ptr<const shared_state> shared, const lookup_setup& setup)
+      : setup_(setup), shared_(std::move(shared)), calls_(shared_->memory.device.another(), setup) {
+    calls_.prepare(shared_->plan);
   }
 
   result<double> run(std::size_t number) override {
-    const bags& input = model_->requests[number % model_->requests.size()];
+    const bags& input = shared_->requests[number % shared_->requests.size()];
     status queued;
     const double seconds =
-        calls_.device.seconds([&] { queued = calls_.look_up(model_->run, input); });
+        calls_.device.seconds([&] { queued = calls_.look_up(shared_->plan, input); });
     ROWPOOL_TRY(queued);
     ROWPOOL_TRY(calls_.first_fault());
     return seconds;
   }
 
-  [[nodiscard]] const plan& forward() const override { return model_->run; }
+  [[nodiscard]] const plan& forward() const override { return shared_->plan; }
   [[nodiscard]] table output() const override { return calls_.output(); }
   [[nodiscard]] std::vector<std::int64_t> fault_counts() const override {
     return calls_.fault_counts();
   }
   [[nodiscard]] std::unique_ptr<runner> another() const override {
-    return std::make_unique<device_lookup>(model_, setup_);
+    return std::make_unique<device_lookup>(shared_, setup_);
   }
 
  private:
   const lookup_setup& setup_;
-  std::shared_ptr<const model> model_;
+  std::shared_ptr<const shared_state> shared_;
   device_calls<Device> calls_;
 };
 

@@ -5,18 +5,18 @@
 namespace rowpool::bench {
 
 storage::tier_options request_feed::options_for(const lookup_setup& setup) {
-  const store_flags& flags = setup.given.store;
-  storage::tier_options options{.batch_indices = setup.first.view().indices.size()};
-  options.cache_rows = flags.cache_rows_of(setup.load.tables.rows()).value_or(options.cache_rows);
-  options.policy = flags.policy.value_or(options.policy);
-  return options;
+  const store_flags& flags = setup.options.store;
+  storage::tier_options tiers{.batch_indices = setup.first.view().indices.size()};
+  tiers.cache_rows = flags.cache_rows_of(setup.load.tables.rows()).value_or(tiers.cache_rows);
+  tiers.policy = flags.policy.value_or(tiers.policy);
+  return tiers;
 }
 
 status request_feed::start(const io::stored_request& source, prefetched& into) const {
   into = {nullptr, {}, std::vector<std::int64_t>(setup_.load.features.size())};
-  const lookup_options how{.bounds = setup_.given.bounds, .fault_counts = into.faults};
-  result<storage::batch> made =
-      vbe_ ? tiers_.prefetch(source.view(), *vbe_, how) : tiers_.prefetch(source.view(), how);
+  const lookup_options options{.bounds = setup_.options.bounds, .fault_counts = into.faults};
+  result<storage::batch> made = vbe_ ? tiers_.prefetch(source.view(), *vbe_, options)
+                                     : tiers_.prefetch(source.view(), options);
   ROWPOOL_TRY(made.status());
   into.source = &source;
   into.batch = std::move(*made);

@@ -41,7 +41,7 @@ class request_feed {
   static storage::tier_options options_for(const lookup_setup& setup);
   /// A request that followed itself would find all its rows still held.
   [[nodiscard]] bool prefetches() const {
-    return setup_.given.store.prefetches && setup_.load.requests.size() > 1;
+    return setup_.options.store.prefetches && setup_.load.requests.size() > 1;
   }
   status start(const io::stored_request& source, prefetched& into) const;
 

@@ -24,7 +24,7 @@ inline request_limits limits_of(const io::stored_request& request) {
 
 /// What stays the same from call to call.
 struct lookup_setup {
-  const options& given;
+  const command_options& options;
   const loaded_workload& load;
   const plan& on_host;
   const io::stored_request& first;  ///< All requests have its shape.
@@ -49,27 +49,27 @@ struct lookup_setup {
 
   /// The call that the flags ask for.
   template <class Executor>
-  status call(const Executor& exec, const plan& run, const request& input,
+  status call(const Executor& exec, const plan& plan, const request& input,
               const std::optional<vbe_part>& vbe, std::byte* memory,
-              const lookup_options& how) const {
+              const lookup_options& call_options) const {
     return in_output_type(memory, [&](auto* out) {
-      if (vbe && given.pooling) {
-        return pooled_lookup(exec, run, input, *vbe, view(out, shape[0]), how);
+      if (vbe && options.pooling) {
+        return pooled_lookup(exec, plan, input, *vbe, view(out, shape[0]), call_options);
       }
       const auto matrix = view(out, shape[0], shape[1]);
-      if (given.pooling) {
-        return pooled_lookup(exec, run, input, matrix, how);
+      if (options.pooling) {
+        return pooled_lookup(exec, plan, input, matrix, call_options);
       }
-      return vbe ? sequence_lookup(exec, run, input, *vbe, matrix, how)
-                 : sequence_lookup(exec, run, input, matrix, how);
+      return vbe ? sequence_lookup(exec, plan, input, *vbe, matrix, call_options)
+                 : sequence_lookup(exec, plan, input, matrix, call_options);
     });
   }
 
   template <class Body>
   auto in_output_type(std::byte* memory, const Body& body) const {
-    return given.output_format == row_format::fp32   ? body(reinterpret_cast<float*>(memory))
-           : given.output_format == row_format::fp16 ? body(reinterpret_cast<float16*>(memory))
-                                                     : body(reinterpret_cast<bfloat16*>(memory));
+    return options.output_format == row_format::fp32   ? body(reinterpret_cast<float*>(memory))
+           : options.output_format == row_format::fp16 ? body(reinterpret_cast<float16*>(memory))
+                                                       : body(reinterpret_cast<bfloat16*>(memory));
   }
 };
 
@@ -86,19 +86,19 @@ class timed_calls {
 
   [[nodiscard]] virtual const plan& forward() const = 0;
 
-  /// Of the last run.
+  /// The last run's count of faults for each feature.
   [[nodiscard]] virtual std::vector<std::int64_t> fault_counts() const = 0;
 
-  /// After the last run.
+  /// Adds to the report, after the last run.
   virtual void finish(report& /*out*/) {}
 };
 
 class runner : public timed_calls {
  public:
-  /// Of the last run, in host memory, as a table of one column.
+  /// The last run's output, in host memory, as a table of one column.
   [[nodiscard]] virtual table output() const = 0;
 
-  /// For another thread, with the same plan.
+  /// A runner for another thread, which shares the plan.
   [[nodiscard]] virtual std::unique_ptr<runner> another() const = 0;
 };
 

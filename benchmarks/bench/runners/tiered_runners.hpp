@@ -70,7 +70,7 @@ class tiered_training final : public tiered_calls<Device, training_runner> {
         store_(*setup.lookup.load.store) {
     this->calls.prepare(tiers().model(), setup.gradient);
     tiers()
-        .set_step({store_.first_step(), setup.lookup.given.training.learning_rate})
+        .set_step({store_.first_step(), setup.lookup.options.training.learning_rate})
         .throw_if_error();
   }
 
@@ -101,8 +101,9 @@ class tiered_training final : public tiered_calls<Device, training_runner> {
     ROWPOOL_TRY(this->calls.look_up(this->forward(), slots));
     return this->calls.backward(
         tiers().model(), slots,
-        [&](const grouping& rows, const auto& how, const backward_options& options) {
-          return tiers().update(this->calls.device.exec, this->feed.held(), rows, how, options);
+        [&](const grouping& grouping, const auto& optimizer, const backward_options& options) {
+          return tiers().update(this->calls.device.exec, this->feed.held(), grouping, optimizer,
+                                options);
         });
   }
 

@@ -17,9 +17,9 @@ timings timings::of(std::vector<double> seconds) {
           static_cast<int>(seconds.size())};
 }
 
-timer::timer(const machine& host, const options& given, int usual_iterations)
-    : flags_(given.timing),
-      once_(!given.output_file.empty()),
+timer::timer(const backend& device, const command_options& options, int usual_iterations)
+    : flags_(options.timing),
+      once_(!options.output_file.empty()),
       iterations_(once_ ? 1 : flags_.iterations.value_or(usual_iterations)),
       warm_up_(once_ ? 0 : flags_.warm_up.value_or(0)),
       trace_(flags_.trace_file) {
@@ -28,7 +28,7 @@ timer::timer(const machine& host, const options& given, int usual_iterations)
       refuse("--callers is {}; expected 1, since caches are flushed between calls", flags_.callers);
     }
     require_memory(0x1p21 * static_cast<double>(mebibytes), "flushing the caches");
-    flush_ = host.copier(mebibytes << 20);
+    flush_ = device.copier(mebibytes << 20);
   }
 }
 
@@ -91,8 +91,8 @@ timings timer::time_after_check(std::string_view name, double first_seconds, con
 
 double timer::floor_seconds(const std::vector<std::function<double(std::size_t number)>>& ways) {
   std::size_t calls = 0;
-  const auto median_of = [&](const auto& way, int most) {
-    return median_seconds(std::min(iterations_, most), [&](std::size_t /*turn*/) {
+  const auto median_of = [&](const auto& way, int limit) {
+    return median_seconds(std::min(iterations_, limit), [&](std::size_t /*turn*/) {
       return measure("floor", 0, [&] { return way(++calls); });
     });
   };

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "benchmarks/bench/report/trace.hpp"
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 
 namespace rowpool::bench {
 
@@ -17,7 +17,7 @@ struct timings {
   int iterations = 0;           ///< Of each caller.
   int callers = 1;
 
-  /// Of one caller.
+  /// Summarizes the times of one caller's calls.
   static timings of(std::vector<double> seconds);
 };
 
@@ -28,7 +28,7 @@ class timer {
   /// Makes a caller's call of that number, and returns its seconds. Number 0 is left for the check.
   using call = std::function<double(int caller, std::size_t number)>;
 
-  timer(const machine& host, const options& given, int usual_iterations);
+  timer(const backend& device, const command_options& options, int usual_iterations);
 
   /// With --output, the call that is checked is the only one.
   [[nodiscard]] bool runs_once() const { return once_; }
@@ -39,7 +39,8 @@ class timer {
 
   timings time(std::string_view name, const call& run, int callers = 1);
 
-  /// The same for a command's call, which was just made once and took `first_seconds`.
+  /// Like `time`, after a checked call that took `first_seconds`. With --output, that call is the
+  /// only one.
   timings time_after_check(std::string_view name, double first_seconds, const call& run,
                            int callers = 1);
 

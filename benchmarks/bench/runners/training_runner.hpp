@@ -32,42 +32,43 @@ class device_training final : public training_runner {
  public:
   device_training(Device device, const training_setup& setup)
       : load_(setup.lookup.load),
-        backward_only_(setup.lookup.given.training.backward_only),
+        backward_only_(setup.lookup.options.training.backward_only),
         calls_(std::move(device), setup.lookup),
         requests_(calls_.place(load_.requests)) {
-    const training_flags& flags = setup.lookup.given.training;
+    const training_flags& flags = setup.lookup.options.training;
     std::vector<trained_table> tables;
     for (const table_view& rows : load_.views()) {
       const std::int64_t columns = flags.state().columns(rows.width);
       const std::span state = calls_.template allocate<float>(rows.rows * columns);
       tables.emplace_back(calls_.copy_of(rows), view(state.data(), rows.rows, columns));
     }
-    model_ = make_trainer(calls_.device.exec, tables, load_.features).value();
-    calls_.prepare(model_, setup.gradient);
+    trainer_ = make_trainer(calls_.device.exec, tables, load_.features).value();
+    calls_.prepare(trainer_, setup.gradient);
     step_ = calls_.copy_of(std::vector{training_step{0, flags.learning_rate}}).data();
   }
 
   result<double> run(std::size_t number) override {
     const bags& input = requests_[number % requests_.size()];
-    const auto apply = [&](const grouping& rows, const auto& how, const backward_options& options) {
-      return update(calls_.device.exec, rows, how, step_, options);
+    const auto apply = [&](const grouping& grouping, const auto& optimizer,
+                           const backward_options& options) {
+      return update(calls_.device.exec, grouping, optimizer, step_, options);
     };
     const auto look_up = [&] { return calls_.look_up(forward(), input); };
     ROWPOOL_TRY(backward_only_ ? look_up() : status{});
     status queued;
     const double seconds = calls_.device.seconds([&] {
       const status looked_up = backward_only_ ? status{} : look_up();
-      queued = looked_up.ok() ? calls_.backward(model_, input, apply) : looked_up;
+      queued = looked_up.ok() ? calls_.backward(trainer_, input, apply) : looked_up;
     });
     ROWPOOL_TRY(queued);
     ROWPOOL_TRY(calls_.first_fault());
     return seconds;
   }
 
-  [[nodiscard]] const plan& forward() const override { return model_.forward(); }
+  [[nodiscard]] const plan& forward() const override { return trainer_.forward(); }
 
   reference::trained fetch(std::size_t number) override {
-    const trained_table& each = model_.tables()[number];
+    const trained_table& each = trainer_.tables()[number];
     fetched_ = calls_.device.bring(each.weights());
     state_.resize(static_cast<std::size_t>(each.state().size()));
     calls_.device.copy(state_.data(), each.state().data, state_.size() * sizeof(float));
@@ -78,7 +79,7 @@ class device_training final : public training_runner {
     std::vector<table> copies;
     std::vector<io::named_table> named;
     for (const io::named_table& each : load_.tables.named()) {
-      copies.push_back(calls_.device.bring(model_.tables()[named.size()].weights()));
+      copies.push_back(calls_.device.bring(trainer_.tables()[named.size()].weights()));
       named.push_back({each.name, copies.back().view()});
     }
     return io::save_tables(path, named);
@@ -93,7 +94,7 @@ class device_training final : public training_runner {
   bool backward_only_;
   device_calls<Device> calls_;
   std::vector<bags> requests_;
-  trainer model_;
+  trainer trainer_;
   training_step* step_ = nullptr;
   table fetched_;
   std::vector<float> state_;

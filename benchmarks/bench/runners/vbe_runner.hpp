@@ -37,7 +37,7 @@ class vbe_runner {
   /// Returns the seconds that it took. The request must have passed a lookup.
   virtual result<double> run(vbe_way way, std::size_t number) = 0;
 
-  /// Of the last run that way.
+  /// The output of the last run of `way`, in host memory.
   [[nodiscard]] virtual std::vector<float> output(vbe_way way) const = 0;
 };
 
@@ -50,7 +50,7 @@ class device_vbe final : public vbe_runner {
         tables_(memory_.place(setup_.load.views())),
         requests_(memory_.place(setup_.load.requests)),
         full_requests_(memory_.place(setup.full_requests)),
-        whole_(share_of(0, std::ssize(setup_.load.features))) {
+        whole_(lookup_of(0, std::ssize(setup_.load.features))) {
     outputs_[0] = memory_.template allocate<float>(setup_.elements());
     outputs_[1] = memory_.template allocate<float>(setup_.elements());
     split_features();
@@ -75,8 +75,8 @@ class device_vbe final : public vbe_runner {
 
  private:
   /// A lookup of some of the features.
-  struct share {
-    plan run;
+  struct partial_lookup {
+    rowpool::plan plan;
     vbe_lookup shape;
     vbe_layout alone;
     std::int64_t first_bag = 0;
@@ -96,12 +96,13 @@ class device_vbe final : public vbe_runner {
     return make_vbe_layout(lookups, memory_.host_words(words)).value();
   }
 
-  lookup_options options_for(const plan& run, const io::stored_request& most) {
-    return memory_.options_for(setup_.given.bounds, std::ssize(run.features()),
-                               workspace_bytes(exec(), run, limits_of(most)).value());
+  lookup_options options_for(const plan& plan, const io::stored_request& largest) {
+    return memory_.options_for(setup_.options.bounds, std::ssize(plan.features()),
+                               workspace_bytes(exec(), plan, limits_of(largest)).value());
   }
 
-  /// Of only the tables that those features read, since there may be a plan for each feature.
+  /// A plan of only the tables that those features read, since there may be a plan for each
+  /// feature.
   [[nodiscard]] plan plan_of(std::int64_t first, std::int64_t end) const {
     const auto all = setup_.load.features.begin();
     std::vector<feature> features(all + first, all + end);
@@ -117,30 +118,30 @@ class device_vbe final : public vbe_runner {
     return make_plan(exec(), std::move(tables), std::move(features)).value();
   }
 
-  share share_of(std::int64_t first, std::int64_t end, std::int64_t first_bag = 0) {
+  partial_lookup lookup_of(std::int64_t first, std::int64_t end, std::int64_t first_bag = 0) {
     const std::int64_t* sizes = setup_.first.batch_sizes.data();
-    const plan run = plan_of(first, end);
-    const vbe_lookup shape{run.feature_widths(),
+    const plan plan = plan_of(first, end);
+    const vbe_lookup shape{plan.feature_widths(),
                            view(sizes + first * ranks(), end - first, ranks())};
     const vbe_layout alone = layout_of({shape});
-    return {run,
+    return {plan,
             shape,
             alone,
             first_bag,
             memory_.template allocate<float>(alone.output_size()),
-            options_for(run, setup_.first)};
+            options_for(plan, setup_.first)};
   }
 
   void split_features() {
     const std::int64_t features = std::ssize(setup_.load.features);
-    const std::int64_t count = std::min<std::int64_t>(setup_.given.vbe_lookups, features);
+    const std::int64_t count = std::min<std::int64_t>(setup_.options.vbe_lookups, features);
     std::vector<vbe_lookup> shapes;
     shapes.reserve(static_cast<std::size_t>(count));
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int64_t first = features * i / count;
       const std::int64_t first_bag = whole_.alone.part().first_bag(first);
       shapes.push_back(
-          shares_.emplace_back(share_of(first, features * (i + 1) / count, first_bag)).shape);
+          lookups_.emplace_back(lookup_of(first, features * (i + 1) / count, first_bag)).shape);
     }
     const vbe_layout all = layout_of(shapes);
     for (std::int64_t i = 0; i < count; ++i) {
@@ -149,9 +150,9 @@ class device_vbe final : public vbe_runner {
   }
 
   void prepare_full(const full_batch& full, const io::stored_request& request) {
-    outputs_[2] = memory_.template allocate<float>(full.samples() * whole_.run.width());
-    outputs_[3] = memory_.template allocate<float>(full.samples() * whole_.run.width());
-    full_options_ = options_for(whole_.run, request);
+    outputs_[2] = memory_.template allocate<float>(full.samples() * whole_.plan.width());
+    outputs_[3] = memory_.template allocate<float>(full.samples() * whole_.plan.width());
+    full_options_ = options_for(whole_.plan, request);
     for (const std::vector<std::int64_t>& each : full.bags_by_rank()) {
       expansions_.push_back({whole_.alone.part(), std::ssize(expansions_), memory_.copy_of(each)});
     }
@@ -162,17 +163,18 @@ class device_vbe final : public vbe_runner {
         memory_.template allocate<fault_record>(1).data()};
   }
 
-  status pool(const share& some, std::size_t number, const vbe_part& part, std::span<float> to) {
+  status pool(const partial_lookup& lookup, std::size_t number, const vbe_part& part,
+              std::span<float> to) {
     bags input = requests_[number % requests_.size()];
-    input.offsets = input.offsets.subspan(some.first_bag, part.bags() + 1);
-    return pooled_lookup(exec(), some.run, input, part, view(to.data(), std::ssize(to)),
-                         some.options);
+    input.offsets = input.offsets.subspan(lookup.first_bag, part.bags() + 1);
+    return pooled_lookup(exec(), lookup.plan, input, part, view(to.data(), std::ssize(to)),
+                         lookup.options);
   }
 
   void concatenate() {
     float* to = out(vbe_way::plain).data();
     for (std::int64_t rank = 0; rank < ranks(); ++rank) {
-      for (const share& each : shares_) {
+      for (const partial_lookup& each : lookups_) {
         const float* from = each.own_output.data() + each.alone.part().output_offset(rank, 0);
         const std::int64_t count = each.alone.rank_size(rank);
         memory_.device.queue_copy(reinterpret_cast<std::byte*>(to),
@@ -187,7 +189,7 @@ class device_vbe final : public vbe_runner {
     float* to = out(vbe_way::expanded).data();
     const auto pooled = view(whole_.own_output.data(), std::ssize(whole_.own_output));
     for (const ops::vbe_expansion& rank : expansions_) {
-      const auto rows = view(to, rank.indices.size() / rank.part.features(), whole_.run.width());
+      const auto rows = view(to, rank.indices.size() / rank.part.features(), whole_.plan.width());
       ROWPOOL_TRY(ops::expand_vbe_output(exec(), rank, pooled, rows, expansion_options_));
       to += rows.size();
     }
@@ -196,8 +198,8 @@ class device_vbe final : public vbe_runner {
 
   status queue(vbe_way way, std::size_t number) {
     if (way == vbe_way::full) {
-      const std::int64_t width = whole_.run.width();
-      return pooled_lookup(exec(), whole_.run, full_requests_[number % full_requests_.size()],
+      const std::int64_t width = whole_.plan.width();
+      return pooled_lookup(exec(), whole_.plan, full_requests_[number % full_requests_.size()],
                            view(out(way).data(), std::ssize(out(way)) / width, width),
                            full_options_);
     }
@@ -205,10 +207,10 @@ class device_vbe final : public vbe_runner {
       ROWPOOL_TRY(pool(whole_, number, whole_.alone.part(), whole_.own_output));
       return expand();
     }
-    for (const share& each : shares_) {
+    for (const partial_lookup& each : lookups_) {
       ROWPOOL_TRY(way == vbe_way::plain
                       ? pool(each, number, each.alone.part(), each.own_output)
-                      : pool(each, number, merged_.data()[&each - shares_.data()], out(way)));
+                      : pool(each, number, merged_.data()[&each - lookups_.data()], out(way)));
     }
     if (way == vbe_way::plain) {
       concatenate();
@@ -221,10 +223,10 @@ class device_vbe final : public vbe_runner {
   std::vector<table_view> tables_;
   std::vector<bags> requests_;
   std::vector<bags> full_requests_;
-  share whole_;
-  std::vector<share> shares_;
-  std::vector<vbe_part> merged_;             ///< Of each share.
-  std::array<std::span<float>, 4> outputs_;  ///< Of each way.
+  partial_lookup whole_;
+  std::vector<partial_lookup> lookups_;
+  std::vector<vbe_part> merged_;             ///< The part of each of `lookups_`.
+  std::array<std::span<float>, 4> outputs_;  ///< One for each `vbe_way`.
   lookup_options full_options_;
   std::vector<ops::vbe_expansion> expansions_;
   ops::options expansion_options_;

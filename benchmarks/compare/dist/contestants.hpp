@@ -70,18 +70,19 @@ class plain_process {
       tables.push_back(
           rows_.add({static_cast<int>(tables.size()), 0, 0, each.rows, 0, each.width}));
     }
-    model_ = make_trainer(exec_, tables, whole.features).value();
+    trainer_ = make_trainer(exec_, tables, whole.features).value();
   }
 
   void step(const request_cycle& from, std::size_t turn, bool trains) {
     const bags input = from.at(turn);
-    pooled_lookup(exec_, model_.forward(), input, from.out).throw_if_error();
+    pooled_lookup(exec_, trainer_.forward(), input, from.out).throw_if_error();
     if (trains) {
       const auto bytes =
-          grouping_bytes(exec_, model_, {input.indices.size(), input.offsets.size()});
+          grouping_bytes(exec_, trainer_, {input.indices.size(), input.offsets.size()});
       workspace_.resize(static_cast<std::size_t>(bytes.value()));
-      const auto rows = group_pooled(exec_, model_, input, from.out, {.workspace = workspace_});
-      update(exec_, rows.value(), optimizer{}, &step_).throw_if_error();
+      const auto grouping =
+          group_pooled(exec_, trainer_, input, from.out, {.workspace = workspace_});
+      update(exec_, grouping.value(), optimizer{}, &step_).throw_if_error();
     }
   }
 
@@ -90,7 +91,7 @@ class plain_process {
  private:
   cpu::executor exec_;
   filled_shards rows_;
-  trainer model_;
+  trainer trainer_;
   training_step step_;
   std::vector<std::byte> workspace_;
 };

@@ -33,25 +33,26 @@ void wait_for_all() {
 
 class race {
  public:
-  race(const settings& given, int rank, int ranks) : given_(given), rank_(rank), ranks_(ranks) {
+  race(const settings& options, int rank, int ranks)
+      : options_(options), rank_(rank), ranks_(ranks) {
     workload::data_config shape = dlrm_v2();
     dist::model whole{.features = detail::one_feature_each(shape.feature_rows.size())};
     for (std::size_t t = 0; t < shape.feature_rows.size(); ++t) {
-      shape.feature_rows[t] = std::min(shape.feature_rows[t], given.rows);
+      shape.feature_rows[t] = std::min(shape.feature_rows[t], options.rows);
       whole.tables.push_back({.name = std::to_string(t),
                               .rows = shape.feature_rows[t],
                               .width = shape.width,
                               .lookups = shape.bags.feature_lengths[t]});
     }
     const std::int64_t width = shape.features * shape.width;
-    own_requests_.emplace(shape, given.batch / ranks, rank, width);
+    own_requests_.emplace(shape, options.batch / ranks, rank, width);
     if (rank == 0) {
-      all_requests_.emplace(shape, given.batch / ranks * ranks, 0, width);
+      all_requests_.emplace(shape, options.batch / ranks * ranks, 0, width);
       plain_.emplace(whole);
       one_.emplace(MPI_COMM_SELF, whole, dist::plan_shards(whole, {}).value(),
                    dist::local_shards{{plain_->tables.begin(), plain_->tables.end()}});
     }
-    whole.wire = given.wire;
+    whole.wire = options.wire;
     const auto shards = dist::plan_shards(whole, {.ranks = ranks}).value();
     dist::local_shards own;
     for (const dist::shard& each : shards) {
@@ -70,7 +71,7 @@ class race {
     if (rank_ == 0) {
       const std::vector<float> sharded(out.data, out.data + out.size());
       plain_->step(*own_requests_, 0, false);
-      const float tolerance = given_.wire == row_format::fp32 ? 1e-4F : 0.5F;
+      const float tolerance = options_.wire == row_format::fp32 ? 1e-4F : 0.5F;
       const auto close = [&](float a, float b) { return std::abs(a - b) <= tolerance; };
       agree = std::equal(sharded.begin(), sharded.end(), out.data, close) ? 1 : 0;
     }
@@ -82,7 +83,7 @@ class race {
   std::string run(bool trains) {
     std::array<std::vector<double>, 3> seconds;
     dist::statistics before;
-    for (int turn = 0; turn <= given_.iterations; ++turn) {
+    for (int turn = 0; turn <= options_.iterations; ++turn) {
       const auto time = [&](std::size_t who, auto& contestant, const auto& requests) {
         const double taken = seconds_of([&] {
           contestant->step(*requests, static_cast<std::size_t>(turn), trains);
@@ -141,7 +142,7 @@ class race {
     return sums;
   }
 
-  settings given_;
+  settings options_;
   int rank_;
   int ranks_;
   filled_shards rows_;
@@ -157,16 +158,17 @@ int run(int argc, char** argv) {
   int ranks = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  settings given;
+  settings options;
   flag_parser parser("Times MLPerf's DLRM-DCNv2 tables, sharded over one-thread ranks.");
   parser.set_footer("Example: mpirun -n 2 rowpool-dist-bench --wire fp16");
-  parser.add_number<std::int64_t>("--rows", given.rows, 1, 1 << 30,
+  parser.add_number<std::int64_t>("--rows", options.rows, 1, 1 << 30,
                                   "The most in a table [1000000]");
-  parser.add_number<std::int64_t>("--batch", given.batch, ranks, 1 << 20, "Over all ranks [4096]");
-  parser.add_number<int>("--iterations", given.iterations, 1, 1 << 20, "Timed steps [21]");
-  parser.add_enum<row_format>("--wire", std::array{"fp32", "fp16", "bf16"}, given.wire,
+  parser.add_number<std::int64_t>("--batch", options.batch, ranks, 1 << 20,
+                                  "Over all ranks [4096]");
+  parser.add_number<int>("--iterations", options.iterations, 1, 1 << 20, "Timed steps [21]");
+  parser.add_enum<row_format>("--wire", std::array{"fp32", "fp16", "bf16"}, options.wire,
                               "Of the sharded values [fp32]");
-  parser.add_file("--json", given.json_file, "Also write the cases here");
+  parser.add_file("--json", options.json_file, "Also write the cases here");
   try {
     if (!parser.parse(argc, argv, rank != 0)) {
       return passed;
@@ -177,19 +179,19 @@ int run(int argc, char** argv) {
     }
     return bad_input;
   }
-  race contest(given, rank, ranks);
+  race contest(options, rank, ranks);
   if (!contest.results_agree()) {
     fmt::print(stderr, "rowpool-dist-bench: the sharded results are not a plain process's\n");
     return check_failed;
   }
   const std::string lookups = contest.run(false);
   const std::string steps = contest.run(true);
-  if (rank == 0 && !given.json_file.empty() &&
-      !(std::ofstream(given.json_file) << "{\"cases\": [\n"
-                                       << lookups << ",\n"
-                                       << steps << "]}\n"
-                                       << std::flush)) {
-    throw error(errc::io_error, "cannot write " + given.json_file);
+  if (rank == 0 && !options.json_file.empty() &&
+      !(std::ofstream(options.json_file) << "{\"cases\": [\n"
+                                         << lookups << ",\n"
+                                         << steps << "]}\n"
+                                         << std::flush)) {
+    throw error(errc::io_error, "cannot write " + options.json_file);
   }
   return passed;
 }

@@ -35,27 +35,27 @@ void open_into(std::unique_ptr<Db>& made, const rocksdb::Options& options,
 }
 
 /// Threads that sleep between calls, since there are more of them than cores.
-class crew {
+class thread_team {
  public:
-  explicit crew(int size) : turn_(size + 1), outcomes_(static_cast<std::size_t>(size)) {
+  explicit thread_team(int size) : turn_(size + 1), outcomes_(static_cast<std::size_t>(size)) {
     for (std::size_t member = 0; member < outcomes_.size(); ++member) {
       threads_.emplace_back([this, member] {
-        for (turn_.arrive_and_wait(); job_; turn_.arrive_and_wait()) {
-          outcomes_[member] = job_(member);
+        for (turn_.arrive_and_wait(); work_; turn_.arrive_and_wait()) {
+          outcomes_[member] = work_(member);
           turn_.arrive_and_wait();
         }
       });
     }
   }
-  crew(const crew&) = delete;
-  crew& operator=(const crew&) = delete;
-  ~crew() {
-    job_ = nullptr;
+  thread_team(const thread_team&) = delete;
+  thread_team& operator=(const thread_team&) = delete;
+  ~thread_team() {
+    work_ = nullptr;
     turn_.arrive_and_wait();
   }
 
-  void run(std::function<rocksdb::Status(std::size_t)> job) {
-    job_ = std::move(job);
+  void run(std::function<rocksdb::Status(std::size_t)> work) {
+    work_ = std::move(work);
     turn_.arrive_and_wait();
     turn_.arrive_and_wait();
     std::ranges::for_each(outcomes_, require);
@@ -63,7 +63,7 @@ class crew {
 
  private:
   std::barrier<> turn_;
-  std::function<rocksdb::Status(std::size_t)> job_;
+  std::function<rocksdb::Status(std::size_t)> work_;
   std::vector<rocksdb::Status> outcomes_;
   std::vector<std::jthread> threads_;
 };
@@ -96,7 +96,7 @@ class sharded_rocksdb final : public rocksdb_peer {
                   const rocksdb_setting& setting)
       : rocksdb_peer(tables),
         record_bytes_(static_cast<std::size_t>(tables.tables[0].record_bytes())),
-        crew_(setting.shards) {
+        team_(setting.shards) {
     const rocksdb::Options options = options_of(setting);
     for (int shard = 0; shard < setting.shards; ++shard) {
       open_into(shards_.emplace_back(), options, folder / std::to_string(shard));
@@ -106,7 +106,7 @@ class sharded_rocksdb final : public rocksdb_peer {
   [[nodiscard]] storage::commit_info last_commit() const override { return {}; }
 
   void compact() override {
-    crew_.run(
+    team_.run(
         [&](std::size_t shard) { return shards_[shard]->CompactRange({}, nullptr, nullptr); });
   }
 
@@ -128,7 +128,7 @@ class sharded_rocksdb final : public rocksdb_peer {
   status read(std::span<const storage::rows_to_read> batches) const override {
     const storage::rows_to_read& batch = batches[0];
     const auto positions = split(batch.ids);
-    crew_.run([&](std::size_t shard) {
+    team_.run([&](std::size_t shard) {
       const std::vector<std::size_t>& own = positions[shard];
       std::vector<rocksdb::Slice> keys(own.size());
       std::ranges::transform(own, keys.begin(),
@@ -154,7 +154,7 @@ class sharded_rocksdb final : public rocksdb_peer {
 
   status write(const storage::rows_to_write& batch) override {
     const auto positions = split(batch.ids);
-    crew_.run([&](std::size_t shard) {
+    team_.run([&](std::size_t shard) {
       rocksdb::WriteBatch changes(positions[shard].size() * (record_bytes_ + 16) + 16);
       for (const std::size_t i : positions[shard]) {
         changes.Put(
@@ -171,7 +171,7 @@ class sharded_rocksdb final : public rocksdb_peer {
   status persist(const training_step& /*step*/) override {
     rocksdb::FlushOptions options;
     options.allow_write_stall = true;
-    crew_.run([&](std::size_t shard) { return shards_[shard]->Flush(options); });
+    team_.run([&](std::size_t shard) { return shards_[shard]->Flush(options); });
     return {};
   }
 
@@ -188,7 +188,7 @@ class sharded_rocksdb final : public rocksdb_peer {
 
   std::size_t record_bytes_;
   std::vector<std::unique_ptr<rocksdb::DB>> shards_;
-  mutable crew crew_;
+  mutable thread_team team_;
 };
 
 }  // namespace

@@ -1,21 +1,21 @@
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 
 #include "benchmarks/bench/report/report.hpp"
-#include "benchmarks/bench/runners/device_machine.hpp"
+#include "benchmarks/bench/runners/device_backend.hpp"
 #include "src/harness/cpu_device.hpp"
 #include "src/support/memory_limit.hpp"
 
 namespace rowpool::bench {
 namespace {
 
-class cpu_machine final : public device_machine<cpu_device> {
+class cpu_backend final : public device_backend<cpu_device> {
  public:
-  using device_machine::device_machine;
+  using device_backend::device_backend;
 
-  [[nodiscard]] std::string backend() const override {
+  [[nodiscard]] std::string name() const override {
     return fmt::format("cpu-{}", cpu::to_string(set_));
   }
-  [[nodiscard]] std::string device() const override {
+  [[nodiscard]] std::string description() const override {
     return counted(threads(), "thread", "threads");
   }
 
@@ -35,9 +35,9 @@ class cpu_machine final : public device_machine<cpu_device> {
 
 }  // namespace
 
-std::unique_ptr<machine> machine::open(const options& given) {
-  return given.device == "cuda" ? open_cuda(given.threads)
-                                : std::make_unique<cpu_machine>(given.threads);
+std::unique_ptr<backend> backend::open(const command_options& options) {
+  return options.device == "cuda" ? open_cuda(options.threads)
+                                  : std::make_unique<cpu_backend>(options.threads);
 }
 
 void require_memory(double bytes, std::string_view what, std::string_view advice) {

@@ -1,28 +1,28 @@
-#include "benchmarks/bench/runners/machine.hpp"
+#include "benchmarks/bench/runners/backend.hpp"
 
 #if !defined(ROWPOOL_HAS_CUDA)
 
-std::unique_ptr<rowpool::bench::machine> rowpool::bench::open_cuda(int /*threads*/) {
+std::unique_ptr<rowpool::bench::backend> rowpool::bench::open_cuda(int /*threads*/) {
   throw error(errc::unsupported,
               "this build has no CUDA back end; build with -DROWPOOL_CUDA=ON, or use the CPU");
 }
 
 #else
 
-#include "benchmarks/bench/runners/device_machine.hpp"
+#include "benchmarks/bench/runners/device_backend.hpp"
 #include "src/harness/cuda_device.hpp"
 
 namespace rowpool::bench {
 namespace {
 
-class cuda_machine final : public device_machine<cuda_device> {
+class cuda_backend final : public device_backend<cuda_device> {
  public:
-  using device_machine::device_machine;
+  using device_backend::device_backend;
 
-  [[nodiscard]] std::string backend() const override {
+  [[nodiscard]] std::string name() const override {
     return detail::concat("cuda-sm", info_.architecture);
   }
-  [[nodiscard]] std::string device() const override { return info_.name; }
+  [[nodiscard]] std::string description() const override { return info_.name; }
 
   result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
                          double& seconds) const override {
@@ -47,7 +47,7 @@ class cuda_machine final : public device_machine<cuda_device> {
 
 }  // namespace
 
-std::unique_ptr<machine> open_cuda(int threads) { return std::make_unique<cuda_machine>(threads); }
+std::unique_ptr<backend> open_cuda(int threads) { return std::make_unique<cuda_backend>(threads); }
 
 }  // namespace rowpool::bench
 

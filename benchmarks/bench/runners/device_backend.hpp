@@ -2,25 +2,25 @@
 
 #include <memory>
 
+#include "benchmarks/bench/runners/backend.hpp"
 #include "benchmarks/bench/runners/lookup_runner.hpp"
-#include "benchmarks/bench/runners/machine.hpp"
 #include "benchmarks/bench/runners/tiered_runners.hpp"
 
 namespace rowpool::bench {
 
-/// What is the same on every device.
+/// The part of a back end that is the same for every `Device`.
 template <class Device>
-class device_machine : public machine {
+class device_backend : public backend {
  public:
-  using machine::machine;
+  using backend::backend;
 
   [[nodiscard]] std::unique_ptr<runner> prepare(const lookup_setup& setup) const final {
     if (setup.load.store) {
       return std::make_unique<tiered_lookup<Device>>(new_device(), setup);
     }
     using lookup = device_lookup<Device>;
-    return std::make_unique<lookup>(std::make_shared<typename lookup::model>(new_device(), setup),
-                                    setup);
+    return std::make_unique<lookup>(
+        std::make_shared<typename lookup::shared_state>(new_device(), setup), setup);
   }
 
   [[nodiscard]] std::unique_ptr<training_runner> prepare(const training_setup& setup) const final {

@@ -18,23 +18,24 @@
 namespace rowpool::bench {
 
 /// A device that the commands can time. Failures throw `error`.
-class machine {
+class backend {
  public:
-  explicit machine(int threads) : pool_(threads), executor_(pool_) {}
-  machine(const machine&) = delete;
-  machine& operator=(const machine&) = delete;
-  virtual ~machine() = default;
+  explicit backend(int threads) : pool_(threads), executor_(pool_) {}
+  backend(const backend&) = delete;
+  backend& operator=(const backend&) = delete;
+  virtual ~backend() = default;
 
-  /// The one that the flags ask for.
-  static std::unique_ptr<machine> open(const options& given);
+  /// Opens the back end that --device names.
+  static std::unique_ptr<backend> open(const command_options& options);
 
-  /// For preparing and checking, whatever the device.
+  /// A host executor for preparing inputs and checking results, whatever the device.
   [[nodiscard]] const cpu::executor& executor() const { return executor_; }
   [[nodiscard]] int threads() const { return pool_.concurrency(); }
 
-  /// Such as "cpu-avx2" or "cuda-sm90"; and such as "2 threads", or the name of the GPU.
-  [[nodiscard]] virtual std::string backend() const = 0;
-  [[nodiscard]] virtual std::string device() const = 0;
+  /// The name is such as "cpu-avx2" or "cuda-sm90". The description is such as "2 threads", or the
+  /// name of the GPU.
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual std::string description() const = 0;
 
   /// `setup` must outlive the result.
   [[nodiscard]] virtual std::unique_ptr<runner> prepare(const lookup_setup& setup) const = 0;
@@ -46,7 +47,8 @@ class machine {
   /// A call that copies so many bytes within the device's memory, and returns its seconds.
   [[nodiscard]] virtual std::function<double()> copier(std::int64_t bytes) const = 0;
 
-  /// From host memory to host memory. Adds the time that the device took to `seconds`.
+  /// Converts a table in host memory into another there. Adds the time that the device took to
+  /// `seconds`.
   virtual result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
                                  double& seconds) const = 0;
 
@@ -56,7 +58,7 @@ class machine {
 };
 
 /// Throws `error` if this build or this machine has no CUDA.
-std::unique_ptr<machine> open_cuda(int threads);
+std::unique_ptr<backend> open_cuda(int threads);
 
 /// Throws `error` if `bytes` exceed this machine's memory, rather than let the system kill the run.
 void require_memory(double bytes, std::string_view what, std::string_view advice = "");
