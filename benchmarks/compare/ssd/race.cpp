@@ -55,7 +55,7 @@ int run(int argc, char** argv) {
     return passed;
   }
   rules.folder = folder;
-  if (!json_file.empty() && !std::ofstream(json_file, std::ios::parser)) {
+  if (!json_file.empty() && !std::ofstream(json_file, std::ios::app)) {
     refuse("cannot write {}", json_file);
   }
 
