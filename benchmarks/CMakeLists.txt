@@ -35,8 +35,17 @@ target_link_libraries(rowpool_flag_parser PUBLIC rowpool::core fmt::fmt PRIVATE 
 rowpool_own_target(rowpool_flag_parser)
 rowpool_optimize(rowpool_flag_parser -O0)
 
-# The parts of rowpool-bench that run outside its timed calls, or that time only a library's code.
-add_library(rowpool_bench_setup OBJECT
+# The timed code of rowpool-bench. An object library comes first on the link line, so the linker keeps
+# these fully optimized copies of inline functions.
+add_library(rowpool_bench_timed OBJECT
+  bench/commands/cache_command.cpp bench/runners/backend.cpp bench/runners/cuda_backend.cpp bench/runners/floors.cpp
+  bench/runners/request_feed.cpp bench/runners/timer.cpp)
+target_link_libraries(rowpool_bench_timed PUBLIC rowpool::storage rowpool::workload rowpool_logs rowpool_reference
+                                                 rowpool_harness $<TARGET_NAME_IF_EXISTS:rowpool::cuda> rowpool_flag_parser)
+rowpool_own_target(rowpool_bench_timed)
+
+# These files run outside the timed calls, or time only a library's code.
+add_executable(rowpool-bench
   bench/main.cpp
   bench/commands/checks.cpp bench/commands/estimate_command.cpp bench/commands/generate_command.cpp
   bench/commands/info_command.cpp bench/commands/lookup_command.cpp bench/commands/quantize_command.cpp
@@ -47,36 +56,27 @@ add_library(rowpool_bench_setup OBJECT
   bench/inputs/stored_tables.cpp bench/inputs/table_file.cpp bench/inputs/table_set.cpp bench/inputs/virtual_ids.cpp
   bench/inputs/workload.cpp
   bench/report/report.cpp bench/report/trace.cpp)
-target_link_libraries(rowpool_bench_setup
-  PUBLIC rowpool::storage rowpool::workload rowpool_logs rowpool_reference rowpool_harness
-         $<TARGET_NAME_IF_EXISTS:rowpool::cuda> rowpool_flag_parser
-  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
-rowpool_own_target(rowpool_bench_setup)
-rowpool_optimize(rowpool_bench_setup -O1)
-set_target_properties(rowpool_bench_setup PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
-
-# The timed code. It comes first on the link line, so its copies of inline functions are the ones kept.
-add_executable(rowpool-bench
-  bench/commands/cache_command.cpp bench/runners/backend.cpp bench/runners/cuda_backend.cpp bench/runners/floors.cpp
-  bench/runners/request_feed.cpp bench/runners/timer.cpp)
-target_link_libraries(rowpool-bench PRIVATE rowpool_bench_setup rowpool_floor_loop)
+target_link_libraries(rowpool-bench PRIVATE rowpool_bench_timed rowpool_floor_loop nlohmann_json::nlohmann_json
+                                            ZLIB::ZLIB)
 rowpool_program(rowpool-bench)
+rowpool_optimize(rowpool-bench -O1)
+set_target_properties(rowpool-bench PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 # The comparison scripts load it beside the C ABI.
 add_library(rowpool_floor MODULE $<TARGET_OBJECTS:rowpool_floor_loop>)
 
 if(TARGET rowpool::rocksdb)
-  # JSON and regular expressions, outside the timed calls.
-  add_library(rowpool_ssd_report OBJECT compare/ssd/race.cpp compare/ssd/fio.cpp)
-  target_link_libraries(rowpool_ssd_report PUBLIC rowpool::storage rowpool_flag_parser
-                                           PRIVATE nlohmann_json::nlohmann_json)
-  rowpool_own_target(rowpool_ssd_report)
-  rowpool_optimize(rowpool_ssd_report -O0)
-
-  add_executable(rowpool-ssd-race compare/ssd/store_races.cpp compare/ssd/cached_race.cpp compare/ssd/rocksdb_peer.cpp)
+  add_library(rowpool_ssd_timed OBJECT compare/ssd/store_races.cpp compare/ssd/cached_race.cpp
+                                       compare/ssd/rocksdb_peer.cpp)
   rowpool_find_library(rocksdb rocksdb/db.h)
-  target_link_libraries(rowpool-ssd-race PRIVATE rowpool_ssd_report rowpool_found::rocksdb rowpool_harness)
+  target_link_libraries(rowpool_ssd_timed PUBLIC rowpool::storage rowpool_found::rocksdb rowpool_harness fmt::fmt)
+  rowpool_own_target(rowpool_ssd_timed)
+
+  # JSON and regular expressions, outside the timed calls.
+  add_executable(rowpool-ssd-race compare/ssd/race.cpp compare/ssd/fio.cpp)
+  target_link_libraries(rowpool-ssd-race PRIVATE rowpool_ssd_timed rowpool_flag_parser nlohmann_json::nlohmann_json)
   rowpool_own_target(rowpool-ssd-race)
+  rowpool_optimize(rowpool-ssd-race -O0)
 endif()
 
 if(TARGET rowpool::dist)
