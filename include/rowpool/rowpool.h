@@ -1,12 +1,14 @@
-/* Rowpool's C ABI, in C99: tables, plans and lookup. Link rowpool::c, or for CUDA too
- * rowpool::c_cuda.
+/* Rowpool's C ABI, in C99: tables, plans and lookups. Link rowpool::c, or rowpool::c_cuda to get
+ * the CUDA back end too.
  *
- * Each call mirrors the C++ call of the same name, whose header says more. A function that returns
- * a rowpool_status throws nothing, and rowpool_last_error() explains its failure.
+ * Each function mirrors the C++ call of the same name, whose header says more. A function that
+ * returns a rowpool_status throws nothing, and rowpool_last_error() explains its failure. A handle
+ * that a function returns through its last argument is the caller's to destroy. Every destroy
+ * function accepts null.
  *
- * A struct with a `struct_size` may gain fields at its end: zero it, then set struct_size to its
- * sizeof. Zero is every field's default. In an array, the first struct's size is the stride. The
- * library accepts the sizes of all earlier headers.
+ * A struct with a `struct_size` may gain fields at its end: zero the struct, then set struct_size
+ * to its sizeof. Zero is every field's default. In an array of structs, the first one's struct_size
+ * is the stride. The library accepts the sizes of all earlier headers.
  */
 
 #ifndef ROWPOOL_ROWPOOL_H
@@ -26,6 +28,7 @@
 extern "C" {
 #endif
 
+/* ROWPOOL_OK, or the reason why a call failed. */
 typedef int32_t rowpool_status;
 enum {
   ROWPOOL_OK,
@@ -40,12 +43,13 @@ enum {
   ROWPOOL_DEVICE_ERROR
 };
 
-/* The message of the calling thread's last failure, valid until its next one. */
+/* Returns the message of the calling thread's last failure, valid until that thread's next one. */
 ROWPOOL_C_API const char* rowpool_last_error(void);
 
-/* Such as "0.1.0". */
+/* Returns the library's version, such as "0.1.0". */
 ROWPOOL_C_API const char* rowpool_version(void);
 
+/* The values of rowpool_fault::kind. C++'s fault_kind says what the other fields then mean. */
 enum {
   ROWPOOL_FAULT_NONE = 0,
   ROWPOOL_FAULT_BAD_INDEX = 1,
@@ -65,7 +69,9 @@ enum {
   ROWPOOL_FAULT_GRADIENT_NOT_FINITE = 19
 };
 
-/* The first fault in a call's data. On CUDA, nothing else reports one. Its size is fixed. */
+/* A fault record, which receives the first fault in a call's data. A call clears it once its
+ * arguments are accepted. A call on the host also returns that fault as its status; a call that is
+ * queued on CUDA reports it only here. The struct's size is fixed. */
 typedef struct rowpool_fault {
   int32_t kind;
   int32_t feature;
@@ -73,23 +79,26 @@ typedef struct rowpool_fault {
   int64_t position;
   int64_t value;
   int64_t limit;
-  int32_t tolerated; /* 1 if a lenient policy let the call succeed all the same. */
-  uint32_t guard;
+  int32_t tolerated; /* 1 if a lenient bounds policy let the call succeed anyway. */
+  uint32_t guard;    /* Internal: orders the kernels that write the record. */
 } rowpool_fault;
 
-/* The status, and the message, of the call that wrote a record which is now in host memory. */
+/* Returns the status of the call that wrote `fault`, which must be in host memory. If that is a
+ * failure, rowpool_last_error() describes the fault. */
 ROWPOOL_C_API rowpool_status rowpool_fault_status(const rowpool_fault* fault);
 
-/* ---- Executors. A null executor is the calling thread. ---- */
+/* ---- Executors ---- */
 
-/* Where calls run. Any number of threads may share one. */
+/* Where calls run. Any number of threads may share one. A null executor is the calling thread. */
 typedef struct rowpool_executor rowpool_executor;
 
-/* A pool that callers may share. `threads` includes the caller; 0 is one for each core. */
+/* Creates an executor with a thread pool. `threads` includes the calling thread; 0 gives one thread
+ * for each core. */
 ROWPOOL_C_API rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** executor);
 
-/* Queues calls on `stream`, a cudaStream_t of the current device that must outlive them. All their
- * arrays must be in device, managed or pinned memory. The structs that describe those need not. */
+/* Creates an executor that queues calls on `stream`, a cudaStream_t of the current device that must
+ * outlive those calls. All their arrays must be in device, managed or pinned memory, but the
+ * structs that describe the arrays may be in ordinary host memory. */
 ROWPOOL_C_API rowpool_status rowpool_executor_create_cuda(void* stream,
                                                           rowpool_executor** executor);
 ROWPOOL_C_API void rowpool_executor_destroy(rowpool_executor* executor);
@@ -110,14 +119,14 @@ enum { ROWPOOL_SCALES_FRONT, ROWPOOL_SCALES_BACK, ROWPOOL_SCALES_SEPARATE };
 enum { ROWPOOL_SCALE_FP16, ROWPOOL_SCALE_FP32 };
 enum { ROWPOOL_REMAP_NONE, ROWPOOL_REMAP_ARRAY, ROWPOOL_REMAP_HASH };
 
-/* Consecutive int32_t or int64_t values. */
+/* A view of consecutive int32_t or int64_t values. */
 typedef struct rowpool_ints {
   const void* data;
   int64_t size;
   int64_t element_bytes; /* 4 or 8, unless size is 0. */
 } rowpool_ints;
 
-/* Rows that someone else owns. */
+/* A view of a table's rows, which owns nothing. */
 typedef struct rowpool_table_view {
   size_t struct_size;
   const void* data;
@@ -130,62 +139,72 @@ typedef struct rowpool_table_view {
   int32_t exponent_bits; /* For ROWPOOL_FP8; 0 for 4 bits with a bias of 7. */
   int32_t exponent_bias;
   int32_t remap_kind;
-  const void* scales; /* With ROWPOOL_SCALES_SEPARATE. */
+  const void* scales; /* With ROWPOOL_SCALES_SEPARATE: row 0's scale and bias. */
   const void* biases;
   int64_t scale_stride; /* In bytes; 0 for dense arrays. */
   rowpool_ints remap;   /* Empty for no remapping, as in FBGEMM. */
   int64_t remap_ids;    /* Valid ids are below this; 0 for the size of a remap array. */
 } rowpool_table_view;
 
-/* Rows that Rowpool owns. */
+/* A table that owns its rows. */
 typedef struct rowpool_table rowpool_table;
 
-/* Encodes `from` into a new table on the executor's device, with a copy of its remapping. Of
- * `like`, only the format, the scale placement and type, and the exponent fields are read. A row
- * with a value beyond the format's range is refused. */
+/* Encodes `from` into a new table on the executor's device, with a copy of its remapping. `like`
+ * gives the new layout: only its format, scale placement, scale type and exponent fields are read.
+ * A row with a value beyond the format's range is refused. */
 ROWPOOL_C_API rowpool_status rowpool_quantize(const rowpool_executor* executor,
                                               const rowpool_table_view* from,
                                               const rowpool_table_view* like,
                                               rowpool_table** table);
 
-/* Encodes or decodes `from` into the writable memory that `to` views. An error changes nothing.
- * `first_fault` may be null; on CUDA, a call that could refuse a row then waits for its stream. */
+/* Encodes or decodes `from` into the writable memory that `to` views. After an error, `to` is
+ * unchanged. `first_fault` may be null; on CUDA, a call that could refuse a row then waits for its
+ * stream and returns the fault. */
 ROWPOOL_C_API rowpool_status rowpool_quantize_into(const rowpool_executor* executor,
                                                    const rowpool_table_view* from,
                                                    const rowpool_table_view* to,
                                                    rowpool_fault* first_fault);
 
-/* As the two above, but a finite value beyond a float format's range becomes the nearest that the
- * format holds. */
+/* Encodes `from` into a new table as rowpool_quantize does, but clamps a finite value that is
+ * beyond a float format's range. */
 ROWPOOL_C_API rowpool_status rowpool_quantize_saturating(const rowpool_executor* executor,
                                                          const rowpool_table_view* from,
                                                          const rowpool_table_view* like,
                                                          rowpool_table** table);
+
+/* Converts `from` into `to` as rowpool_quantize_into does, but clamps a finite value that is beyond
+ * a float format's range. */
 ROWPOOL_C_API rowpool_status rowpool_quantize_into_saturating(const rowpool_executor* executor,
                                                               const rowpool_table_view* from,
                                                               const rowpool_table_view* to,
                                                               rowpool_fault* first_fault);
 
-/* Copy a table, with its remapping, between the host and the device of a CUDA executor. */
+/* Copies a table in host memory, with its remapping, into a new table on a CUDA executor's
+ * device. */
 ROWPOOL_C_API rowpool_status rowpool_copy_to_device(const rowpool_executor* executor,
                                                     const rowpool_table_view* from,
                                                     rowpool_table** table);
+
+/* Copies a table on a CUDA executor's device, with its remapping, into a new table in host
+ * memory. */
 ROWPOOL_C_API rowpool_status rowpool_copy_to_host(const rowpool_executor* executor,
                                                   const rowpool_table_view* from,
                                                   rowpool_table** table);
 
-/* Reads the table called `name` in a safetensors file into host memory. It refuses rows that have a
- * list of ids beside them, as a virtual table's snapshot has. */
+/* Reads the table called `name` from a safetensors file into host memory. It refuses a table that
+ * is stored with a list of ids, as in a virtual table's snapshot. */
 ROWPOOL_C_API rowpool_status rowpool_table_open(const char* path, const char* name,
                                                 rowpool_table** table);
 
-/* As rowpool_table_open, but maps the file, which may be larger than memory. The rows are
- * read-only, and nothing may write into the file. */
+/* Maps the table called `name` from a safetensors file, which may be larger than memory. The rows
+ * are read-only, and nothing may write into the file while it is mapped. It refuses the tables that
+ * rowpool_table_open refuses. */
 ROWPOOL_C_API rowpool_status rowpool_table_map(const char* path, const char* name,
                                                rowpool_table** table);
 
-/* As rowpool_table_open, but also takes rows with a list of ids. `*ids` then has the id of each
- * row, until the table is destroyed; otherwise it is null. */
+/* Reads the table called `name` from a safetensors file into host memory, with its list of ids if
+ * it has one. `*ids` then points to the id of each row, until the table is destroyed; otherwise it
+ * is null. */
 ROWPOOL_C_API rowpool_status rowpool_table_open_stored(const char* path, const char* name,
                                                        rowpool_table** table, const int64_t** ids);
 
@@ -193,14 +212,16 @@ ROWPOOL_C_API rowpool_status rowpool_table_open_stored(const char* path, const c
 ROWPOOL_C_API rowpool_status rowpool_save_tables(const char* path, const char* const* names,
                                                  const rowpool_table_view* tables, size_t count);
 
-/* Fills `view`, whose struct_size must be set. It is valid until the table is destroyed. */
+/* Fills `view`, whose struct_size must be set. The view is valid until the table is destroyed. */
 ROWPOOL_C_API rowpool_status rowpool_table_get_view(const rowpool_table* table,
                                                     rowpool_table_view* view);
 ROWPOOL_C_API void rowpool_table_destroy(rowpool_table* table);
 
-/* Fills the writable `slots` so that id i reads row rows[i]. Size them with
- * rowpool_remap_hash_size. */
+/* Builds a hash remapping in `slots`, which must be writable host memory, so that id i reads row
+ * rows[i]. */
 ROWPOOL_C_API rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool_ints rows);
+
+/* Returns the number of values that `slots` needs for a hash remapping of `kept_rows` rows. */
 ROWPOOL_C_API int64_t rowpool_remap_hash_size(int64_t kept_rows);
 
 /* ---- Plans ---- */
@@ -208,7 +229,7 @@ ROWPOOL_C_API int64_t rowpool_remap_hash_size(int64_t kept_rows);
 enum { ROWPOOL_SUM, ROWPOOL_MEAN, ROWPOOL_MAX };
 enum { ROWPOOL_WEIGHTS_SCALE, ROWPOOL_WEIGHTS_NORMALIZE, ROWPOOL_WEIGHTS_IGNORE };
 
-/* One input of a model: a table, and how its bags are pooled. */
+/* One input of a lookup: the table that it reads, and how its bags are pooled. */
 typedef struct rowpool_feature {
   size_t struct_size;
   int32_t table;
@@ -220,10 +241,12 @@ typedef struct rowpool_feature {
   int64_t column;
 } rowpool_feature;
 
-/* It never changes, and any number of threads may run it at once. */
+/* Tables and features with their kernels chosen. A plan never changes, and any number of threads
+ * may run it at once. */
 typedef struct rowpool_plan rowpool_plan;
 
-/* Copies both arrays, and borrows the tables' memory. Null `features` sums each table once. */
+/* Creates a plan for the executor's device. It copies both arrays, and borrows the tables' memory.
+ * If `features` is null, the plan has one summed feature for each table. */
 ROWPOOL_C_API rowpool_status rowpool_plan_create(const rowpool_executor* executor,
                                                  const rowpool_table_view* tables,
                                                  size_t table_count,
@@ -231,33 +254,34 @@ ROWPOOL_C_API rowpool_status rowpool_plan_create(const rowpool_executor* executo
                                                  size_t feature_count, rowpool_plan** plan);
 ROWPOOL_C_API void rowpool_plan_destroy(rowpool_plan* plan);
 
-/* The columns of pooled output. INT8 output has 8 more for each feature. 0 for a null plan. */
+/* Returns the columns of a pooled output, or 0 for a null plan. An INT8 output has 8 more for each
+ * feature. */
 ROWPOOL_C_API int64_t rowpool_plan_width(const rowpool_plan* plan);
 
-/* Names the kernels chosen, for as long as the plan lives. */
+/* Returns text that names the plan's kernels, valid for as long as the plan lives. */
 ROWPOOL_C_API const char* rowpool_plan_describe(const rowpool_plan* plan);
 
 /* ---- Variable batches ---- */
 
-/* Where the lookups of one or more plans go in one buffer. */
+/* Where the results of one or more plans' variable-batch (VBE) lookups go in one output buffer. */
 typedef struct rowpool_vbe_layout rowpool_vbe_layout;
 
-/* Makes room for `count` plans that write `output_format`. Every batch size starts at 0. */
+/* Creates a layout for `count` plans that write `output_format`. Every batch size starts at 0. */
 ROWPOOL_C_API rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans,
                                                        size_t count, int64_t ranks,
                                                        int32_t output_format,
                                                        rowpool_vbe_layout** layout);
 ROWPOOL_C_API void rowpool_vbe_layout_destroy(rowpool_vbe_layout* layout);
 
-/* Takes new sizes without allocating, while no lookup uses the layout. An error changes nothing.
- * `batch_sizes` is [features, ranks] and `output_offsets` is [ranks, features], over the features
- * of all plans in order. Null `output_offsets` packs the blocks in the order rank, plan, feature.
- */
+/* Sets the layout's batch sizes, without allocating. No lookup may be using the layout, and an
+ * error leaves it unchanged. `batch_sizes` is [features, ranks] and `output_offsets` is [ranks,
+ * features], over the features of all plans in order. If `output_offsets` is null, the blocks are
+ * packed by rank, then plan, then feature. */
 ROWPOOL_C_API rowpool_status rowpool_vbe_layout_assign(rowpool_vbe_layout* layout,
                                                        const int64_t* batch_sizes,
                                                        const int64_t* output_offsets);
 
-/* The elements that the buffer needs. */
+/* Returns the number of elements that the layout's output buffer needs, or 0 for a null layout. */
 ROWPOOL_C_API int64_t rowpool_vbe_layout_output_size(const rowpool_vbe_layout* layout);
 
 /* ---- Lookup ---- */
@@ -270,7 +294,8 @@ enum {
   ROWPOOL_BOUNDS_NONE
 };
 
-/* The bags of all features, with `offsets`; or of one, with `offsets`, `lengths` or `length`. */
+/* The bags of all features, delimited by `offsets`; or the bags of one feature, delimited by
+ * `offsets`, `lengths` or `length`. */
 typedef struct rowpool_bags {
   size_t struct_size;
   rowpool_ints indices;
@@ -284,8 +309,8 @@ typedef struct rowpool_bags {
 /* A request and its output, which a call only borrows. */
 typedef struct rowpool_lookup_args {
   size_t struct_size;
-  const rowpool_bags* bags;         /* The concatenated form; or null, */
-  const rowpool_bags* feature_bags; /* and one of these for each feature of the plan. */
+  const rowpool_bags* bags;         /* All features' bags, or null to use feature_bags. */
+  const rowpool_bags* feature_bags; /* One for each feature of the plan, or null. */
   void* out;
   int64_t out_rows;    /* Not read by a pooled VBE lookup. */
   int64_t out_columns; /* For a pooled VBE lookup, the elements of the whole buffer. */
@@ -295,20 +320,25 @@ typedef struct rowpool_lookup_args {
   int64_t* fault_counts;         /* One for each feature, or null. */
   const rowpool_vbe_layout* vbe; /* Null for a fixed batch. */
   int64_t vbe_lookup;            /* The plan's position in the layout. */
-  rowpool_fault* first_fault;    /* Or null; but on CUDA, ROWPOOL_BOUNDS_FATAL requires it. */
+  rowpool_fault* first_fault;    /* May be null, except on CUDA for a grouping or BOUNDS_FATAL. */
   void* workspace;               /* Groupings require it; on CUDA, so do feature_bags and vbe. */
   size_t workspace_bytes;
 } rowpool_lookup_args;
 
-/* For requests of up to so many indices, bags that are given by lengths, and VBE ranks. */
+/* Writes to `*bytes` the workspace size for any lookup of `plan` within these limits. `indices` and
+ * `bags` count those of all features together, and `ranks` those of a VBE layout. */
 ROWPOOL_C_API rowpool_status rowpool_workspace_bytes(const rowpool_executor* executor,
                                                      const rowpool_plan* plan, int64_t indices,
                                                      int64_t bags, int64_t ranks, size_t* bytes);
 
-/* Both allocate nothing, and may run on many threads with one plan. */
+/* Pools each bag into the output. It allocates nothing, and many threads may run one plan at
+ * once. */
 ROWPOOL_C_API rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor,
                                                    const rowpool_plan* plan,
                                                    const rowpool_lookup_args* args);
+
+/* Writes each index's row to the output, without pooling. It allocates nothing, and many threads
+ * may run one plan at once. */
 ROWPOOL_C_API rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor,
                                                      const rowpool_plan* plan,
                                                      const rowpool_lookup_args* args);

@@ -1,4 +1,4 @@
-/* Training in Rowpool's C ABI. Each call mirrors the C++ call of the same name. */
+/* Training in Rowpool's C ABI. Each function mirrors the C++ call of the same name. */
 
 #ifndef ROWPOOL_TRAIN_H
 #define ROWPOOL_TRAIN_H
@@ -23,29 +23,31 @@ enum {
   ROWPOOL_LARS
 };
 
-/* Zero is no default here: start from rowpool_optimizer_init. A field of another kind is refused
- * unless it is 0 or has that default. */
+/* An optimizer and its settings. Zero is not the default of these fields, so start from
+ * rowpool_optimizer_init. A field that `kind` does not use must be 0 or keep its initial value. */
 typedef struct rowpool_optimizer {
   size_t struct_size;
   int32_t kind;
   float epsilon;
   float beta1;
   float beta2;
-  float weight_decay; /* Adam, LAMB and LARS. */
-  float l2_decay;     /* Row-wise Adagrad, as are the next two. */
-  float decoupled_decay;
-  float max_norm;
-  float momentum; /* LARS, as is the next. */
-  float trust;
+  float weight_decay;    /* Adam, LAMB and LARS. */
+  float l2_decay;        /* Row-wise Adagrad. */
+  float decoupled_decay; /* Row-wise Adagrad. */
+  float max_norm;        /* Row-wise Adagrad. */
+  float momentum;        /* LARS. */
+  float trust;           /* LARS. */
 } rowpool_optimizer;
 
-/* Fills `optimizer`, whose struct_size must be set, with the defaults of a kind. */
+/* Fills `optimizer`, whose struct_size must be set, with the default settings of `kind`. */
 ROWPOOL_C_API rowpool_status rowpool_optimizer_init(rowpool_optimizer* optimizer, int32_t kind);
 
-/* The floats of state for each row; -1 for an unknown kind or an impossible width. */
+/* Returns the floats of optimizer state for each row, or -1 for an unknown kind or an impossible
+ * width. */
 ROWPOOL_C_API int64_t rowpool_state_columns(int32_t kind, int64_t width);
 
-/* In memory that the executor can reach. Its size is fixed. */
+/* The number of updates so far, and the learning rate. rowpool_update needs it in memory that the
+ * executor can reach. The struct's size is fixed. */
 typedef struct rowpool_training_step {
   int64_t count;
   float learning_rate;
@@ -53,7 +55,7 @@ typedef struct rowpool_training_step {
 
 /* ---- Trainers ---- */
 
-/* Borrowed rows, with their optimizer state. */
+/* A view of a table's rows and their optimizer state, which owns nothing. */
 typedef struct rowpool_trained_table {
   size_t struct_size;
   const rowpool_table_view* weights; /* Writable, unless the table is frozen. */
@@ -66,61 +68,73 @@ typedef struct rowpool_trained_table {
 /* A plan whose tables can be trained. */
 typedef struct rowpool_trainer rowpool_trainer;
 
-/* As rowpool_plan_create. */
+/* Creates a trainer for the executor's device. It copies both arrays, and borrows the tables'
+ * memory. If `features` is null, the trainer has one summed feature for each table. */
 ROWPOOL_C_API rowpool_status rowpool_trainer_create(
     const rowpool_executor* executor, const rowpool_trained_table* tables, size_t table_count,
     const rowpool_feature* features, size_t feature_count, rowpool_trainer** trainer);
 ROWPOOL_C_API void rowpool_trainer_destroy(rowpool_trainer* trainer);
 
-/* For lookups and VBE layouts, for as long as the trainer lives. Do not destroy it. */
+/* Returns the trainer's plan, for lookups and VBE layouts. The trainer owns it, so do not destroy
+ * it. */
 ROWPOOL_C_API const rowpool_plan* rowpool_trainer_plan(const rowpool_trainer* trainer);
 
-/* The tables may be in host or device memory. An error changes nothing, unless it says
- * that the tables are partly loaded. */
+/* Writes the tables' weights and optimizer state, and `step`, to a safetensors file, atomically.
+ * The tables may be in host or device memory. */
 ROWPOOL_C_API rowpool_status rowpool_save_checkpoint(const char* path,
                                                      const rowpool_trained_table* tables,
                                                      size_t count, int32_t optimizer_kind,
                                                      const rowpool_training_step* step);
+
+/* Copies a checkpoint into tables of the same names, shapes and formats, and into `step`. The
+ * tables may be in host or device memory. An error changes nothing, unless its message says that
+ * the tables are partly loaded. */
 ROWPOOL_C_API rowpool_status rowpool_load_checkpoint(const char* path,
                                                      const rowpool_trained_table* tables,
                                                      size_t count, int32_t optimizer_kind,
                                                      rowpool_training_step* step);
 
-/* ---- Groupings. Apart from rowpool_grouping_create, nothing from here on allocates. ---- */
+/* ---- Groupings. Of the functions from here on, only rowpool_grouping_create allocates. ---- */
 
-/* Holds the result of the last call that grouped into it, or after a failure nothing. */
+/* A request's indices, grouped by table row. It holds the result of the last call that grouped into
+ * it, and is empty if that call failed. Use it in one call at a time. */
 typedef struct rowpool_grouping rowpool_grouping;
 
-/* Makes an empty one, for one call at a time. */
+/* Creates an empty grouping. */
 ROWPOOL_C_API rowpool_status rowpool_grouping_create(rowpool_grouping** grouping);
 ROWPOOL_C_API void rowpool_grouping_destroy(rowpool_grouping* grouping);
 
-/* The workspace of any grouping of up to so many indices, bags and VBE ranks. */
+/* Writes to `*bytes` the workspace size for any grouping within these limits. `indices` and `bags`
+ * count those of all features together, and `ranks` those of a VBE layout. */
 ROWPOOL_C_API rowpool_status rowpool_grouping_bytes(const rowpool_executor* executor,
                                                     const rowpool_trainer* trainer, int64_t indices,
                                                     int64_t bags, int64_t ranks, size_t* bytes);
 
-/* `args` are those of the lookup, with the buffer of the output's gradient as `out`. */
+/* Groups the request of a pooled lookup. `args` are the lookup's, with the buffer of the output's
+ * gradient as `out`. That buffer need not be filled yet. */
 ROWPOOL_C_API rowpool_status rowpool_group_pooled(const rowpool_executor* executor,
                                                   const rowpool_trainer* trainer,
                                                   const rowpool_lookup_args* args,
                                                   rowpool_grouping* grouping);
+
+/* Groups the request of a sequence lookup. `args` are the lookup's, with the buffer of the output's
+ * gradient as `out`. That buffer need not be filled yet. */
 ROWPOOL_C_API rowpool_status rowpool_group_sequence(const rowpool_executor* executor,
                                                     const rowpool_trainer* trainer,
                                                     const rowpool_lookup_args* args,
                                                     rowpool_grouping* grouping);
 
-/* Sparse if it has a `count`, and otherwise dense. Either lays the tables that are not frozen end
- * to end. */
+/* An accumulated gradient: sparse if `count` is not null, and otherwise dense. Both forms number
+ * the rows of the tables that are not frozen consecutively. */
 typedef struct rowpool_gradient {
   size_t struct_size;
-  float* values; /* If sparse, [size, the width of the widest table]. */
-  int64_t size;  /* The values of a dense one, or the capacity of a sparse one. */
-  int64_t* rows;
-  int64_t* count;
+  float* values;  /* If sparse, [size, the width of the widest table]. */
+  int64_t size;   /* If dense, the number of values; if sparse, the capacity in rows. */
+  int64_t* rows;  /* If sparse, the row of each entry. */
+  int64_t* count; /* If sparse, the entries in use. Set it to 0 to start again. */
 } rowpool_gradient;
 
-/* Groups what rowpool_accumulate has collected, for one update. */
+/* Groups a gradient that rowpool_accumulate has collected, for one update. */
 ROWPOOL_C_API rowpool_status rowpool_group_gradient(const rowpool_executor* executor,
                                                     const rowpool_trainer* trainer,
                                                     const rowpool_gradient* gradient,
@@ -128,28 +142,33 @@ ROWPOOL_C_API rowpool_status rowpool_group_gradient(const rowpool_executor* exec
                                                     size_t workspace_bytes,
                                                     rowpool_grouping* grouping);
 
-/* ---- The backward pass. Null `args` are the defaults. ---- */
+/* ---- The backward pass ---- */
 
-/* What belongs to one use of a grouping. */
+/* The options of a call that uses a grouping. A null pointer gives the defaults. */
 typedef struct rowpool_backward_args {
   size_t struct_size;
-  float max_gradient;
-  int32_t round_to_nearest; /* Instead of stochastically. */
-  uint64_t seed;
-  int64_t skip_finite_check; /* Otherwise a gradient with NaN or infinity is refused. */
+  float max_gradient;        /* If not 0, clamps each element of the gradient first. */
+  int32_t round_to_nearest;  /* If 0, FP16 and BF16 weights round stochastically. */
+  uint64_t seed;             /* For stochastic rounding. */
+  int64_t skip_finite_check; /* If 0, a gradient with NaN or infinity is refused. */
 } rowpool_backward_args;
 
-/* These update the grouped rows, add their gradients to `to`, and write the gradient of each
- * per-sample weight. A refused call changes nothing. */
+/* Adds 1 to the step's count, and updates each grouped row once with the sum of its gradients. A
+ * refused call changes nothing. */
 ROWPOOL_C_API rowpool_status rowpool_update(const rowpool_executor* executor,
                                             const rowpool_grouping* grouping,
                                             const rowpool_optimizer* optimizer,
                                             rowpool_training_step* step,
                                             const rowpool_backward_args* args);
+
+/* Adds the gradients of the grouped rows to `to`. A refused call changes nothing. */
 ROWPOOL_C_API rowpool_status rowpool_accumulate(const rowpool_executor* executor,
                                                 const rowpool_grouping* grouping,
                                                 const rowpool_gradient* to,
                                                 const rowpool_backward_args* args);
+
+/* Writes the gradient of each of the `count` per-sample weights to `out`. It reads the rows, so
+ * call it before rowpool_update. A refused call changes nothing. */
 ROWPOOL_C_API rowpool_status rowpool_weight_gradient(const rowpool_executor* executor,
                                                      const rowpool_grouping* grouping, float* out,
                                                      size_t count,
