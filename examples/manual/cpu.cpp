@@ -24,18 +24,18 @@ void look_up_stored(const rp::cpu::executor& exec, const rp::request& input, mat
 }
 
 void train(const rp::cpu::executor& exec, matrix_view weights, matrix_view state,
-           const rp::request& request, const rp::request_limits& most, matrix_view out,
+           const rp::request& request, const rp::request_limits& limits, matrix_view out,
            matrix_view gradient) {
-  const rp::trainer model = rp::make_trainer(exec, {rp::trained_table(weights, state)}).value();
+  const rp::trainer trainer = rp::make_trainer(exec, {rp::trained_table(weights, state)}).value();
   std::vector<std::byte> workspace(
-      static_cast<std::size_t>(rp::grouping_bytes(exec, model, most).value()));
+      static_cast<std::size_t>(rp::grouping_bytes(exec, trainer, limits).value()));
   rp::training_step step{.learning_rate = 0.05F};
 
-  rp::pooled_lookup(exec, model.forward(), request, out).throw_if_error();
-  const rp::grouping rows =
-      rp::group_pooled(exec, model, request, gradient, {.workspace = workspace}).value();
+  rp::pooled_lookup(exec, trainer.forward(), request, out).throw_if_error();
+  const rp::grouping grouping =
+      rp::group_pooled(exec, trainer, request, gradient, {.workspace = workspace}).value();
   // Your dense layers read `out` and fill `gradient`.
-  rp::update(exec, rows, rp::rowwise_adagrad{}, &step).throw_if_error();
+  rp::update(exec, grouping, rp::rowwise_adagrad{}, &step).throw_if_error();
 }
 
 struct momentum_sgd {
@@ -53,8 +53,8 @@ struct momentum_sgd {
   }
 };
 
-rp::status update_with_momentum(const rp::grouping& rows, rp::training_step& step) {
-  return rp::update(rp::cpu::executor(), rows, momentum_sgd{}, &step);
+rp::status update_with_momentum(const rp::grouping& grouping, rp::training_step& step) {
+  return rp::update(rp::cpu::executor(), grouping, momentum_sgd{}, &step);
 }
 
 std::int64_t generate(const rp::workload::data_config& config) {
