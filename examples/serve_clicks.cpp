@@ -151,7 +151,7 @@ class ranker {
   Eigen::VectorXf scores_;
 };
 
-/// Each probe's user is shown the items of all probes, and its own must get the trained score.
+/// Scores every probe's item for each probe's user. The user's own item must get the trained score.
 bool matches_training(const engine& served, const matrix& probes,
                       const Eigen::RowVectorXf& errors) {
   ranker scorer(served);

@@ -70,7 +70,7 @@ void train(const char* checkpoint) {
     const rp::dist::batch current = std::exchange(next, send_samples(tables, random));
     tables.lookup(current, out).throw_if_error();
 
-    // Every value should become 1, so its gradient is its distance from that.
+    // Every value should become 1, so its gradient is the value minus 1.
     double loss = 0;
     std::for_each_n(out.data, out.size(), [&](float& value) {
       value -= 1;

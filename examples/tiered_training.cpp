@@ -51,7 +51,7 @@ void train(const char* folder) {
     const rp::request slots = current.wait().value();
     rp::pooled_lookup(exec, tables.forward(), slots, matrix).throw_if_error();
 
-    // Every value should become 1, so its gradient is its distance from that.
+    // Every value should become 1, so its gradient is the value minus 1.
     float loss = 0;
     for (float& value : values) {
       value -= 1;

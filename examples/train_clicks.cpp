@@ -85,7 +85,7 @@ samples read_log(const std::string& path) {
   return all;
 }
 
-/// Each id has a hidden pull on the odds of a click, and the counts are noise.
+/// Generates samples: each id has a hidden effect on the odds of a click, and the counts are noise.
 samples generate(std::mt19937& random) {
   const auto unit = [&] { return static_cast<float>(random() >> 8) * 0x1p-24F; };
   samples all;
@@ -158,8 +158,8 @@ class click_model {
     return (odds.max(0) - odds * labels + (-odds.abs()).exp().log1p()).mean();
   }
 
-  /// The dense layers go along as frozen tables. So do a batch's ids, counts and log odds, by which
-  /// a server can check itself.
+  /// Saves the dense layers as frozen tables. It also saves one batch's ids, counts and log odds,
+  /// against which a server can check its scores.
   void save(const std::string& path, const samples& all, int first) {
     run(all, first, false);
     const matrix probes = matrix::NullaryExpr(batch, categories + counts + 1, [&](auto s, auto c) {
@@ -191,7 +191,7 @@ class click_model {
   rp::trainer trainer_;
   rp::training_step step_{.learning_rate = 0.05F};
   std::vector<std::byte> workspace_;
-  Eigen::ArrayXf odds_;  // Of the last batch.
+  Eigen::ArrayXf odds_;  // The last batch's log odds.
 };
 
 }  // namespace

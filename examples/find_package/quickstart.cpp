@@ -8,7 +8,7 @@ namespace rp = rowpool;
 int main() {
   const std::vector<float> values = {0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23, 30, 31, 32, 33};
   const rp::table_view items = rp::view(values.data(), 4, 4);                 // borrows your rows
-  const rp::table users = rp::quantize(items, rp::row_format::int2).value();  // owns its own
+  const rp::table users = rp::quantize(items, rp::row_format::int2).value();  // owns a copy
 
   const rp::default_executor exec;  // the calling thread, with the best SIMD that it has
   const rp::plan plan = rp::make_plan(exec, {users.view(), items},
