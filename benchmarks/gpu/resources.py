@@ -100,7 +100,9 @@ def main() -> int:
     parser.add_argument("--nvcc", default="nvcc")
     options = parser.parse_args()
     builds = [
-        (source, int(each)) for each in options.architectures.split(",") for source in options.sources
+        (source, int(each))
+        for each in options.architectures.split(",")
+        for source in options.sources
     ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         compiled = pool.map(lambda build: compile_kernels(options.nvcc, *build), builds)
