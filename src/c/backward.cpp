@@ -115,8 +115,8 @@ rowpool_status rowpool_update(const rowpool_executor* executor, const rowpool_gr
                               const rowpool_backward_args* args) {
   return backward(executor, grouping, args,
                   [&](const auto& exec, const rp::backward_options& options) {
-                    return rp::c::with_settings(optimizer, [&](const auto& how) {
-                      return rp::update(exec, grouping->rows, how,
+                    return rp::c::with_settings(optimizer, [&](const auto& settings) {
+                      return rp::update(exec, grouping->rows, settings,
                                         reinterpret_cast<rp::training_step*>(step), options);
                     });
                   });

@@ -92,12 +92,12 @@ inline vbe_part part_of(const rowpool_lookup_args& args) {
 
 /// Returns `body(request, VBE part or null, out as a matrix, options)`.
 template <bool TakesInt8, class Body>
-status with_arguments(detail::lookup_kind kind, const plan& run, const rowpool_lookup_args* args,
+status with_arguments(detail::lookup_kind kind, const plan& plan, const rowpool_lookup_args* args,
                       const Body& body) {
   ROWPOOL_TRY(check_structs(args, 1, "args"));
-  const auto input = request_of(*args, run.features().size());
+  const auto input = request_of(*args, plan.features().size());
   ROWPOOL_TRY(input.status());
-  const lookup_options options = options_of(*args, run.features().size());
+  const lookup_options options = options_of(*args, plan.features().size());
   const vbe_part part = part_of(*args);
   const bool one_row = args->vbe != nullptr && kind == detail::lookup_kind::pooled;
   const auto as = [&]<class T>(T /*type*/) {

@@ -1,3 +1,9 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
 #include "src/c/store.hpp"
 
 namespace rp = rowpool;
@@ -20,8 +26,8 @@ rp::result<rp::storage::schema> schema_of(const rowpool_store_args& args) {
          given.like != nullptr ? rp::c::layout_of(*given.like) : rp::row_layout{},
          given.state_columns, given.tracks_usage != 0});
   }
-  const auto name_optimizer = [&](const auto& how) {
-    made.optimizer = how.name;
+  const auto name_optimizer = [&](const auto& settings) {
+    made.optimizer = settings.name;
     return rp::status{};
   };
   ROWPOOL_TRY(args.optimizer != nullptr ? rp::c::with_settings(args.optimizer, name_optimizer)

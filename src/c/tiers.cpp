@@ -150,8 +150,8 @@ rowpool_status rowpool_tiers_update(const rowpool_executor* executor, rowpool_ti
   const auto update = [&](const auto& exec, const rp::backward_options& options) -> rp::status {
     ROWPOOL_TRY(require(tiers, "tiers"));
     ROWPOOL_TRY(require(batch, "batch"));
-    return rp::c::with_settings(optimizer, [&](const auto& how) {
-      return tiers->tables.update(exec, batch->held, grouping->rows, how, options);
+    return rp::c::with_settings(optimizer, [&](const auto& settings) {
+      return tiers->tables.update(exec, batch->held, grouping->rows, settings, options);
     });
   };
   return rp::c::backward(executor, grouping, args, update);

@@ -92,12 +92,12 @@ result<device_request> describe_request(const lookup_job& job, const listing_siz
   if (size.shares == 0) {
     return made;
   }
-  const auto& run = static_cast<const prepared_plan&>(*job.plan);
+  const auto& plan = static_cast<const prepared_plan&>(*job.plan);
   const device_listing listing{job.kind,
                                job.request->per_feature(),
                                made.all,
                                job.vbe != nullptr ? *job.vbe : vbe_part(),
-                               run.features_on_device(),
+                               plan.features_on_device(),
                                job.out.data,
                                job.out.columns,
                                job.out.element_bytes,
@@ -182,13 +182,13 @@ result<device_lookup> describe_lookup(const lookup_job& job, const listing_size&
       .queue = {}};
 }
 
-status check_sequence(const prepared_plan& run, const device_lookup& call, std::int64_t most_bags,
+status check_sequence(const prepared_plan& plan, const device_lookup& call, std::int64_t most_bags,
                       cudaStream_t stream) {
   if (call.faults.first == nullptr || most_bags == 0) {
     return {};
   }
   const feature_grid grid =
-      feature_grid_for(run.state.model, call.request.features, most_bags, block_threads);
+      feature_grid_for(plan.state.model, call.request.features, most_bags, block_threads);
   return launch(sequence_check_kernel(), dimensions_of(grid), block_threads, stream, call);
 }
 

@@ -21,7 +21,7 @@ result<device_lookup> describe_lookup(const lookup_job& job, const listing_size&
                                       workspace& scratch, cudaStream_t stream);
 
 /// Queues the search for bags that a sequence cannot have, if there is a record to tell.
-status check_sequence(const prepared_plan& run, const device_lookup& call, std::int64_t most_bags,
+status check_sequence(const prepared_plan& plan, const device_lookup& call, std::int64_t most_bags,
                       cudaStream_t stream);
 
 }  // namespace rowpool::detail::gpu

@@ -31,13 +31,13 @@ std::string gpu::prepared_plan::describe(std::size_t feature) const {
       " rows in flight");
 }
 
-result<const gpu::prepared_plan*> gpu::plan_here(const plan_state& run) {
+result<const gpu::prepared_plan*> gpu::plan_here(const plan_state& plan) {
   const auto* prepared =
-      run.device != host_device ? static_cast<const prepared_plan*>(&run) : nullptr;
+      plan.device != host_device ? static_cast<const prepared_plan*>(&plan) : nullptr;
   ROWPOOL_TRY(prepared != nullptr ? check_not_inherited(prepared->made, "a plan") : status{});
   const result<int> device = current_device_number();
   ROWPOOL_TRY(device.status());
-  ROWPOOL_TRY(run.check_device(*device));
+  ROWPOOL_TRY(plan.check_device(*device));
   return prepared;
 }
 

@@ -31,12 +31,13 @@ struct prepared_plan final : plan_state {
 };
 
 /// Refuses a plan of the CPU, of another device than the current one, or of a parent process.
-result<const prepared_plan*> plan_here(const plan_state& run);
+result<const prepared_plan*> plan_here(const plan_state& plan);
 
 /// Comes after work that uses a plan's rows is queued, even if only in part. If they are slots of
 /// tiered tables, none is moved until that work has run.
-inline status keep_slots(const prepared_plan& run, cudaStream_t stream, const status& queued) {
-  const status kept = run.slots ? run.slots->keep_for(device_of(cuda::executor(stream))) : status{};
+inline status keep_slots(const prepared_plan& plan, cudaStream_t stream, const status& queued) {
+  const status kept =
+      plan.slots ? plan.slots->keep_for(device_of(cuda::executor(stream))) : status{};
   return queued ? kept : queued;
 }
 

@@ -2,8 +2,10 @@
 
 // Checks a lookup's arguments without reading the arrays, which may be on a device.
 
+#include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include <rowpool/formats/detail/table_checks.hpp>
@@ -11,18 +13,18 @@
 
 namespace rowpool::detail {
 
-inline status check_plan(const plan_state* run) {
-  return run != nullptr ? status{}
-                        : invalid("the plan is a placeholder; expected one from make_plan()");
+inline status check_plan(const plan_state* plan) {
+  return plan != nullptr ? status{}
+                         : invalid("the plan is a placeholder; expected one from make_plan()");
 }
 
-inline status check_limits(const request_limits& most) {
+inline status check_limits(const request_limits& limits) {
   constexpr std::int64_t largest = std::int64_t{1} << 48;
-  if (most.indices < 0 || most.indices > largest || most.bags < 0 || most.bags > largest) {
-    return invalid("the limits are ", most.indices, " indices and ", most.bags,
+  if (limits.indices < 0 || limits.indices > largest || limits.bags < 0 || limits.bags > largest) {
+    return invalid("the limits are ", limits.indices, " indices and ", limits.bags,
                    " bags; expected from 0 to ", largest);
   }
-  return most.ranks != 0 ? check_ranks(most.ranks) : status{};
+  return limits.ranks != 0 ? check_ranks(limits.ranks) : status{};
 }
 
 inline status check_options(const lookup_options& options, int features) {
@@ -185,9 +187,9 @@ inline status check_request(lookup_job& job) {
 }
 
 /// Ids and a cache's slots look alike, and either would read other rows in the other's place.
-inline status check_slots(const plan_state& run, const request& input) {
-  if (run.slots) [[unlikely]] {
-    return run.slots->batch_of(input).status();
+inline status check_slots(const plan_state& plan, const request& input) {
+  if (plan.slots) [[unlikely]] {
+    return plan.slots->batch_of(input).status();
   }
   return input.has_slots() ? invalid(
                                  "the request has the slots of a tiered batch; expected ids, or "

@@ -12,28 +12,28 @@ namespace detail {
 
 class expand_call : public block_call {
  public:
-  expand_call(const any_executor& exec, const ops::options& given, const vbe_expansion& how,
+  expand_call(const any_executor& exec, const ops::options& given, const vbe_expansion& expansion,
               const any_view& pooled, const any_view& full, bool backward)
-      : block_call(exec, given), how_(how) {
-    require(how.part.valid(), "the VBE part is a placeholder; expected layout.part(i)");
-    require(how.rank >= 0 && how.rank < how.part.ranks(), "rank is ", how.rank, "; the layout has ",
-            how.part.ranks());
-    check_reach("the VBE layout's storage", how.part.storage());
-    read("indices", how.indices);
+      : block_call(exec, given), expansion_(expansion) {
+    require(expansion.part.valid(), "the VBE part is a placeholder; expected layout.part(i)");
+    require(expansion.rank >= 0 && expansion.rank < expansion.part.ranks(), "rank is ",
+            expansion.rank, "; the layout has ", expansion.part.ranks());
+    check_reach("the VBE layout's storage", expansion.part.storage());
+    read("indices", expansion.indices);
     flat = read("pooled", pooled, backward ? access::write : access::read);
     rows = matrix("the full batch", 0, full, backward ? access::read : access::write);
     require_apart(flat, rows);
-    const std::int64_t features = ok() ? how.part.features() : 0;
+    const std::int64_t features = ok() ? expansion.part.features() : 0;
     std::int64_t columns = 0;
     for (std::int64_t f = 0; f < features; ++f) {
-      columns += how.part.width(f);
+      columns += expansion.part.width(f);
     }
     if (ok() && (pooled.rank != 1 || full.type != pooled.type || full.rank != 2 ||
                  full.shape[1] != columns)) {
       note(invalid("pooled is ", describe(pooled), " and the full batch is ", describe(full),
                    "; expected a vector, and a matrix of its type with ", columns, " columns"));
     }
-    require_size("indices", how.indices, times(features, rows.rows),
+    require_size("indices", expansion.indices, times(features, rows.rows),
                  "one for each feature and sample");
 
     widths_ = allocate_sums(features);
@@ -42,14 +42,14 @@ class expand_call : public block_call {
               allocate<std::int64_t>(features),
               allocate<std::int64_t>(features),
               widths_.sums,
-              how.indices,
+              expansion.indices,
               pooled.type};
   }
 
   void check(const sort_arrays& keys) {
-    run(sum_widths{widths_, how_.part});
-    run(list_blocks{{blocks.features}, how_.part, how_.rank, blocks, flat.rows});
-    run(check_bags{{how_.indices.size(), 16}, blocks, keys});
+    run(sum_widths{widths_, expansion_.part});
+    run(list_blocks{{blocks.features}, expansion_.part, expansion_.rank, blocks, flat.rows});
+    run(check_bags{{expansion_.indices.size(), 16}, blocks, keys});
   }
 
   rows_of_bytes flat;
@@ -58,7 +58,7 @@ class expand_call : public block_call {
   vbe_blocks blocks{};
 
  private:
-  const vbe_expansion& how_;
+  const vbe_expansion& expansion_;
   for_sums widths_{};
 };
 

@@ -10,8 +10,8 @@
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/formats/table_view.hpp>
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
+#include <rowpool/lookup/detail/feature_rules.hpp>
 #include <rowpool/lookup/detail/row_patch.hpp>
-#include <rowpool/lookup/feature.hpp>
 
 namespace rowpool::detail::gpu {
 

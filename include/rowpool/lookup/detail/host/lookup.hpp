@@ -104,12 +104,12 @@ inline void count(const task_context& context) {
   }
 }
 
-inline status run_version(const lookup_job& job, const prepared_plan& run, const row_patch* patches,
-                          cpu::scheduler* threads) {
+inline status run_version(const lookup_job& job, const prepared_plan& plan,
+                          const row_patch* patches, cpu::scheduler* threads) {
   const lookup_options& options = job.options;
   std::ranges::fill(options.fault_counts, 0);
   fault_tally faults(options);
-  const task_context context{job, run, faults, is_large(job), patches};
+  const task_context context{job, plan, faults, is_large(job), patches};
 
   fault_record fatal = context.sequence() ? first_sequence_bounds_fault(context) : fault_record{};
   if (fatal.kind == fault_kind::none) {
@@ -132,11 +132,11 @@ inline status run_version(const lookup_job& job, const prepared_plan& run, const
 
 inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
   ROWPOOL_TRY(job.plan->check_device(host_device));
-  const auto& run = static_cast<const prepared_plan&>(*job.plan);
-  if (!run.versions) {
-    return run_version(job, run, nullptr, threads);
+  const auto& plan = static_cast<const prepared_plan&>(*job.plan);
+  if (!plan.versions) {
+    return run_version(job, plan, nullptr, threads);
   }
-  const plan_versions::pin current(static_cast<plan_versions&>(*run.versions));
+  const plan_versions::pin current(static_cast<plan_versions&>(*plan.versions));
   return run_version(job, *current->plan, current->patches, threads);
 }
 
