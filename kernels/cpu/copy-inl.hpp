@@ -1,4 +1,5 @@
-// A sequence lookup of rows that need no decoding.
+// A sequence lookup of rows that need no decoding. A large output whose rows are whole cache lines
+// gets non-temporal stores; any other goes to the portable copy.
 
 #if defined(ROWPOOL_KERNELS_CPU_COPY_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ROWPOOL_KERNELS_CPU_COPY_INL

@@ -1,4 +1,8 @@
-// Quantization's inner loops: the range of a row, and its codes.
+// Quantization's inner loops, over a batch of rows of floats.
+//
+// - `find_ranges` finds each row's least and greatest value, from which the caller chooses scales.
+// - `encode_rows` writes the codes: in full vectors, then in ever narrower ones, and the last few
+//   columns one at a time.
 
 #if defined(ROWPOOL_KERNELS_CPU_ENCODE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ROWPOOL_KERNELS_CPU_ENCODE_INL
@@ -40,15 +44,15 @@ void find_ranges(const host::float_rows& rows, value_range* ranges) {
     auto low = hn::LoadU(tag, values + last);
     auto high = low;
     // Zero times infinity or NaN is NaN.
-    auto poison = hn::Mul(low, zero);
+    auto nan_if_not_finite = hn::Mul(low, zero);
     for (std::int64_t column = 0; column < last; column += step) {
       const auto next = hn::LoadU(tag, values + column);
       low = hn::Min(low, next);
       high = hn::Max(high, next);
-      poison = hn::Or(poison, hn::Mul(next, zero));
+      nan_if_not_finite = hn::Or(nan_if_not_finite, hn::Mul(next, zero));
     }
     ranges[r] = {hn::GetLane(hn::MinOfLanes(tag, low)), hn::GetLane(hn::MaxOfLanes(tag, high)),
-                 hn::AllTrue(tag, hn::Eq(poison, zero))};
+                 hn::AllTrue(tag, hn::Eq(nan_if_not_finite, zero))};
   }
 }
 
@@ -73,11 +77,11 @@ HWY_INLINE void encode_row(const float* values, std::int64_t column, std::int64_
 }
 
 template <row_format Format, std::size_t Lanes>
-void encode_rows(const host::float_rows& given_rows, const row_scaling* scalings,
-                 const fp8_format& given_fp8, std::byte* codes, std::int64_t code_stride) {
+void encode_rows(const host::float_rows& shared_rows, const row_scaling* scalings,
+                 const fp8_format& shared_fp8, std::byte* codes, std::int64_t code_stride) {
   // Copies, which the compiler knows that stores to the codes cannot change.
-  const host::float_rows rows = given_rows;
-  const fp8_format fp8 = given_fp8;
+  const host::float_rows rows = shared_rows;
+  const fp8_format fp8 = shared_fp8;
   const std::size_t source_bytes = static_cast<std::size_t>(rows.width) * sizeof(float);
   const auto next_batch = static_cast<host::address>(rows.count * rows.stride) * sizeof(float);
   for (std::int64_t r = 0; r < rows.count; ++r) {

@@ -42,7 +42,8 @@ constexpr host::block_kernels block_of() {
   using chosen = block<Format, lane_count, Span / lane_count, Span == widest_span<Format>>;
   using enum host::reduction;
   return {chosen::columns,
-          {chosen::template pass<sum>, chosen::template pass<max>, chosen::template pass<single>}};
+          {chosen::template reduce<sum>, chosen::template reduce<max>,
+           chosen::template reduce<single>}};
 }
 
 template <row_format Format, std::size_t... Halvings>
@@ -57,7 +58,7 @@ inline constexpr auto blocks =
 
 template <class Traits>
 constexpr host::format_kernels kernels_of() {
-  host::format_kernels made{blocks<Traits::format>, host::portable_passes<Traits::compiled_as>,
+  host::format_kernels made{blocks<Traits::format>, host::portable_reducers<Traits::compiled_as>,
                             nullptr};
   if constexpr (Traits::writable) {
     made.encode = encode_rows<Traits::format, full_lanes>;

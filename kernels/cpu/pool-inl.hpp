@@ -1,4 +1,12 @@
-// The lookup's inner loop: a block of columns of one bag, reduced in registers.
+// The lookup's inner loop. One call takes a tile of bags whose rows are known, and one range of
+// columns. For each bag, and each block of columns that fits in registers, it walks the bag's rows,
+// prefetches the same columns some rows ahead, and stores the block.
+//
+// - `sum` makes one multiply-add for each vector. An integer row's bias is summed apart.
+// - `select` keeps the maximum, or for a sequence lookup the only row.
+//
+// A `block` is compiled for each format and each power-of-two width. The host's `panel` chooses
+// among them.
 
 #if defined(ROWPOOL_KERNELS_CPU_POOL_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ROWPOOL_KERNELS_CPU_POOL_INL
@@ -20,7 +28,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace rowpool::detail::simd::HWY_NAMESPACE {
 
-/// `Units` of a codec, side by side. Only a format's widest block `Repeats` across a row.
+/// Reduces the columns of `Units` of a codec, side by side. Only a format's widest block `Repeats`
+/// across a row.
 template <row_format Format, std::size_t Lanes, std::size_t Units, bool Repeats>
 class block {
   using ops = lanes<Lanes>;
@@ -33,15 +42,15 @@ class block {
   static constexpr std::int32_t columns = Units * unit::unit_columns;
 
   template <host::reduction Reduction>
-  static void pass(const host::resolved_bags& given_bags, const host::column_pass& pass,
-                   const host::row_decoding& given_decoding) {
+  static void reduce(const host::resolved_bags& shared_bags, const host::column_range& range,
+                     const host::row_decoding& shared_decoding) {
     // Copies, which the compiler knows that stores to the output cannot change.
-    const host::resolved_bags bags = given_bags;
-    const host::row_decoding decoding = given_decoding;
-    const std::size_t code_offset = pass.code_offset;
-    const std::size_t blocks = Repeats ? static_cast<std::size_t>(pass.columns / columns) : 1;
-    float* const first_out = bags.out + pass.column;
-    const bool streams =
+    const host::resolved_bags bags = shared_bags;
+    const host::row_decoding decoding = shared_decoding;
+    const std::size_t code_offset = range.code_offset;
+    const std::size_t blocks = Repeats ? static_cast<std::size_t>(range.columns / columns) : 1;
+    float* const first_out = bags.out + range.column;
+    const bool non_temporal =
         bags.bypass_cache && columns * sizeof(float) % host::cache_line == 0 &&
         is_aligned(first_out, host::cache_line) &&
         static_cast<std::size_t>(bags.out_stride) * sizeof(float) % host::cache_line == 0;
@@ -63,12 +72,12 @@ class block {
             sum<false>(bag, scales, bias, result);
           }
           finish_sum(bias, bags.factors[number], result);
-          store(result, out + b * columns, streams);
+          store(result, out + b * columns, non_temporal);
         }
       } else {
         for (std::size_t b = 0; b < blocks; ++b, bag.code_offset += bytes) {
           select<Reduction>(bag, result);
-          store(result, out + b * columns, streams);
+          store(result, out + b * columns, non_temporal);
         }
       }
     }
@@ -202,7 +211,7 @@ class block {
     }
   }
 
-  static HWY_INLINE void store(vec* result, float* out, bool streams) {
+  static HWY_INLINE void store(vec* result, float* out, bool non_temporal) {
     if constexpr (unit::vectors > 1) {
       ROWPOOL_UNROLL
       for (std::size_t u = 0; u < Units; ++u) {
@@ -210,7 +219,7 @@ class block {
       }
     }
     if constexpr (Lanes >= 4) {
-      if (streams) {
+      if (non_temporal) {
         ROWPOOL_UNROLL
         for (std::size_t v = 0; v < vectors; ++v) {
           hn::Stream(result[v], typename ops::floats{}, out + v * Lanes);

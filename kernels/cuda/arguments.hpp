@@ -22,7 +22,7 @@ struct alignas(16) feature_share {
   std::int64_t end;
   std::int64_t first_index;  ///< Its place among the indices of all features.
 
-  /// For `number` up to the number of bags.
+  /// Where bag `number` starts. One past the last bag, that is where the last ends.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t start(std::int64_t number) const {
     return source.form == bag_form::lengths ? starts[number] : source.start(number);
   }
@@ -67,7 +67,7 @@ struct device_request {
     return listed != nullptr && listed[features - 1].end <= item;
   }
 
-  /// No feature before this one has `item`.
+  /// The first feature that may hold `item`.
   [[nodiscard]] ROWPOOL_HOST_DEVICE int feature_at(lookup_kind kind, std::int64_t item) const {
     if (listed == nullptr && kind == lookup_kind::pooled) {
       return static_cast<int>(item / all.bags);
@@ -82,12 +82,12 @@ struct device_output {
   std::byte* data;
   std::int64_t stride;  ///< In bytes, as is `row_bytes`.
   std::int64_t rows;
-  std::int64_t row_bytes;  ///< Of a sequence lookup's widest feature.
+  std::int64_t row_bytes;  ///< A row of a sequence lookup's widest feature.
   std::int32_t element_bytes;
   row_layout layout;
 };
 
-/// The caller's `lookup_options`.
+/// Where faults go, from the caller's `lookup_options`.
 struct fault_sink {
   fault_record* first;
   std::int64_t* counts;
@@ -103,8 +103,8 @@ struct bag_piece {
   std::byte* out;
   std::int32_t feature;
   std::uint32_t has_rows;
-  unsigned long long finished;                 // The type that atomicAdd takes.
-  double divisors[warp_lanes / fewest_lanes];  ///< Of the piece's own chunks.
+  unsigned long long finished;                    // The type that atomicAdd takes.
+  double divisors[warp_lanes / min_group_lanes];  ///< A mean's divisor, for each chunk.
 };
 
 /// Long bags that the pooling kernel leaves to the next launch.
@@ -121,10 +121,11 @@ inline std::int64_t piece_floats(const device_feature& feature) {
   return feature.groups * round_up(feature.width, 4);
 }
 
+/// The arguments of every lookup kernel.
 struct device_lookup {
   const device_feature* features;
   device_request request;
-  std::int64_t items;  ///< No item is numbered as high.
+  std::int64_t items;  ///< An upper bound on the number of items.
   std::int32_t run;
   device_output out;
   fault_sink faults;
@@ -162,7 +163,7 @@ struct packed_feature {
   bool wide_bounds;
 };
 
-/// What lists a request in the workspace.
+/// The arguments of `list_features`.
 struct device_listing {
   lookup_kind kind;
   bool per_feature;
@@ -178,7 +179,7 @@ struct device_listing {
   fault_record* first_fault;
 };
 
-/// A live plan's two versions. They work as those of the host do.
+/// A live plan's two versions, each with a count of the lookups that read it.
 struct device_versions {
   struct state {
     std::uint32_t current;
@@ -190,18 +191,19 @@ struct device_versions {
   std::int32_t count;
 };
 
-/// In a lookup's workspace.
+/// The version that one lookup reads. It lies in that lookup's workspace.
 struct pinned_version {
   std::uint32_t* number;
   device_feature* features;  ///< A copy, since a graph has fixed where its kernels look for them.
 };
 
+/// The arguments of `convert_rows`.
 struct device_conversion {
   device_feature from;
   mutable_table_view to;
   std::int32_t run;
-  bool only_checks;
-  bool gated;  ///< Whether to do nothing if the record already holds a fault.
+  bool check_only;
+  bool skip_after_fault;  ///< Whether to do nothing if the record already holds a fault.
   fault_record* first_fault;
   clip_rule clipping;
 };
@@ -213,8 +215,8 @@ struct packed_features {
   packed_feature at[Capacity];
 };
 
-/// As many as fit in the 4 KB of arguments that any launch can have, and in the 32 KB that it can
-/// from Volta and CUDA 12.1 on.
+/// The packed features that fit in a launch's arguments: 4 KB anywhere, and 32 KB from Volta and
+/// CUDA 12.1 on.
 inline constexpr int few_features = 60;
 inline constexpr int many_features = 500;
 

@@ -1,6 +1,10 @@
 #pragma once
 
-// Reports faults from kernels, in such a way that the record does not depend on who comes first.
+// Reports faults from kernels. The record ends with the fault that the host would find first,
+// whichever warp comes first.
+//
+// A warp votes, and only its first faulty lane goes on to `record_fault`. That lane compares its
+// fault with the record's, under a sequence lock, and replaces it if its own is earlier.
 
 #include <cstdint>
 
@@ -11,9 +15,9 @@
 
 namespace rowpool::detail::gpu {
 
-/// Whether an earlier kernel found what must keep this one from writing. One lane looks, since the
-/// record may be in host memory.
-ROWPOOL_DEVICE bool stops_writing(const volatile fault_record* record) {
+/// Whether an earlier kernel recorded a fault that forbids this one to write. Only one lane reads
+/// the record, which may be in host memory.
+ROWPOOL_DEVICE bool has_fatal_fault(const volatile fault_record* record) {
   const fault_kind kind = record != nullptr && warp_lane() == 0 ? record->kind : fault_kind::none;
   return __any_sync(all_lanes, kind != fault_kind::none && kind != fault_kind::bad_index &&
                                    kind != fault_kind::bad_remap &&
@@ -56,7 +60,7 @@ struct fault_order {
 /// before Volta, a lane that waits for another of its warp never lets it finish.
 ///
 /// The guard is odd during a write and grows with each, so most faults lose without taking it.
-ROWPOOL_DEVICE void offer(fault_record* record, const fault_record& found) {
+ROWPOOL_DEVICE void record_fault(fault_record* record, const fault_record& found) {
   volatile fault_record* shared = record;
   while (record != nullptr) {
     const std::uint32_t seen = shared->guard;
@@ -85,41 +89,42 @@ ROWPOOL_DEVICE void offer(fault_record* record, const fault_record& found) {
   }
 }
 
-/// Offers the fault of the first lane that has one. Returns whether any has.
-ROWPOOL_DEVICE bool offer_first(fault_record* record, const fault_record& found) {
+/// The whole warp records the fault of its first lane that has one. Returns whether any lane has.
+ROWPOOL_DEVICE bool record_warp_fault(fault_record* record, const fault_record& found) {
   const unsigned faulty = __ballot_sync(all_lanes, found.kind != fault_kind::none);
   if (warp_lane() + 1 == __ffs(static_cast<int>(faulty))) {
-    offer(record, found);
+    record_fault(record, found);
   }
   __syncwarp();
   return faulty != 0;
 }
 
-/// Whether a policy does anything with a bad index but read around it.
+/// Whether a policy counts or records bad indices.
 ROWPOOL_DEVICE bool reports_indices(bounds_policy policy) {
   return policy == bounds_policy::fatal || counts_faults(policy);
 }
 
 /// Counts and records the bad indices or bags that lanes found, in order, in one feature.
-ROWPOOL_DEVICE void report(const fault_sink& sink, int feature, fault_record found) {
+ROWPOOL_DEVICE void count_and_record(const fault_sink& sink, int feature, fault_record found) {
   const int count = __popc(__ballot_sync(all_lanes, found.kind != fault_kind::none));
   if (count > 0 && warp_lane() == 0 && sink.counts != nullptr && counts_faults(sink.policy)) {
     atomicAdd(reinterpret_cast<unsigned long long*>(sink.counts + feature),
               static_cast<unsigned long long>(count));
   }
   found.tolerated = is_lenient(sink.policy) ? 1 : 0;
-  offer_first(sink.policy == bounds_policy::ignore ? nullptr : sink.first, found);
+  record_warp_fault(sink.policy == bounds_policy::ignore ? nullptr : sink.first, found);
 }
 
 /// The whole warp scans some indices of a bag, and reports the bad ones.
-ROWPOOL_DEVICE void audit_indices(const fault_sink& sink, const device_feature& feature,
-                                  const index_span& indices, int number, std::int64_t bag,
-                                  std::int64_t begin, std::int64_t end) {
+ROWPOOL_DEVICE void report_bad_indices(const fault_sink& sink, const device_feature& feature,
+                                       const index_span& indices, int number, std::int64_t bag,
+                                       std::int64_t begin, std::int64_t end) {
 #pragma unroll 1
   for (; begin < end && reports_indices(sink.policy); begin += warp_lanes) {
     const std::int64_t position = begin + warp_lane();
     const std::int64_t index = position < end ? indices[position] : pruned;
-    report(sink, number, index_fault(feature.table, feature.padding, index, number, bag, position));
+    count_and_record(sink, number,
+                     index_fault(feature.table, feature.padding, index, number, bag, position));
   }
 }
 

@@ -1,6 +1,11 @@
 #pragma once
 
-// Moves rows without pooling, for sequence lookups and for changes of format.
+// Moves a warp's run of rows without pooling, for sequence lookups and conversions. Each lane
+// resolves one row into shared memory, and the warp then takes one of three paths:
+//
+// - `copy`: the encoding stays the same. Groups copy words as wide as the alignment allows.
+// - `convert_narrow`: each group decodes a few rows into shared memory and encodes them from there.
+// - `convert_wide`: rows have more than `panel_columns`. The whole warp takes one row, in panels.
 
 #include <cstddef>
 #include <cstdint>
@@ -14,10 +19,10 @@ namespace rowpool::detail::gpu {
 /// Moves a run of up to a warp's rows. Lane i gives the stored row, or `pruned`, that becomes row i
 /// of the run, and `target(i, layout)` says where that is.
 template <class Formats, class Target>
-class row_mover {
+class row_gatherer {
  public:
-  ROWPOOL_DEVICE row_mover(warp_tile& tile, const device_feature& feature, const row_layout& layout,
-                           int count, const Target& target)
+  ROWPOOL_DEVICE row_gatherer(warp_tile& tile, const device_feature& feature,
+                              const row_layout& layout, int count, const Target& target)
       : tile_(tile), feature_(feature), layout_(layout), count_(count), target_(target) {}
 
   /// Copies rows whose encoding stays the same. A pruned one is all zero bytes.
@@ -50,15 +55,15 @@ class row_mover {
     __syncwarp();
   }
 
-  /// Decodes and encodes. Lane i learns what became of row i.
-  ROWPOOL_DEVICE write_outcome convert(std::int64_t row, bool only_checks,
+  /// Decodes the rows and encodes them in the target's layout. Lane i returns row i's outcome.
+  ROWPOOL_DEVICE write_outcome convert(std::int64_t row, bool check_only,
                                        const clip_rule& clipping = {}) const {
     const bool scaled = feature_.scales != scale_access::none && row != pruned;
     tile_.rows[warp_lane()].factors =
         scaled ? loaded_scales::of(feature_, row).times(feature_, 1) : row_factors{};
     resolve(row);
-    return feature_.width > panel_columns ? convert_wide(only_checks, clipping)
-                                          : convert_narrow(only_checks, clipping);
+    return feature_.width > panel_columns ? convert_wide(check_only, clipping)
+                                          : convert_narrow(check_only, clipping);
   }
 
  private:
@@ -70,7 +75,7 @@ class row_mover {
     __syncwarp();
   }
 
-  /// Null for a pruned row, and beyond the run.
+  /// The codes of row `number` of the run, or null if it is pruned or beyond the run.
   [[nodiscard]] ROWPOOL_DEVICE const std::byte* codes_of(int number) const {
     return number < count_ ? tile_.rows[number].codes : nullptr;
   }
@@ -101,9 +106,9 @@ class row_mover {
     }
   }
 
-  /// A lane's loads for one row, rounded up to a power of two, as its exponent.
-  [[nodiscard]] ROWPOOL_DEVICE int pass_shift(int columns) const {
-    return 32 - __clz((columns - 1) / warp_lanes >> exponent_of(feature_.values));
+  /// The base-2 logarithm, rounded up, of the loads that a lane needs for `columns` of one row.
+  [[nodiscard]] ROWPOOL_DEVICE int log2_loads(int columns) const {
+    return 32 - __clz((columns - 1) / warp_lanes >> log2_of(feature_.values));
   }
 
   /// Each group stages a panel of `rows` rows, one after the other, from row `first` on and a
@@ -111,7 +116,7 @@ class row_mover {
   ROWPOOL_DEVICE void decode(const lane_group& group, int first, int rows, int first_column,
                              int columns) const {
     const column_panel panel = panel_of(feature_, group.size, first_column, columns);
-    const int shift = pass_shift(columns);
+    const int shift = log2_loads(columns);
     Formats::with_reader(feature_.reader, [&](auto reader) ROWPOOL_INLINED {
       using Reader = decltype(reader);
       constexpr int loads = clamp(lane_values / Reader::values, 1, in_flight);
@@ -124,8 +129,8 @@ class row_mover {
         typename Reader::slice loaded[loads] = {};
 #pragma unroll
         for (int i = 0; i < loads; ++i) {
-          const int pass = (first_load + i) & ((1 << shift) - 1);
-          const int byte = (pass * warp_lanes + group.lane) * Reader::bytes;
+          const int lane_load = (first_load + i) & ((1 << shift) - 1);
+          const int byte = (lane_load * warp_lanes + group.lane) * Reader::bytes;
           const std::byte* from = first_load + i < rows << shift ? codes_of(row_of(i)) : nullptr;
           if (from != nullptr && byte < panel.bytes) {
             loaded[i] = Reader::load(from + panel.first_byte + byte, panel.bytes - byte);
@@ -135,10 +140,10 @@ class row_mover {
         for (int i = 0; i < loads; ++i) {
           auto values = Reader::decode(loaded[i], codec);
           if constexpr (has_scales(Reader::format)) {
-            const row_factors by = tile_.rows[row_of(i) % warp_lanes].factors;
+            const row_factors factors = tile_.rows[row_of(i) % warp_lanes].factors;
 #pragma unroll
             for (float& value : values.at) {
-              value = fmaf(by.scale, value, by.bias);
+              value = fmaf(factors.scale, value, factors.bias);
             }
           }
           pack_at<Reader::values>(tile_.staged_by(group) +
@@ -167,11 +172,11 @@ class row_mover {
   }
 
   /// A group stages as many rows as it has room for, so that their loads overlap.
-  ROWPOOL_DEVICE write_outcome convert_narrow(bool only_checks, const clip_rule& clipping) const {
+  ROWPOOL_DEVICE write_outcome convert_narrow(bool check_only, const clip_rule& clipping) const {
     const lane_group group(feature_.lanes);
-    const row_writer<all_formats> writer{group, layout_, only_checks};
-    const int values = feature_.values << pass_shift(feature_.width);
-    const int rows = min(in_flight, lane_values >> exponent_of(values));
+    const row_writer<all_formats> writer{group, layout_, check_only};
+    const int values = feature_.values << log2_loads(feature_.width);
+    const int rows = min(in_flight, lane_values >> log2_of(values));
     write_outcome own = write_outcome::written;
 #pragma unroll 1
     for (int first = 0, staged = 0; first < count_;
@@ -186,14 +191,14 @@ class row_mover {
       write_outcome outcome = writer.write_staged(
           own_values, columns, [&](const row_layout& layout) { return target_(number, layout); });
       outcome = clips ? write_outcome::overflows : outcome;
-      const int theirs =
+      const int row_outcome =
           __shfl_sync(all_lanes, static_cast<int>(outcome), (warp_lane() - first) * group.size);
-      own = warp_lane() >= first ? static_cast<write_outcome>(theirs) : own;
+      own = warp_lane() >= first ? static_cast<write_outcome>(row_outcome) : own;
     }
     return warp_lane() < count_ ? own : write_outcome::written;
   }
 
-  ROWPOOL_DEVICE write_outcome convert_wide(bool only_checks, const clip_rule& clipping) const {
+  ROWPOOL_DEVICE write_outcome convert_wide(bool check_only, const clip_rule& clipping) const {
     write_outcome own = write_outcome::written;
 #pragma unroll 1
     for (int number = 0; number < count_; ++number) {
@@ -205,7 +210,7 @@ class row_mover {
             decode(lane_group(), number, 1, first, columns);
             clips = clip(lane_group(), tile_.staged, columns, clipping) || clips;
           },
-          only_checks);
+          check_only);
       own = warp_lane() != number ? own : clips ? write_outcome::overflows : outcome;
     }
     return own;

@@ -1,6 +1,11 @@
 #pragma once
 
-// The kernels of a grouping, before and after CUB's sort.
+// The kernels that group a request's indices by row for training, around CUB's sort.
+//
+// - `group_request` writes a sort key for each index of a lookup. Features are on the grid's second
+//   axis, and each warp takes a bag.
+// - `group_sparse` does so for rows that the caller lists, with a thread for each.
+// - `finish_grouping` runs in one thread after the sort, and counts the distinct rows to update.
 
 #include <cstdint>
 
@@ -12,12 +17,11 @@
 
 namespace rowpool::detail::gpu {
 
-/// A warp for each bag, with features on the grid's second axis.
 template <int = 0>
 __global__ void ROWPOOL_HALF_OCCUPANCY group_request(const device_lookup call,
                                                      const train::grouped all) {
   const bool pooled = all.kind == train::gradient_kind::pooled;
-  if (!pooled && stops_writing(call.faults.first)) {
+  if (!pooled && has_fatal_fault(call.faults.first)) {
     return;
   }
   for (int f = blockIdx.y; f < call.request.features; f += gridDim.y) {
@@ -31,10 +35,10 @@ __global__ void ROWPOOL_HALF_OCCUPANCY group_request(const device_lookup call,
       const bag_range range = share.bag(bag);
       const std::int64_t number = share.base + bag;
       if (range.clamped || (pooled && number >= all.bag_count)) {
-        offer_first(call.faults.first, range.clamped
-                                           ? share.source.fault(f, bag, range.begin)
-                                           : fault_record{fault_kind::layout_exceeds_request, f, 0,
-                                                          0, share.end, all.bag_count});
+        record_warp_fault(call.faults.first, range.clamped
+                                                 ? share.source.fault(f, bag, range.begin)
+                                                 : fault_record{fault_kind::layout_exceeds_request,
+                                                                f, 0, 0, share.end, all.bag_count});
         return;
       }
       const std::byte* gradient = pooled ? call.result_of(share, feature, bag) : nullptr;
@@ -42,27 +46,28 @@ __global__ void ROWPOOL_HALF_OCCUPANCY group_request(const device_lookup call,
           train::group_bag(warp_team(), all, share.source,
                            {f, range, share.first_index, number, gradient}, call.faults.policy);
       if (__any_sync(all_lanes, faults > 0)) {
-        audit_indices(call.faults, feature, share.source.indices, f, bag, range.begin, range.end);
+        report_bad_indices(call.faults, feature, share.source.indices, f, bag, range.begin,
+                           range.end);
       }
     }
   }
 }
 
 template <int = 0>
-__global__ void ROWPOOL_HALF_OCCUPANCY group_sparse(const train::sparse_rows given,
+__global__ void ROWPOOL_HALF_OCCUPANCY group_sparse(const train::sparse_rows listed,
                                                     const train::grouped all,
                                                     fault_record* record) {
-  if (const fault_record found = given.count_fault(all); found.kind != fault_kind::none) {
-    offer_first(grid_warp() == 0 ? record : nullptr, found);
+  if (const fault_record found = listed.count_fault(all); found.kind != fault_kind::none) {
+    record_warp_fault(grid_warp() == 0 ? record : nullptr, found);
     return;
   }
   for (std::int64_t first = grid_warp() * warp_lanes; first < all.positions;
        first += grid_warps() * warp_lanes) {
-    offer_first(record, given.group(all, first + warp_lane()));
+    record_warp_fault(record, listed.group(all, first + warp_lane()));
   }
 }
 
-/// One thread. `runs` counts all distinct keys, of which the first are the rows to update.
+/// `runs` counts all distinct keys, of which the first are the rows to update.
 template <int = 0>
 __global__ void finish_grouping(const train::grouped all, const std::int32_t* runs,
                                 const fault_record* record) {

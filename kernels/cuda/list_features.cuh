@@ -1,6 +1,12 @@
 #pragma once
 
-// Lists a per-feature or VBE request in the workspace, with a block for each feature.
+// Lists a per-feature or VBE request in the workspace, as a `feature_share` for each feature,
+// before the lookup's kernel runs.
+//
+// Grid: a block of `listing_threads` for each feature.
+// 1. In a pooled VBE lookup, the threads write where each rank's block of output goes.
+// 2. Thread 0 writes the feature's share.
+// 3. If the bags are given by lengths, the block scans those into starts.
 //
 // The VBE layout is read here, and checked again, since a replayed graph may find new sizes in it.
 
@@ -17,7 +23,7 @@ ROWPOOL_DEVICE index_span span_of(const void* data, std::int64_t size, bool wide
               : index_span(static_cast<const std::int32_t*>(data), size);
 }
 
-/// One thread's work. A feature that the buffers cannot hold gets no bags.
+/// One thread describes a feature's share. A feature that the buffers cannot hold gets no bags.
 ROWPOOL_DEVICE feature_share share_of(const device_listing& call, int feature,
                                       const packed_feature& own) {
   const bool has_layout = call.vbe.valid();
@@ -34,12 +40,12 @@ ROWPOOL_DEVICE feature_share share_of(const device_listing& call, int feature,
   const bag_form form = call.per_feature ? own.form : bag_form::offsets;
   if (bags > 0 && needed > room) {
     const std::int64_t extra = form == bag_form::offsets ? 1 : 0;
-    offer(call.first_fault,
-          form == bag_form::fixed
-              ? fault_record{fault_kind::layout_exceeds_request, feature, 0, 0,
-                             bags * max(own.length, std::int64_t{1}), own.index_count}
-              : fault_record{fault_kind::layout_exceeds_request, feature, 0, 0, needed + extra,
-                             room + extra});
+    record_fault(call.first_fault,
+                 form == bag_form::fixed
+                     ? fault_record{fault_kind::layout_exceeds_request, feature, 0, 0,
+                                    bags * max(own.length, std::int64_t{1}), own.index_count}
+                     : fault_record{fault_kind::layout_exceeds_request, feature, 0, 0,
+                                    needed + extra, room + extra});
   } else if (call.per_feature) {
     const bool fixed = form == bag_form::fixed;
     made.source = {
@@ -106,7 +112,7 @@ ROWPOOL_DEVICE void add_up_lengths(const bag_source& source, std::int64_t* start
 template <int Capacity>
 __global__ void __launch_bounds__(listing_threads, 2)
     list_features(const device_listing call, int first_feature,
-                  const packed_features<Capacity> given) {
+                  const packed_features<Capacity> packed) {
   const int feature = first_feature + static_cast<int>(blockIdx.x);
   feature_share& share = call.shares[feature];
   const bool has_blocks = call.vbe.valid() && call.kind == lookup_kind::pooled;
@@ -114,12 +120,12 @@ __global__ void __launch_bounds__(listing_threads, 2)
   const bool overruns =
       __syncthreads_or(has_blocks && list_blocks(call, feature, blocks) > call.out_elements) != 0;
   if (threadIdx.x == 0) {
-    share = share_of(call, feature, given.at[call.per_feature ? blockIdx.x : 0]);
+    share = share_of(call, feature, packed.at[call.per_feature ? blockIdx.x : 0]);
     share.blocks = blocks;
     if (overruns) {
       share.source = {};
-      offer(call.first_fault, {fault_kind::layout_exceeds_output, feature, 0, 0,
-                               call.vbe.output_size(), call.out_elements});
+      record_fault(call.first_fault, {fault_kind::layout_exceeds_output, feature, 0, 0,
+                                      call.vbe.output_size(), call.out_elements});
     }
   }
   __syncthreads();

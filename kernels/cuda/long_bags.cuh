@@ -1,8 +1,14 @@
 #pragma once
 
-// Spreads long bags over the device. A warp reduces one piece, a chunk for each of its groups, and
-// whichever finishes a bag's last piece combines its chunks in order. The bits are those that
-// `reduce_bag` gives.
+// Splits long bags over the whole device. `pool_bags` queues each such bag as pieces, of a chunk
+// for each group of a warp, and `pool_long_bags` is launched after it.
+//
+// Grid: one axis; the warps stride over the queue, a piece each.
+// 1. A warp reduces its piece, and leaves each chunk's sum in the workspace.
+// 2. It counts the piece as finished, with an atomic add on the bag's first piece.
+// 3. The warp that finishes a bag's last piece combines the chunks in order and writes the result.
+//
+// The bits are those of `reduce_bag`, whichever warp comes last.
 
 #include <cstdint>
 
@@ -15,7 +21,7 @@
 namespace rowpool::detail::gpu {
 
 ROWPOOL_DEVICE std::int64_t pieces_of(const device_feature& feature, std::int64_t size) {
-  const int shift = exponent_of(feature.groups);
+  const int shift = log2_of(feature.groups);
   return ((size - 1) / chunk_rows >> shift) + 1;
 }
 
@@ -47,7 +53,7 @@ ROWPOOL_DEVICE bool queue_bag(const long_bag_queue& queue, const warp_context& c
 /// past this multiprocessor's cache.
 ROWPOOL_DEVICE void combine_chunks(const long_bag_queue& queue, const bag_reader& bag,
                                    const bag_piece& head, int first_column, int columns) {
-  const int shift = exponent_of(bag.feature.groups);
+  const int shift = log2_of(bag.feature.groups);
   const int last_in_piece = (1 << shift) - 1;
   const std::int64_t chunks = ceil_div(head.size, chunk_rows);
   const std::int64_t chunk_floats = round_up(bag.feature.width, 4);
@@ -125,10 +131,10 @@ ROWPOOL_DEVICE bool finish_piece(bag_piece& head, std::int64_t pieces, bool has_
   __syncwarp();
   const bool last =
       warp_lane() == 0 && static_cast<std::int64_t>(atomicAdd(&head.finished, 1ULL)) == pieces - 1;
-  const bool mine = __any_sync(all_lanes, last);
+  const bool warp_is_last = __any_sync(all_lanes, last);
   __threadfence();
   __syncwarp();
-  return mine;
+  return warp_is_last;
 }
 
 /// Works on the piece that the context has as its item.
@@ -146,10 +152,10 @@ ROWPOOL_DEVICE void pool_piece(const device_lookup& call, warp_context& context)
   const bag_reader reader = context.reader();
   const bool has_rows = reduce_piece<Formats>(queue, reader, context.item);
   bag_piece& bag = head();
-  if (context.tile.troubled) {
+  if (context.tile.has_fault) {
     const whole_bag own = context.tile.bag;
-    audit_indices(call.faults, context.feature, reader.source.indices, bag.feature, bag.bag,
-                  own.begin, own.begin + own.size);
+    report_bad_indices(call.faults, context.feature, reader.source.indices, bag.feature, bag.bag,
+                       own.begin, own.begin + own.size);
   }
   if (!finish_piece(bag, pieces_of(context.feature, bag.size), has_rows)) {
     return;
@@ -162,8 +168,8 @@ ROWPOOL_DEVICE void pool_piece(const device_lookup& call, warp_context& context)
       [&](int first, int columns)
           ROWPOOL_INLINED { combine_chunks(queue, reader, bag, first, columns); });
   if (outcome != write_outcome::written) {
-    offer_first(call.faults.first,
-                {fault_kind::not_representable, bag.feature, bag.bag, bag.begin});
+    record_warp_fault(call.faults.first,
+                      {fault_kind::not_representable, bag.feature, bag.bag, bag.begin});
   }
 }
 

@@ -1,6 +1,13 @@
 #pragma once
 
-// Encodes staged columns into any row format, for lookups and for quantization alike.
+// Encodes columns that are staged in shared memory into any writable format, for lookups and for
+// quantization alike.
+//
+// - `row_writer::write_staged`: each group has a whole row. If the format needs the row's range,
+//   the lanes find it by shuffles. Each lane then encodes four values at a time where the alignment
+//   allows.
+// - `write_in_panels`: the whole warp has one row, which is too wide to stage at once. If the
+//   format needs the range, the panels are staged twice: to measure, and then to encode.
 
 #include <cstddef>
 #include <cstdint>
@@ -22,7 +29,7 @@ struct row_target {
   std::byte* scale;
   std::byte* bias;
 
-  /// A row that holds its own scale and bias.
+  /// The target for a row that holds its own scale and bias.
   ROWPOOL_DEVICE static row_target at(std::byte* row, const row_layout& layout, int width) {
     std::byte* scale = row + scale_offset(layout, width);
     return {row + code_offset(layout), scale, scale + scale_bytes(layout)};
@@ -89,14 +96,14 @@ template <class Formats>
 struct row_writer {
   lane_group group;
   const row_layout& layout;
-  bool only_checks = false;
+  bool check_only = false;
 
-  /// A row that is staged whole.
+  /// Writes a row that is staged whole.
   template <class Target>
   ROWPOOL_DEVICE write_outcome write_staged(const float* staged, int columns,
                                             const Target& target) const {
     write_outcome outcome = write_outcome::written;
-    Formats::with_encoder(afresh(layout.format), [&](auto traits) ROWPOOL_INLINED {
+    Formats::with_encoder(prevent_hoisting(layout.format), [&](auto traits) ROWPOOL_INLINED {
       value_range range{};
       if constexpr (!takes_any_value(decltype(traits)::format)) {
         range = measure(staged, columns);
@@ -107,6 +114,7 @@ struct row_writer {
     return outcome;
   }
 
+  /// Every lane of a group returns the range of the group's staged columns.
   ROWPOOL_DEVICE value_range measure(const float* staged, int columns) const {
     value_range range = empty_range();
 #pragma unroll 1
@@ -125,23 +133,25 @@ struct row_writer {
   template <row_format Format, class Target>
   ROWPOOL_DEVICE write_outcome encode(const float* staged, int first_column, int columns,
                                       const value_range& range, const Target& target) const {
-    row_layout known{Format};
+    // Spelling out the format lets the compiler drop the code for the others.
+    row_layout constant_layout{Format};
     if constexpr (has_scales(Format)) {
-      known = {Format, afresh(layout.scales), afresh(layout.scale_type)};
+      constant_layout = {Format, prevent_hoisting(layout.scales),
+                         prevent_hoisting(layout.scale_type)};
     } else if constexpr (!takes_any_value(Format)) {
-      known = layout;
+      constant_layout = layout;
     }
     row_scaling scaling{};
     if (!takes_any_value(Format) && columns > 0 &&
-        !choose_scaling<format_traits<Format>>(known, range, scaling)) {
+        !choose_scaling<format_traits<Format>>(constant_layout, range, scaling)) {
       return range.finite ? write_outcome::overflows : write_outcome::not_finite;
     }
-    if (!only_checks) {
-      const row_target to = target(known);
-      store_columns<Format>(group, staged, columns, scaling, fp8_format_of(known),
+    if (!check_only) {
+      const row_target to = target(constant_layout);
+      store_columns<Format>(group, staged, columns, scaling, fp8_format_of(constant_layout),
                             to.codes + std::int64_t{first_column >> 3} * bits_per_value(Format));
       if (has_scales(Format) && columns > 0 && first_column == 0 && group.lane < 2) {
-        store_scale(group.lane == 0 ? to.scale : to.bias, known.scale_type,
+        store_scale(group.lane == 0 ? to.scale : to.bias, constant_layout.scale_type,
                     group.lane == 0 ? scaling.scale : scaling.bias);
       }
     }
@@ -149,28 +159,31 @@ struct row_writer {
   }
 };
 
-/// A row of any width, of which `stage(first_column, columns)` stages up to `most` at a time for
-/// the whole warp. If the format needs the range of a row that is wider, it is staged twice.
+/// Writes a row of any width, of which `stage(first_column, columns)` stages up to `max_columns` at
+/// a time for the whole warp. If the format needs the range of a row that is wider, it is staged
+/// twice.
 template <class Formats, class Target, class Stage>
 ROWPOOL_DEVICE write_outcome write_in_panels(warp_tile& tile, const row_layout& layout,
-                                             const int& width, int most, const Target& target,
-                                             const Stage& stage, bool only_checks = false) {
+                                             const int& width, int max_columns,
+                                             const Target& target, const Stage& stage,
+                                             bool check_only = false) {
   row_sweep& sweep = tile.sweep;
-  const auto needs_range = [&] { return !takes_any_value(afresh(layout.format)); };
-  set_for_warp(sweep, {empty_range(), 0, min(most, width), most, needs_range() && width > most});
+  const auto needs_range = [&] { return !takes_any_value(prevent_hoisting(layout.format)); };
+  set_for_warp(sweep, {empty_range(), 0, min(max_columns, width), max_columns,
+                       needs_range() && width > max_columns});
 #pragma unroll 1
   while (true) {
     stage(sweep.first_column, sweep.columns);
-    const row_writer<Formats> writer{lane_group(), layout, only_checks};
+    const row_writer<Formats> writer{lane_group(), layout, check_only};
     row_sweep next = sweep;
     if (next.measuring || (needs_range() && next.columns == width)) {
       next.range.include(writer.measure(tile.staged, next.columns));
     }
     const bool last = next.first_column + next.columns == width;
-    next.measuring = next.measuring && !(last && only_checks);
+    next.measuring = next.measuring && !(last && check_only);
     if (!next.measuring) {
       write_outcome outcome = write_outcome::written;
-      Formats::with_encoder(afresh(layout.format), [&](auto traits) ROWPOOL_INLINED {
+      Formats::with_encoder(prevent_hoisting(layout.format), [&](auto traits) ROWPOOL_INLINED {
         outcome = writer.template encode<decltype(traits)::format>(
             tile.staged, next.first_column, next.columns, next.range, target);
       });
@@ -180,7 +193,7 @@ ROWPOOL_DEVICE write_outcome write_in_panels(warp_tile& tile, const row_layout& 
       }
     }
     next.first_column = last ? 0 : next.first_column + next.columns;
-    next.columns = min(next.most, width - next.first_column);
+    next.columns = min(next.max_columns, width - next.first_column);
     next.measuring = next.measuring && !last;
     set_for_warp(sweep, next);
   }

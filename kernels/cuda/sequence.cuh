@@ -1,6 +1,12 @@
 #pragma once
 
-// The sequence lookup.
+// The sequence lookup, in two kernels.
+//
+// - `check_sequence` looks for bags that cannot be written. Features are on the grid's second axis,
+//   and each thread checks a bag.
+// - `look_up_sequence` writes the rows, unless the check found a fault. Its grid has one axis. Each
+//   warp takes a run of up to 32 output rows (runs.cuh), of which each lane resolves one. The warp
+//   copies the rows if the output has the table's layout, and otherwise converts them (gather.cuh).
 
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +19,7 @@
 
 namespace rowpool::detail::gpu {
 
-/// Looks for bags that a sequence lookup cannot write, before it starts. Features are on the grid's
-/// second axis.
+/// Records the first bag that a sequence lookup cannot write.
 template <int = 0>
 __global__ void ROWPOOL_HALF_OCCUPANCY check_sequence(const device_lookup call) {
   for (int feature = blockIdx.y; feature < call.request.features; feature += gridDim.y) {
@@ -26,14 +31,14 @@ __global__ void ROWPOOL_HALF_OCCUPANCY check_sequence(const device_lookup call) 
           bag < share.source.bags
               ? share.source.sequence_fault(feature, bag, share.bag(bag), share.base, call.out.rows)
               : fault_record{};
-      if (offer_first(call.faults.first, found)) {
+      if (record_warp_fault(call.faults.first, found)) {
         return;
       }
     }
   }
 }
 
-/// A narrower feature's rows end in zeros.
+/// Fills `count` output rows with zeros past `width`, for a feature narrower than the output.
 ROWPOOL_DEVICE void zero_past_width(const device_output& out, std::byte* first_row, int count,
                                     int width) {
   const std::int64_t used = row_bytes(out.layout, width);
@@ -55,26 +60,27 @@ ROWPOOL_DEVICE void zero_past_width(const device_output& out, std::byte* first_r
   }
 }
 
-ROWPOOL_DEVICE void audit_sequence(const fault_sink& sink, const warp_context& context,
-                                   std::int64_t first, int count, bool refused) {
+/// Each lane reports the bad index, or the refused row, at its own position of a run.
+ROWPOOL_DEVICE void report_sequence_faults(const fault_sink& sink, const warp_context& context,
+                                           std::int64_t first, int count, bool refused) {
   const std::int64_t position = first + warp_lane();
-  const bool mine = warp_lane() < count;
-  const std::int64_t bag = mine && sink.first != nullptr ? context.share.bag_at(position) : 0;
+  const bool in_run = warp_lane() < count;
+  const std::int64_t bag = in_run && sink.first != nullptr ? context.share.bag_at(position) : 0;
   if (reports_indices(sink.policy)) {
-    const std::int64_t index = mine ? context.share.source.indices[position] : pruned;
-    report(sink, context.number,
-           index_fault(context.feature.table, context.feature.padding, index, context.number, bag,
-                       position));
+    const std::int64_t index = in_run ? context.share.source.indices[position] : pruned;
+    count_and_record(sink, context.number,
+                     index_fault(context.feature.table, context.feature.padding, index,
+                                 context.number, bag, position));
   }
-  offer_first(sink.first, {refused ? fault_kind::not_representable : fault_kind::none,
-                           context.number, bag, position});
+  record_warp_fault(sink.first, {refused ? fault_kind::not_representable : fault_kind::none,
+                                 context.number, bag, position});
 }
 
 /// Safe whatever the offsets hold: positions are clamped to the indices, and rows to the output.
 template <class Formats>
 __global__ void ROWPOOL_HALF_OCCUPANCY look_up_sequence(const device_lookup call) {
   auto& context = warp_shared<warp_context>();
-  if (stops_writing(call.faults.first)) {
+  if (has_fatal_fault(call.faults.first)) {
     return;
   }
   const device_output& out = call.out;
@@ -88,17 +94,17 @@ __global__ void ROWPOOL_HALF_OCCUPANCY look_up_sequence(const device_lookup call
         const auto target = [&](int number, const row_layout& layout) {
           return row_target::at(first_row + number * out.stride, layout, feature.width);
         };
-        const row_mover<Formats, decltype(target)> mover(context.tile, feature, out.layout, count,
-                                                         target);
+        const row_gatherer<Formats, decltype(target)> gatherer(context.tile, feature, out.layout,
+                                                               count, target);
         bool refused = false;
         if (same_bytes(feature.table.layout, out.layout)) {
-          mover.copy(row, out.stride);
+          gatherer.copy(row, out.stride);
         } else {
-          refused = mover.convert(row, false) != write_outcome::written;
+          refused = gatherer.convert(row, false) != write_outcome::written;
         }
         zero_past_width(out, first_row, count, feature.width);
-        if (__any_sync(all_lanes, refused || context.tile.troubled)) {
-          audit_sequence(call.faults, context, first, count, refused);
+        if (__any_sync(all_lanes, refused || context.tile.has_fault)) {
+          report_sequence_faults(call.faults, context, first, count, refused);
         }
       });
 }

@@ -1,6 +1,12 @@
 #pragma once
 
-// The kernels that go around a lookup for a live plan, or after one for its counters.
+// The small kernels that go around a lookup.
+//
+// - `pin_version`, one block before a live plan's lookup: thread 0 registers as a reader of the
+//   current version, and the block copies that version's features to the workspace.
+// - `unpin_version`, one thread after the lookup, gives the version up.
+// - `count_features`, after a lookup with counters: features are on the grid's second axis, and the
+//   threads of the first stride over a feature's indices.
 
 #include <cstdint>
 
@@ -10,7 +16,6 @@
 
 namespace rowpool::detail::gpu {
 
-/// In one block.
 template <int = 0>
 __global__ void pin_version(const device_versions all, const pinned_version into) {
   __shared__ std::uint32_t pinned;
@@ -39,13 +44,11 @@ __global__ void pin_version(const device_versions all, const pinned_version into
   }
 }
 
-/// In one thread.
 template <int = 0>
 __global__ void unpin_version(const device_versions all, const pinned_version held) {
   atomicSub(all.shared->readers + *held.number, 1U);
 }
 
-/// Features are on the grid's second axis.
 template <int = 0>
 __global__ void count_features(const device_lookup call, lookup_kind kind,
                                feature_counters* counters) {

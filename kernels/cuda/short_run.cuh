@@ -1,7 +1,13 @@
 #pragma once
 
-// The usual run: sums or means of short bags, into aligned floats. The warp resolves the indices of
-// all its bags at once, so it waits for them once, and results go from registers to the output.
+// The fast path of `pool_bags`, for the commonest run: sums or means of short bags, into aligned
+// floats.
+//
+// 1. The whole warp resolves the indices of all its bags into shared memory, so it waits for them
+//    once.
+// 2. Each group sums one bag at a time, with a lane for each load of a row, and stores the result
+//    from registers to the output.
+//
 // The bits are those of `reduce_chunk`.
 
 #include <cstddef>
@@ -37,7 +43,7 @@ ROWPOOL_DEVICE void resolve_run(const bag_reader& reader, std::int64_t begin, in
     const auto place = [&](int r) -> resolved_row& {
       return reader.tile.run_rows[done + warp.lane + r * warp_lanes];
     };
-    if (!own.all_plain(reader.feature)) {
+    if (!own.all_direct(reader.feature)) {
       own.check(reader.tile, reader.feature, reader.policy);
 #pragma unroll
       for (int r = 0; r < at_once; ++r) {
@@ -73,7 +79,7 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
           column *= factor;
         }
       }
-      float_formats::with_encoder(afresh(out.format), [&](auto traits) ROWPOOL_INLINED {
+      float_formats::with_encoder(prevent_hoisting(out.format), [&](auto traits) ROWPOOL_INLINED {
         store_pack<decltype(traits)::format>(sum.columns, {}, {}, bag->out, slice);
       });
     }

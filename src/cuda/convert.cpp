@@ -11,7 +11,7 @@ namespace rowpool::detail {
 namespace gpu {
 namespace {
 
-status queue_conversion(const device_model& device, const convert_job& job, fault_record* record,
+status queue_conversion(const gpu_traits& device, const convert_job& job, fault_record* record,
                         cudaStream_t stream) {
   ROWPOOL_TRY(clear(stream, record));
   if (job.from.rows == 0) {
@@ -21,16 +21,16 @@ status queue_conversion(const device_model& device, const convert_job& job, faul
   device_conversion call{
       prepare_feature(job.from, {}), job.to, shape.run, false, false, record, job.clipping()};
   if (job.all_or_nothing && job.may_refuse()) {
-    call.only_checks = true;
+    call.check_only = true;
     ROWPOOL_TRY(launch(convert_kernel(), shape.blocks, stream, call));
-    call.only_checks = false;
-    call.gated = true;
+    call.check_only = false;
+    call.skip_after_fault = true;
   }
   return launch(convert_kernel(), shape.blocks, stream, call);
 }
 
 /// With no record of the caller's, the only way to report a refused row is to wait for it.
-status convert_and_wait(const device_model& device, const convert_job& job, cudaStream_t stream) {
+status convert_and_wait(const gpu_traits& device, const convert_job& job, cudaStream_t stream) {
   ROWPOOL_TRY(check_not_capturing(stream, "quantizing without first_fault"));
   const auto memory = allocate_on_device(sizeof(fault_record));
   ROWPOOL_TRY(memory.status());

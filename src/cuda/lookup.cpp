@@ -37,7 +37,7 @@ status check_options(const prepared_plan& run, const lookup_options& options,
 
 status launch_pooled(const prepared_plan& run, const lookup_job& job, const request_extent& extent,
                      device_lookup call, workspace& scratch, cudaStream_t stream) {
-  const device_model& device = run.state.model;
+  const gpu_traits& device = run.state.model;
   if (extent.bags == 0 && job.vbe == nullptr) {
     return {};
   }
@@ -45,13 +45,13 @@ status launch_pooled(const prepared_plan& run, const lookup_job& job, const requ
       pooled_shape(device, run.most_groups, extent.bags, extent.most_bags, extent.indices);
   call.items = job.vbe != nullptr ? int64_max : extent.bags;
   call.run = shape.run;
-  if (spreads_bags(device, extent.longest_bag)) {
-    call.queue = scratch.take_queue(most_pieces(extent.indices), run.piece_floats);
+  if (splits_long_bags(device, extent.longest_bag)) {
+    call.queue = scratch.take_queue(max_pieces(extent.indices), run.piece_floats);
   }
   ROWPOOL_TRY(clear(stream, call.queue.claimed));
   ROWPOOL_TRY(launch(pool_kernel(), shape.blocks, stream, call));
   return call.queue.capacity > 0
-             ? launch(long_bag_kernel(), spread_blocks(device, call.queue.capacity), stream, call)
+             ? launch(long_bag_kernel(), long_bag_blocks(device, call.queue.capacity), stream, call)
              : status{};
 }
 
@@ -137,7 +137,7 @@ result<std::int64_t> backend<cuda::executor>::workspace_bytes(const plan_state& 
   const auto& prepared = static_cast<const gpu::prepared_plan&>(run);
   return gpu::version_bytes(prepared) +
          gpu::workspace::listing_bytes({features, features * most.ranks, features + most.bags}) +
-         gpu::workspace::queue_bytes(gpu::most_pieces(most.indices), prepared.piece_floats);
+         gpu::workspace::queue_bytes(gpu::max_pieces(most.indices), prepared.piece_floats);
 }
 
 }  // namespace rowpool::detail

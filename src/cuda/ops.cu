@@ -12,7 +12,7 @@ namespace rowpool::detail::ops {
 namespace {
 
 struct device_runner {
-  gpu::device_model model;
+  gpu::gpu_traits model;
   cudaStream_t stream;
   fault_record* record;
 

@@ -18,7 +18,7 @@ namespace {
 struct device_machine {
   static constexpr bool is_device = true;
 
-  device_model model;
+  gpu_traits model;
   cudaStream_t stream;
 
   template <class Job, class Pass>

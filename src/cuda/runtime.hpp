@@ -22,7 +22,7 @@ status checked(cudaError_t code, std::string_view action);
 
 struct device_state {
   int number;
-  device_model model;
+  gpu_traits model;
   bool reads_pageable_memory;
 };
 
@@ -84,12 +84,12 @@ status launch(const void* kernel, int blocks, cudaStream_t stream, const Argumen
 }
 
 /// For a kernel whose threads stride over its work.
-inline int striding_blocks(const device_model& model, std::int64_t threads) {
+inline int striding_blocks(const gpu_traits& model, std::int64_t threads) {
   return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * model.multiprocessors));
 }
 
 inline dim3 dimensions_of(const feature_grid& grid) {
-  return {static_cast<unsigned>(grid.blocks_a_feature), static_cast<unsigned>(grid.features)};
+  return {static_cast<unsigned>(grid.blocks_per_feature), static_cast<unsigned>(grid.features)};
 }
 
 /// Queues the setting of every byte of `count` values, unless `first` is null.

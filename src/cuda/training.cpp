@@ -18,7 +18,7 @@ namespace {
 
 /// For a warp each of `items`.
 int blocks_for(const prepared_plan& run, std::int64_t items) {
-  return warp_each_blocks(run.state.model, items);
+  return warp_per_item_blocks(run.state.model, items);
 }
 
 result<std::int64_t> sort_bytes(const train::trainer_state& model, std::int64_t positions) {

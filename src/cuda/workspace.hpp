@@ -51,9 +51,9 @@ class workspace {
   }
 
   /// Makes a queue of whatever is left, which may have no room at all.
-  long_bag_queue take_queue(std::int64_t most_pieces, std::int64_t piece_floats) {
+  long_bag_queue take_queue(std::int64_t max_pieces, std::int64_t piece_floats) {
     const std::int64_t capacity =
-        std::min(most_pieces, (std::ssize(rest_) - queue_overhead) / piece_bytes(piece_floats));
+        std::min(max_pieces, (std::ssize(rest_) - queue_overhead) / piece_bytes(piece_floats));
     if (capacity < 2) {
       return {};
     }

@@ -9,7 +9,7 @@ namespace {
 
 using namespace detail::gpu;
 
-constexpr device_model a100{80, 108};
+constexpr gpu_traits a100{80, 108};
 
 TEST_CASE("lanes and loads follow a row's own size and alignment") {
   alignas(16) static constexpr std::array<std::byte, 32> memory{};
@@ -48,8 +48,8 @@ TEST_CASE("runs grow only while every multiprocessor has work") {
   CHECK(shape(100, 30000, 8) == ints{25, 1});
   CHECK(gather_shape(a100, 1LL << 30).blocks == 4 * a100.full_grid());
   CHECK(shape(1LL << 40, 1)[0] == 1 << 20);
-  CHECK(device_model{120, 170}.policy().architecture == 90);
-  CHECK(device_model{61, 20}.policy().architecture == 0);
+  CHECK(gpu_traits{120, 170}.policy().architecture == 90);
+  CHECK(gpu_traits{61, 20}.policy().architecture == 0);
 }
 
 TEST_CASE("a grid that is captured with few bags can serve many") {
@@ -57,9 +57,9 @@ TEST_CASE("a grid that is captured with few bags can serve many") {
 }
 
 TEST_CASE("a few very long bags fill the device, and short requests take no second launch") {
-  CHECK(spreads_bags(a100, 4'000'000));
-  CHECK(spread_blocks(a100, most_pieces(4'000'000)) == a100.full_grid());
-  CHECK_FALSE(spreads_bags(a100, 500));
+  CHECK(splits_long_bags(a100, 4'000'000));
+  CHECK(long_bag_blocks(a100, max_pieces(4'000'000)) == a100.full_grid());
+  CHECK_FALSE(splits_long_bags(a100, 500));
 }
 
 }  // namespace

@@ -1,7 +1,10 @@
 #pragma once
 
-// The bag reduction of the pooled lookup, for fusing into a kernel of your own. Needs nvcc, and no
-// library. Unlike the other headers in this folder, it is part of the API.
+// The bag reduction of the pooled lookup, for fusing into a kernel of your own. It needs nvcc, and
+// no library.
+//
+// The host calls `prepare` and passes the `source` to your kernel. There each warp constructs a
+// `warp_bag` on its own `storage`, and calls `pool` for one bag at a time. The grid is yours.
 
 #include <cstdint>
 
@@ -23,6 +26,7 @@ class warp_bag {
   /// A table and how to pool it. Trivially copyable: pass it to your kernel by value.
   class source {
    public:
+    /// The columns of a pooled bag.
     [[nodiscard]] ROWPOOL_HOST_DEVICE int width() const { return prepared_.width; }
 
    private:
@@ -30,21 +34,24 @@ class warp_bag {
     detail::gpu::device_feature prepared_;
   };
 
-  /// Checks a table, which must be within the device's reach. `how.table` and `how.column` are not
-  /// used.
-  static result<source> prepare(const table_view& table, feature how = {}) {
-    how.table = 0;
+  /// Checks a table and describes how to pool it, on the host. The table must be within the
+  /// device's reach, and outlive the kernels that use the result. `description.table` and
+  /// `description.column` are not used. Returns `errc::invalid_argument` for a bad table or
+  /// feature, and `errc::unsupported` for a format that is not among `Formats`.
+  static result<source> prepare(const table_view& table, feature description = {}) {
+    description.table = 0;
     ROWPOOL_TRY(detail::about(detail::check_table(table), "the table"));
-    ROWPOOL_TRY(detail::about(detail::check_feature(how, 1), "the feature"));
+    ROWPOOL_TRY(detail::about(detail::check_feature(description, 1), "the feature"));
     if (!formats::has(table.layout.format)) {
       return detail::fail(errc::unsupported, "the table is ", to_string(table.layout.format),
                           "; add that to the formats of this warp_bag");
     }
     source made;
-    made.prepared_ = detail::gpu::prepare_feature(table, how);
+    made.prepared_ = detail::gpu::prepare_feature(table, description);
     return made;
   }
 
+  /// Works in `shared`, which no other warp may use meanwhile.
   __device__ explicit warp_bag(storage& shared) : tile_(shared) {}
 
   /// All 32 lanes call this with the same arguments. For each column of the result, lane
@@ -60,7 +67,7 @@ class warp_bag {
     bag.indices = indices;
     bag.weights = from.prepared_.weighted ? weights : nullptr;
     if (gpu::warp_lane() == 0) {
-      tile_.troubled = false;
+      tile_.has_fault = false;
       tile_.bag = {0, indices.size()};
     }
     __syncwarp();
@@ -74,7 +81,7 @@ class warp_bag {
       __syncwarp();
       first += columns;
     }
-    const bool clean = !tile_.troubled;
+    const bool clean = !tile_.has_fault;
     __syncwarp();
     return clean;
   }

@@ -1,6 +1,15 @@
 #pragma once
 
-// What is done with a grouping on the device. A warp takes a distinct row, or a chunk of a hot one.
+// The kernels of a backward step, which read a grouping. Each grid has one axis, and its warps
+// stride over the items. In launch order:
+//
+// 1. `scan_gradient` looks for a value so large that a sum could overflow, and only if there is one
+//    does `check_rows` check each row's sum.
+// 2. `begin_backward`, one thread, decides whether the step proceeds.
+// 3. `walk_bags`, a warp for each bag, marks the winners of a max and differentiates the weights.
+// 4. `sum_long_rows`, a warp for each chunk, sums rows that occur more than `chunk_rows` times.
+// 5. `update_rows` or `accumulate_rows`, a warp for each distinct row, sums the row's gradient and
+//    applies it. Only `update_rows` is compiled for each optimizer.
 
 #include <cstdint>
 
@@ -58,10 +67,10 @@ ROWPOOL_DEVICE void sum_row(const train::backward_call& call, std::int64_t numbe
   const train::grouped& all = call.all;
   const std::int64_t width = table.weights.width;
   if (all.kind == train::gradient_kind::dense) {
-    const float* given =
+    const float* dense =
         reinterpret_cast<const float*>(all.gradient) + table.first_value + stored * width;
     warp_team::for_each(width, [&](std::int64_t c) {
-      out[c] = train::contribution{}.pass(given[c], c, call.limit);
+      out[c] = train::contribution{}.pass(dense[c], c, call.limit);
     });
     return;
   }
@@ -174,9 +183,9 @@ __global__ void ROWPOOL_HALF_OCCUPANCY accumulate_rows(const train::backward_cal
 
 template <class Optimizer>
 __global__ void ROWPOOL_HALF_OCCUPANCY update_rows(const train::backward_call call,
-                                                   const Optimizer how) {
+                                                   const Optimizer optimizer) {
   const training_step now = call.all.progress->now;
-  const auto rule = how.rule(now);
+  const auto rule = optimizer.rule(now);
   walk_rows(call, [&](std::int64_t /*number*/, const train::table_entry& table, std::int64_t stored,
                       const float* gradients, float* weights) ROWPOOL_INLINED {
     const row_format format = table.weights.layout.format;

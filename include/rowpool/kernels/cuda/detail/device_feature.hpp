@@ -28,11 +28,11 @@ ROWPOOL_HOST_DEVICE constexpr int reader_number(row_format format, int load_byte
 
 /// What the hot loops read comes first, in groups that one load fetches.
 struct alignas(16) device_feature {
-  const std::byte* codes;  ///< Of row 0.
+  const std::byte* codes;  ///< Row 0's codes.
   std::int64_t row_stride;
 
-  std::int64_t plain_ids;  ///< An index below this is its own row: 0 if the table has a remapping.
-  std::int64_t padding;    ///< `pruned` if the feature has none.
+  std::int64_t direct_ids;  ///< An index below this is its own row: 0 if the table has a remapping.
+  std::int64_t padding;     ///< `pruned` if the feature has none.
 
   std::int32_t reader;
   rowpool::pooling pooling;
@@ -42,12 +42,12 @@ struct alignas(16) device_feature {
   scale_access scales;
   std::int32_t width;
 
-  std::int32_t lanes;       ///< That share a row: a power of two.
+  std::int32_t lanes;       ///< The lanes that share a row: a power of two.
   std::int32_t load_bytes;  ///< 16, 8 or 4; or 1, for a word that is put together from bytes.
-  std::int32_t values;      ///< In one load.
-  std::int32_t bits;        ///< Of one value.
+  std::int32_t values;      ///< The values in one load.
+  std::int32_t bits;        ///< The bits of one value.
 
-  std::int32_t groups;  ///< Of `lanes`, in a warp.
+  std::int32_t groups;  ///< The groups of `lanes` in a warp.
   /// Whether `pool_short_run` can do its bags.
   bool takes_short_runs;
   std::int64_t column;
@@ -83,8 +83,8 @@ inline scale_access scale_access_of(const table_view& table) {
                                                                          : scale_access::bytes;
 }
 
-/// `table` and `how` have passed their checks. No load reaches outside a row's codes.
-inline device_feature prepare_feature(const table_view& table, const feature& how,
+/// `table` and `description` have passed their checks. No load reaches outside a row's codes.
+inline device_feature prepare_feature(const table_view& table, const feature& description,
                                       std::int64_t int8_column = 0) {
   const row_format format = table.layout.format;
   const std::byte* codes = table.rows > 0 ? table.codes(0) : nullptr;
@@ -93,20 +93,20 @@ inline device_feature prepare_feature(const table_view& table, const feature& ho
   const int load_bytes = alignment < 4 ? 1 : std::min(alignment, widest_load(format));
   const int values = std::max(load_bytes, 4) * 8 / bits_per_value(format);
   const auto loads =
-      static_cast<std::uint32_t>(clamp(ceil_div(table.width, values), fewest_lanes, warp_lanes));
+      static_cast<std::uint32_t>(clamp(ceil_div(table.width, values), min_group_lanes, warp_lanes));
   const auto lanes = static_cast<std::int32_t>(std::bit_ceil(loads));
-  const bool plain_sum =
-      how.pooling == pooling::sum ||
-      (how.pooling == pooling::mean && !how.padding_index && how.weighting != weighting::normalize);
+  const bool plain_sum = description.pooling == pooling::sum ||
+                         (description.pooling == pooling::mean && !description.padding_index &&
+                          description.weighting != weighting::normalize);
   return {.codes = codes,
           .row_stride = table.row_stride,
-          .plain_ids = table.remap.kind == remap_kind::none ? table.rows : 0,
-          .padding = how.padding_index.value_or(pruned),
+          .direct_ids = table.remap.kind == remap_kind::none ? table.rows : 0,
+          .padding = description.padding_index.value_or(pruned),
           .reader = reader_number(format, load_bytes),
-          .pooling = how.pooling,
-          .weighted = how.weighting != weighting::ignore,
-          .normalized = how.weighting == weighting::normalize,
-          .has_padding = how.padding_index.has_value(),
+          .pooling = description.pooling,
+          .weighted = description.weighting != weighting::ignore,
+          .normalized = description.weighting == weighting::normalize,
+          .has_padding = description.padding_index.has_value(),
           .scales = scale_access_of(table),
           .width = static_cast<std::int32_t>(table.width),
           .lanes = lanes,
@@ -116,17 +116,17 @@ inline device_feature prepare_feature(const table_view& table, const feature& ho
           .groups = warp_lanes / lanes,
           .takes_short_runs = plain_sum && load_bytes >= 4 && table.width % values == 0 &&
                               table.width <= panel_columns,
-          .column = how.column.value_or(0),
+          .column = description.column.value_or(0),
           .int8_column = int8_column,
           .fp8 = fp8_format_of(table.layout),
           .table = table};
 }
 
-/// Only the general paths know of patches, so this leaves the feature no others.
+/// Attaches a live plan's patch, and turns off the fast paths, which know nothing of patches.
 inline device_feature with_patch(device_feature feature, const row_patch& patch) {
   if (patch.entries != nullptr) {
     feature.patch = patch;
-    feature.plain_ids = 0;
+    feature.direct_ids = 0;
     if (keeps_scales(feature.table.layout, scale_placement::separate)) {
       feature.scales = scale_access::bytes;
     }

@@ -1,6 +1,9 @@
 #pragma once
 
-// The inner loop, which alone is compiled for each format, load and reduction.
+// The inner loop of pooling, which alone is compiled for each format, load width and reduction.
+//
+// Each lane owns one load's worth of columns. It loads that slice of 2 to 16 rows before it waits
+// for the first, then decodes them and accumulates in registers.
 //
 // Each column takes its rows in index order, whichever lane holds it. So how many lanes share a
 // row, which follows the table's alignment, changes no bit.
@@ -12,9 +15,11 @@
 namespace rowpool::detail::gpu {
 
 /// What a reduction starts from.
-ROWPOOL_DEVICE float neutral(bool is_max) { return is_max ? -__uint_as_float(float_infinity) : 0; }
+ROWPOOL_DEVICE float identity_of(bool is_max) {
+  return is_max ? -__uint_as_float(float_infinity) : 0;
+}
 
-ROWPOOL_DEVICE float greater(float so_far, float next) {
+ROWPOOL_DEVICE float max_keeping_nan(float so_far, float next) {
 #if __CUDA_ARCH__ >= 800
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(so_far) : "f"(next));
   return so_far;
@@ -43,7 +48,7 @@ struct accumulator {
   ROWPOOL_DEVICE void clear() {
 #pragma unroll
     for (float& column : columns.at) {
-      column = neutral(Max);
+      column = identity_of(Max);
     }
   }
 
@@ -88,7 +93,7 @@ struct accumulator {
       loaded[r] = Reader::load(rows[r].codes + offset, available);
     }
     // With a branch before the first row too, ptxas cannot wait for it among the loads.
-    count = Whole ? count : afresh(count);
+    count = Whole ? count : prevent_hoisting(count);
 #pragma unroll
     for (int r = 0; r < in_flight; ++r) {
       if (r >= count) {
@@ -98,19 +103,20 @@ struct accumulator {
     }
   }
 
-  ROWPOOL_DEVICE void add_row(const pack<float, Reader::values>& row, const row_factors& by) {
+  ROWPOOL_DEVICE void add_row(const pack<float, Reader::values>& row, const row_factors& factors) {
 #pragma unroll
     for (int i = 0; i < Reader::values; ++i) {
       float& column = columns.at[i];
       if constexpr (Max) {
-        column = greater(column, has_scales(Reader::format) ? fmaf(by.scale, row.at[i], by.bias)
-                                                            : by.scale * row.at[i]);
+        column = max_keeping_nan(column, has_scales(Reader::format)
+                                             ? fmaf(factors.scale, row.at[i], factors.bias)
+                                             : factors.scale * row.at[i]);
       } else {
-        column = fmaf(by.scale, row.at[i], column);
+        column = fmaf(factors.scale, row.at[i], column);
       }
     }
     if constexpr (sums_biases) {
-      biases += by.bias;
+      biases += factors.bias;
     }
   }
 };

@@ -28,17 +28,17 @@ namespace rowpool::detail::gpu {
 
 inline constexpr unsigned all_lanes = 0xFFFF'FFFF;
 
-/// The same value, as if it had been computed here. Compilers lift what depends only on a kernel's
-/// arguments out of its loops, where it takes the registers that the rows need.
+/// An optimization barrier that returns `value`. Without it, nvcc hoists what depends only on a
+/// kernel's arguments out of its loops, where that takes the registers that the rows need.
 template <class T>
-ROWPOOL_DEVICE T afresh(T value) {
+ROWPOOL_DEVICE T prevent_hoisting(T value) {
   static_assert(sizeof(T) <= sizeof(int));
   auto word = static_cast<int>(value);
   asm volatile("" : "+r"(word));
   return static_cast<T>(word);
 }
 
-/// Right for a block of any shape, and read afresh.
+/// This thread's lane, in a block of any shape. The read is volatile, so that it is not hoisted.
 ROWPOOL_DEVICE int warp_lane() {
   int lane;
   asm volatile("mov.u32 %0, %%laneid;" : "=r"(lane));
@@ -51,13 +51,13 @@ ROWPOOL_DEVICE std::int64_t grid_warp() {
 }
 ROWPOOL_DEVICE std::int64_t grid_warps() { return gridDim.x * block_warps; }
 
-/// Of a power of two.
-ROWPOOL_DEVICE int exponent_of(int power) { return 31 - __clz(power); }
+/// The base-2 logarithm of a power of two.
+ROWPOOL_DEVICE int log2_of(int power) { return 31 - __clz(power); }
 
 /// Neighbouring lanes that share a row.
 struct lane_group {
   int size;   ///< A power of two.
-  int lane;   ///< This one, within the group.
+  int lane;   ///< This thread's lane within the group.
   int first;  ///< The group's lane 0, within the warp.
 
   ROWPOOL_DEVICE explicit lane_group(int lanes = warp_lanes) : size(lanes), first(warp_lane()) {
@@ -66,8 +66,8 @@ struct lane_group {
   }
 
   /// How many groups the warp has, and which this is.
-  [[nodiscard]] ROWPOOL_DEVICE int count() const { return warp_lanes >> exponent_of(size); }
-  [[nodiscard]] ROWPOOL_DEVICE int number() const { return first >> exponent_of(size); }
+  [[nodiscard]] ROWPOOL_DEVICE int count() const { return warp_lanes >> log2_of(size); }
+  [[nodiscard]] ROWPOOL_DEVICE int number() const { return first >> log2_of(size); }
 
   /// The group's own votes, from bit 0 up.
   [[nodiscard]] ROWPOOL_DEVICE unsigned ballot(bool vote) const {
@@ -104,7 +104,7 @@ struct row_sweep {
   value_range range;
   int first_column;
   int columns;
-  int most;  ///< The columns of a whole panel.
+  int max_columns;  ///< The columns of a whole panel.
   bool measuring;
 };
 
@@ -122,8 +122,8 @@ struct alignas(16) warp_tile {
   column_panel panel;
   whole_bag bag;
   row_sweep sweep;
-  /// Set by whatever meets a fault. What it was is found afterwards, by a plain scan.
-  bool troubled;
+  /// Set by any lane that meets a fault. A scan afterwards finds what the fault was.
+  bool has_fault;
 
   [[nodiscard]] ROWPOOL_DEVICE resolved_row* rows_of(const lane_group& group) {
     return rows + group.first * lane_rows;

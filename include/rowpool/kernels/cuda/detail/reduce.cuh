@@ -1,6 +1,11 @@
 #pragma once
 
-// Reduces bags: a chunk by each group of a warp, or a bag of any length by a whole warp.
+// Reduces bags into a warp's staged columns.
+//
+// - `reduce_chunk`: each group takes up to `chunk_rows` indices of its own. It alternates between
+//   resolving a tile of them (resolve.cuh) and adding those rows (fold.cuh).
+// - `reduce_bag`: the whole warp takes a bag of any length. Its groups reduce consecutive chunks,
+//   whose sums are then added in order.
 
 #include <cstdint>
 
@@ -64,12 +69,12 @@ struct bag_reader {
     }
     double divisor = 0;
 #pragma unroll 2
-    for (int i = warp_lane() % fewest_lanes; i < count; i += fewest_lanes) {
+    for (int i = warp_lane() % min_group_lanes; i < count; i += min_group_lanes) {
       const float share = by_weight() ? source.weights[begin + i] : 1;
       divisor += feature.has_padding && source.indices[begin + i] == feature.padding ? 0 : share;
     }
 #pragma unroll
-    for (int distance = 1; distance < fewest_lanes; distance *= 2) {
+    for (int distance = 1; distance < min_group_lanes; distance *= 2) {
       divisor += __shfl_xor_sync(all_lanes, divisor, distance);
     }
     return divisor;
@@ -105,12 +110,13 @@ struct running_total {
   pack<float, 4> values;
 
   ROWPOOL_DEVICE explicit running_total(bool max)
-      : values{{neutral(max), neutral(max), neutral(max), neutral(max)}} {}
+      : values{{identity_of(max), identity_of(max), identity_of(max), identity_of(max)}} {}
 
   ROWPOOL_DEVICE void add(const pack<float, 4>& chunk, bool is_max) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      values.at[i] = is_max ? greater(values.at[i], chunk.at[i]) : values.at[i] + chunk.at[i];
+      values.at[i] =
+          is_max ? max_keeping_nan(values.at[i], chunk.at[i]) : values.at[i] + chunk.at[i];
     }
   }
 
@@ -137,7 +143,7 @@ ROWPOOL_DEVICE void reduce_bag(const bag_reader& reader, int first_column, const
   warp_tile& tile = reader.tile;
   const whole_bag& bag = tile.bag;
   const int lanes =
-      min(reader.feature.lanes, columns_at_once(bag.size) >> exponent_of(reader.feature.values));
+      min(reader.feature.lanes, columns_at_once(bag.size) >> log2_of(reader.feature.values));
   set_for_warp(tile.panel, panel_of(reader.feature, lanes, first_column, columns));
   running_total total(reader.is_max());
   bool has_rows = false;

@@ -1,6 +1,10 @@
 #pragma once
 
-// Turns indices into a tile of rows. Each index is loaded, checked and remapped by one lane.
+// Turns indices into a tile of rows in shared memory: for each, its address, scale and bias.
+//
+// Each index is loaded by one lane. If a vote shows that all are valid and need no remapping, they
+// are used as they are. Otherwise each lane checks and remaps its own, and the tile closes up over
+// those that read no row.
 
 #include <cstdint>
 
@@ -16,7 +20,7 @@ ROWPOOL_DEVICE std::int64_t checked_row(warp_tile& tile, const device_feature& f
   const resolved_index found =
       resolve_index(feature.table, index == feature.padding ? pruned : index, policy);
   if (found.fault != fault_kind::none) {
-    tile.troubled = true;
+    tile.has_fault = true;
   }
   if (feature.patch.entries != nullptr && found.row != pruned) {
     const row_patch::entry& patched = feature.patch.find(found.row * feature.row_stride);
@@ -60,17 +64,17 @@ struct lane_indices {
     }
   }
 
-  /// The usual case, for the whole warp: each index is its own row.
-  [[nodiscard]] ROWPOOL_DEVICE bool all_plain(const device_feature& feature) const {
+  /// Whether, in the whole warp, every index is valid and is its own row.
+  [[nodiscard]] ROWPOOL_DEVICE bool all_direct(const device_feature& feature) const {
     bool plain = true;
 #pragma unroll
     for (int r = 0; r < Count; ++r) {
-      plain &= !present[r] | (is_below(rows[r], feature.plain_ids) & (rows[r] != feature.padding));
+      plain &= !present[r] | (is_below(rows[r], feature.direct_ids) & (rows[r] != feature.padding));
     }
     return __all_sync(all_lanes, plain);
   }
 
-  /// Any other case. An index that reads no row is no longer present.
+  /// Checks and remaps the indices. One that reads no row is no longer present.
   ROWPOOL_DEVICE void check(warp_tile& tile, const device_feature& feature, bounds_policy policy) {
 #pragma unroll
     for (int r = 0; r < Count; ++r) {
@@ -113,7 +117,8 @@ struct lane_indices {
 };
 
 /// Each group resolves its own `count` indices from `begin` on, at most `lane_rows` a lane. Those
-/// that read no row are left out, so that the loops over the tile test nothing. Returns the rest.
+/// that read no row are left out, so that the loops over the tile test nothing. Returns how many
+/// remain.
 ROWPOOL_DEVICE int resolve_tile(warp_tile& tile, const lane_group& group,
                                 const device_feature& feature, const bag_source& source,
                                 std::int64_t begin, int count, const bounds_policy& policy,
@@ -124,7 +129,7 @@ ROWPOOL_DEVICE int resolve_tile(warp_tile& tile, const lane_group& group,
   for (int r = 0; r < lane_rows; ++r) {
     places[r] = group.lane + r * group.size;
   }
-  if (!own.all_plain(feature)) {
+  if (!own.all_direct(feature)) {
     own.check(tile, feature, policy);
     count = 0;
 #pragma unroll

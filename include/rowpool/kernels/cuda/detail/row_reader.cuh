@@ -1,6 +1,9 @@
 #pragma once
 
-// Loads and decodes one lane's slice of a row. The results are those of `decode_value`.
+// Loads one lane's slice of a row and decodes it with the format's `lane` codec.
+//
+// A `row_reader` is compiled for each format and each width of load. A `format_set` chooses among
+// them at run time, once for a tile of rows, so that one kernel serves all tables.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +14,7 @@
 
 namespace rowpool::detail::gpu {
 
-/// One load, through the read-only cache.
+/// Loads `Count` words with one instruction, through the read-only cache.
 template <class Word, int Count>
 ROWPOOL_DEVICE pack<Word, Count> load_words(const std::byte* from) {
   constexpr bool floats = std::is_same_v<Word, float>;
@@ -29,7 +32,7 @@ ROWPOOL_DEVICE pack<Word, Count> load_words(const std::byte* from) {
   }
 }
 
-/// Up to four bytes at any alignment.
+/// Loads up to four bytes at any alignment.
 ROWPOOL_DEVICE std::uint32_t load_bytewise(const std::byte* from, int available) {
   std::uint32_t word = 0;
 #pragma unroll
@@ -57,7 +60,7 @@ struct row_reader {
   static constexpr int words = bytes / sizeof(word_type);
   using slice = pack<word_type, words>;
 
-  /// `available` is what the row has from `from` on.
+  /// `available` is the number of bytes that the row has from `from` on.
   ROWPOOL_DEVICE static slice load(const std::byte* from, int available) {
     if constexpr (bytewise) {
       const std::uint32_t gathered = load_bytewise(from, available);
@@ -128,7 +131,7 @@ struct format_set {
 
 using all_formats = listed_formats::as<format_set>;
 
-/// Some of a feature's columns, from a multiple of 8 on, for groups of `lanes`.
+/// Locates `columns` of a feature from `first_column`, a multiple of 8, for groups of `lanes`.
 ROWPOOL_DEVICE column_panel panel_of(const device_feature& feature, int lanes, int first_column,
                                      int columns) {
   return {std::int64_t{first_column >> 3} * feature.bits, (columns * feature.bits + 7) >> 3, lanes};
@@ -159,7 +162,7 @@ struct loaded_scales {
     };
     const std::byte* bias = table.bias(row);
     if (table.layout.scales == scale_placement::separate && !is_below(row, table.rows)) {
-      // A stand-in.
+      // A patched row lies outside the table, and has its scale and bias behind its codes.
       scale = table.row(row) + code_bytes(table.layout.format, table.width);
       bias = scale + (halves ? 2 : 4);
     }

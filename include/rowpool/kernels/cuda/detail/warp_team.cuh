@@ -1,5 +1,7 @@
 #pragma once
 
+// Lets the training steps, which are written once for any team, run on a warp.
+
 #include <cstdint>
 
 #include <rowpool/kernels/cuda/detail/lanes.cuh>

@@ -31,7 +31,7 @@ struct resolved_bags {
   std::int32_t count;
   float* out;
   std::int64_t out_stride;
-  /// Lets a kernel write whole lines straight to memory. `kernel_set::fence` must follow.
+  /// Lets a kernel use non-temporal stores. `kernel_set::fence` must follow.
   bool bypass_cache = false;
 };
 
@@ -39,8 +39,8 @@ struct resolved_bags {
 struct row_decoding {
   address scale_offset;
   address bias_offset;
-  address header_bytes;   ///< Of a row, before its codes,
-  address trailer_bytes;  ///< and after them.
+  address header_bytes;   ///< A row's bytes before its codes.
+  address trailer_bytes;  ///< A row's bytes after its codes.
   rowpool::scale_type scale_type;
   bool separate_scales;
   bool fp16_pairs;         ///< Each FP16 scale has its bias right behind it.
@@ -48,24 +48,24 @@ struct row_decoding {
   fp8_format fp8;
 };
 
-struct column_pass;
+struct column_range;
 
 /// Reduces one range of columns of every bag, and prefetches those columns of rows to come.
-using pass_kernel = void(const resolved_bags&, const column_pass&, const row_decoding&);
+using reduce_kernel = void(const resolved_bags&, const column_range&, const row_decoding&);
 
-struct column_pass {
-  pass_kernel* kernel;
-  std::int32_t column;  ///< In the output.
+struct column_range {
+  reduce_kernel* kernel;
+  std::int32_t column;  ///< The first, in the output.
   std::int32_t columns;
-  std::size_t code_offset;  ///< Of the first column, from a row's start.
+  std::size_t code_offset;  ///< Bytes from a row's start to the first column.
 };
 
-using pass_kernels = std::array<pass_kernel*, 3>;  ///< By `reduction`.
+using reduce_kernels = std::array<reduce_kernel*, 3>;  ///< By `reduction`.
 
 /// Kernels that keep a block of columns in registers, and take any multiple of that block.
 struct block_kernels {
   std::int32_t columns;
-  pass_kernels kernels;
+  reduce_kernels kernels;
 };
 
 struct float_rows {
@@ -95,7 +95,7 @@ using copy_kernel = void(const resolved_bags& from, std::size_t bytes, std::int3
 
 struct format_kernels {
   std::span<const block_kernels> blocks;  ///< Widest first.
-  pass_kernels any_width;                 ///< For columns that no block fits.
+  reduce_kernels any_width;               ///< For columns that no block fits.
   encode_kernel* encode;                  ///< Null for a read-only format.
 };
 

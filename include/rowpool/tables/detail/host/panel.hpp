@@ -47,16 +47,16 @@ class panel {
     if (done < width_) {
       add(format.any_width[which], done, width_ - done);
     }
-    for (column_pass& pass : passes_) {
-      pass.code_offset = static_cast<std::size_t>(
-          code_offset(table.layout) + code_bytes(table.layout.format, first_column + pass.column));
+    for (column_range& range : ranges_) {
+      range.code_offset = static_cast<std::size_t>(
+          code_offset(table.layout) + code_bytes(table.layout.format, first_column + range.column));
     }
   }
 
   /// Reduces each bag into `width()` floats.
   void run(const resolved_bags& bags) const {
-    for (std::size_t p = 0; p < pass_count_; ++p) {
-      passes_[p].kernel(bags, passes_[p], decoding_);
+    for (std::size_t p = 0; p < range_count_; ++p) {
+      ranges_[p].kernel(bags, ranges_[p], decoding_);
     }
   }
 
@@ -83,15 +83,15 @@ class panel {
             fp8_format_of(table.layout)};
   }
 
-  void add(pass_kernel* kernel, std::int32_t column, std::int32_t columns) {
-    passes_[pass_count_++] = {kernel, column, columns, 0};
+  void add(reduce_kernel* kernel, std::int32_t column, std::int32_t columns) {
+    ranges_[range_count_++] = {kernel, column, columns, 0};
   }
 
   std::int32_t width_;
   std::int32_t block_columns_ = 0;
-  std::size_t pass_count_ = 0;
+  std::size_t range_count_ = 0;
   row_decoding decoding_;
-  std::array<column_pass, 3> passes_{};
+  std::array<column_range, 3> ranges_{};
 };
 
 }  // namespace rowpool::detail::host

@@ -1,5 +1,11 @@
 #pragma once
 
+// The host's kernels in plain C++, which need no library. They are the whole of the portable back
+// end, and the SIMD kernel sets use them for columns that no vector fits.
+//
+// A reduction adds one row at a time into the output, a value at a time, by the format's own
+// `decode`.
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -14,9 +20,9 @@
 namespace rowpool::detail::host {
 
 template <row_format Format, reduction Reduction>
-void fold_row(const resolved_bags& bags, const column_pass& pass, const row_decoding& decoding,
+void fold_row(const resolved_bags& bags, const column_range& range, const row_decoding& decoding,
               std::int32_t i, bool first, float* out) {
-  const std::byte* codes = bytes_at(bags.rows[i] + pass.code_offset);
+  const std::byte* codes = bytes_at(bags.rows[i] + range.code_offset);
   const float weight = Reduction == reduction::single ? 1 : bags.weights[i];
   const fp8_format fp8 = decoding.fp8;
   [[maybe_unused]] float scale = 1;
@@ -25,7 +31,7 @@ void fold_row(const resolved_bags& bags, const column_pass& pass, const row_deco
     scale = load_scale(bytes_at(bags.scales[i] + decoding.scale_offset), decoding.scale_type);
     bias = load_scale(bytes_at(bags.scales[i] + decoding.bias_offset), decoding.scale_type);
   }
-  const std::int32_t columns = pass.columns;
+  const std::int32_t columns = range.columns;
   for (std::int32_t column = 0; column < columns; ++column) {
     float value = format_traits<Format>::decode(codes, column, fp8);
     if constexpr (has_scales(Format)) {
@@ -42,29 +48,29 @@ void fold_row(const resolved_bags& bags, const column_pass& pass, const row_deco
 }
 
 template <row_format Format, reduction Reduction>
-void portable_pass(const resolved_bags& bags, const column_pass& pass,
-                   const row_decoding& decoding) {
-  const auto bytes = static_cast<std::size_t>(code_bytes(Format, pass.columns));
+void portable_reduce(const resolved_bags& bags, const column_range& range,
+                     const row_decoding& decoding) {
+  const auto bytes = static_cast<std::size_t>(code_bytes(Format, range.columns));
   std::int32_t begin = bags.begin;
   for (std::int32_t bag = 0; bag < bags.count; ++bag) {
-    float* out = bags.out + bag * bags.out_stride + pass.column;
-    std::fill_n(out, pass.columns, 0.0F);
+    float* out = bags.out + bag * bags.out_stride + range.column;
+    std::fill_n(out, range.columns, 0.0F);
     for (std::int32_t i = begin; i < bags.ends[bag]; ++i) {
-      prefetch_lines(bags.rows[i + decoding.lookahead] + pass.code_offset, bytes);
-      fold_row<Format, Reduction>(bags, pass, decoding, i, i == begin, out);
+      prefetch_lines(bags.rows[i + decoding.lookahead] + range.code_offset, bytes);
+      fold_row<Format, Reduction>(bags, range, decoding, i, i == begin, out);
     }
     if constexpr (Reduction == reduction::sum) {
       const float factor = bags.factors[bag];
-      std::transform(out, out + pass.columns, out, [factor](float sum) { return sum * factor; });
+      std::transform(out, out + range.columns, out, [factor](float sum) { return sum * factor; });
     }
     begin = bags.ends[bag];
   }
 }
 
 template <row_format Format>
-inline constexpr pass_kernels portable_passes = {portable_pass<Format, reduction::sum>,
-                                                 portable_pass<Format, reduction::max>,
-                                                 portable_pass<Format, reduction::single>};
+inline constexpr reduce_kernels portable_reducers = {portable_reduce<Format, reduction::sum>,
+                                                     portable_reduce<Format, reduction::max>,
+                                                     portable_reduce<Format, reduction::single>};
 
 template <row_format Format>
 void portable_encode(const float_rows& rows, const row_scaling* scalings, const fp8_format& fp8,
@@ -132,7 +138,7 @@ inline const kernel_set& portable_kernels() {
   static constexpr kernel_set kernels{
       "portable",
       listed_formats::table([]<class Traits>(Traits /*traits*/) {
-        format_kernels made{{}, portable_passes<Traits::compiled_as>, nullptr};
+        format_kernels made{{}, portable_reducers<Traits::compiled_as>, nullptr};
         if constexpr (Traits::writable) {
           made.encode = portable_encode<Traits::compiled_as>;
         }
