@@ -13,7 +13,7 @@
 namespace rowpool::detail::gpu {
 namespace {
 
-status queue_conversion(const device_model& device, const convert_job& job, fault_record* record,
+status queue_conversion(const gpu_traits& device, const convert_job& job, fault_record* record,
                         cudaStream_t stream) {
   ROWPOOL_TRY(clear(stream, record));
   if (job.from.rows == 0) {
@@ -23,10 +23,10 @@ status queue_conversion(const device_model& device, const convert_job& job, faul
   device_conversion call{
       prepare_feature(job.from, {}), job.to, shape.run, false, false, record, job.clipping()};
   if (job.all_or_nothing && job.may_refuse()) {
-    call.only_checks = true;
+    call.check_only = true;
     ROWPOOL_TRY(launch(convert_kernel(), shape.blocks, stream, call));
-    call.only_checks = false;
-    call.gated = true;
+    call.check_only = false;
+    call.skip_after_fault = true;
   }
   return launch(convert_kernel(), shape.blocks, stream, call);
 }
@@ -42,7 +42,7 @@ status queue_job(cudaStream_t stream, const convert_job& job) {
   ROWPOOL_TRY(about(check_table_reach(memory, job.to.with_remap({})), "the destination"));
   ROWPOOL_TRY(memory.check_registered("first_fault", job.first_fault));
   const auto queue = [&](fault_record* record) {
-    return queue_conversion(device->model, job, record, stream);
+    return queue_conversion(device->traits, job, record, stream);
   };
   // A new table is complete when it is returned, for whichever stream reads it.
   if (job.all_or_nothing && (job.first_fault != nullptr || !job.may_refuse())) {

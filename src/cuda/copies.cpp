@@ -1,6 +1,8 @@
 #include "src/cuda/copies.hpp"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 
 #include "src/cuda/runtime.hpp"
 

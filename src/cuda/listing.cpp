@@ -188,7 +188,7 @@ status check_sequence(const prepared_plan& plan, const device_lookup& call, std:
     return {};
   }
   const feature_grid grid =
-      feature_grid_for(plan.state.model, call.request.features, most_bags, block_threads);
+      feature_grid_for(plan.state.traits, call.request.features, most_bags, block_threads);
   return launch(sequence_check_kernel(), dimensions_of(grid), block_threads, stream, call);
 }
 

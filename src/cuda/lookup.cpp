@@ -38,7 +38,7 @@ status check_options(const prepared_plan& plan, const lookup_options& options,
 
 status launch_pooled(const prepared_plan& plan, const lookup_job& job, const request_extent& extent,
                      device_lookup call, workspace& scratch, cudaStream_t stream) {
-  const device_model& device = plan.state.model;
+  const gpu_traits& device = plan.state.traits;
   if (extent.bags == 0 && job.vbe == nullptr) {
     return {};
   }
@@ -46,13 +46,13 @@ status launch_pooled(const prepared_plan& plan, const lookup_job& job, const req
       pooled_shape(device, plan.most_groups, extent.bags, extent.most_bags, extent.indices);
   call.items = job.vbe != nullptr ? int64_max : extent.bags;
   call.run = shape.run;
-  if (spreads_bags(device, extent.longest_bag)) {
-    call.queue = scratch.take_queue(most_pieces(extent.indices), plan.piece_floats);
+  if (splits_long_bags(device, extent.longest_bag)) {
+    call.queue = scratch.take_queue(max_pieces(extent.indices), plan.piece_floats);
   }
   ROWPOOL_TRY(clear(stream, call.queue.claimed));
   ROWPOOL_TRY(launch(pool_kernel(), shape.blocks, stream, call));
   return call.queue.capacity > 0
-             ? launch(long_bag_kernel(), spread_blocks(device, call.queue.capacity), stream, call)
+             ? launch(long_bag_kernel(), long_bag_blocks(device, call.queue.capacity), stream, call)
              : status{};
 }
 
@@ -63,7 +63,7 @@ status launch_sequence(const prepared_plan& plan, const request_extent& extent, 
   if (call.items == 0 || extent.most_bags == 0) {
     return {};
   }
-  const launch_shape shape = gather_shape(plan.state.model, call.items);
+  const launch_shape shape = gather_shape(plan.state.traits, call.items);
   call.run = shape.run;
   return launch(sequence_kernel(), shape.blocks, stream, call);
 }
@@ -72,7 +72,7 @@ status launch_counting(const prepared_plan& plan, const lookup_job& job,
                        const request_extent& extent, const device_lookup& call,
                        cudaStream_t stream) {
   const feature_grid grid =
-      feature_grid_for(plan.state.model, call.request.features, extent.indices, 8 * block_threads);
+      feature_grid_for(plan.state.traits, call.request.features, extent.indices, 8 * block_threads);
   return launch(count_kernel(), dimensions_of(grid), block_threads, stream, call, job.kind,
                 job.options.counters.data());
 }
@@ -135,7 +135,7 @@ status queue_job(cudaStream_t /*stream*/, lookup_size_job& job) {
   job.bytes = version_bytes(plan) +
               workspace::listing_bytes(
                   {features, features * job.limits.ranks, features + job.limits.bags}) +
-              workspace::queue_bytes(most_pieces(job.limits.indices), plan.piece_floats);
+              workspace::queue_bytes(max_pieces(job.limits.indices), plan.piece_floats);
   return {};
 }
 

@@ -25,14 +25,14 @@ namespace rowpool::detail::gpu {
 namespace {
 
 struct device_runner {
-  device_model model;
+  gpu_traits traits;
   cudaStream_t stream;
   fault_record* record;
 
   template <class Pass>
   status start(void (*kernel)(Pass, fault_record*), std::int64_t threads, const Pass& pass) const {
     return threads > 0 ? launch(reinterpret_cast<const void*>(kernel),
-                                striding_blocks(model, threads), stream, pass, record)
+                                striding_blocks(traits, threads), stream, pass, record)
                        : status{};
   }
 
@@ -70,7 +70,7 @@ status queue_pass(cudaStream_t stream, const pass_ref& pass, fault_record* recor
   const profiler_range range("operator");
   const auto device = current_device_state();
   ROWPOOL_TRY(device.status());
-  const device_runner runner{device->model, stream, record};
+  const device_runner runner{device->traits, stream, record};
   return pass.visit([&]<class Pass>(const Pass& each) -> status {
     if constexpr (checks_data<Pass>) {
       if (record == nullptr) {

@@ -198,8 +198,8 @@ result<cuda::device_info> cuda::current_device() {
   cudaDeviceProp properties{};
   ROWPOOL_TRY(detail::gpu::checked(cudaGetDeviceProperties(&properties, state->number),
                                    "query the CUDA device"));
-  return device_info{state->number, properties.name, state->model.architecture,
-                     state->model.multiprocessors};
+  return device_info{state->number, properties.name, state->traits.architecture,
+                     state->traits.multiprocessors};
 }
 
 }  // namespace rowpool

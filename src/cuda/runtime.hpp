@@ -23,7 +23,7 @@ status checked(cudaError_t code, std::string_view action);
 
 struct device_state {
   int number;
-  device_model model;
+  gpu_traits traits;
   bool reads_pageable_memory;
 };
 
@@ -57,7 +57,7 @@ struct reach {
 
   /// For what the runtime clears, which it cannot do in pageable memory on any device.
   status check_registered(std::string_view name, const void* pointer) const {
-    return reach{{device.number, device.model, false}, stream}.check_reach(name, pointer);
+    return reach{{device.number, device.traits, false}, stream}.check_reach(name, pointer);
   }
 };
 
@@ -76,12 +76,12 @@ status launch(const void* kernel, int blocks, cudaStream_t stream, const Argumen
 }
 
 /// For a kernel whose threads stride over its work.
-inline int striding_blocks(const device_model& model, std::int64_t threads) {
-  return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * model.multiprocessors));
+inline int striding_blocks(const gpu_traits& traits, std::int64_t threads) {
+  return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * traits.multiprocessors));
 }
 
 inline dim3 dimensions_of(const feature_grid& grid) {
-  return {static_cast<unsigned>(grid.blocks_a_feature), static_cast<unsigned>(grid.features)};
+  return {static_cast<unsigned>(grid.blocks_per_feature), static_cast<unsigned>(grid.features)};
 }
 
 /// Queues the setting of every byte of `count` values, unless `first` is null.

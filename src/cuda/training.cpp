@@ -17,7 +17,7 @@ namespace {
 
 /// For a warp each of `items`.
 int blocks_for(const prepared_plan& plan, std::int64_t items) {
-  return warp_each_blocks(plan.state.model, items);
+  return warp_per_item_blocks(plan.state.traits, items);
 }
 
 result<std::int64_t> sort_bytes(const train::trainer_state& trainer, std::int64_t positions) {
@@ -42,7 +42,7 @@ status queue_request(const prepared_plan& plan, const train::grouping_job& job, 
   }
   ROWPOOL_TRY(clear(stream, job.all.bags, static_cast<std::size_t>(job.all.bag_count)));
   const feature_grid grid =
-      feature_grid_for(plan.state.model, call->request.features, bags, block_warps);
+      feature_grid_for(plan.state.traits, call->request.features, bags, block_warps);
   return launch(group_request_kernel(), dimensions_of(grid), block_threads, stream, *call, job.all);
 }
 
@@ -72,7 +72,7 @@ status queue_backward(const prepared_plan& plan, const train::backward_call& cal
                        stream, all));
     // Few blocks, since it nearly always has nothing to do.
     ROWPOOL_TRY(launch(check_rows_kernel(),
-                       std::min(blocks_for(plan, most_rows), plan.state.model.multiprocessors),
+                       std::min(blocks_for(plan, most_rows), plan.state.traits.multiprocessors),
                        stream, call));
   }
   ROWPOOL_TRY(launch(begin_backward_kernel(), dim3(1), 1, stream, call, record));

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
+#include <cstddef>
+#include <cstdint>
 
 #include <rowpool/backend/detail/workspace_allocator.hpp>
 #include <rowpool/storage/detail/mover.hpp>
@@ -49,15 +50,15 @@ class buffer {
     return {};
   }
 
-  /// Calls `carve(workspace_allocator&)` to measure, and again to hand out the host's memory.
-  template <class Carve>
-  status lay_out(on where, mover& moves, const Carve& carve) {
+  /// Calls `divide(workspace_allocator&)` to measure, and again to hand out the host's memory.
+  template <class Divide>
+  status lay_out(on where, mover& moves, const Divide& divide) {
     workspace_allocator parts;
-    carve(parts);
+    divide(parts);
     ROWPOOL_TRY(reserve(parts.bytes(), where, moves));
     used_ = parts.bytes();
     parts = workspace_allocator({host(), to_size(used_)});
-    carve(parts);
+    divide(parts);
     return {};
   }
 

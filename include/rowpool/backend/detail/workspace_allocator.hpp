@@ -21,7 +21,7 @@ class workspace_allocator {
   template <class T>
   T* allocate(std::int64_t count) {
     T* first = start_ != nullptr && count > 0 ? reinterpret_cast<T*>(start_ + used_) : nullptr;
-    // Saturating, at far more than any machine has.
+    // Saturating, at far more than any memory.
     used_ += round_up(std::min(count, std::int64_t{1} << 52) * std::int64_t{sizeof(T)}, alignment);
     return first;
   }

@@ -34,7 +34,7 @@ class block_call : public call {
     return found;
   }
 
-  /// The same, of one that has been checked.
+  /// The rows of a matrix that `matrix` has checked.
   static rows_of_bytes rows_in(const any_view& given) {
     const std::int64_t bytes = (given.rank == 2 ? given.shape[1] : 1) * given.type.bytes;
     return {const_cast<std::byte*>(given.data), given.rows(), bytes,

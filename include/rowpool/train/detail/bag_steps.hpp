@@ -135,7 +135,7 @@ ROWPOOL_HOST_DEVICE void differentiate_weights(const Team& team, const grouped& 
       const contribution own = contribution::at(all, position);
       float product = 0;
       for (std::int64_t column = team.lane(); column < table.weights.width; column += Team::size) {
-        product += own.pass(float_at(own.gradient, all.gradient_format, column), column, limit) *
+        product += own.masked(float_at(own.gradient, all.gradient_format, column), column, limit) *
                    value_at(table, row, column);
       }
       product = team.sum(product);

@@ -47,7 +47,8 @@ struct optimizer_list : type_list<Each...> {
   }
 };
 
-/// Those that the CUDA library, the C ABI and rowpool-bench have compiled in, in the ABI's order.
+/// The optimizers that the CUDA library, the C ABI and rowpool-bench have compiled in, in the ABI's
+/// order.
 using built_in_optimizers = optimizer_list<sgd, adagrad, rowwise_adagrad, adam,
                                            partial_rowwise_adam, lamb, partial_rowwise_lamb, lars>;
 

@@ -122,7 +122,7 @@ ROWPOOL_HOST_DEVICE std::uint64_t first_bad_entry(const Team& team, const backwa
                 : contribution::at(all, all.sorted_positions[i]);
       const float value = float_at(term.gradient, all.gradient_format, column);
       // The winners of a maximum are not known yet, so every row counts as one.
-      sum += term.coefficient * contribution{}.pass(value, column, call.limit);
+      sum += term.coefficient * contribution{}.masked(value, column, call.limit);
       first_bad = is_finite(value) && is_finite(rate * sum) ? first_bad : i;
     }
     squares += is_finite(sum) ? sum * sum : 0;

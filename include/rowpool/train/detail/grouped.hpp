@@ -143,9 +143,10 @@ struct contribution {
     return {bag.gradient, is_max ? all.winners_of(position) : nullptr, own.coefficient};
   }
 
-  /// One column's, before the coefficient. `limit` is 0 if gradients are not clipped.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE float pass(float value, std::int64_t column,
-                                               float limit) const {
+  /// One column's gradient, clipped, and 0 where the row lost a maximum. It lacks the coefficient.
+  /// `limit` is 0 if gradients are not clipped.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE float masked(float value, std::int64_t column,
+                                                 float limit) const {
     const bool wins = winners == nullptr || (winners[column >> 5] >> (column & 31) & 1U) != 0;
     return !wins ? 0 : (limit > 0 ? clamp(value, -limit, limit) : value);
   }
