@@ -104,7 +104,7 @@ class ranks_rig {
         const rank_batch given = batch_of(rank_, number);
         return sharded->send(request_of(given), given.samples).value();
       };
-      const dist::batch now = next.state() != nullptr ? next : send(step.count);
+      const dist::batch now = detail::internals::state_of(next) ? next : send(step.count);
       next = steps > 1 ? send(step.count + 1) : dist::batch();
       sharded->prefetch(next);
       require_ok(

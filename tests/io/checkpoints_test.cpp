@@ -111,7 +111,7 @@ TEST_CASE("the slots of a cache are neither saved nor loaded as rows") {
   const scratch folder;
   std::vector<io::named_trained_table> tables{{"w", on.table(2, 1, {1, 2})}};
   require_ok(io::save_checkpoint(folder / "rows", tables, sgd::name, {}));
-  tables[0].table = tables[0].table.in_slots(on.put(longs{1, 0}).data());
+  detail::internals::state_of(tables[0].table).slot_ids = on.put(longs{1, 0}).data();
   check_invalid(io::save_checkpoint(folder / "slots", tables, sgd::name, {}), {"slots"});
   check_invalid(io::load_checkpoint(folder / "rows", tables, sgd::name).status(), {"slots"});
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <rowpool/core/detail/bits.hpp>
 #include <rowpool/core/detail/config.hpp>
 
 namespace rowpool::cache::detail {
