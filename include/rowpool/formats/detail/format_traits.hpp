@@ -35,7 +35,8 @@
 
 namespace rowpool::detail {
 
-// Version 14 of clang-format cannot lay out concepts.
+// Clang 14 needs each `typename` below, and its clang-format cannot lay out concepts.
+// NOLINTBEGIN(readability-redundant-typename)
 // clang-format off
 
 /// `Traits` has its name and sizes, and codecs for single values.
@@ -87,6 +88,7 @@ concept vector_codec_of =
      });
 
 // clang-format on
+// NOLINTEND(readability-redundant-typename)
 
 /// Formats in the order of their enumerators, and their properties by `row_format` at run time.
 template <row_format_traits... Traits>
