@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include <rowpool/train/detail/built_in_optimizers.hpp>
 #include <rowpool/train/optimizers.hpp>
 
 #include "src/reference/reference.hpp"
