@@ -33,22 +33,20 @@ using passes = rowpool::detail::type_list<
     struct running_sums, struct row_sums, struct number_segments, struct sum_segments,
     struct fill_entries, struct write_dense, struct write_jagged, struct total_lengths,
     struct sum_chosen, struct write_lengths, struct copy_chosen_rows, struct copy_chosen,
-    struct list_keys, struct sum_copies, struct scatter_positions, struct check_inverse,
-    struct check_expansion, struct list_id_keys, struct count_distinct, struct write_distinct,
-    struct deal_distinct, struct check_sharding, struct check_batch_total, struct count_buckets,
-    struct fill_buckets, struct copy_runs, struct check_runs, struct sum_blocks, struct sum_widths,
-    struct list_blocks, struct check_bags, struct expand_rows, struct sum_block_sizes,
-    struct collapse_rows, struct check_range, struct check_rising, struct check_ends,
-    struct check_room, struct sum_lengths>;
+    struct sum_copies, struct scatter_positions, struct check_inverse, struct check_expansion,
+    struct list_id_keys, struct write_distinct, struct deal_distinct, struct check_sharding,
+    struct check_batch_total, struct count_buckets, struct fill_buckets, struct copy_runs,
+    struct check_runs, struct sum_blocks, struct sum_widths, struct list_blocks, struct check_bags,
+    struct expand_rows, struct sum_block_sizes, struct collapse_rows, struct check_range,
+    struct check_rising, struct check_ends, struct check_room, struct sum_lengths>;
 }
 
 namespace cache::detail {
 using passes = rowpool::detail::type_list<
-    struct make_keys, struct list_sort_keys, struct count_runs, struct list_runs,
-    struct measure_runs, struct count_kept, struct move_kept, struct find_slots, struct take_hits,
-    struct place_misses, struct count_misses, struct list_misses, struct tally_batch,
-    struct mark_ways, struct count_dirty, struct list_dirty, struct check_slots,
-    struct copy_slot_rows, struct locate_rows>;
+    struct make_keys, struct list_runs, struct measure_runs, struct count_kept, struct move_kept,
+    struct find_slots, struct take_hits, struct place_misses, struct count_misses,
+    struct list_misses, struct tally_batch, struct mark_ways, struct count_dirty, struct list_dirty,
+    struct check_slots, struct copy_slot_rows, struct locate_rows>;
 }
 
 namespace dist::detail {
@@ -62,8 +60,9 @@ using all_jobs = decltype(type_list<struct lookup_job, struct lookup_size_job, s
                                     struct convert_job, struct scratch_size_job>() +
                           train::jobs());
 
-using all_passes = decltype(type_list<struct sort_keys>() + live::passes() + ops::detail::passes() +
-                            cache::detail::passes() + dist::detail::passes());
+using all_passes =
+    decltype(type_list<struct list_keys, struct sort_keys, struct count_runs>() + live::passes() +
+             ops::detail::passes() + cache::detail::passes() + dist::detail::passes());
 
 /// Refers to a job or a pass of `List`. It brings the host's code for that, so that a header-only
 /// program compiles only the work that it does.

@@ -50,6 +50,10 @@ class call : public pass_call {
     return data;
   }
 
+  void matrix(std::string_view name, const byte_rows& given) {
+    pointer(name, given.data, given.bytes > 0 ? given.rows : 0);
+  }
+
   prefix first_of(std::int64_t capacity, const std::int64_t* count) {
     return {capacity, pointer("count", count, count != nullptr ? 1 : 0)};
   }

@@ -5,12 +5,33 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
+#include <type_traits>
 
 #include <rowpool/backend/any_executor.hpp>
 #include <rowpool/backend/faults.hpp>
-#include <rowpool/cache/detail/byte_rows.hpp>
+#include <rowpool/cache/detail/ways.hpp>
+#include <rowpool/core/detail/byte_rows.hpp>
+#include <rowpool/core/detail/checks.hpp>
+#include <rowpool/core/tensor_view.hpp>
 
 namespace rowpool::cache::detail {
+
+template <class T>
+result<byte_rows> rows_of(std::string_view name, const tensor_view<T, 2>& given, access use) {
+  constexpr std::int64_t element = sizeof(T);
+  if (given.shape[0] < 0 || given.shape[1] < 0 || !product_fits(given.shape[1], element) ||
+      !product_fits(magnitude(given.strides[0]), element) ||
+      (given.strides[1] != 1 && given.shape[1] > 1)) {
+    return invalid(name, " is ", given.shape[0], " x ", given.shape[1], " with a column stride of ",
+                   given.strides[1], "; expected a row-major matrix");
+  }
+  const byte_rows made{
+      reinterpret_cast<std::byte*>(const_cast<std::remove_const_t<T>*>(given.data)), given.shape[0],
+      element * given.shape[1], element * given.strides[0]};
+  ROWPOOL_TRY(check_stride(name, made.stride, made.bytes, made.rows, use));
+  return made;
+}
 
 ROWPOOL_COMPILED status masked_copy(const any_executor& exec, const result<byte_rows>& slotted,
                                     const result<byte_rows>& listed, index_span slots,

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include <rowpool/backend/detail/pass_shapes.hpp>
+#include <rowpool/backend/detail/sort_passes.hpp>
 #include <rowpool/cache/directory.hpp>
 
 namespace rowpool::cache::detail {
@@ -49,28 +49,6 @@ struct make_keys : for_items {
     const std::int64_t index = indices[i];
     const bool cached = range.first >= 0 && index >= 0 && index < range.rows;
     keys[i] = cached && index <= int64_max - range.first ? range.first + index : none;
-  }
-};
-
-/// What negative keys sort as: above all others, and different from them in as few bits as can be.
-inline constexpr std::uint64_t skipped_key = std::uint64_t{1} << 63;
-
-struct list_sort_keys : for_items {
-  const std::int64_t* keys;
-  sort_arrays room;
-
-  ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
-    room.keys[i] = keys[i] < 0 ? skipped_key : static_cast<std::uint64_t>(keys[i]);
-    room.positions[i] = i;
-  }
-};
-
-/// Numbers the runs of equal keys.
-struct count_runs : for_sums {
-  const std::uint64_t* sorted;
-
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t term(std::int64_t j) const {
-    return sorted[j] != skipped_key && (j == 0 || sorted[j] != sorted[j - 1]) ? 1 : 0;
   }
 };
 

@@ -114,7 +114,7 @@ ROWPOOL_COMPILED status unique(const any_executor& exec, std::span<const std::in
   const call::scratch scratch = op.allocate_scratch(size);
   const sort_arrays& room = scratch.sorting.room;
 
-  op.run(list_sort_keys{{size, 24}, keys.data(), room});
+  op.run(list_keys{{size, 24}, keys, room});
   op.run(sort_keys{room, size, 64});
   op.run(count_runs{scratch.sums, room.sorted_keys});
   op.run(list_runs{

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include <rowpool/backend/detail/pieces.hpp>
-#include <rowpool/cache/detail/byte_rows.hpp>
 #include <rowpool/cache/detail/key_passes.hpp>
+#include <rowpool/core/detail/byte_rows.hpp>
 
 namespace rowpool::cache::detail {
 

@@ -33,8 +33,8 @@ ROWPOOL_COMPILED status masked_copy(const any_executor& exec, const result<byte_
                    " bytes; expected at least ", slots.size(), " of ", slotted->bytes);
   }
   return with_slot_checks(device_of(exec), first_fault, [&](call& op, bool checks) {
-    op.pointer(puts ? "to" : "from", slotted->data, slotted->size());
-    op.pointer(puts ? "from" : "to", listed->data, listed->size());
+    op.matrix(puts ? "to" : "from", *slotted);
+    op.matrix(puts ? "from" : "to", *listed);
     op.read("slots", slots);
     const prefix used = op.first_of(slots.size(), count);
     if (checks) {
@@ -61,8 +61,8 @@ ROWPOOL_COMPILED status find_addresses(const any_executor& exec, const result<by
   ROWPOOL_TRY(pad.status());
   const std::int64_t size = inverse.empty() ? slots.size() : inverse.size();
   return with_slot_checks(device_of(exec), first_fault, [&](call& op, bool checks) {
-    op.pointer("rows", cached->data, cached->size());
-    op.pointer("pad", pad->data, pad->size());
+    op.matrix("rows", *cached);
+    op.matrix("pad", *pad);
     op.read("slots", slots);
     op.read("inverse", inverse);
     void** to =

@@ -10,19 +10,10 @@
 #include <string_view>
 
 #include <rowpool/backend/detail/pass_call.hpp>
+#include <rowpool/core/detail/byte_rows.hpp>
 #include <rowpool/ops/detail/elements.hpp>
 
 namespace rowpool::ops::detail {
-
-/// A checked view, as rows along its first axis. Sizes are in bytes.
-struct rows_of_bytes {
-  std::byte* data = nullptr;
-  std::int64_t rows = 0;
-  std::int64_t bytes = 0;
-  std::int64_t stride = 0;
-
-  [[nodiscard]] std::int64_t total() const { return rows * bytes; }
-};
 
 inline std::string describe(const any_view& given) {
   constexpr std::array<std::string_view, 4> kinds = {"int", "uint", "float", "bfloat"};
@@ -79,7 +70,7 @@ class arguments : public pass_call {
   }
 
   /// With `strided`, rows may be apart.
-  rows_of_bytes measure(std::string_view name, const any_view& given, access use, bool strided) {
+  byte_rows measure(std::string_view name, const any_view& given, access use, bool strided) {
     require(given.rank >= 1 && given.rank <= max_rank, name, " is left out");
     std::int64_t elements = 1;
     bool dense = true;
@@ -100,8 +91,8 @@ class arguments : public pass_call {
                                     : bytes;
     note(check_stride(name, stride, bytes, given.rows(), use));
     note(check_array(name, given.data, ok() ? total / given.type.bytes : 0, given.type.bytes));
-    return ok() ? rows_of_bytes{const_cast<std::byte*>(given.data), given.rows(), bytes, stride}
-                : rows_of_bytes{};
+    return ok() ? byte_rows{const_cast<std::byte*>(given.data), given.rows(), bytes, stride}
+                : byte_rows{};
   }
 };
 

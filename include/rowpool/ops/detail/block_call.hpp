@@ -17,14 +17,14 @@ class block_call : public call {
   using call::call;
 
   /// A vector is a matrix of one column. All of a call's have one type.
-  rows_of_bytes matrix(std::string_view name, std::size_t number, const any_view& given, access use,
-                       bool must_reach = true) {
+  byte_rows matrix(std::string_view name, std::size_t number, const any_view& given, access use,
+                   bool must_reach = true) {
     if (!ok()) {
       return {};
     }
     pass_.type = typed_ ? pass_.type : given.type;
     typed_ = true;
-    const rows_of_bytes found = measure("it", given, use, true);
+    const byte_rows found = measure("it", given, use, true);
     require(given.rank <= 2 && given.type == pass_.type,
             "expected a matrix, of the same type as the others");
     check_reach("it", must_reach && found.total() > 0 ? found.data : nullptr);
@@ -35,18 +35,18 @@ class block_call : public call {
   }
 
   /// The rows of a matrix that `matrix` has checked.
-  static rows_of_bytes rows_in(const any_view& given) {
+  static byte_rows rows_in(const any_view& given) {
     const std::int64_t bytes = (given.rank == 2 ? given.shape[1] : 1) * given.type.bytes;
     return {const_cast<std::byte*>(given.data), given.rows(), bytes,
             given.rows() > 1 && bytes > 0 ? given.strides[0] * given.type.bytes : bytes};
   }
 
   /// Matrices may interleave, as the columns of one do, but no byte may be in both.
-  void require_apart(const rows_of_bytes& in, const rows_of_bytes& out) {
-    const auto start = [](const rows_of_bytes& each) {
+  void require_apart(const byte_rows& in, const byte_rows& out) {
+    const auto start = [](const byte_rows& each) {
       return static_cast<std::int64_t>(reinterpret_cast<std::intptr_t>(each.data));
     };
-    const auto extent = [](const rows_of_bytes& each) {
+    const auto extent = [](const byte_rows& each) {
       return (each.rows - 1) * each.stride + each.bytes;
     };
     const std::int64_t gap = start(out) - start(in);
@@ -59,14 +59,14 @@ class block_call : public call {
   }
 
   /// Starts a block of `bytes` columns from `first` on, which is zeros unless it gets sources.
-  void add_block(const rows_of_bytes& to, std::int64_t first, std::int64_t bytes) {
+  void add_block(const byte_rows& to, std::int64_t first, std::int64_t bytes) {
     skips_ = !ok() || to.rows == 0 || bytes == 0;
     if (!skips_) {
       start_block({to.data + first, to.stride}, to.rows, bytes);
     }
   }
 
-  void add_source(const rows_of_bytes& from, std::int64_t first) {
+  void add_source(const byte_rows& from, std::int64_t first) {
     if (skips_) {
       return;
     }

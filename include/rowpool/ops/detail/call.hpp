@@ -28,12 +28,12 @@ class call : public arguments {
     admit_array(name, given.data(), given.size(), given.element_bytes(), access::write);
   }
 
-  rows_of_bytes read(std::string_view name, const any_view& given, access use = access::read) {
-    const rows_of_bytes found = measure(name, given, use, false);
+  byte_rows read(std::string_view name, const any_view& given, access use = access::read) {
+    const byte_rows found = measure(name, given, use, false);
     admit_array(name, found.data, found.total(), 1, use);
     return found;
   }
-  rows_of_bytes write(std::string_view name, const any_mutable_view& given) {
+  byte_rows write(std::string_view name, const any_mutable_view& given) {
     return read(name, any_view(given), access::write);
   }
 

@@ -25,7 +25,7 @@ class gather_call : public block_call {
     }
   }
 
-  [[nodiscard]] rows_of_bytes input(std::size_t i) const { return rows_in(inputs_[i].values); }
+  [[nodiscard]] byte_rows input(std::size_t i) const { return rows_in(inputs_[i].values); }
 
   /// The number of the GPU that has input i, if that is another than the executor's.
   std::optional<int> remote_owner(std::size_t i) {
@@ -38,8 +38,8 @@ class gather_call : public block_call {
 
   bool is_remote(std::size_t i) { return remote_owner(i).has_value(); }
 
-  rows_of_bytes output(std::size_t number, const any_mutable_view& out) {
-    const rows_of_bytes found = matrix("out", number, out, access::write);
+  byte_rows output(std::size_t number, const any_mutable_view& out) {
+    const byte_rows found = matrix("out", number, out, access::write);
     for (std::size_t i = 0; ok() && i < inputs_.size(); ++i) {
       require_apart(input(i), found);
     }
@@ -50,8 +50,8 @@ class gather_call : public block_call {
   void begin() { order(true); }
 
   /// Copies input i to the columns of `to` from `first` on. The copy engines need no peer access.
-  void bring(std::size_t i, const rows_of_bytes& to, std::int64_t first) {
-    const rows_of_bytes from = input(i);
+  void bring(std::size_t i, const byte_rows& to, std::int64_t first) {
+    const byte_rows from = input(i);
     if (ok() && from.total() > 0 && is_remote(i)) {
       note(device().copy(
           {to.data + first, to.stride, from.data, from.stride, from.rows, from.bytes}));
@@ -88,7 +88,7 @@ ROWPOOL_COMPILED status merge_pooled_embeddings(const any_executor& exec,
                                                 const any_mutable_view& out, int axis) {
   const options none;
   detail::gather_call op(exec, none, inputs);
-  const detail::rows_of_bytes to = op.output(0, out);
+  const detail::byte_rows to = op.output(0, out);
   op.require(axis == 0 || axis == 1, "axis is ", axis, "; expected 0 or 1");
   op.require(out.rank == 2, "out has ", out.rank, " axes; expected 2");
   const std::size_t along = axis == 0 ? 0 : 1;
@@ -105,7 +105,7 @@ ROWPOOL_COMPILED status merge_pooled_embeddings(const any_executor& exec,
   op.begin();
   std::int64_t done = 0;
   for (std::size_t i = 0; op.ok() && to.total() > 0 && i < inputs.size(); ++i) {
-    const detail::rows_of_bytes from = op.input(i);
+    const detail::byte_rows from = op.input(i);
     op.bring(i, {to.data, from.rows, to.bytes, to.stride}, done);
     done += axis == 0 ? from.rows * to.stride : from.bytes;
   }
@@ -153,10 +153,10 @@ ROWPOOL_COMPILED status sum_reduce_to_one(const any_executor& exec,
                                           std::span<const device_matrix> inputs,
                                           const any_mutable_view& out,
                                           std::span<std::byte> workspace) {
-  using detail::rows_of_bytes;
+  using detail::byte_rows;
   const options given{.workspace = workspace};
   detail::gather_call op(exec, given, inputs);
-  const rows_of_bytes to = op.output(0, out);
+  const byte_rows to = op.output(0, out);
   op.require(!inputs.empty(), "there are no inputs; expected at least one");
   op.require_arithmetic("out", out);
   std::int64_t remote = 0;
@@ -173,7 +173,7 @@ ROWPOOL_COMPILED status sum_reduce_to_one(const any_executor& exec,
   op.begin();
   op.add_block(to, 0, to.bytes);
   for (std::size_t i = 0; op.ok() && to.total() > 0 && i < inputs.size(); ++i) {
-    rows_of_bytes from = op.input(i);
+    byte_rows from = op.input(i);
     if (op.is_remote(i)) {
       from = {op.allocate<std::byte>(to.total()), to.rows, to.bytes, to.bytes};
       op.bring(i, from, 0);

@@ -52,8 +52,8 @@ class expand_call : public block_call {
     run(check_bags{{expansion_.indices.size(), 16}, blocks, keys});
   }
 
-  rows_of_bytes flat;
-  rows_of_bytes rows;
+  byte_rows flat;
+  byte_rows rows;
 
   vbe_blocks blocks{};
 

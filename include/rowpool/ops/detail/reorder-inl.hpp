@@ -83,8 +83,8 @@ ROWPOOL_COMPILED status reorder_batched_ad_indices(const any_executor& exec,
   reorder_call op(exec, options, batch);
   op.read("offsets", offsets);
   op.read("out_offsets", out_offsets);
-  const rows_of_bytes from = op.read("values", values);
-  const rows_of_bytes to = op.write("out", out);
+  const byte_rows from = op.read("values", values);
+  const byte_rows to = op.write("out", out);
   op.require_like("out", out, "values", values, 1);
   op.require_size("offsets", offsets, op.in_bags + 1, "one more than there are bags");
   op.require_size("out_offsets", out_offsets, op.out_bags + 1,

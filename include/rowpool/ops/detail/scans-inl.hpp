@@ -92,8 +92,8 @@ ROWPOOL_COMPILED status segment_sum_csr(const any_executor& exec, std::int64_t b
   using namespace ops::detail;
   call op(exec, options);
   op.read("offsets", offsets);
-  const rows_of_bytes from = op.read("values", values);
-  const rows_of_bytes to = op.write("out", out);
+  const byte_rows from = op.read("values", values);
+  const byte_rows to = op.write("out", out);
   op.require(values.rank == 1, "values has ", values.rank, " axes; expected 1");
   op.require_like("out", out, "values", values, 1);
   op.require_arithmetic("values", values);

@@ -67,8 +67,8 @@ class select_call : public sparse_call {
   }
 
   status backward(const any_view& gradient, const any_mutable_view& of_values) {
-    const rows_of_bytes from = read("gradient", gradient);
-    const rows_of_bytes to = write("out", of_values);
+    const byte_rows from = read("gradient", gradient);
+    const byte_rows to = write("out", of_values);
     require_like("out", of_values, "gradient", gradient, 1);
     require_arithmetic("gradient", gradient);
     const sort_keys sorting = allocate_sort(picks_.chosen.size(), picks_.choices);

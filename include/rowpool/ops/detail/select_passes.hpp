@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rowpool/backend/detail/sort_passes.hpp>
 #include <rowpool/ops/detail/scan_passes.hpp>
 
 namespace rowpool::ops::detail {
@@ -115,16 +116,6 @@ struct copy_chosen : for_segments {
         first = end;
       }
     }
-  }
-};
-
-struct list_keys : for_items {
-  index_span values;
-  sort_arrays room;
-
-  ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
-    room.keys[i] = static_cast<std::uint64_t>(values[i]);
-    room.positions[i] = i;
   }
 };
 

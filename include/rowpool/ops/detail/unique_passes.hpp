@@ -50,14 +50,6 @@ struct list_id_keys : for_items {
   }
 };
 
-struct count_distinct : for_sums {
-  const std::uint64_t* sorted;
-
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t term(std::int64_t j) const {
-    return sorted[j] != int64_max && (j == 0 || sorted[j] != sorted[j - 1]) ? 1 : 0;
-  }
-};
-
 struct write_distinct : for_items {
   keyed_features of;
   sort_arrays room;
