@@ -26,7 +26,8 @@ endif()
 # What depends on the instruction set, and so also runs on emulated processors.
 rowpool_test_program(lookup_test rowpool_test_support)
 rowpool_test(basics lookup_test core/basics_test.cpp LABELS cpu)
-rowpool_test(formats lookup_test formats/floats_test.cpp tables/quantize_test.cpp tables/table_test.cpp LABELS cpu)
+rowpool_test(formats lookup_test formats/floats_test.cpp formats/traits_test.cpp tables/quantize_test.cpp
+                                 tables/table_test.cpp LABELS cpu)
 rowpool_test(launch_choices lookup_test kernels/tuning_test.cpp LABELS cpu)
 rowpool_test(lookup lookup_test ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp lookup/reference_test.cpp
                                 backend/cpu_executor_test.cpp LABELS cpu)

@@ -1,4 +1,12 @@
-// The lookup's inner loop: a block of columns of one bag, reduced in registers.
+// The lookup's inner loop. One call takes a tile of bags whose rows are known, and one range of
+// columns. For each bag, and each block of columns that fits in registers, it walks the bag's rows,
+// prefetches the same columns some rows ahead, and stores the block.
+//
+// - `sum` makes one multiply-add for each vector. An integer row's bias is summed apart.
+// - `select` keeps the maximum, or for a sequence lookup the only row.
+//
+// A `block` is compiled for each format and each power-of-two width. The host's `panel` chooses
+// among them.
 
 #if defined(ROWPOOL_KERNELS_CPU_POOL_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef ROWPOOL_KERNELS_CPU_POOL_INL
@@ -20,11 +28,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace rowpool::detail::simd::HWY_NAMESPACE {
 
-/// `Units` of a codec, side by side. Only a format's widest block `Repeats` across a row.
+/// Reduces the columns of `Units` of a codec, side by side. Only a format's widest block `Repeats`
+/// across a row.
 template <row_format Format, std::size_t Lanes, std::size_t Units, bool Repeats>
 class block {
+  using ops = lanes<Lanes>;
   using unit = codec<Format, Lanes>;
-  using vec = typename unit::vec;
+  using vec = typename ops::vec;
   static constexpr std::size_t vectors = Units * unit::vectors;
   static constexpr std::size_t bytes = Units * unit::unit_bytes;
 
@@ -32,15 +42,15 @@ class block {
   static constexpr std::int32_t columns = Units * unit::unit_columns;
 
   template <host::reduction Reduction>
-  static void pass(const host::resolved_bags& given_bags, const host::column_pass& pass,
-                   const host::row_decoding& given_decoding) {
+  static void reduce(const host::resolved_bags& shared_bags, const host::column_range& range,
+                     const host::row_decoding& shared_decoding) {
     // Copies, which the compiler knows that stores to the output cannot change.
-    const host::resolved_bags bags = given_bags;
-    const host::row_decoding decoding = given_decoding;
-    const std::size_t code_offset = pass.code_offset;
-    const std::size_t blocks = Repeats ? static_cast<std::size_t>(pass.columns / columns) : 1;
-    float* const first_out = bags.out + pass.column;
-    const bool streams =
+    const host::resolved_bags bags = shared_bags;
+    const host::row_decoding decoding = shared_decoding;
+    const std::size_t code_offset = range.code_offset;
+    const std::size_t blocks = Repeats ? static_cast<std::size_t>(range.columns / columns) : 1;
+    float* const first_out = bags.out + range.column;
+    const bool non_temporal =
         bags.bypass_cache && columns * sizeof(float) % host::cache_line == 0 &&
         is_aligned(first_out, host::cache_line) &&
         static_cast<std::size_t>(bags.out_stride) * sizeof(float) % host::cache_line == 0;
@@ -54,7 +64,7 @@ class block {
       if constexpr (Reduction == host::reduction::sum) {
         // The first block works out each row's scale and the bag's bias for the others.
         float scales[has_scales(Format) && Repeats ? chunk_rows : 1];
-        vec bias = unit::splat(0);
+        vec bias = ops::splat(0);
         for (std::size_t b = 0; b < blocks; ++b, bag.code_offset += bytes) {
           if (b == 0) {
             sum<true>(bag, scales, bias, result);
@@ -62,12 +72,12 @@ class block {
             sum<false>(bag, scales, bias, result);
           }
           finish_sum(bias, bags.factors[number], result);
-          store(result, out + b * columns, streams);
+          store(result, out + b * columns, non_temporal);
         }
       } else {
         for (std::size_t b = 0; b < blocks; ++b, bag.code_offset += bytes) {
           select<Reduction>(bag, result);
-          store(result, out + b * columns, streams);
+          store(result, out + b * columns, non_temporal);
         }
       }
     }
@@ -109,7 +119,7 @@ class block {
         return from_fp16_pair(load<float>(scale));
       }
       if (decoding.scale_type == scale_type::fp32) {
-        return hn::OddEven(unit::splat(load<float>(bias)), unit::splat(load<float>(scale)));
+        return hn::OddEven(ops::splat(load<float>(bias)), ops::splat(load<float>(scale)));
       }
       return from_fp16_pair(
           from_bits(load<std::uint16_t>(scale) | (std::uint32_t{load<std::uint16_t>(bias)} << 16)));
@@ -118,8 +128,8 @@ class block {
 
   /// The pair travels as a float, which compilers broadcast straight from memory.
   static HWY_INLINE vec from_fp16_pair(float pair) {
-    const hn::Repartition<float, typename unit::halves> pairs;
-    return unit::from_fp16(hn::BitCast(typename unit::halves{}, hn::Set(pairs, pair)));
+    const hn::Repartition<float, typename ops::halves> pairs;
+    return ops::from_fp16(hn::BitCast(typename ops::halves{}, hn::Set(pairs, pair)));
   }
 
   static HWY_INLINE void fill(vec value, vec* result) {
@@ -132,11 +142,11 @@ class block {
   /// Biases are summed apart from the codes, which leaves one multiply-add for each vector.
   template <bool First>
   static HWY_INLINE void sum(const bag_rows& bag, float* scales, vec& bias, vec* result) {
-    fill(unit::splat(0), result);
+    fill(ops::splat(0), result);
     for (std::int64_t row = bag.begin; row < bag.end; ++row) {
       bag.template prefetch_ahead<First>(row);
-      vec scale = unit::splat(has_scales(Format) && !First ? scales[row - bag.begin]
-                                                           : bag.bags.weights[row]);
+      vec scale = ops::splat(has_scales(Format) && !First ? scales[row - bag.begin]
+                                                          : bag.bags.weights[row]);
       if constexpr (has_scales(Format) && First) {
         const vec weighted = hn::Mul(bag.scale_and_bias(row), scale);
         bias = hn::Add(bias, weighted);
@@ -164,7 +174,7 @@ class block {
       if constexpr (has_scales(Format)) {
         result[v] = hn::Add(result[v], hn::DupOdd(bias));
       }
-      result[v] = hn::Mul(result[v], unit::splat(factor));
+      result[v] = hn::Mul(result[v], ops::splat(factor));
     }
   }
 
@@ -172,12 +182,11 @@ class block {
   template <host::reduction Reduction>
   static HWY_INLINE void select(const bag_rows& bag, vec* result) {
     constexpr bool is_max = Reduction == host::reduction::max;
-    fill(unit::as_floats(
-             unit::bits(is_max && bag.begin < bag.end ? float_sign | float_infinity : 0)),
+    fill(ops::as_floats(ops::bits(is_max && bag.begin < bag.end ? float_sign | float_infinity : 0)),
          result);
     for (std::int64_t row = bag.begin; row < bag.end; ++row) {
       bag.template prefetch_ahead<true>(row);
-      [[maybe_unused]] vec scaling = unit::splat(0);
+      [[maybe_unused]] vec scaling = ops::splat(0);
       if constexpr (has_scales(Format)) {
         scaling = bag.scale_and_bias(row);
       }
@@ -193,7 +202,7 @@ class block {
           }
           vec& best = result[u * unit::vectors + v];
           best =
-              is_max ? max_or_nan(best, hn::Mul(value, unit::splat(bag.bags.weights[row]))) : value;
+              is_max ? max_or_nan(best, hn::Mul(value, ops::splat(bag.bags.weights[row]))) : value;
         }
       }
       if constexpr (!is_max) {
@@ -202,23 +211,25 @@ class block {
     }
   }
 
-  static HWY_INLINE void store(vec* result, float* out, bool streams) {
-    ROWPOOL_UNROLL
-    for (std::size_t u = 0; u < Units; ++u) {
-      unit::sort_columns(result + u * unit::vectors);
+  static HWY_INLINE void store(vec* result, float* out, bool non_temporal) {
+    if constexpr (unit::vectors > 1) {
+      ROWPOOL_UNROLL
+      for (std::size_t u = 0; u < Units; ++u) {
+        unit::sort_columns(result + u * unit::vectors);
+      }
     }
     if constexpr (Lanes >= 4) {
-      if (streams) {
+      if (non_temporal) {
         ROWPOOL_UNROLL
         for (std::size_t v = 0; v < vectors; ++v) {
-          hn::Stream(result[v], typename unit::floats{}, out + v * Lanes);
+          hn::Stream(result[v], typename ops::floats{}, out + v * Lanes);
         }
         return;
       }
     }
     ROWPOOL_UNROLL
     for (std::size_t v = 0; v < vectors; ++v) {
-      hn::StoreU(result[v], typename unit::floats{}, out + v * Lanes);
+      hn::StoreU(result[v], typename ops::floats{}, out + v * Lanes);
     }
   }
 

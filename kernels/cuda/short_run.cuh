@@ -1,7 +1,13 @@
 #pragma once
 
-// The usual run: sums or means of short bags, into aligned floats. The warp resolves the indices of
-// all its bags at once, so it waits for them once, and results go from registers to the output.
+// The fast path of `pool_bags`, for the commonest run: sums or means of short bags, into aligned
+// floats.
+//
+// 1. The whole warp resolves the indices of all its bags into shared memory, so it waits for them
+//    once.
+// 2. Each group sums one bag at a time, with a lane for each load of a row, and stores the result
+//    from registers to the output.
+//
 // The bits are those of `reduce_chunk`.
 
 #include <cstddef>
@@ -37,7 +43,7 @@ ROWPOOL_DEVICE void resolve_run(const bag_reader& reader, std::int64_t begin, in
     const auto place = [&](int r) -> resolved_row& {
       return reader.tile.run_rows[done + warp.lane + r * warp_lanes];
     };
-    if (!own.all_plain(reader.feature)) {
+    if (!own.all_direct(reader.feature)) {
       own.check(reader.tile, reader.feature, reader.policy);
 #pragma unroll
       for (int r = 0; r < at_once; ++r) {
@@ -64,7 +70,7 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
       const resolved_row* rows = reader.tile.run_rows + static_cast<int>(bag->begin - bags->begin);
       accumulator<Reader, false, loop_size::unrolled> sum;
       sum.clear();
-      sum.add(rows, bag->size, slice, 0, fp8_decoder(feature.fp8));
+      sum.add(rows, bag->size, slice, 0, typename Reader::decoder(feature.fp8));
       sum.add_biases();
       if (feature.pooling == pooling::mean) {
         const float factor = mean_factor(bag->size);
@@ -73,8 +79,8 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
           column *= factor;
         }
       }
-      float_formats::with_format(afresh(out.format), [&](auto format) ROWPOOL_INLINED {
-        store_pack<format.value>(sum.columns, {}, {}, bag->out, slice);
+      float_formats::with_encoder(prevent_hoisting(out.format), [&](auto traits) ROWPOOL_INLINED {
+        store_pack<decltype(traits)::format>(sum.columns, {}, {}, bag->out, slice);
       });
     }
     if constexpr (Reader::values == lane_values) {

@@ -1,3 +1,8 @@
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
 #include "src/c/boundary.hpp"
 
 namespace rp = rowpool;
@@ -40,7 +45,10 @@ rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** execu
     if (threads < 0) {
       return rp::c::invalid("threads is ", threads, "; expected 0 or more");
     }
-    *executor = new rowpool_executor{std::make_unique<rp::cpu::thread_pool>(threads), std::nullopt};
+    auto pool = std::make_unique<rp::cpu::thread_pool>(threads);
+    auto device =
+        std::make_unique<rp::detail::device_for<rp::cpu::executor>>(rp::cpu::executor(*pool));
+    *executor = new rowpool_executor{std::move(pool), std::move(device)};
     return {};
   });
 }
@@ -48,8 +56,9 @@ rowpool_status rowpool_executor_create(int32_t threads, rowpool_executor** execu
 rowpool_status rowpool_executor_create_cuda(void* stream, rowpool_executor** executor) {
   return guarded([&]() -> rp::status {
     ROWPOOL_TRY(require(executor, "executor"));
-    ROWPOOL_TRY(rp::c::check_cuda());
-    *executor = new rowpool_executor{nullptr, stream};
+    auto device = rp::c::make_cuda_device(stream);
+    ROWPOOL_TRY(device.status());
+    *executor = new rowpool_executor{nullptr, std::move(*device)};
     return {};
   });
 }
@@ -66,12 +75,11 @@ rowpool_status rowpool_plan_create(const rowpool_executor* executor,
     ROWPOOL_TRY(views.status());
     const auto converted = rp::c::features_of(features, feature_count, table_count);
     ROWPOOL_TRY(converted.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) -> rp::status {
-      const auto made = rp::make_plan(exec, *views, *converted);
-      ROWPOOL_TRY(made.status());
-      *plan = new rowpool_plan{*made, made->describe()};
-      return {};
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    const auto made = rp::make_plan(exec, *views, *converted);
+    ROWPOOL_TRY(made.status());
+    *plan = new rowpool_plan{*made, made->describe()};
+    return {};
   });
 }
 

@@ -1,4 +1,11 @@
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include <rowpool/io.hpp>
 
@@ -18,7 +25,28 @@ struct rowpool_table {
 
 namespace {
 
-static_assert(ROWPOOL_INT2 == static_cast<int>(rp::row_format::int2));
+constexpr std::array<std::pair<int, std::string_view>, rp::detail::format_names.size()> c_formats =
+    {{{ROWPOOL_FP32, "fp32"},
+      {ROWPOOL_FP16, "fp16"},
+      {ROWPOOL_BF16, "bf16"},
+      {ROWPOOL_FP8, "fp8"},
+      {ROWPOOL_FP8_E4M3, "fp8_e4m3"},
+      {ROWPOOL_INT8, "int8"},
+      {ROWPOOL_INT4, "int4"},
+      {ROWPOOL_INT2, "int2"}}};
+
+constexpr bool c_formats_match() {
+  int number = 0;
+  for (const auto& [constant, name] : c_formats) {
+    if (constant != number || name != to_string(static_cast<rp::row_format>(number))) {
+      return false;
+    }
+    ++number;
+  }
+  return true;
+}
+
+static_assert(c_formats_match(), "rowpool.h needs a constant for each row format, with its value");
 static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::separate));
 static_assert(ROWPOOL_SCALE_FP32 == static_cast<int>(rp::scale_type::fp32));
 static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));
@@ -40,10 +68,9 @@ rowpool_status convert(const rowpool_executor* executor, const rowpool_table_vie
     ROWPOOL_TRY(rp::c::check_structs(like, 1, "like"));
     const auto source = view_of(from, "from");
     ROWPOOL_TRY(source.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) {
-      return hand_over(rp::quantize(exec, *source, layout_of(*like), {}, {.saturate = saturate}),
-                       table);
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    return hand_over(rp::quantize(exec, *source, layout_of(*like), {}, {.saturate = saturate}),
+                     table);
   });
 }
 
@@ -55,10 +82,9 @@ rowpool_status convert_into(const rowpool_executor* executor, const rowpool_tabl
     ROWPOOL_TRY(source.status());
     const auto destination = view_of(to, "to");
     ROWPOOL_TRY(destination.status());
-    return rp::c::with_executor(executor, [&](const auto& exec) {
-      return rp::quantize_into(exec, *source, *destination,
-                               {rp::c::record_of(first_fault), saturate});
-    });
+    const auto& exec = rp::c::executor_of(executor);
+    return rp::quantize_into(exec, *source, *destination,
+                             {rp::c::record_of(first_fault), saturate});
   });
 }
 

@@ -2,15 +2,16 @@
 
 // The CUDA runtime, with Rowpool's errors.
 
-#include <cuda_runtime_api.h>
-
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string_view>
 
+#include <cuda_runtime_api.h>
+
+#include <rowpool/backend/detail/table_reach.hpp>
 #include <rowpool/core/detail/pages.hpp>
 #include <rowpool/core/status.hpp>
-#include <rowpool/formats/table_view.hpp>
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
 
 #include "src/cuda/resources.hpp"
@@ -22,7 +23,7 @@ status checked(cudaError_t code, std::string_view action);
 
 struct device_state {
   int number;
-  device_model model;
+  gpu_traits traits;
   bool reads_pageable_memory;
 };
 
@@ -39,15 +40,9 @@ status load_kernels();
 
 bool is_capturing(cudaStream_t stream);
 
-/// Whether waiting for a stream would invalidate a capture: its own, or for the legacy stream that
-/// of any blocking one.
-bool is_tied_to_capture(cudaStream_t stream);
-
-/// Refuses to begin what would allocate or wait, if the stream `is_tied_to_capture`.
+/// Refuses to begin what would allocate or wait, if waiting for the stream would invalidate a
+/// capture: its own, or for the legacy stream that of any blocking one.
 status check_not_capturing(cudaStream_t stream, std::string_view what);
-
-/// Refuses device memory. Null passes.
-status check_on_host(std::string_view name, const void* pointer);
 
 status wait_for(cudaStream_t stream);
 
@@ -58,15 +53,12 @@ struct reach {
   cudaStream_t stream;
 
   /// Null passes.
-  status check(std::string_view name, const void* pointer) const;
+  status check_reach(std::string_view name, const void* pointer) const;
 
   /// For what the runtime clears, which it cannot do in pageable memory on any device.
   status check_registered(std::string_view name, const void* pointer) const {
-    return reach{{device.number, device.model, false}, stream}.check(name, pointer);
+    return reach{{device.number, device.traits, false}, stream}.check_reach(name, pointer);
   }
-
-  /// Also checks the last row, which a wrong shape would put outside its allocation.
-  status check(const table_view& table) const;
 };
 
 template <class... Arguments>
@@ -84,12 +76,12 @@ status launch(const void* kernel, int blocks, cudaStream_t stream, const Argumen
 }
 
 /// For a kernel whose threads stride over its work.
-inline int striding_blocks(const device_model& model, std::int64_t threads) {
-  return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * model.multiprocessors));
+inline int striding_blocks(const gpu_traits& traits, std::int64_t threads) {
+  return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * traits.multiprocessors));
 }
 
 inline dim3 dimensions_of(const feature_grid& grid) {
-  return {static_cast<unsigned>(grid.blocks_a_feature), static_cast<unsigned>(grid.features)};
+  return {static_cast<unsigned>(grid.blocks_per_feature), static_cast<unsigned>(grid.features)};
 }
 
 /// Queues the setting of every byte of `count` values, unless `first` is null.

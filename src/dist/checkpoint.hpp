@@ -7,9 +7,9 @@
 #include <vector>
 
 #include <rowpool/io/safetensors.hpp>
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/storage/detail/mover.hpp>
 
-#include "src/dist/holdings.hpp"
+#include "src/dist/local_tables.hpp"
 #include "src/dist/peers.hpp"
 
 namespace rowpool::dist::detail {
@@ -45,9 +45,9 @@ void keep_only(const std::filesystem::path& folder, std::int64_t generation);
 
 struct checkpoint_call {
   const topology& all;
-  const holdings& own;
+  const local_tables& own;
   peers& others;
-  row_mover& mover;
+  storage::detail::mover& moves;
   const std::filesystem::path& folder;
   std::string_view optimizer;
   state_layout state;

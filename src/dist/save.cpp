@@ -2,13 +2,13 @@
 
 #include <random>
 
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/tiers_access.hpp>
+
 #include "src/dist/buffer.hpp"
 #include "src/dist/checkpoint.hpp"
-#include "src/io/files.hpp"
-#include "src/storage/checks.hpp"
-#include "src/storage/streamed.hpp"
-#include "src/storage/tiers/tiers_access.hpp"
 #include "src/support/catching.hpp"
+#include "src/support/files.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -18,7 +18,7 @@ using io::detail::streamed_table;
 
 /// 0 if the folder has no checkpoint. One that cannot be read is not written over.
 result<std::int64_t> last_generation(const std::filesystem::path& folder) {
-  ROWPOOL_TRY(io::detail::make_folders(folder));
+  ROWPOOL_TRY(make_folders(folder));
   if (!std::filesystem::exists(manifest::path_in(folder))) {
     return 0;
   }
@@ -27,11 +27,11 @@ result<std::int64_t> last_generation(const std::filesystem::path& folder) {
   return last->generation;
 }
 
-streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
+streamed_table stream_from_memory(const trained_table& rows, mover& moves) {
   const auto maker = [&](strided_rows from) -> row_maker {
-    return [from, &mover](std::int64_t first, std::span<std::byte> to) {
+    return [from, &moves](std::int64_t first, std::span<std::byte> to) {
       return from.with(first, to, [&](const std::byte* place, std::span<std::byte> part) {
-        return mover.fetch(part.data(), place, part.size());
+        return moves.fetch(part.data(), place, part.size());
       });
     };
   };
@@ -47,7 +47,7 @@ streamed_table stream_from_memory(const trained_table& rows, row_mover& mover) {
 }
 
 status write_own(const checkpoint_call& call, const manifest& next, const training_step& step) {
-  const holdings& own = call.own;
+  const local_tables& own = call.own;
   std::optional<storage::snapshot> stored;
   if (own.trains(in_tiers)) {
     const result<storage::snapshot> taken = own.tiers->snapshot();
@@ -56,12 +56,12 @@ status write_own(const checkpoint_call& call, const manifest& next, const traini
   }
   std::vector<streamed_table> tables;
   io::metadata notes = next.stamp();
-  for (const held_shard& each : own.shards) {
+  for (const own_shard& each : own.shards) {
     if (each.frozen) {
       continue;
     }
     result<streamed_table> made =
-        each.where == in_memory ? stream_from_memory(own.rows_of(each), call.mover)
+        each.where == in_memory ? stream_from_memory(own.rows_of(each), call.moves)
                                 : storage::detail::snapshot_access::stream(*stored, each.table);
     ROWPOOL_TRY(made.status());
     made->name = tensor_of(each.number);
@@ -88,16 +88,16 @@ status publish(const checkpoint_call& call, const manifest& next) {
 }
 
 /// Rank 0 gives the next generation, and the save's id.
-result<words> propose(const checkpoint_call& call, const training_step& step) {
+result<peer_values> propose(const checkpoint_call& call, const training_step& step) {
   ROWPOOL_TRY(storage::detail::check_step(step));
   ROWPOOL_TRY(call.own.check_state(call.all, call.optimizer, call.state));
   if (call.others.rank() != 0) {
-    return words{};
+    return peer_values{};
   }
   const result<std::int64_t> last = last_generation(call.folder);
   ROWPOOL_TRY(last.status());
   std::random_device source;
-  return words{*last + 1, std::uniform_int_distribution<std::int64_t>()(source)};
+  return peer_values{*last + 1, std::uniform_int_distribution<std::int64_t>()(source)};
 }
 
 }  // namespace
@@ -105,14 +105,14 @@ result<words> propose(const checkpoint_call& call, const training_step& step) {
 status save_shards(const checkpoint_call& call, const training_step& given) {
   peers& others = call.others;
   training_step step;
-  const result<words> own = catching([&]() -> result<words> {
-    ROWPOOL_TRY(read_step(call.mover, given, step));
+  const result<peer_values> own = catching([&]() -> result<peer_values> {
+    ROWPOOL_TRY(read_step(call.moves, given, step));
     return propose(call, step);
   });
   ROWPOOL_TRY(others.agree(collective::save, own.status(),
                            {{"the optimizer", std::string(call.optimizer)}, term_for(step)},
-                           std::vector(to_size(others.ranks()), own ? *own : words{})));
-  const manifest next{others.heard(0)[0], concat(others.heard(0)[1]), call.all.whole,
+                           std::vector(to_size(others.ranks()), own ? *own : peer_values{})));
+  const manifest next{others.values_from(0)[0], concat(others.values_from(0)[1]), call.all.whole,
                       call.all.shards};
   const status written =
       others.agree(collective::save, catching([&] { return write_own(call, next, step); }));

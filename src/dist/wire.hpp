@@ -7,15 +7,15 @@
 #include <array>
 #include <vector>
 
-#include <rowpool/dist/detail/machine.hpp>
+#include <rowpool/dist/detail/update_rule.hpp>
 
 #include "src/dist/buffer.hpp"
-#include "src/dist/inbound.hpp"
-#include "src/dist/outbound.hpp"
+#include "src/dist/incoming_request.hpp"
+#include "src/dist/outgoing_request.hpp"
 
 namespace rowpool::dist::detail {
 
-/// Results go from the shards to the ranks that asked, and gradients the other way.
+/// Results go from the shards to the ranks whose requests they are, and gradients the other way.
 enum class payload : std::uint8_t { results, gradients };
 
 class wire {
@@ -23,16 +23,16 @@ class wire {
   /// A conversion takes whole rows and then the rest, with a fault record for each.
   static constexpr std::size_t conversions = 2;
 
-  wire(const topology& all, peers& others, machine& device, row_mover& mover)
-      : all_(all), peers_(others), device_(device), mover_(mover) {}
+  wire(const topology& all, peers& others, const device& on, mover& moves)
+      : all_(all), peers_(others), device_(on), mover_(moves) {}
 
-  status reserve(const inbound& served, const outbound& asked);
+  status reserve(const incoming_request& incoming, const outgoing_request& outgoing);
 
   /// The merged output of this rank's lookups, with the blocks of all ranks.
-  [[nodiscard]] tensor_view<float, 1> served() const;
+  [[nodiscard]] tensor_view<float, 1> incoming_values() const;
 
   /// The blocks that each rank has for this one's own request.
-  [[nodiscard]] std::vector<block_starts> asked() const;
+  [[nodiscard]] std::vector<block_starts> outgoing_blocks() const;
 
   // The four stages of an exchange, in order.
 
@@ -53,10 +53,10 @@ class wire {
   };
 
   [[nodiscard]] const side& sender(payload what) const {
-    return what == payload::results ? served_ : asked_;
+    return what == payload::results ? incoming_ : outgoing_;
   }
   [[nodiscard]] const side& receiver(payload what) const {
-    return what == payload::results ? asked_ : served_;
+    return what == payload::results ? outgoing_ : incoming_;
   }
   [[nodiscard]] bool is_staged() const { return mover_.is_device() && !peers_.reach_device(); }
 
@@ -68,10 +68,10 @@ class wire {
 
   const topology& all_;
   peers& peers_;
-  machine& device_;
-  row_mover& mover_;
-  side served_;
-  side asked_;
+  const device& device_;
+  mover& mover_;
+  side incoming_;
+  side outgoing_;
 };
 
 }  // namespace rowpool::dist::detail

@@ -4,12 +4,10 @@
 // stored.
 
 #include <filesystem>
-#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <rowpool/io/tables.hpp>
@@ -21,9 +19,10 @@ namespace rowpool::io {
 
 /// A feature of a model.
 struct named_feature {
-  std::string name;            ///< Of its output. No two are the same.
-  rowpool::feature feature{};  ///< Its `table` counts in the model's tables.
-  /// Names the bags that it reads, which other features may read too. If saved empty, `name`.
+  std::string name;            ///< The name of its output, unique in the model.
+  rowpool::feature feature{};  ///< Its `table` is an index into the model's tables.
+  /// Names the bags that it reads, which other features may read too. An empty one is saved as
+  /// `name`.
   std::string input{};
 };
 
@@ -33,8 +32,8 @@ struct model_options {
   /// Reads every page of a mapped model now, so that no lookup has to wait for the disk. A copy has
   /// been read in any case.
   bool prefault = false;
-  /// Also keeps the pages from being evicted. Fails with `out_of_memory` if the system refuses.
-  /// Only for the CPU.
+  /// Reads every page now, and keeps them from being evicted. Fails with `out_of_memory` if the
+  /// system refuses. Only for the CPU.
   bool lock = false;
   /// Insists on a copy, so that `map` is refused.
   bool repack = false;
@@ -45,91 +44,53 @@ struct model_options {
   bool map = false;
 };
 
-class model;
-
 namespace detail {
-
-/// Copies bytes from the host to a device, and waits for them.
-using device_copier = std::function<status(void* to, const void* from, std::size_t bytes)>;
-
-/// What opening needs of an executor, so that this library links no back end.
-struct model_back_end {
-  std::function<result<plan>(std::vector<table_view>, std::vector<feature>)> make_plan{};
-  std::function<result<rowpool::detail::shared_bytes>(std::size_t)> allocate{};
-  device_copier copy_to_device{};  ///< Empty on the host.
-};
-
-ROWPOOL_API result<model> open_model(const model_back_end& back_end,
-                                     const std::filesystem::path& path,
-                                     const model_options& options);
-
-}  // namespace detail
+struct model_contents;
+}
 
 /// Named tables and features with their plan, made by `open_model`. Copies share it, and any number
 /// of threads may use it.
 class ROWPOOL_API model {
  public:
-  /// Has the tables and features in the order below. It keeps the tables' memory alive, so a copy
-  /// of it may outlive the model.
+  /// A plan with the tables and features in the order of `tables()` and `features()`. It keeps the
+  /// tables' memory alive, so a copy of it may outlive the model.
   [[nodiscard]] const rowpool::plan& plan() const& { return plan_; }
   [[nodiscard]] rowpool::plan plan() const&& { return plan_; }
 
-  /// In the memory of the plan's device, for as long as the model or its plan lives.
+  /// The tables, in the memory of the plan's device. They are valid for as long as the model or its
+  /// plan lives.
   [[nodiscard]] std::span<const named_table> tables() const;
 
   /// The tables for a swap, or for a live plan with features of your own. Each keeps the model
   /// alive.
   [[nodiscard]] std::vector<live_table> live_tables() const;
 
-  /// In the order of a request, with every `column` and `input` filled in.
+  /// The features in the order of a request, with every `column` and `input` filled in.
   [[nodiscard]] std::span<const named_feature> features() const;
 
-  /// A place in `tables()` or `features()`. The error lists the names that there are.
+  /// The index in `tables()` of the table of that name. The error lists the model's tables.
   [[nodiscard]] result<std::size_t> find_table(std::string_view name) const;
+
+  /// The index in `features()` of the feature of that name. The error lists the model's features.
   [[nodiscard]] result<std::size_t> find_feature(std::string_view name) const;
 
  private:
-  struct contents;
-  friend result<model> detail::open_model(const detail::model_back_end& back_end,
-                                          const std::filesystem::path& path,
-                                          const model_options& options);
-  explicit model(std::shared_ptr<const contents> opened);
+  friend struct rowpool::detail::internals;
 
-  std::shared_ptr<const contents> contents_;
+  explicit model(std::shared_ptr<const detail::model_contents> opened);
+
+  std::shared_ptr<const detail::model_contents> contents_;
   rowpool::plan plan_;
 };
 
 /// Opens a model for the executor's device. Unless `options` ask for a mapping, it reads the tables
 /// and lets go of the file. One that is damaged, or written to meanwhile, is a `bad_file` error.
-template <executor Executor>
-result<model> open_model(const Executor& exec, const std::filesystem::path& path,
-                         const model_options& options = {}) {
-  detail::model_back_end back_end;
-  back_end.make_plan = [&](std::vector<table_view> tables, std::vector<feature> features) {
-    return make_plan(exec, std::move(tables), std::move(features));
-  };
-  back_end.allocate = [&](std::size_t bytes) {
-    return rowpool::detail::backend<Executor>::allocate(exec, bytes, options.packing.huge_pages);
-  };
-  if constexpr (!requires { requires rowpool::detail::backend<Executor>::runs_on_host; }) {
-    back_end.copy_to_device = [&](void* to, const void* from, std::size_t bytes) {
-      return rowpool::detail::live::backend<Executor>::copy(exec, to, from, bytes);
-    };
-  }
-  return detail::open_model(back_end, path, options);
-}
+ROWPOOL_API result<model> open_model(const any_executor& exec, const std::filesystem::path& path,
+                                     const model_options& options = {});
 
 /// A live plan with the model's features, which keeps the model alive. Updates write into the
 /// model's tables, so no other plan may read them meanwhile, not even `model::plan()`.
-template <executor Executor>
-result<live_plan> make_live_plan(const Executor& exec, const model& opened) {
-  const std::span<const feature> features = opened.plan().features();
-  const auto made = rowpool::detail::live::make_state(exec, opened.live_tables(),
-                                                      {features.begin(), features.end()});
-  ROWPOOL_TRY(made.status());
-  (*made)->owner = std::make_shared<model>(opened);
-  return live_plan(*made);
-}
+ROWPOOL_API result<live_plan> make_live_plan(const any_executor& exec, const model& opened);
 
 /// Writes a model, atomically and in bounded memory, if `make_plan` would accept it. The file is
 /// also one of tables, which `view_table` opens.

@@ -4,13 +4,12 @@
 // request's ids into slots of the cache, and the ordinary calls then run on those.
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include <rowpool/storage/detail/row_mover.hpp>
+#include <rowpool/cache/directory.hpp>
 #include <rowpool/storage/snapshot.hpp>
 #include <rowpool/train/update.hpp>
 
@@ -18,7 +17,7 @@ namespace rowpool::storage {
 
 /// The cache of `make_tiered`.
 struct tier_options {
-  /// Over all tables, in whole sets of 32. Results do not depend on it.
+  /// The rows of the cache, over all tables and in whole sets of 32. Results do not depend on it.
   std::int64_t cache_rows = 1 << 16;
   cache::policy policy = cache::policy::frequency;
   /// The most indices in a request, and the most batches that are held at once. Their product is
@@ -28,7 +27,8 @@ struct tier_options {
   unseen_rows unseen = unseen_rows::seeded;
 };
 
-/// Rows go if they meet all the conditions that are given. Age and count need `tracks_usage`.
+/// The rows that `evict` removes: those that meet all the conditions that are given. Age and count
+/// need `tracks_usage`.
 struct eviction {
   std::optional<std::int64_t> older_than{};  ///< Steps since the row was trained or set.
   std::optional<std::int64_t> count_below{};
@@ -41,27 +41,13 @@ struct eviction {
 /// Totals since the tables were made.
 struct tier_statistics {
   cache::statistics cache;        ///< A row that another batch has in the scratch pad is a hit.
-  std::int64_t cache_rows = 0;    ///< After rounding.
-  std::int64_t rows_written = 0;  ///< From the cache to the store.
+  std::int64_t cache_rows = 0;    ///< The cache's rows, after rounding to whole sets.
+  std::int64_t rows_written = 0;  ///< Rows written from the cache to the store.
 };
 
 namespace detail {
-
 struct batch_state;
 struct tiers_access;
-
-/// Tiers that still need a trainer over their slots.
-struct unplanned_tiers {
-  std::shared_ptr<engine> tiers;
-  std::vector<trained_table> tables;
-  std::vector<feature> features;
-};
-
-ROWPOOL_API result<unplanned_tiers> make_engine(std::shared_ptr<rowpool::detail::row_mover> mover,
-                                                std::shared_ptr<row_store> store,
-                                                std::vector<feature> features,
-                                                const tier_options& options);
-
 }  // namespace detail
 
 /// A prefetched request. Its rows stay in the cache until it has been destroyed or assigned to, and
@@ -86,17 +72,17 @@ class ROWPOOL_API batch {
   std::shared_ptr<detail::batch_state> state_;
 };
 
-/// Made by `make_tiered`. Copies share the tables, and any number of threads may use them. Their
-/// changes since the last commit are dropped with the last copy or batch, from the store too.
+/// A store's tables behind a cache, made by `make_tiered`. Copies share the tables, and any number
+/// of threads may use them. Their changes since the last commit are dropped with the last copy or
+/// batch, from the store too.
 ///
 /// A child of `fork` can use tables on the CPU over a read-only store. Any others refuse its calls.
 class ROWPOOL_API tiered_tables {
  public:
-  /// For `make_tiered`; not part of the API.
-  tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots);
-
-  /// For lookups and for groupings of a batch's request.
+  /// The plan for lookups of a batch's request.
   [[nodiscard]] const plan& forward() const { return model_.forward(); }
+
+  /// The trainer for groupings of a batch's request.
   [[nodiscard]] const trainer& model() const { return model_; }
 
   /// Copies a request, from the host or the executor's device, after the work on the tables' stream
@@ -108,19 +94,19 @@ class ROWPOOL_API tiered_tables {
   [[nodiscard]] result<batch> prefetch(const request& input, const vbe_part& part,
                                        const lookup_options& options = {}) const;
 
-  /// As `rowpool::update`, for a grouping of this batch, with the tables' own step. Tables that are
-  /// not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is not being captured,
-  /// waits for that stream, and returns any fault as its status too.
+  /// Updates each row of a grouping of `held` once, as `rowpool::update` does, with the tables' own
+  /// step. Tables that are not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is
+  /// not being captured, waits for that stream, and returns any fault as its status too.
   template <executor Executor, optimizer Optimizer>
-  status update(const Executor& exec, const batch& held, const grouping& rows, const Optimizer& how,
-                const backward_options& options = {}) const {
-    return apply(held, rows, Optimizer::name, [&](training_step* step) {
-      return rowpool::detail::train::run_update(exec, rows, how, step, options, true);
-    });
+  status update(const Executor& exec, const batch& held, const grouping& grouping,
+                const Optimizer& optimizer, const backward_options& options = {}) const {
+    return apply(exec, held, grouping, rowpool::detail::train::erase<Executor>(optimizer), options);
   }
 
-  /// It starts as that of the store's last commit.
+  /// The step of the next update. It starts as that of the store's last commit.
   [[nodiscard]] result<training_step> step() const;
+
+  /// Replaces the step, for example to change the learning rate. The next commit keeps it.
   status set_step(const training_step& step) const;
 
   /// Replaces rows by `weights`, in host memory and any format. Their optimizer state stays, unless
@@ -140,13 +126,18 @@ class ROWPOOL_API tiered_tables {
   /// Commits, unless the store is read-only, and returns a read-only view of that commit.
   [[nodiscard]] result<storage::snapshot> snapshot() const;
 
+  /// The hits, misses and writes of the cache so far.
   [[nodiscard]] tier_statistics statistics() const;
 
  private:
+  friend struct rowpool::detail::internals;
   friend struct detail::tiers_access;
 
-  status apply(const batch& held, const grouping& rows, std::string_view optimizer,
-               const std::function<status(training_step*)>& run) const;
+  tiered_tables(std::shared_ptr<detail::engine> tiers, trainer slots);
+
+  status apply(const any_executor& exec, const batch& held, const grouping& grouping,
+               const rowpool::detail::train::erased_optimizer& optimizer,
+               const backward_options& options) const;
   [[nodiscard]] result<batch> start(const request& input, const vbe_part* part,
                                     const lookup_options& options) const;
 
@@ -156,18 +147,9 @@ class ROWPOOL_API tiered_tables {
 
 /// Puts a cache in the executor's memory in front of `store`, whose tables `features` name. It
 /// starts one thread, for the store's reads and writes. A CUDA executor's stream must outlive it.
-template <executor Executor>
-result<tiered_tables> make_tiered(const Executor& exec, const std::shared_ptr<row_store>& store,
-                                  const std::vector<feature>& features,
-                                  const tier_options& options = {}) {
-  const auto mover = rowpool::detail::make_mover(exec);
-  ROWPOOL_TRY(mover.status());
-  auto parts = detail::make_engine(*mover, store, features, options);
-  ROWPOOL_TRY(parts.status());
-  const result<trainer> slots =
-      make_trainer(exec, std::move(parts->tables), std::move(parts->features));
-  ROWPOOL_TRY(slots.status());
-  return tiered_tables(std::move(parts->tiers), *slots);
-}
+ROWPOOL_API result<tiered_tables> make_tiered(const any_executor& exec,
+                                              const std::shared_ptr<row_store>& store,
+                                              const std::vector<feature>& features,
+                                              const tier_options& options = {});
 
 }  // namespace rowpool::storage

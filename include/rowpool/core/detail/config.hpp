@@ -2,6 +2,8 @@
 
 #if defined(__CUDACC__)
 #define ROWPOOL_HOST_DEVICE __host__ __device__
+// A call that is not inlined would put its arguments and captures in local memory.
+#define ROWPOOL_DEVICE __device__ __forceinline__
 #else
 #define ROWPOOL_HOST_DEVICE
 #endif
@@ -14,6 +16,17 @@
 #define ROWPOOL_API
 #define ROWPOOL_COLD
 #define ROWPOOL_ALWAYS_INLINE inline
+#endif
+
+// Marks a function whose body is in a `-inl.hpp` file. rowpool::cpu compiles those once, and its
+// CMake target defines ROWPOOL_HAS_CPU. Without it they are inline, under other symbols, so that a
+// program may mix both kinds of file.
+#if defined(ROWPOOL_HAS_CPU)
+#define ROWPOOL_COMPILED ROWPOOL_API
+#elif defined(__GNUC__)
+#define ROWPOOL_COMPILED __attribute__((abi_tag("header_only"))) inline
+#else
+#define ROWPOOL_COMPILED inline
 #endif
 
 /// Returns from the enclosing function if `expression`, a status, is an error.

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
+
 #include <rowpool/ops/detail/select_passes.hpp>
 
-namespace rowpool::detail::ops {
+namespace rowpool::ops::detail {
 
 /// Features in groups, each of which has one range of keys.
 struct keyed_features {
@@ -27,7 +29,7 @@ struct keyed_features {
 /// Ids in no bag get a key above all others.
 struct list_id_keys : for_items {
   keyed_features of;
-  passes::scratch room;
+  sort_arrays room;
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t i) const {
     room.positions[i] = i;
@@ -48,17 +50,9 @@ struct list_id_keys : for_items {
   }
 };
 
-struct count_distinct : for_sums {
-  const std::uint64_t* sorted;
-
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t term(std::int64_t j) const {
-    return sorted[j] != int64_max && (j == 0 || sorted[j] != sorted[j - 1]) ? 1 : 0;
-  }
-};
-
 struct write_distinct : for_items {
   keyed_features of;
-  passes::scratch room;
+  sort_arrays room;
   const std::int64_t* distinct_before;
   mutable_index_span ids;
   mutable_index_span reverse;
@@ -96,4 +90,4 @@ struct deal_distinct : for_items {
   }
 };
 
-}  // namespace rowpool::detail::ops
+}  // namespace rowpool::ops::detail

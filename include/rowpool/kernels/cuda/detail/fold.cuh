@@ -1,6 +1,9 @@
 #pragma once
 
-// The inner loop, which alone is compiled for each format, load and reduction.
+// The inner loop of pooling, which alone is compiled for each format, load width and reduction.
+//
+// Each lane owns one load's worth of columns. It loads that slice of 2 to 16 rows before it waits
+// for the first, then decodes them and accumulates in registers.
 //
 // Each column takes its rows in index order, whichever lane holds it. So how many lanes share a
 // row, which follows the table's alignment, changes no bit.
@@ -12,9 +15,11 @@
 namespace rowpool::detail::gpu {
 
 /// What a reduction starts from.
-ROWPOOL_DEVICE float neutral(bool is_max) { return is_max ? -__uint_as_float(float_infinity) : 0; }
+ROWPOOL_DEVICE float identity_of(bool is_max) {
+  return is_max ? -__uint_as_float(float_infinity) : 0;
+}
 
-ROWPOOL_DEVICE float greater(float so_far, float next) {
+ROWPOOL_DEVICE float max_keeping_nan(float so_far, float next) {
 #if __CUDA_ARCH__ >= 800
   asm("max.NaN.f32 %0, %0, %1;" : "+f"(so_far) : "f"(next));
   return so_far;
@@ -43,24 +48,24 @@ struct accumulator {
   ROWPOOL_DEVICE void clear() {
 #pragma unroll
     for (float& column : columns.at) {
-      column = neutral(Max);
+      column = identity_of(Max);
     }
   }
 
   /// Takes in load number `slice` of each row. `row_bytes` matters only if that is bytewise.
   ROWPOOL_DEVICE void add(const resolved_row* rows, int count, int slice, int row_bytes,
-                          const fp8_decoder& fp8) {
+                          const typename Reader::decoder& codec) {
     const int offset = slice * Reader::bytes;
     if constexpr (Size == loop_size::unrolled) {
 #pragma unroll 1
       for (const resolved_row* end = rows + (count & -in_flight); rows != end; rows += in_flight) {
-        add_batch<true>(rows, in_flight, offset, row_bytes - offset, fp8);
+        add_batch<true>(rows, in_flight, offset, row_bytes - offset, codec);
       }
       count &= in_flight - 1;
     }
 #pragma unroll 1
     for (; count > 0; count -= in_flight, rows += in_flight) {
-      add_batch<false>(rows, count, offset, row_bytes - offset, fp8);
+      add_batch<false>(rows, count, offset, row_bytes - offset, codec);
     }
   }
 
@@ -77,7 +82,7 @@ struct accumulator {
   /// Loads from 1 to `in_flight` rows, and only then waits for the first.
   template <bool Whole>
   ROWPOOL_DEVICE void add_batch(const resolved_row* rows, int count, unsigned offset, int available,
-                                const fp8_decoder& fp8) {
+                                const typename Reader::decoder& codec) {
     // Zeroed, or ptxas takes a slice that is not always loaded to be alive in all other loops.
     typename Reader::slice loaded[in_flight] = {};
 #pragma unroll
@@ -88,29 +93,30 @@ struct accumulator {
       loaded[r] = Reader::load(rows[r].codes + offset, available);
     }
     // With a branch before the first row too, ptxas cannot wait for it among the loads.
-    count = Whole ? count : afresh(count);
+    count = Whole ? count : prevent_hoisting(count);
 #pragma unroll
     for (int r = 0; r < in_flight; ++r) {
       if (r >= count) {
         break;
       }
-      add_row(Reader::decode(loaded[r], fp8), rows[r].factors);
+      add_row(Reader::decode(loaded[r], codec), rows[r].factors);
     }
   }
 
-  ROWPOOL_DEVICE void add_row(const pack<float, Reader::values>& row, const row_factors& by) {
+  ROWPOOL_DEVICE void add_row(const pack<float, Reader::values>& row, const row_factors& factors) {
 #pragma unroll
     for (int i = 0; i < Reader::values; ++i) {
       float& column = columns.at[i];
       if constexpr (Max) {
-        column = greater(column, has_scales(Reader::format) ? fmaf(by.scale, row.at[i], by.bias)
-                                                            : by.scale * row.at[i]);
+        column = max_keeping_nan(column, has_scales(Reader::format)
+                                             ? fmaf(factors.scale, row.at[i], factors.bias)
+                                             : factors.scale * row.at[i]);
       } else {
-        column = fmaf(by.scale, row.at[i], column);
+        column = fmaf(factors.scale, row.at[i], column);
       }
     }
     if constexpr (sums_biases) {
-      biases += by.bias;
+      biases += factors.bias;
     }
   }
 };
@@ -127,7 +133,7 @@ template <class Reader, bool Max, loop_size Size>
 ROWPOOL_DEVICE void fold_tile(warp_tile& tile, const lane_group& group,
                               const device_feature& feature, int panel_bytes, const tile_step& step,
                               float& biases) {
-  const fp8_decoder fp8(feature.fp8);
+  const typename Reader::decoder codec(feature.fp8);
   const float earlier_biases = biases;
 #pragma unroll 1
   for (int slice = group.lane; slice * Reader::bytes < panel_bytes; slice += warp_lanes) {
@@ -139,7 +145,7 @@ ROWPOOL_DEVICE void fold_tile(warp_tile& tile, const lane_group& group,
     } else {
       sum.columns = staged;
     }
-    sum.add(tile.rows_of(group), step.rows, slice, panel_bytes, fp8);
+    sum.add(tile.rows_of(group), step.rows, slice, panel_bytes, codec);
     biases = sum.biases;
     if (step.last) {
       sum.add_biases();

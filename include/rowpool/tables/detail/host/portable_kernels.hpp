@@ -1,5 +1,11 @@
 #pragma once
 
+// The host's kernels in plain C++, which need no library. They are the whole of the portable back
+// end, and the SIMD kernel sets use them for columns that no vector fits.
+//
+// A reduction adds one row at a time into the output, a value at a time, by the format's own
+// `decode`.
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -14,9 +20,9 @@
 namespace rowpool::detail::host {
 
 template <row_format Format, reduction Reduction>
-void fold_row(const resolved_bags& bags, const column_pass& pass, const row_decoding& decoding,
+void fold_row(const resolved_bags& bags, const column_range& range, const row_decoding& decoding,
               std::int32_t i, bool first, float* out) {
-  const std::byte* codes = bytes_at(bags.rows[i] + pass.code_offset);
+  const std::byte* codes = bytes_at(bags.rows[i] + range.code_offset);
   const float weight = Reduction == reduction::single ? 1 : bags.weights[i];
   const fp8_format fp8 = decoding.fp8;
   [[maybe_unused]] float scale = 1;
@@ -25,9 +31,9 @@ void fold_row(const resolved_bags& bags, const column_pass& pass, const row_deco
     scale = load_scale(bytes_at(bags.scales[i] + decoding.scale_offset), decoding.scale_type);
     bias = load_scale(bytes_at(bags.scales[i] + decoding.bias_offset), decoding.scale_type);
   }
-  const std::int32_t columns = pass.columns;
+  const std::int32_t columns = range.columns;
   for (std::int32_t column = 0; column < columns; ++column) {
-    float value = decode_value<Format>(codes, column, fp8);
+    float value = format_traits<Format>::decode(codes, column, fp8);
     if constexpr (has_scales(Format)) {
       value = scale * value + bias;
     }
@@ -42,37 +48,37 @@ void fold_row(const resolved_bags& bags, const column_pass& pass, const row_deco
 }
 
 template <row_format Format, reduction Reduction>
-void portable_pass(const resolved_bags& bags, const column_pass& pass,
-                   const row_decoding& decoding) {
-  const auto bytes = static_cast<std::size_t>(code_bytes(Format, pass.columns));
+void portable_reduce(const resolved_bags& bags, const column_range& range,
+                     const row_decoding& decoding) {
+  const auto bytes = static_cast<std::size_t>(code_bytes(Format, range.columns));
   std::int32_t begin = bags.begin;
   for (std::int32_t bag = 0; bag < bags.count; ++bag) {
-    float* out = bags.out + bag * bags.out_stride + pass.column;
-    std::fill_n(out, pass.columns, 0.0F);
+    float* out = bags.out + bag * bags.out_stride + range.column;
+    std::fill_n(out, range.columns, 0.0F);
     for (std::int32_t i = begin; i < bags.ends[bag]; ++i) {
-      prefetch_lines(bags.rows[i + decoding.lookahead] + pass.code_offset, bytes);
-      fold_row<Format, Reduction>(bags, pass, decoding, i, i == begin, out);
+      prefetch_lines(bags.rows[i + decoding.lookahead] + range.code_offset, bytes);
+      fold_row<Format, Reduction>(bags, range, decoding, i, i == begin, out);
     }
     if constexpr (Reduction == reduction::sum) {
       const float factor = bags.factors[bag];
-      std::transform(out, out + pass.columns, out, [factor](float sum) { return sum * factor; });
+      std::transform(out, out + range.columns, out, [factor](float sum) { return sum * factor; });
     }
     begin = bags.ends[bag];
   }
 }
 
 template <row_format Format>
-inline constexpr pass_kernels portable_passes = {portable_pass<Format, reduction::sum>,
-                                                 portable_pass<Format, reduction::max>,
-                                                 portable_pass<Format, reduction::single>};
+inline constexpr reduce_kernels portable_reducers = {portable_reduce<Format, reduction::sum>,
+                                                     portable_reduce<Format, reduction::max>,
+                                                     portable_reduce<Format, reduction::single>};
 
 template <row_format Format>
 void portable_encode(const float_rows& rows, const row_scaling* scalings, const fp8_format& fp8,
                      std::byte* codes, std::int64_t code_stride) {
   for (std::int64_t r = 0; r < rows.count; ++r) {
-    encode_values<Format>(rows.row(r), 0, rows.width,
-                          has_scales(Format) ? scalings[r] : row_scaling{}, fp8,
-                          codes + r * code_stride);
+    format_traits<Format>::encode(rows.row(r), 0, rows.width,
+                                  has_scales(Format) ? scalings[r] : row_scaling{}, fp8,
+                                  codes + r * code_stride);
   }
 }
 
@@ -128,17 +134,16 @@ bool portable_locate(const Index* indices, std::int32_t count, std::int64_t limi
   return locate_rows(indices, count, limit, padding, base, stride, out);
 }
 
-template <row_format Format>
-inline constexpr format_kernels portable_format = {
-    {}, portable_passes<Format>, portable_encode<Format>};
-
 inline const kernel_set& portable_kernels() {
-  using enum row_format;
-  // The two 8-bit float formats differ only in their `fp8_format`.
   static constexpr kernel_set kernels{
       "portable",
-      {portable_format<fp32>, portable_format<fp16>, portable_format<bf16>, portable_format<fp8>,
-       portable_format<fp8>, portable_format<int8>, portable_format<int4>, portable_format<int2>},
+      listed_formats::table([]<class Traits>(Traits /*traits*/) {
+        format_kernels made{{}, portable_reducers<Traits::compiled_as>, nullptr};
+        if constexpr (Traits::writable) {
+          made.encode = portable_encode<Traits::compiled_as>;
+        }
+        return made;
+      }),
       portable_range,
       portable_copy,
       [] {},

@@ -90,7 +90,7 @@ class gradient_sums {
         const auto add_all = [&, coefficient =
                                      coefficients_.data()[i]](const train::contribution term) {
           one_thread::for_each(columns.width(), [&](std::int64_t c) {
-            sums[c] += coefficient * term.pass(decoded.data()[c], first_column + c, limit);
+            sums[c] += coefficient * term.masked(decoded.data()[c], first_column + c, limit);
           });
         };
         // Apart, so that the loop with no bits to test vectorizes.

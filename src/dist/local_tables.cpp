@@ -1,0 +1,163 @@
+#include "src/dist/local_tables.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
+
+namespace rowpool::dist::detail {
+namespace {
+
+status check_fit(const topology& all, const shard& wanted, std::int64_t rows, std::int64_t width,
+                 row_format format) {
+  const row_format expected = at(all.whole.tables, wanted.table).layout.format;
+  return rows == wanted.rows && width == wanted.columns && format == expected
+             ? status{}
+             : invalid("its rows are ", rows, " x ", width, " ", to_string(format), "; expected ",
+                       wanted.rows, " x ", wanted.columns, " ", to_string(expected));
+}
+
+result<own_shard> check_shard(const topology& all, int number, const trained_table& given,
+                              int table) {
+  const table_view& rows = given.weights();
+  ROWPOOL_TRY(check_fit(all, at(all.shards, number), rows.ids(), rows.width, rows.layout.format));
+  if (!given.is_frozen() && rows.remap.kind != remap_kind::none) {
+    return invalid("its rows are remapped; expected them frozen");
+  }
+  return own_shard{
+      number, in_memory, table, given.is_frozen(), rows.layout.format, given.state().shape[1]};
+}
+
+result<own_shard> check_shard(const topology& all, int number, stored_shard given,
+                              const local_shards& own, std::set<int>& taken) {
+  if (!own.store) {
+    return invalid("it is stored, but the store is null");
+  }
+  ROWPOOL_TRY(storage::detail::check_table_number(own.store->schema(), given.table));
+  if (!taken.insert(given.table).second) {
+    return invalid("table ", given.table, " of the store is another shard already");
+  }
+  const storage::table_spec& spec = at(own.store->schema().tables, given.table);
+  const shard& wanted = at(all.shards, number);
+  const row_format format = spec.layout.format;
+  ROWPOOL_TRY(check_fit(all, wanted, spec.rows.value_or(wanted.rows), spec.width, format));
+  return own_shard{number, in_tiers,          given.table, !takes_any_value(format),
+                   format, spec.state_columns};
+}
+
+/// A row-wise shard has only some of a bag, so it sums, and the bag's own rank makes the mean.
+feature incoming_feature(const topology& all, const piece& each, int table) {
+  const feature& whole = at(all.whole.features, each.feature);
+  feature made{table, whole.pooling, whole.weighting};
+  if (all.whole.sequence || all.divides_rows(whole.table)) {
+    made.pooling = pooling::sum;
+    made.weighting = whole.weighting == weighting::ignore ? weighting::ignore : weighting::scale;
+  }
+  if (whole.padding_index) {
+    made.padding_index = storage::detail::padding_slot;
+  }
+  return made;
+}
+
+}  // namespace
+
+result<local_tables> local_tables::make(const topology& all, int rank, const local_shards& own,
+                                        const device& on) {
+  if (const auto count = std::ranges::count(all.shards, rank, &shard::rank);
+      count != std::ssize(own.rows)) {
+    return invalid("it has ", count, " shards, and gives the rows of ", own.rows.size());
+  }
+  local_tables made;
+  made.store = own.store;
+  std::vector<trained_table> tables;
+  std::set<int> stored;
+  for (int s = 0; s < std::ssize(all.shards); ++s) {
+    if (at(all.shards, s).rank != rank) {
+      continue;
+    }
+    const auto& given = own.rows[made.shards.size()];
+    const auto* rows = std::get_if<trained_table>(&given);
+    const result<own_shard> held =
+        rows != nullptr ? check_shard(all, s, *rows, static_cast<int>(tables.size()))
+                        : check_shard(all, s, std::get<stored_shard>(given), own, stored);
+    ROWPOOL_TRY(about(held.status(), all.name_of(s)));
+    made.shards.push_back(*held);
+    if (rows != nullptr) {
+      tables.push_back(*rows);
+    }
+  }
+  std::array<std::vector<feature>, 2> features;
+  const std::vector<piece>& incoming = at(all.pieces, rank);
+  for (std::int64_t p = 0; p < std::ssize(incoming); ++p) {
+    const own_shard& from =
+        *std::ranges::lower_bound(made.shards, at(incoming, p).shard, {}, &own_shard::number);
+    features[from.where].push_back(incoming_feature(all, at(incoming, p), from.table));
+    made.pieces[from.where].push_back(p);
+  }
+  const result<trainer> memory = rowpool::make_trainer(on, tables, features[in_memory]);
+  ROWPOOL_TRY(about(memory.status(), "among its shards in memory"));
+  made.memory = *memory;
+  if (tables.size() < made.shards.size()) {
+    const auto tiers = storage::make_tiered(on, own.store, features[in_tiers], own.tiers);
+    ROWPOOL_TRY(about(tiers.status(), "among its stored shards"));
+    made.tiers = *tiers;
+  }
+  return made;
+}
+
+bool local_tables::trains(placement where) const {
+  return std::ranges::any_of(
+      shards, [&](const own_shard& each) { return each.where == where && !each.frozen; });
+}
+
+int local_tables::shard_in(placement where, int table) const {
+  return std::ranges::find_if(
+             shards,
+             [&](const own_shard& each) { return each.where == where && each.table == table; })
+      ->number;
+}
+
+status local_tables::check_store(std::string_view optimizer) const {
+  if (!trains(in_tiers)) {
+    return {};
+  }
+  ROWPOOL_TRY(storage::detail::check_writable(*store));
+  return storage::detail::check_optimizer_name(store->schema(), optimizer);
+}
+
+status local_tables::check_state(const topology& all, std::string_view optimizer,
+                                 state_layout state) const {
+  for (const own_shard& each : shards) {
+    const std::int64_t needed = state.columns(at(all.shards, each.number).columns);
+    if (!each.frozen && each.state_columns != needed) {
+      return invalid(all.name_of(each.number), " has ", each.state_columns, " columns of state; ",
+                     optimizer, " needs ", needed);
+    }
+  }
+  return trains(in_tiers) ? storage::detail::check_optimizer_name(store->schema(), optimizer)
+                          : status{};
+}
+
+status local_tables::check_update(const topology& all, const update_rule& rule,
+                                  const training_step& step) const {
+  for (const own_shard& each : shards) {
+    const shard& part = at(all.shards, each.number);
+    if (!each.frozen && !rule.elementwise &&
+        part.columns < at(all.whole.tables, part.table).width) {
+      return invalid(rule.optimizer.name, " needs whole rows, and ", all.name_of(each.number),
+                     " has only some columns; expected sgd, adagrad, adam or another that is "
+                     "`elementwise`");
+    }
+  }
+  ROWPOOL_TRY(storage::detail::check_step(step));
+  ROWPOOL_TRY(check_settings({{"max_gradient", rule.options.max_gradient}}));
+  const auto fits = [&](placement where) {
+    return train::check_optimizer(rule.optimizer, *internals::state_of(tables(where)));
+  };
+  ROWPOOL_TRY(about(fits(in_memory), "among its shards in memory"));
+  ROWPOOL_TRY(about(trains(in_tiers) ? fits(in_tiers) : status{}, "among its stored shards"));
+  return check_store(rule.optimizer.name);
+}
+
+}  // namespace rowpool::dist::detail
