@@ -14,7 +14,7 @@ usage() {
 usage: ./build.sh [--yes] COMMAND
 
   run [ARGS]       build rowpool-bench and run `rowpool-bench lookup ARGS`
-  test [ARGS]      build everything and run `ctest ARGS`
+  test [ARGS]      build the libraries, programs and tests, and run `ctest ARGS`
   compare SUITE    race FBGEMM at lookup, train or ops [--data DIR]
   compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
                    these take [--only REGEX] [--json FILE] [--chart FILE.svg]
@@ -119,7 +119,8 @@ case $command in
     install_packages "${build_packages[@]}" "${test_packages[@]}"
     configure_with_cuda -DROWPOOL_BUILD_TESTS=ON
     compile all
-    exec ctest --test-dir "$build" --parallel "$(cores)" --output-on-failure --no-tests=error "$@"
+    # More tests than cores, since many of them wait for the disk.
+    exec ctest --test-dir "$build" --parallel $(($(cores) + 2)) --output-on-failure --no-tests=error "$@"
     ;;
   compare) compare "$@" ;;
   gpu-check) gpu_check "$root" "$@" ;;

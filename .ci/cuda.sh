@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # The CUDA steps of .ci/run. Without a GPU, kernels run under the PTX interpreter ptxsim.
 
 interpreter=${PTXSIM:-$PWD/../shared/ptxsim/run}
@@ -7,9 +7,9 @@ PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 has_nvcc() { command -v nvcc >/dev/null; }
 interprets() { has_nvcc && ! has_gpu && [[ -x $interpreter ]]; }
 
-if interprets; then export ROWPOOL_CUDA_TEST_LAUNCHER=$interpreter; fi
-# Where they can run, CUDA tests that find no device fail instead of being skipped.
-if interprets || { has_nvcc && has_gpu; }; then export ROWPOOL_CUDA=ON ROWPOOL_TESTS_NEED_CUDA=1; fi
+# On a GPU, CUDA tests that find no device fail instead of being skipped.
+if has_nvcc && has_gpu; then export ROWPOOL_TESTS_NEED_CUDA=1; fi
+if has_nvcc; then export ROWPOOL_CUDA=ON; fi
 
 # refuses_cuda WORDS COMMAND...: rowpool-bench must exit with 3 and say WORDS.
 refuses_cuda() {
@@ -19,26 +19,47 @@ refuses_cuda() {
   [[ $code == 3 && $said == *"$1"* ]]
 }
 
+# interpret [ARGS of ctest]
+interpret() {
+  ROWPOOL_TESTS_NEED_CUDA=1 ROWPOOL_TESTS_PERCENT=$(percent 25) \
+    "$interpreter" ctest --test-dir "$ROWPOOL_BUILD_DIR" "${ctest_options[@]}" -L cuda "$@"
+}
+
+# The CUDA tests, which the step `tests` built and skipped, in a seeded random interleaving.
+# NCCL has a CUDA runtime of its own, which the interpreter cannot replace.
 step_interpreted() {
   interprets || { skip "it needs nvcc and ptxsim, and no GPU" && return; }
   PTXSIM_SEED=${PTXSIM_SEED:-1} PTXSIM_DEVICES=2 PTXSIM_PEER=0 PTXSIM_STRICT_MASKS=1 \
-    ctest --test-dir "$ROWPOOL_BUILD_DIR" --parallel "$(cores)" --output-on-failure --no-tests=error \
-    -L cuda -E kernel_benchmarks
+    interpret -E 'nccl|kernel_benchmarks'
+  if is_full; then interpret -E nccl; else interpret -R kernel_benchmarks; fi
   python3 -B benchmarks/gpu/counts.py "$interpreter" "$ROWPOOL_BUILD_DIR/bin/rowpool-bench"
   refuses_cuda "no NVIDIA driver" env
   refuses_cuda "no CUDA device" env PTXSIM_DEVICES=0 "$interpreter"
   refuses_cuda "is sm_75 and this build has kernels for 80" env PTXSIM_ARCH=75 "$interpreter"
 }
 
-# For Turing, whose maximum takes other instructions. The grid's times mean nothing here.
+# A full run builds for Turing, whose maximum takes other instructions. Any other run builds with the
+# flags of the step `tests`, so that ccache has the kernels. The grid's times mean nothing here.
 step_gpu_check() {
   interprets || { skip "it needs nvcc and ptxsim, and no GPU" && return; }
-  CUDAARCHS=75 PTXSIM_ARCH=75 ./build.sh gpu-check --batch 32 --mebibytes 1 --iterations 1 |
-    sed '/GB\/s\|missed the target\|a training step$/d'
+  local architecture=80 tests='^cuda_(lookup|calls|cache|ops)$' settings
+  if is_full; then architecture=75 tests=.; fi
+  (
+    export CUDAARCHS=$architecture PTXSIM_ARCH=$architecture ROWPOOL_CUDA_TEST_LAUNCHER=$interpreter
+    mapfile -t settings < <(cuda_settings)
+    cmake -S tests/gpu_check -B build/gpu-check -G Ninja -DROWPOOL_WERROR=ON "${settings[@]}"
+    ROWPOOL_GPU_CHECK_TESTS=$tests ./build.sh gpu-check --batch 32 --mebibytes 1 --iterations 1 |
+      sed '/GB\/s\|missed the target\|a training step$/d'
+  )
 }
 
 step_architectures() {
   has_nvcc || { skip "it needs nvcc" && return; }
+  if ! is_full; then
+    # The kernels with the fewest registers to spare.
+    python3 -B benchmarks/gpu/resources.py src/cuda/{pool,group,backward}.cu
+    return
+  fi
   python3 -B benchmarks/gpu/resources.py src/cuda/*.cu
   local known
   known=$(nvcc --list-gpu-code | sed 's/sm_//' | grep -xE '75|89|90|100|120' | paste -sd,)

@@ -83,7 +83,9 @@ def violations(sources: Mapping[str, str]) -> Iterator[str]:
 
 def main() -> int:
     files = (file for tree in TREES for file in (ROOT / tree).rglob("*") if file.suffix in SUFFIXES)
-    found = list(violations({file.relative_to(ROOT).as_posix(): file.read_text() for file in files}))
+    found = list(
+        violations({file.relative_to(ROOT).as_posix(): file.read_text() for file in files})
+    )
     for line in found:
         print(line)
     return 1 if found else 0

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # The steps of .ci/run that emulate another processor.
 
 # Unpacks Debian's Highway for Arm into a folder, and adds no architecture to the system.
@@ -19,18 +19,22 @@ step_arm() {
     -DCMAKE_CROSSCOMPILING_EMULATOR="qemu-aarch64;-cpu;cortex-a72;-L;/usr/aarch64-linux-gnu" \
     -DCMAKE_PREFIX_PATH="$root/usr" -DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
     -DROWPOOL_BUILD_BENCHMARKS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF -DROWPOOL_WERROR=ON
-  cmake --build build/arm --parallel "$(cores)"
+  local target=lookup_test tests=(-R '^(formats|lookup|properties|training|golden)$')
   # The crashes take five minutes under QEMU, and run no kernel that the other tests do not.
   # QEMU 7.2 itself aborts when a child of fork starts a thread, as those of `fork` and `folders` do.
-  ROWPOOL_TESTS_NEED_ISA=neon ctest --test-dir build/arm --parallel "$(cores)" --output-on-failure --no-tests=error \
-    -L cpu -E '^(crashes|fork|folders)$'
+  if is_full; then target=all tests=(-L cpu -E '^(crashes|fork|folders)$'); fi
+  cmake --build build/arm --parallel "$(cores)" --target $target
+  ROWPOOL_TESTS_NEED_ISA=neon ROWPOOL_TESTS_PERCENT=$(percent 5) ctest --test-dir build/arm "${ctest_options[@]}" "${tests[@]}"
 }
 
 # Westmere has SSE4 and no AVX. Core 2 has neither.
 step_old_x86() {
   [[ $(uname -m) == x86_64 ]] || { skip "it needs an x86 build" && return; }
-  local each
-  for each in {Westmere:sse4,core2duo:portable}:{lookup,golden,formats,ops,c_abi,c_training,c_storage}; do
-    echo "ROWPOOL_TESTS_NEED_ISA=$(cut -d: -f2 <<<"$each") qemu-x86_64 -cpu ${each%%:*} ./${each##*:}_test"
-  done | xargs -t -L 1 -P "$(cores)" env -C "$ROWPOOL_BUILD_DIR/tests"
+  local names='lookup|golden|formats|c_abi|c_training' commands each
+  if is_full; then names+='|ops|c_storage'; fi
+  commands=$(ctest --test-dir "$ROWPOOL_BUILD_DIR" --show-only --verbose -R "^($names)$" | grep -oP 'Test command: \K.*')
+  for each in Westmere:sse4 core2duo:portable; do
+    ROWPOOL_TESTS_NEED_ISA=${each#*:} xargs -t -L 1 -P "$(cores)" \
+      env -C "$ROWPOOL_BUILD_DIR/tests" qemu-x86_64 -cpu "${each%:*}" <<<"$commands"
+  done
 }

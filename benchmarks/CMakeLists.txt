@@ -1,7 +1,15 @@
+# What only `./build.sh compare` and `gpu-check` run. The default target leaves these out.
+add_custom_target(rowpool_races)
+function(rowpool_race_targets)
+  set_target_properties(${ARGN} PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_dependencies(rowpool_races ${ARGN})
+endfunction()
+
 if(TARGET rowpool::cuda)
   add_executable(rowpool-gpu-grid gpu/grid.cpp gpu/training_grid.cpp)
   target_link_libraries(rowpool-gpu-grid PRIVATE rowpool::cuda rowpool_reference rowpool_harness)
   rowpool_own_target(rowpool-gpu-grid)
+  rowpool_race_targets(rowpool-gpu-grid)
 endif()
 
 if(NOT ROWPOOL_BUILD_BENCHMARKS)
@@ -77,6 +85,7 @@ if(TARGET rowpool::rocksdb)
   target_link_libraries(rowpool-ssd-race PRIVATE rowpool_ssd_timed rowpool_flag_parser nlohmann_json::nlohmann_json)
   rowpool_own_target(rowpool-ssd-race)
   rowpool_optimize(rowpool-ssd-race -O0)
+  rowpool_race_targets(rowpool_ssd_timed rowpool-ssd-race)
 endif()
 
 if(TARGET rowpool::dist)
@@ -110,3 +119,4 @@ endif()
 add_library(rowpool_live_race MODULE compare/live_module.cpp)
 target_link_libraries(rowpool_live_race PRIVATE rowpool::cpu rowpool_harness)
 rowpool_own_target(rowpool_live_race)
+rowpool_race_targets(rowpool_floor rowpool_ops_race rowpool_live_race)

@@ -1,6 +1,15 @@
 # shellcheck shell=bash
 # `./build.sh gpu-check`. It installs and downloads nothing. Source it after setup.sh.
 
+# sanitize_cuda FOLDER TOOL TESTS [PREFIX...]: runs the tests cuda_TESTS with compute-sanitizer as their launcher.
+sanitize_cuda() {
+  say "compute-sanitizer, $2"
+  # Some tests ask for what the runtime must refuse.
+  local launcher="compute-sanitizer --tool $2 --report-api-errors no --print-limit 10 --error-exitcode 1"
+  cmake -DROWPOOL_CUDA_TEST_LAUNCHER="$launcher" "$1" >/dev/null &&
+    "${@:4}" ctest --test-dir "$1" --verbose --no-tests=error -R "^cuda_($3)$"
+}
+
 # gpu_check ROOT [ARGS of rowpool-gpu-grid]
 gpu_check() {
   local root=$1 folder=${ROWPOOL_GPU_CHECK_DIR:-$1/build/gpu-check} launcher
@@ -15,23 +24,20 @@ gpu_check() {
   mapfile -t settings < <(cuda_settings)
   [[ -f $folder/CMakeCache.txt ]] || ! command -v ninja >/dev/null || settings+=(-G Ninja)
   cmake -S "$root/tests/gpu_check" -B "$folder" -DCMAKE_BUILD_TYPE=Release "${settings[@]}" >&2
-  cmake --build "$folder" --parallel "$(cores)" >&2
+  cmake --build "$folder" --parallel "$(cores)" --target all rowpool-gpu-grid >&2
 
   # Time on a GPU is scarce, so a failure does not keep the later parts from running.
-  local failed=() check
+  local failed=()
   export ROWPOOL_TESTS_NEED_CUDA=1
   say "the CUDA tests"
-  ctest --test-dir "$folder" --parallel 4 --output-on-failure --no-tests=error || failed+=(tests)
+  ctest --test-dir "$folder" --parallel 4 --output-on-failure --no-tests=error -R "${ROWPOOL_GPU_CHECK_TESTS:-.}" ||
+    failed+=(tests)
 
   if has_gpu && command -v compute-sanitizer >/dev/null; then
-    for check in memcheck:{lookup,calls,faults,same_bits} synccheck:lookup; do
-      say "compute-sanitizer, $check"
-      # Some tests ask for what the runtime must refuse.
-      compute-sanitizer --tool "${check%:*}" --report-api-errors no --error-exitcode 1 \
-        "$folder/tests/cuda_${check#*:}_test" || failed+=("$check")
-    done
-    say "compute-sanitizer, racecheck: only advice, since lanes do set one flag at the same time"
-    timeout 60 compute-sanitizer --tool racecheck --print-limit 10 "$folder/tests/cuda_lookup_test" || true
+    sanitize_cuda "$folder" memcheck 'lookup|calls|faults|same_bits' || failed+=(memcheck)
+    sanitize_cuda "$folder" synccheck lookup || failed+=(synccheck)
+    say "racecheck gives only advice, since lanes do set one flag at the same time"
+    sanitize_cuda "$folder" racecheck lookup timeout 60 || true
   else
     say "not running compute-sanitizer, which needs to be installed and to have a GPU"
   fi

@@ -4,6 +4,8 @@ function(rowpool_example source)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE ${ARGN})
   rowpool_own_target(${name})
+  # The libraries do the work, so more would only lengthen the build.
+  rowpool_optimize(${name} -O1)
 endfunction()
 
 rowpool_example(find_package/quickstart.cpp rowpool::cpu)

@@ -40,10 +40,7 @@ rowpool_test(cuda_calls cuda_calls_test cuda/graph_test.cpp cuda/memory_test.cpp
 rowpool_test(cuda_faults cuda_calls_test cuda/faults_test.cpp LABELS cuda)
 rowpool_test(cuda_same_bits cuda_calls_test cuda/same_bits_test.cpp LABELS cuda)
 rowpool_test(cuda_large cuda_calls_test cuda/large_test.cpp LABELS cuda large)
-if(NOT ROWPOOL_CUDA_TEST_LAUNCHER)
-  # It takes much of a GPU's memory.
-  set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
-endif()
+set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
 
 if(TARGET rowpool::storage)
   target_link_libraries(cuda_shared_test PRIVATE rowpool::io)

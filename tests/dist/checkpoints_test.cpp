@@ -11,7 +11,7 @@ using dist::partition;
 
 template <class Optimizer>
 void check_resharding(const Optimizer& how, const std::vector<partition>& partitions) {
-  for (std::uint64_t seed = 0; seed < dist_seeds / 2; ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds_of(dist_seeds / 2); ++seed) {
     CAPTURE(seed, Optimizer::name);
     dice random(seed);
     const shared_folder folder;

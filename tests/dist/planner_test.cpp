@@ -74,7 +74,7 @@ TEST_CASE("the planner divides a table as it is told to") {
 }
 
 TEST_CASE("any model that has room is placed under the cap, with its optimizer's state") {
-  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds_of(300); ++seed) {
     CAPTURE(seed);
     dice random(seed);
     const auto ranks = static_cast<int>(random.between(1, 9));

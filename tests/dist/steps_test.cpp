@@ -8,7 +8,7 @@ namespace {
 using dist::partition;
 
 void check_lookups(const model_choices& choices, float tolerance) {
-  for (std::uint64_t seed = 0; seed < dist_seeds; ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds_of(dist_seeds); ++seed) {
     CAPTURE(seed, choices.sequence, choices.wire);
     const dist::model whole = random_model(seed, choices);
     ranks_rig rig(whole, random_shards(whole, seed, world_ranks()), world_rank(), seed, {});
@@ -50,7 +50,7 @@ template <class Optimizer>
 void check_training(const Optimizer& how, model_choices choices, float tolerance,
                     float max_gradient = 0) {
   choices.trains = true;
-  for (std::uint64_t seed = 0; seed < dist_seeds / 2; ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds_of(dist_seeds / 2); ++seed) {
     CAPTURE(seed, Optimizer::name);
     choices.sequence = seed % 4 == 1;
     dist::model whole = random_model(seed, choices);

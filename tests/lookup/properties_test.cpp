@@ -11,7 +11,7 @@ namespace {
 
 TEST_CASE("random lookups agree with the reference") {
   ON_EACH_BACK_END(exec);
-  for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds_of(1000); ++seed) {
     CAPTURE(seed);
     scenario model(seed, seed % 25 == 0 ? 300 : 6);
     const run_options how = model.random_options();
@@ -23,7 +23,7 @@ TEST_CASE("random lookups agree with the reference") {
 
 TEST_CASE("the form and the types of a request change no bit") {
   ON_EACH_BACK_END(exec);
-  for (std::uint64_t seed = 2000; seed < 2100; ++seed) {
+  for (std::uint64_t seed = 2000; seed < 2000 + seeds_of(100); ++seed) {
     CAPTURE(seed);
     scenario model(seed, 8);
     run_options how = model.random_options();

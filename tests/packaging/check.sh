@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Uses Rowpool from outside, in each way that it can be had. Usage: check.sh BUILD_DIR
-# BUILD_DIR is a finished static build; a shared one is made here.
+# Uses Rowpool from outside, in each way that it can be had. Usage: check.sh BUILD_DIR [full]
+# BUILD_DIR is a finished static build; a shared one is made here. Without `full`, it leaves out the
+# builds that would compile the libraries with other flags, and tries only the top-level headers alone.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 static_build=$1
+full=${2:-}
 work=$(mktemp -d)
 # Builds that lie beside the first and have its flags find most of their objects in a ccache.
 beside=$(cd "$static_build" && pwd)-$$
@@ -79,14 +81,15 @@ looks_up_on_cuda() {
   ((${#launcher[@]} == 0)) && [[ $said == *"or use the CPU" ]]
 }
 
-# compiles_alone INCLUDE_DIR: each public header, as a user's own warnings would see it.
+# compiles_alone INCLUDE_DIR: public headers, as a user's own warnings would see them.
 compiles_alone() {
-  local others
+  local others depth=1 modes='-fno-exceptions -include &'
+  [[ -z $full ]] || { depth=9 && modes+='\n-fexceptions -include &'; }
   others=$(pkg-config --cflags-only-I eigen3 mpi-c | sed 's/-I/-isystem /g')
   # shellcheck disable=SC2086
-  (cd "$1" && find rowpool -name '*.h*' -not -path '*/detail/*' -not -path '*/kernels/*') |
+  (cd "$1" && find rowpool -maxdepth $depth -name '*.h*' -not -path '*/detail/*' -not -path '*/kernels/*') |
     grep -v "$([[ -e $cuda_headers/nccl.h ]] && echo '^$' || echo nccl)" |
-    sed 's/.*/-fexceptions -include &\n-fno-exceptions -include &/' |
+    sed "s/.*/$modes/" |
     xargs -L 1 -P "$(nproc)" g++ -std=c++20 -fsyntax-only -Wall -Wextra -Wconversion -Werror -I "$1" \
       $others -DOMPI_SKIP_MPICXX -isystem "$cuda_headers" -x c++ /dev/null
 }
@@ -106,7 +109,7 @@ done
 quietly cpack --config "$static_build/CPackConfig.cmake" -B "$work/archive"
 mkdir "$work/static"
 tar -xf "$work"/archive/rowpool-*.tar.gz -C "$work/static" --strip-components 1
-expect "each public header compiles alone, with and without exceptions" compiles_alone "$work/static/include"
+expect "public headers compile alone" compiles_alone "$work/static/include"
 expect "a C99 program builds from pkg-config's flags" builds_with_pkg_config "$work/static"
 
 build "$root" "$beside-shared" -DBUILD_SHARED_LIBS=ON -DROWPOOL_BUILD_TESTS=OFF -DROWPOOL_BUILD_EXAMPLES=OFF \
@@ -130,9 +133,13 @@ consume core-without-highway core -DCMAKE_PREFIX_PATH="$work/static" $no_highway
 expect "a missing dependency is named" refuses cpu "'cpu' needs the package hwy" $no_highway
 expect "an unknown component is named" refuses gpu "'gpu' does not exist"
 
-consume add_subdirectory "cpu;io;storage;c" -DROWPOOL_IO_URING=OFF -DHOW=subdirectory -DSOURCE="$root" \
-  -DCMAKE_CUDA_FLAGS="-O3 -DNDEBUG" "${same_flags[@]}"
-expect "a project that links no CUDA compiles none" test -z "$(find "$work/add_subdirectory/" -name '*.cu.o' -path '*rowpool*')"
+as_subdirectory=(-DHOW=subdirectory -DSOURCE="$root" "${same_flags[@]}")
+if [[ -n $full ]]; then
+  consume add_subdirectory "cpu;io;storage;c" -DROWPOOL_IO_URING=OFF -DCMAKE_CUDA_FLAGS="-O3 -DNDEBUG" "${as_subdirectory[@]}"
+else
+  only=quickstart consume add_subdirectory cpu -DCMAKE_BUILD_TYPE=Release "${as_subdirectory[@]}"
+fi
+expect "a project that links no CUDA compiles none" lists_none -F .cu.o ninja -C "$work/add_subdirectory" -t commands all
 
 if [[ -n $(find "$work/static" -name rowpool-cuda.cmake) ]]; then
   nccl=$(find "$work/static" -name rowpool-nccl.cmake -printf ';nccl')
@@ -147,8 +154,10 @@ if [[ -n $(find "$work/static" -name rowpool-cuda.cmake) ]]; then
   expect "the installed kernels compile into a user's" quietly nvcc -std=c++20 -c -I "$work/static/include" \
     "$root/examples/fused_scores.cu" -o "$work/fused.o"
   expect "a missing toolkit is named" refuses cuda "'cuda' needs the package CUDAToolkit" -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
-  build "$root/tests/packaging/consumer" "$beside-add_subdirectory" -DCOMPONENTS=cuda
-  expect "add_subdirectory links the CUDA library" looks_up_on_cuda "$work/add_subdirectory"
+  if [[ -n $full ]]; then
+    build "$root/tests/packaging/consumer" "$beside-add_subdirectory" -DCOMPONENTS=cuda
+    expect "add_subdirectory links the CUDA library" looks_up_on_cuda "$work/add_subdirectory"
+  fi
 fi
 
 build "$root" "$work/core-build" -DROWPOOL_CORE_ONLY=ON
@@ -162,5 +171,7 @@ cp -r "$root"/{CMakeLists.txt,cmake,include,kernels,src} "$work/repository"
 git -C "$work/repository" init --quiet --initial-branch main
 git -C "$work/repository" add .
 git -C "$work/repository" -c user.name=test -c user.email=test@example.com commit --quiet -m Test
-only=quickstart CXX=${ROWPOOL_OTHER_CXX:-c++} consume FetchContent cpu -DHOW=fetch -DSOURCE="$work/repository"
+if [[ -n $full ]]; then
+  only=quickstart CXX=${ROWPOOL_OTHER_CXX:-c++} consume FetchContent cpu -DHOW=fetch -DSOURCE="$work/repository"
+fi
 consume FetchContent-core-only core -DHOW=fetch -DSOURCE="$work/repository" -DROWPOOL_CORE_ONLY=ON $no_highway

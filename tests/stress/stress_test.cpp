@@ -116,7 +116,7 @@ class sequence {
 TEST_CASE("random sequences leave what plain maps hold") {
   const std::vector<std::string> kinds = with_rocksdb({"memory", "file"});
   const std::uint64_t first = setting_or("ROWPOOL_STRESS_FIRST", 0);
-  const std::uint64_t count = setting_or("ROWPOOL_STRESS_SEQUENCES", usual_sequences);
+  const std::uint64_t count = setting_or("ROWPOOL_STRESS_SEQUENCES", seeds_of(usual_sequences));
   tally done;
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     const std::string& kind = kinds[seed % kinds.size()];

@@ -8,7 +8,9 @@
 #include <catch2/catch.hpp>
 #endif
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <limits>
 #include <numeric>
@@ -28,6 +30,14 @@ using longs = std::vector<std::int64_t>;
 
 inline constexpr float nan = std::numeric_limits<float>::quiet_NaN();
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// How many of its `usual` seeds a random test takes. Runs under a sanitizer or an emulator set
+/// ROWPOOL_TESTS_PERCENT to take a share of them, though never fewer than four.
+inline std::uint64_t seeds_of(std::uint64_t usual) {
+  const char* percent = std::getenv("ROWPOOL_TESTS_PERCENT");  // NOLINT(concurrency-mt-unsafe)
+  const std::uint64_t share = percent != nullptr ? usual * std::stoull(percent) / 100 : usual;
+  return std::max(share, std::min<std::uint64_t>(usual, 4));
+}
 
 /// Lets `bags` borrow a temporary, which lasts to the end of the full expression.
 template <class T>

@@ -8,7 +8,7 @@ namespace {
 
 TEST_CASE("random steps of every optimizer agree with the reference, fused or not") {
   ON_EACH_RIG(on);
-  for (std::uint64_t seed = 0; seed < 240; ++seed) {
+  for (std::uint64_t seed = 0; seed < seeds_of(240); ++seed) {
     on.release();
     random_model random(on, seed, seed % 30 == 0 ? 150 : 6);
     for (const route way : {route::fused, route::sparse, route::fused, route::dense}) {
