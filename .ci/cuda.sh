@@ -29,8 +29,9 @@ interpret() {
 # NCCL has a CUDA runtime of its own, which the interpreter cannot replace.
 step_interpreted() {
   interprets || { skip "it needs nvcc and ptxsim, and no GPU" && return; }
-  PTXSIM_SEED=${PTXSIM_SEED:-1} PTXSIM_DEVICES=2 PTXSIM_PEER=0 PTXSIM_STRICT_MASKS=1 \
-    interpret -E 'nccl|kernel_benchmarks'
+  local left_out='nccl|kernel_benchmarks'
+  is_full || left_out+='|cuda_bench|cuda_dist_1'
+  PTXSIM_SEED=${PTXSIM_SEED:-1} PTXSIM_DEVICES=2 PTXSIM_PEER=0 PTXSIM_STRICT_MASKS=1 interpret -E "$left_out"
   if is_full; then interpret -E nccl; else interpret -R kernel_benchmarks; fi
   python3 -B benchmarks/gpu/counts.py "$interpreter" "$ROWPOOL_BUILD_DIR/bin/rowpool-bench"
   refuses_cuda "no NVIDIA driver" env

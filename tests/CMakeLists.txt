@@ -88,15 +88,15 @@ else()
 endif()
 rowpool_test(interop io_test ${adapters} LABELS cpu)
 
-if(ROWPOOL_BUILD_BENCHMARKS)
+if(TARGET rowpool_logs)
   rowpool_test(logs io_test bench/log_reader_test.cpp LABELS cpu)
   target_link_libraries(io_test PRIVATE rowpool_logs)
-  if(NOT CMAKE_CROSSCOMPILING)
-    rowpool_test(bench io_test bench/command_test.cpp bench/workloads_test.cpp bench/store_test.cpp
-                               bench/cache_and_ssd_test.cpp bench/timing_test.cpp bench/replay_test.cpp LABELS cpu)
-    target_compile_definitions(io_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
-    add_dependencies(io_test rowpool-bench)
-  endif()
+endif()
+if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
+  rowpool_test(bench io_test bench/command_test.cpp bench/workloads_test.cpp bench/store_test.cpp
+                             bench/cache_and_ssd_test.cpp bench/timing_test.cpp bench/replay_test.cpp LABELS cpu)
+  target_compile_definitions(io_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
+  add_dependencies(io_test rowpool-bench)
 endif()
 
 rowpool_lone_test(allocation lookup/allocation_test.cpp LINK rowpool_test_support rowpool::c LABELS cpu)
