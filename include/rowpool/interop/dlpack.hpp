@@ -17,8 +17,8 @@ namespace rowpool {
 /// it has this type and rank, adjacent values along its last axis, and memory on that device;
 /// pinned and managed memory serve both kinds. A `const T` makes the view read-only.
 template <class T, int Rank>
-result<tensor_view<T, Rank>> from_dlpack(const DLTensor& given, DLDevice reader = {kDLCPU, 0}) {
-  result<tensor_view<T, Rank>> made = detail::view_dlpack<T, Rank>(given, reader);
+result<tensor_view<T, Rank>> from_dlpack(const DLTensor& tensor, DLDevice reader = {kDLCPU, 0}) {
+  result<tensor_view<T, Rank>> made = detail::view_dlpack<T, Rank>(tensor, reader);
   ROWPOOL_TRY(detail::about(made.status(), "the DLPack tensor"));
   return made;
 }
@@ -40,18 +40,18 @@ dlpack_tensor to_dlpack(const tensor_view<T, Rank>& values, DLDevice device = {k
 /// Views a versioned tensor's `dl_tensor`. It also refuses another major version than the header's,
 /// and a read-only tensor unless `T` is const. The caller still has to delete a refused tensor.
 template <class T, int Rank>
-result<tensor_view<T, Rank>> from_dlpack(const DLManagedTensorVersioned& given,
+result<tensor_view<T, Rank>> from_dlpack(const DLManagedTensorVersioned& tensor,
                                          DLDevice reader = {kDLCPU, 0}) {
   // With another major version, the flags and the tensor may lie elsewhere.
-  if (given.version.major != DLPACK_MAJOR_VERSION) {
+  if (tensor.version.major != DLPACK_MAJOR_VERSION) {
     return detail::fail(errc::unsupported, "the DLPack tensor: its version is ",
-                        given.version.major, ".", given.version.minor, "; expected major version ",
-                        DLPACK_MAJOR_VERSION);
+                        tensor.version.major, ".", tensor.version.minor,
+                        "; expected major version ", DLPACK_MAJOR_VERSION);
   }
-  if (!std::is_const_v<T> && (given.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
+  if (!std::is_const_v<T> && (tensor.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0) {
     return detail::invalid("the DLPack tensor: it is read-only; expected a view of const values");
   }
-  return from_dlpack<T, Rank>(given.dl_tensor, reader);
+  return from_dlpack<T, Rank>(tensor.dl_tensor, reader);
 }
 
 /// Owns a versioned tensor of any version, as `dlpack_tensor` owns the older kind.
