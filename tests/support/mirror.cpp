@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <rowpool/core/detail/checks.hpp>
 #include <rowpool/rowpool.hpp>
 #include <rowpool/tables/detail/convert_job.hpp>
 
