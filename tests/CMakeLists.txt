@@ -42,12 +42,12 @@ rowpool_test(threads threads_test lookup/threads_test.cpp train/threads_test.cpp
                                   lookup/engine_threads_test.cpp LABELS cpu threads)
 rowpool_test(ops threads_test ${rowpool_shared_ops_tests} ops/golden_ops_test.cpp LABELS cpu ops threads)
 rowpool_test(ops_large threads_test ops/large_ops_test.cpp LABELS ops large)
+rowpool_test(cache threads_test cache/primitives_test.cpp LABELS cpu storage threads)
 rowpool_test(storage_threads threads_test storage/store_threads_test.cpp LABELS cpu storage threads)
 rowpool_test(workload threads_test workload/config_test.cpp workload/generator_test.cpp workload/reporter_test.cpp
              LABELS cpu threads)
 
 rowpool_test_program(storage_test rowpool_test_support rowpool_test_stores rowpool::workload)
-rowpool_test(cache storage_test cache/primitives_test.cpp LABELS cpu storage)
 rowpool_test(stores storage_test storage/conformance_test.cpp storage/file_store_test.cpp storage/snapshot_test.cpp
                                  storage/commits_test.cpp LABELS cpu storage)
 rowpool_test(folders storage_test storage/folders_test.cpp LABELS cpu storage)

@@ -217,13 +217,82 @@ TEST_CASE("masked copies take rows of any width") {
     CHECK(from(1, 0) == width + 1);
     CHECK(from(2, 0) == 0);
 
-    const status beyond = on.settle(cache::masked_put(on.exec, cached, on.put(ints{3}), from));
-    constexpr bool on_cuda = std::is_same_v<decltype(on.exec), cuda::executor>;
-    CHECK(beyond.code() == (on_cuda ? errc::ok : errc::index_out_of_range));
     check_invalid(cache::masked_put(on.exec, cached, slots, from.slice(0, 0, 2)),
                   {"from has 2 rows"});
   }
 }
+
+TEST_CASE("a slot beyond the rows is a fault on every back end, and nothing is copied") {
+  ON_EACH_RIG(on);
+  fault_record* record = GENERATE(false, true) ? on.record() : nullptr;
+  const auto cached = on.matrix(2, 1, {1, 2});
+  const auto listed = on.matrix(3, 1, {7, 8, 9});
+  const auto slots = on.put(ints{0, 2, 5});
+  const auto addresses = on.put(std::vector<float*>(3));
+  const auto refuses = [&](const status& queued, std::string_view words) {
+    check_error(on.settle(queued), errc::index_out_of_range, {words});
+    CHECK((record == nullptr || record->kind == fault_kind::bad_entry));
+  };
+  refuses(cache::masked_put(on.exec, cached, slots, listed, nullptr, record),
+          "slots[1] is 2; expected less than 2");
+  refuses(cache::masked_select(on.exec, listed, cached, slots, nullptr, record), "slots[1] is 2");
+  refuses(cache::row_addresses(on.exec, cached, listed, slots, addresses, {}, record),
+          "slots[2] is 5; expected less than 5");
+  refuses(cache::row_addresses(on.exec, cached, listed, slots.first(1), addresses,
+                               on.put(ints{0, 1}), record),
+          "inverse[1] is 1");
+  CHECK(copy_of(cached) == floats{1, 2});
+  CHECK(copy_of(listed) == floats{7, 8, 9});
+  CHECK(copy_of(addresses) == std::vector<float*>(3));
+
+  // Entries past the count are not in use, and a call that succeeds clears the record.
+  require_ok(on.settle(
+      cache::masked_put(on.exec, cached, slots, listed, on.put_one<std::int64_t>(1), record)));
+  CHECK(copy_of(cached) == floats{7, 2});
+  CHECK(on.record()->kind == fault_kind::none);
+}
+
+TEST_CASE("an output that overlaps another array is refused") {
+  ON_EACH_RIG(on);
+  const cache_rig c(on, 32, cache::policy::lru);
+  const auto values = on.put(longs{5, 6, 7});
+  check_invalid(cache::compact(on.exec, values, on.put(ints{0, -1, 0}), values, c.distinct.count,
+                               c.workspace),
+                {"kept overlaps values"});
+}
+
+#if !defined(ROWPOOL_TEST_CUDA)
+TEST_CASE("threads change nothing that the cache's calls write") {
+  constexpr std::int64_t keys_a_batch = 20'000;
+  const auto policy = GENERATE(cache::policy::lru, cache::policy::frequency);
+  const auto trace = [&](const cpu::executor& exec) {
+    rig on(exec);
+    cache_rig c(on, 8192, policy, keys_a_batch);
+    dice random(3);
+    std::vector<longs> written;
+    const auto keep = [&](const auto& values) {
+      written.emplace_back(values.begin(), values.end());
+    };
+    for (int batch = 0; batch < 3; ++batch) {
+      longs keys(keys_a_batch);
+      std::ranges::generate(keys, [&] { return random.between(-1, 30'000); });
+      keep(c.populate(keys));
+      keep(c.distinct.inverse);
+      keep(c.placed.slots);
+      keep(c.misses(c.placed.victims));
+      keep(c.slots_of(keys));
+      c.settle(cache::mark_dirty(exec, c.directory, c.placed.slots, c.distinct.count));
+    }
+    const cache::statistics& counted = *c.directory.statistics;
+    CHECK(counted.dirty_victims > 0);
+    keep(longs{counted.requested, counted.distinct, counted.misses, counted.conflicts,
+               counted.dirty_victims});
+    return written;
+  };
+  cpu::thread_pool pool(3);
+  CHECK((trace(cpu::executor(pool)) == trace(cpu::executor())));
+}
+#endif
 
 TEST_CASE("row addresses run on from the cache into the pad") {
   ON_EACH_RIG(on);

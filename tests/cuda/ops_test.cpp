@@ -33,6 +33,23 @@ TEST_CASE("a graph replays an operator with new sizes, and reports each replay's
   CHECK(on.read(out) == floats{0, 4, 6});
 }
 
+TEST_CASE("a graph of the cache's copies reports a bad slot to its record, or else skips it") {
+  gpu on;
+  fault_record* record = GENERATE(false, true) ? on.record.data() : nullptr;
+  const auto cached = on.put(floats{1, 2});
+  const auto listed = on.put(floats{7, 8});
+  const auto slots = on.put(ints{1, 2});
+  const graph put(on.stream, [&] {
+    return cache::masked_put(on.exec, view(cached.data(), 2, 1), slots, view(listed.data(), 2, 1),
+                             nullptr, record);
+  });
+  put.replay();
+  CHECK(on.read(cached) == (record != nullptr ? floats{1, 2} : floats{1, 7}));
+  if (record != nullptr) {
+    check_error(on.outcome(), errc::index_out_of_range, {"slots[1] is 2"});
+  }
+}
+
 TEST_CASE("an operator needs a record, and memory that the device can reach") {
   gpu on;
   const auto out = on.put(ints(2));
@@ -121,8 +138,8 @@ TEST_CASE("matrices come from all devices, in order with their streams") {
     const auto out =
         on.put(floats(12), call == 0 ? device::memory::pinned : device::memory::device);
     const auto part = [&](int i) { return ops::any_mutable_view(view(out.data() + 4 * i, 2, 2)); };
-    const auto workspace =
-        on.put(std::vector<std::byte>(static_cast<std::size_t>(ops::sum_reduce_bytes(2, 16))));
+    const auto workspace = on.put(std::vector<std::byte>(
+        static_cast<std::size_t>(ops::sum_reduce_bytes(on.exec, 2, 16).value())));
     if (devices > 1) {
       check_invalid(ops::sum_reduce_to_one(on.exec, inputs, part(0)),
                     {"workspace has 0", "other devices"});

@@ -170,6 +170,19 @@ TEST_CASE("arguments of the wrong shape, type or place are refused by name") {
       segment_sum_csr(on.exec, 1, four, on.blank<std::int8_t>(3), on.blank<std::int8_t>(3), room),
       {"int8", "32 or 64"});
   check_invalid(ops::workspace_bytes(on.exec, -1).status(), {"entries is -1"});
+  check_invalid(ops::sum_reduce_bytes(on.exec, -1, 16).status(), {"-1 remote inputs"});
+  check_invalid(ops::sum_reduce_bytes(on.exec, detail::int64_max, 16).status(), {"fit in memory"});
+}
+
+TEST_CASE("an operator clears the fault record only once it has accepted its arguments") {
+  ON_EACH_OPS_RIG(on);
+  const ops::options room = on.room();
+  const auto lengths = on.put(ints{1, 2});
+  *on.record() = {.kind = fault_kind::bad_index, .value = 7};
+  on.refuses(ops::complete_cumsum(on.exec, lengths, on.blank<int>(2), room), {"out has 2"});
+  CHECK(on.record()->value == 7);
+  on.ok(ops::complete_cumsum(on.exec, lengths, on.blank<int>(3), room));
+  CHECK(on.record()->kind == fault_kind::none);
 }
 
 }  // namespace
