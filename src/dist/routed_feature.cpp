@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <rowpool/backend/executors.hpp>
+#include <rowpool/lookup/detail/host/bag_packer.hpp>
 #include <rowpool/ops/bucketize.hpp>
 #include <rowpool/ops/workspace.hpp>
 #include <rowpool/storage/detail/staged_request.hpp>

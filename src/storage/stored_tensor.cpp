@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"
