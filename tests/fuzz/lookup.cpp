@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include <rowpool/portable.hpp>
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/rowpool.hpp>
 
 #include "src/reference/reference.hpp"
