@@ -1,6 +1,9 @@
-"""Runs clang-tidy on each C and C++ file of a build, once. Usage: tidy.py BUILD_DIR CLANG_TIDY
+"""Runs clang-tidy on each C and C++ file of a build, once.
 
-Most of its time goes into headers, so files are checked in the batches of the unity build.
+Usage: tidy.py BUILD_DIR CLANG_TIDY NODES
+
+Most of its time goes into headers, so files are checked in the batches of the unity build. NODES is
+the analyzer's budget for each function; its default would take a third of an hour in all.
 """
 
 import json
@@ -12,8 +15,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 CONFIGS = Path(__file__).resolve().parents[1]
-# The analyzer's default budget for each function would take a third of an hour in all.
-BUDGET = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
 
 
 def sources_of(file: Path) -> list[str]:
@@ -52,10 +53,11 @@ def main() -> int:
         (folder / place / ".clang-tidy").write_text((CONFIGS / place / ".clang-tidy").read_text())
     commands = batches(build, folder)
     (folder / "compile_commands.json").write_text(json.dumps(commands))
+    budget = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={sys.argv[3]}"]
 
     def passes(file: str) -> bool:
         command = [sys.argv[2], "-p", str(folder), "--quiet", file]
-        command += [f"--extra-arg={word}" for word in BUDGET]
+        command += [f"--extra-arg={word}" for word in budget]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(done.stdout + (done.stderr if done.returncode else ""), end="", flush=True)
         return done.returncode == 0
