@@ -1,6 +1,6 @@
+#include <rowpool/backend/executors.hpp>
 #include <rowpool/io/model.hpp>
 #include <rowpool/live.hpp>
-#include <rowpool/backend/executors.hpp>
 
 #include "tests/support/exported.hpp"
 #include "tests/support/mapping.hpp"

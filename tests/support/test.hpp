@@ -24,6 +24,9 @@
 
 namespace rowpool::test {
 
+// A file's `using namespace ops` would make this name ambiguous for those compiled after it.
+namespace detail = rowpool::detail;
+
 using floats = std::vector<float>;
 using ints = std::vector<std::int32_t>;
 using longs = std::vector<std::int64_t>;
