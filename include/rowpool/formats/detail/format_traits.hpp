@@ -2,7 +2,7 @@
 
 // What a row format must define, and what is derived from a list of formats.
 //
-// A format is one file in formats/traits/. It has a traits type, whose parts have no defaults:
+// A format is one traits type in formats/traits/, whose parts have no defaults:
 //
 //   format, name      Its enumerator, and that enumerator's name.
 //   compiled_as       The format whose portable and CUDA kernels serve it; usually `format`.
@@ -19,7 +19,7 @@
 //   scaling_of        With row scales: the scale and bias for a row's range.
 //   lane<LoadBytes>   For nvcc: unpacks one `word` of a CUDA lane's load into floats.
 //
-// The file ends with the type's `vector_codec`, for Highway. A Highway function has to be defined
+// Its file ends with the type's `vector_codec`, for Highway. A Highway function has to be defined
 // again for each instruction set, so it cannot be a member: kernels/cpu/codecs-inl.hpp includes the
 // file once more for each, with ROWPOOL_VECTOR_CODECS defined. No other program sees that part.
 
@@ -93,6 +93,10 @@ concept vector_codec_of =
 /// Formats in the order of their enumerators, and their properties by `row_format` at run time.
 template <row_format_traits... Traits>
 struct format_list {
+  static_assert(
+      ((!Traits::keeps_non_finite || Traits::format <= row_format::bf16) && ...),
+      "such a format is trained and is a lookup's output, which only FP32, FP16 and BF16 can be");
+
   template <row_format Format>
   using at = std::tuple_element_t<static_cast<std::size_t>(Format), std::tuple<Traits...>>;
 

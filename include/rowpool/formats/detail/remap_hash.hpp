@@ -2,6 +2,7 @@
 
 // FBGEMM's hash map from ids to rows: (id, row) pairs with linear probing.
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <limits>
@@ -61,9 +62,7 @@ status fill_remap_hash(std::span<Entry> slots, index_span ids, index_span rows) 
     return invalid("slots has ", slots.size(), " entries; expected an even number above ", 2 * kept,
                    ", such as remap_hash_size(", kept, ")");
   }
-  for (Entry& entry : slots) {
-    entry = empty_slot;
-  }
+  std::fill(slots.begin(), slots.end(), Entry{empty_slot});
   for (std::int64_t i = 0; i < rows.size(); ++i) {
     if (rows[i] >= 0) {
       Entry* slot = slots.data() + 2 * find_slot(slots, id_at(i), home_slot(slots, id_at(i)));

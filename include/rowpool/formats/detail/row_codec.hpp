@@ -18,18 +18,6 @@ ROWPOOL_HOST_DEVICE constexpr bool takes_any_value(row_format format) {
   return listed_formats::keeps_non_finite(format);
 }
 
-static_assert(
-    [] {
-      for (auto number = static_cast<std::size_t>(row_format::bf16) + 1;
-           number < format_names.size(); ++number) {
-        if (takes_any_value(static_cast<row_format>(number))) {
-          return false;
-        }
-      }
-      return true;
-    }(),
-    "such a format is trained and is a lookup's output, which only FP32, FP16 and BF16 can be");
-
 ROWPOOL_HOST_DEVICE inline value_limit limit_of(const row_layout& layout) {
   return listed_formats::visit(layout.format, value_limit{},
                                [&](auto traits) { return decltype(traits)::limit(layout); });

@@ -2,9 +2,7 @@
 // <rowpool/formats/detail/format_traits.hpp> says what a format defines, and why these includes
 // stand outside the guard.
 
-#include <rowpool/formats/traits/bf16.hpp>
-#include <rowpool/formats/traits/fp16.hpp>
-#include <rowpool/formats/traits/fp32.hpp>
+#include <rowpool/formats/traits/floats.hpp>
 #include <rowpool/formats/traits/fp8.hpp>
 #include <rowpool/formats/traits/integer.hpp>
 
