@@ -19,7 +19,6 @@
 
 #include <rowpool/tables/detail/host/portable_kernels.hpp>
 
-#include "copy-inl.hpp"
 #include "encode-inl.hpp"
 #include "pool-inl.hpp"
 

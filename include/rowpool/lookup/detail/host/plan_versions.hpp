@@ -20,6 +20,8 @@ class plan_versions final : public live_versions {
   struct version {
     const prepared_plan* plan = nullptr;
     const row_patch* patches = nullptr;  ///< For each table, or null if none has one.
+    std::vector<row_patch> own_patches;
+    alignas(cache_line) std::atomic<std::int64_t> readers = 0;
   };
 
   class pin {
@@ -42,18 +44,12 @@ class plan_versions final : public live_versions {
     const version* operator->() const { return held_; }
 
    private:
-    struct slot : version {
-      std::vector<row_patch> own_patches;
-      alignas(cache_line) std::atomic<std::int64_t> readers = 0;
-    };
-    friend class plan_versions;
-
-    slot* held_;
+    version* held_;
   };
 
   plan_versions(const plan_shape& shape, const kernel_set& kernels)
       : plans_{{{shape, kernels}, {shape, kernels}}} {
-    for (pin::slot& each : slots_) {
+    for (version& each : slots_) {
       each.plan = plans_.data();
       each.own_patches.resize(shape.tables.size());
     }
@@ -64,7 +60,7 @@ class plan_versions final : public live_versions {
   }
 
   void forget_readers() override {
-    for (pin::slot& each : slots_) {
+    for (version& each : slots_) {
       each.readers = 0;
     }
   }
@@ -72,7 +68,7 @@ class plan_versions final : public live_versions {
   status publish(const device& /*on*/, std::span<const table_view> new_tables,
                  std::span<const row_patch> patches) override {
     const int number = 1 - current_;
-    pin::slot& next = slots_.data()[number];
+    version& next = slots_.data()[number];
     // Kept if it can be, since it is in the readers' caches.
     next.plan = slots_.data()[1 - number].plan;
     if (!new_tables.empty()) {
@@ -90,7 +86,7 @@ class plan_versions final : public live_versions {
   }
 
  private:
-  std::array<pin::slot, 2> slots_;
+  std::array<version, 2> slots_;
   std::array<prepared_plan, 2> plans_;
   std::atomic<int> current_ = 0;
 };

@@ -6,7 +6,6 @@
 
 #include <rowpool/lookup/detail/host/plan.hpp>
 #include <rowpool/tables/detail/host/tuning.hpp>
-#include <rowpool/tables/detail/host/unit_bags.hpp>
 
 namespace rowpool::detail::host {
 

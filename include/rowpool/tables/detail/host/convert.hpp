@@ -11,7 +11,6 @@
 #include <rowpool/tables/detail/convert_job.hpp>
 #include <rowpool/tables/detail/host/encode.hpp>
 #include <rowpool/tables/detail/host/panel.hpp>
-#include <rowpool/tables/detail/host/unit_bags.hpp>
 
 namespace rowpool::detail::host {
 

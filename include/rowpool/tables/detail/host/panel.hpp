@@ -12,6 +12,22 @@
 
 namespace rowpool::detail::host {
 
+/// The weights of an unweighted bag, and the factors of a sum: one kernel then serves all.
+inline constexpr auto ones = [] {
+  std::array<float, tile_capacity> values{};
+  values.fill(1);
+  return values;
+}();
+
+/// The ends of bags that have one row each.
+inline constexpr auto one_row_each = [] {
+  std::array<std::int32_t, tile_capacity> ends{};
+  for (std::size_t bag = 0; bag < ends.size(); ++bag) {
+    ends[bag] = static_cast<std::int32_t>(bag + 1);
+  }
+  return ends;
+}();
+
 inline std::int32_t panel_width(std::int64_t width, std::int64_t first_column) {
   return static_cast<std::int32_t>(std::min<std::int64_t>(width - first_column, panel_columns));
 }

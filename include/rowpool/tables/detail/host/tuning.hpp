@@ -16,6 +16,9 @@ inline constexpr std::int32_t tile_rows = 256;
 inline constexpr std::int32_t tile_bags = 256;
 inline constexpr std::int32_t tile_groups = 64;
 
+/// A tile takes bags until it has `tile_rows`, and the last may be a whole chunk.
+inline constexpr std::int32_t tile_capacity = tile_rows + chunk_rows;
+
 /// Wider rows are worked on this many columns at a time, which bounds the stack that a call needs.
 inline constexpr std::int32_t panel_columns = 1024;
 
