@@ -1,6 +1,9 @@
 #pragma once
 
 // What crossing the C ABI takes: handles, errors, and structs of any version.
+//
+// A C function runs its body in `guarded`. What that body calls here throws `error` to refuse an
+// argument, as `result::value` does.
 
 #include <rowpool/rowpool.h>
 
@@ -10,29 +13,38 @@
 #include <memory>
 #include <new>
 #include <string>
+#include <type_traits>
 #include <vector>
+
+#include <rowpool/core/detail/checks.hpp>
 
 #include "src/c/device.hpp"
 
 struct rowpool_plan {
+  explicit rowpool_plan(const rowpool::plan& made) : plan(made), description(made.describe()) {}
+
   rowpool::plan plan;
   std::string description;
 };
 
 namespace rowpool::c {
 
-using detail::about;
-using detail::invalid;
-
 /// Keeps the message for `rowpool_last_error`, and returns the code.
 rowpool_status report(errc code, const char* message) noexcept;
 
-/// Runs the body of a C function.
+/// Runs the body of a C function, which returns a status or nothing.
 template <class Body>
 rowpool_status guarded(const Body& body) noexcept {
   try {
-    const status outcome = body();
-    return outcome ? ROWPOOL_OK : report(outcome.code(), outcome.message().c_str());
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return ROWPOOL_OK;
+    } else {
+      const status outcome = body();
+      return outcome ? ROWPOOL_OK : report(outcome.code(), outcome.message().c_str());
+    }
+  } catch (const error& failure) {
+    return report(failure.code(), failure.what());
   } catch (const std::bad_alloc&) {
     return report(errc::out_of_memory, "out of memory");
   } catch (const std::exception& failure) {
@@ -47,8 +59,18 @@ inline fault_record* record_of(rowpool_fault* fault) {
   return reinterpret_cast<fault_record*>(fault);
 }
 
-inline status require(const void* pointer, std::string_view name) {
-  return pointer != nullptr ? status{} : invalid(name, " is null");
+template <class... Parts>
+[[noreturn]] ROWPOOL_COLD void refuse(const Parts&... message) {
+  throw error(errc::invalid_argument, detail::concat(message...));
+}
+
+/// Returns `pointer`, unless it is null.
+template <class T>
+T* require(T* pointer, std::string_view name) {
+  if (pointer == nullptr) {
+    refuse(name, " is null");
+  }
+  return pointer;
 }
 
 /// Element `position` of an array of structs, which may be from a newer header and so larger.
@@ -58,40 +80,39 @@ const Struct& element(const Struct* array, std::size_t position) {
                                           position * array->struct_size);
 }
 
-/// The size that a struct had in the first header. One that has grown since is read by `copy_of`.
+/// The size that a struct had in the first header. One that has grown since is read by `checked`.
 template <class Struct>
 inline constexpr std::size_t first_size = sizeof(Struct);
-
-/// A checked struct, with zeros in the fields that the caller's header lacks.
-template <class Struct>
-Struct copy_of(const Struct* given) {
-  Struct whole{};
-  std::memcpy(&whole, given, std::min(given->struct_size, sizeof whole));
-  return whole;
-}
 
 /// Accepts structs from an older header, and from a newer one if they leave its new fields at their
 /// defaults.
 template <class Struct>
-status check_structs(const Struct* array, std::size_t count, std::string_view name) {
+void check_structs(const Struct* array, std::size_t count, std::string_view name) {
   if (count == 0) {
-    return {};
+    return;
   }
-  ROWPOOL_TRY(require(array, name));
-  const std::size_t size = array->struct_size;
+  const std::size_t size = require(array, name)->struct_size;
   constexpr std::size_t largest = 4096;
   if (size < first_size<Struct> || size > largest || size % alignof(Struct) != 0) {
-    return invalid(name, " has struct_size ", size, "; expected its sizeof, ", sizeof(Struct));
+    refuse(name, " has struct_size ", size, "; expected its sizeof, ", sizeof(Struct));
   }
   for (std::size_t i = 0; i < count; ++i) {
     const auto* bytes = reinterpret_cast<const char*>(&element(array, i));
     if (std::any_of(bytes + std::min(size, sizeof(Struct)), bytes + size,
                     [](char byte) { return byte != 0; })) {
-      return detail::fail(errc::unsupported, name, " sets fields that Rowpool ", version,
-                          " does not have");
+      throw error(errc::unsupported,
+                  detail::concat(name, " sets fields that Rowpool ", version, " does not have"));
     }
   }
-  return {};
+}
+
+/// Checks one struct, and returns it with zeros in the fields that the caller's header lacks.
+template <class Struct>
+Struct checked(const Struct* given, std::string_view name) {
+  check_structs(given, 1, name);
+  Struct whole{};
+  std::memcpy(&whole, given, std::min(given->struct_size, sizeof whole));
+  return whole;
 }
 
 /// A number out of range becomes one that the C++ checks refuse, instead of wrapping round.
@@ -104,18 +125,11 @@ inline std::span<std::byte> bytes_of(void* memory, std::size_t size) {
   return {static_cast<std::byte*>(memory), memory != nullptr ? size : 0};
 }
 
-inline status give_size(const result<std::int64_t>& size, std::size_t* bytes) {
-  ROWPOOL_TRY(require(bytes, "bytes"));
-  ROWPOOL_TRY(size.status());
-  *bytes = static_cast<std::size_t>(*size);
-  return {};
-}
-
-inline status check_ints(const rowpool_ints& given, std::string_view name) {
+template <class... Parts>
+void check_ints(const rowpool_ints& given, const Parts&... name) {
   if (given.size != 0 && given.element_bytes != 4 && given.element_bytes != 8) {
-    return invalid(name, " has element_bytes ", given.element_bytes, "; expected 4 or 8");
+    refuse(name..., " has element_bytes ", given.element_bytes, "; expected 4 or 8");
   }
-  return {};
 }
 
 inline index_span span_of(const rowpool_ints& given) {
@@ -130,18 +144,17 @@ inline rowpool_ints ints_of(const index_span& given) {
 
 row_layout layout_of(const rowpool_table_view& given);
 
-/// Gives the caller a handle to a new table.
-status hand_over(result<rowpool::table> made, rowpool_table** table);
+/// A handle that owns `rows`.
+rowpool_table* new_handle(table rows);
 
 /// Mutable, since C has one struct for sources and destinations. Only a destination is written.
-result<mutable_table_view> view_of(const rowpool_table_view* given, std::string_view name);
+mutable_table_view view_of(const rowpool_table_view* given, std::string_view name);
 
 /// Null `array` sums each table once.
-result<std::vector<feature>> features_of(const rowpool_feature* array, std::size_t count,
-                                         std::size_t tables);
+std::vector<feature> features_of(const rowpool_feature* array, std::size_t count,
+                                 std::size_t tables);
 
 /// The C++ views of an array of tables.
-result<std::vector<table_view>> tables_of(const rowpool_table_view* array, std::size_t count,
-                                          std::string_view name);
+std::vector<table_view> tables_of(const rowpool_table_view* array, std::size_t count);
 
 }  // namespace rowpool::c

@@ -2,7 +2,6 @@
 
 // All that differs between rowpool::c and rowpool::c_cuda.
 
-#include <cstdint>
 #include <memory>
 
 #include <rowpool/rowpool.hpp>
@@ -22,9 +21,7 @@ result<std::unique_ptr<detail::device>> make_cuda_device(void* stream);
 
 enum class direction { to_device, to_host };
 
-result<table> copy_table(const rowpool_executor* handle, const table_view& from, direction where);
-
-/// Words that the host writes and, if `pinned`, a device can read.
-result<std::shared_ptr<std::int64_t>> allocate_words(std::int64_t count, bool pinned);
+/// `gpu` must be from `make_cuda_device`.
+result<table> copy_table(const detail::device& gpu, const table_view& from, direction where);
 
 }  // namespace rowpool::c

@@ -26,9 +26,9 @@ rowpool_status rowpool::c::report(errc code, const char* message) noexcept {
 const char* rowpool_last_error() { return last_error.data(); }
 
 rowpool_status rowpool_fault_status(const rowpool_fault* fault) {
-  return rowpool::c::guarded([&]() -> rowpool::status {
-    ROWPOOL_TRY(rowpool::c::require(fault, "fault"));
-    return rowpool::detail::load<rowpool::fault_record>(fault).to_status();
+  return rowpool::c::guarded([&] {
+    return rowpool::detail::load<rowpool::fault_record>(rowpool::c::require(fault, "fault"))
+        .to_status();
   });
 }
 

@@ -10,6 +10,14 @@ struct rowpool_store {
   std::shared_ptr<rowpool::storage::row_store> rows;
 };
 
+struct rowpool_snapshot {
+  explicit rowpool_snapshot(const rowpool::storage::snapshot& made)
+      : rows(made), descriptor(made.descriptor()) {}
+
+  rowpool::storage::snapshot rows;
+  rowpool::result<std::string> descriptor;
+};
+
 namespace rowpool::c {
 
 static_assert(ROWPOOL_UNSEEN_ERROR == static_cast<int>(storage::unseen_rows::error));
@@ -19,12 +27,9 @@ inline const storage::table_spec* table_in(const storage::schema& tables, std::i
   return table >= 0 && table < std::ssize(tables.tables) ? tables.tables.data() + table : nullptr;
 }
 
-inline result<std::span<const std::int64_t>> ids_of(const std::int64_t* ids, std::size_t count) {
-  ROWPOOL_TRY(detail::check_array("ids", index_span(ids, static_cast<std::int64_t>(count))));
-  return std::span(ids, count);
+inline std::span<const std::int64_t> ids_of(const std::int64_t* ids, std::size_t count) {
+  detail::check_array("ids", index_span(ids, static_cast<std::int64_t>(count))).throw_if_error();
+  return {ids, count};
 }
-
-/// Gives the caller a handle to a new snapshot.
-status hand_over(const result<storage::snapshot>& made, rowpool_snapshot** snapshot);
 
 }  // namespace rowpool::c

@@ -1,5 +1,3 @@
-#include "src/c/vbe.hpp"
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -8,14 +6,15 @@
 #include <span>
 #include <vector>
 
+#include "src/c/lookup.hpp"
+
 namespace rp = rowpool;
-using rp::c::guarded;
-using rp::c::require;
+using namespace rp::c;
 
 namespace {
 
-rp::status assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes,
-                  const std::int64_t* output_offsets) {
+void assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes,
+            const std::int64_t* output_offsets) {
   const auto sizes = rp::view(batch_sizes, layout.features, layout.ranks);
   const auto offsets = rp::view(output_offsets, layout.ranks, layout.features);
   std::int64_t first = 0;
@@ -26,11 +25,8 @@ rp::status assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes,
         output_offsets != nullptr ? std::optional(offsets.slice(1, first, count)) : std::nullopt;
     first += count;
   }
-  const auto made = rp::make_vbe_layout(
-      layout.lookups, {layout.storage.get(), static_cast<std::size_t>(layout.words)});
-  ROWPOOL_TRY(made.status());
-  layout.current = *made;
-  return {};
+  auto* storage = reinterpret_cast<std::int64_t*>(layout.storage.get());
+  layout.current = rp::make_vbe_layout(layout.lookups, {storage, layout.words}).value();
 }
 
 }  // namespace
@@ -38,15 +34,14 @@ rp::status assign(rowpool_vbe_layout& layout, const std::int64_t* batch_sizes,
 rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_t count,
                                          int64_t ranks, int32_t output_format,
                                          rowpool_vbe_layout** layout) {
-  return guarded([&]() -> rp::status {
-    ROWPOOL_TRY(require(plans, "plans"));
-    ROWPOOL_TRY(require(layout, "layout"));
-    ROWPOOL_TRY(rp::detail::check_ranks(ranks));
+  return guarded([&] {
+    require(plans, "plans");
+    require(layout, "layout");
+    rp::detail::check_ranks(ranks).throw_if_error();
     auto made = std::make_unique<rowpool_vbe_layout>();
     made->ranks = ranks;
     for (const rowpool_plan* each : std::span(plans, count)) {
-      ROWPOOL_TRY(require(each, "one of the plans"));
-      const rp::plan& plan = made->plans.emplace_back(each->plan);
+      const rp::plan& plan = made->plans.emplace_back(require(each, "one of the plans")->plan);
       made->lookups.push_back(
           {output_format == ROWPOOL_INT8 ? plan.int8_feature_widths() : plan.feature_widths()});
       made->features += std::ssize(plan.features());
@@ -54,14 +49,16 @@ rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const* plans, size_
     const bool for_device = std::ranges::any_of(made->plans, [](const rp::plan& each) {
       return rp::detail::internals::state_of(each)->device != rp::detail::host_device;
     });
-    made->words = rp::vbe_storage_size(made->features, ranks, std::ssize(made->lookups));
-    const auto storage = rp::c::allocate_words(made->words, for_device);
-    ROWPOOL_TRY(storage.status());
-    made->storage = *storage;
+    const auto gpu = for_device ? make_cuda_device(nullptr).value() : nullptr;
+    const rp::detail::device& reader = gpu ? *gpu : executor_of(nullptr);
+    made->words =
+        rp::detail::to_size(rp::vbe_storage_size(made->features, ranks, std::ssize(made->lookups)));
+    made->storage =
+        reader.allocate(made->words * sizeof(std::int64_t), rp::detail::allocation::staging)
+            .value();
     const std::vector<std::int64_t> empty_batch(static_cast<std::size_t>(made->features * ranks));
-    ROWPOOL_TRY(assign(*made, empty_batch.data(), nullptr));
+    assign(*made, empty_batch.data(), nullptr);
     *layout = made.release();
-    return {};
   });
 }
 
@@ -69,10 +66,9 @@ void rowpool_vbe_layout_destroy(rowpool_vbe_layout* layout) { delete layout; }
 
 rowpool_status rowpool_vbe_layout_assign(rowpool_vbe_layout* layout, const int64_t* batch_sizes,
                                          const int64_t* output_offsets) {
-  return guarded([&]() -> rp::status {
-    ROWPOOL_TRY(require(layout, "layout"));
-    ROWPOOL_TRY(require(batch_sizes, "batch_sizes"));
-    return assign(*layout, batch_sizes, output_offsets);
+  return guarded([&] {
+    require(layout, "layout");
+    assign(*layout, require(batch_sizes, "batch_sizes"), output_offsets);
   });
 }
 

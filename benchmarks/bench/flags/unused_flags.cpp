@@ -7,25 +7,22 @@ namespace {
 
 void check_optimizer_flags(const command_options& options) {
   const std::string reason = fmt::format("with --optimizer {}", options.training.optimizer_name());
-  detail::built_in_optimizers::with(options.training.optimizer, [&]<class Each>(Each /*defaults*/) {
-    // clang-format off
-    const std::initializer_list<std::pair<std::string_view, bool>> takes{
-        {"--eps", requires { Each::epsilon; }},
-        {"--beta1", requires { Each::beta1; }},
-        {"--beta2", requires { Each::beta2; }},
-        {"--weight-decay", requires { Each::weight_decay; }},
-        {"--l2-decay", requires { Each::l2_decay; }},
-        {"--decoupled-decay", requires { Each::decoupled_decay; }},
-        {"--max-norm", requires { Each::max_norm; }},
-        {"--momentum", requires { Each::momentum; }},
-        {"--trust", requires { Each::trust; }}};
-// clang-format on
-for (const auto& [flag, applies] : takes) {
-  if (!applies) {
-    refuse_flags(options, {flag}, reason);
-  }
-}
-});
+  using all = detail::optimizer_settings;
+  detail::built_in_optimizers::with(options.training.optimizer, [&](auto kind) {
+    for (const auto& [flag, setting] : {std::pair("--eps", &all::epsilon),
+                                        {"--beta1", &all::beta1},
+                                        {"--beta2", &all::beta2},
+                                        {"--weight-decay", &all::weight_decay},
+                                        {"--l2-decay", &all::l2_decay},
+                                        {"--decoupled-decay", &all::decoupled_decay},
+                                        {"--max-norm", &all::max_norm},
+                                        {"--momentum", &all::momentum},
+                                        {"--trust", &all::trust}}) {
+      if (!all::has(kind, setting)) {
+        refuse_flags(options, {flag}, reason);
+      }
+    }
+  });
 }
 
 /// A flag that asks for just what happens is no mistake, as in "--output FILE --iterations 1".

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 #include <rowpool/core/detail/type_list.hpp>
@@ -11,6 +13,8 @@ namespace rowpool::detail {
 
 /// The settings of all built-in optimizers, for callers that choose one at run time.
 struct optimizer_settings {
+  using setting = float optimizer_settings::*;
+
   float epsilon = adam{}.epsilon;
   float beta1 = adam{}.beta1;
   float beta2 = adam{}.beta2;
@@ -21,17 +25,34 @@ struct optimizer_settings {
   float momentum = lars{}.momentum;
   float trust = lars{}.trust;
 
-  [[nodiscard]] static sgd applied_to(sgd plain) { return plain; }
-  [[nodiscard]] adagrad applied_to(adagrad /*kind*/) const { return {epsilon}; }
-  [[nodiscard]] rowwise_adagrad applied_to(rowwise_adagrad /*kind*/) const {
-    return {epsilon, l2_decay, decoupled_decay, max_norm};
+  /// An optimizer of the type of `kind`, with these settings.
+  template <class Optimizer>
+  [[nodiscard]] Optimizer applied_to(Optimizer kind) const {
+    return std::apply([&](auto... each) { return Optimizer{this->*each...}; }, settings_of(kind));
   }
-  [[nodiscard]] lars applied_to(lars /*kind*/) const { return {momentum, trust, weight_decay}; }
 
+  /// Whether optimizers of the type of `kind` have a setting.
+  template <class Optimizer>
+  static bool has(Optimizer kind, setting which) {
+    const auto own = settings_of(kind);
+    return std::find(own.begin(), own.end(), which) != own.end();
+  }
+
+ private:
+  using all = optimizer_settings;
+
+  // The settings of each optimizer, in the order of its members.
+  static std::array<setting, 0> settings_of(sgd /*kind*/) { return {}; }
+  static std::array<setting, 1> settings_of(adagrad /*kind*/) { return {&all::epsilon}; }
+  static std::array<setting, 4> settings_of(rowwise_adagrad /*kind*/) {
+    return {&all::epsilon, &all::l2_decay, &all::decoupled_decay, &all::max_norm};
+  }
+  static std::array<setting, 3> settings_of(lars /*kind*/) {
+    return {&all::momentum, &all::trust, &all::weight_decay};
+  }
   template <bool Rowwise, bool TrustRatio>
-  [[nodiscard]] adam_family<Rowwise, TrustRatio> applied_to(
-      adam_family<Rowwise, TrustRatio> /*kind*/) const {
-    return {beta1, beta2, epsilon, weight_decay};
+  static std::array<setting, 4> settings_of(adam_family<Rowwise, TrustRatio> /*kind*/) {
+    return {&all::beta1, &all::beta2, &all::epsilon, &all::weight_decay};
   }
 };
 
