@@ -4,7 +4,6 @@
 #include <array>
 #include <vector>
 
-#include <rowpool/portable.hpp>
 #include <rowpool/rowpool.hpp>
 
 #include "src/reference/reference.hpp"

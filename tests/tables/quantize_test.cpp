@@ -1,4 +1,4 @@
-#include <rowpool/portable.hpp>
+#include <rowpool/rowpool.hpp>
 
 #include "src/reference/reference.hpp"
 #include "tests/support/tables.hpp"
