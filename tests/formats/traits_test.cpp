@@ -7,6 +7,8 @@
 
 #include <rowpool/formats/row_format.hpp>
 
+#include "tests/support/test.hpp"
+
 namespace rowpool::test::format_parts {
 
 using detail::fp8_format;
@@ -87,11 +89,13 @@ static_assert(
     !detail::row_format_traits<made_of<common, block_size<31>, row_scales<false>, writing<false>>>,
     "a block must have room for its codes");
 
-// A list gives sizes that include the scales of blocks.
-static_assert(detail::format_list<read_only>::code_bytes(row_format{0}, 96) == 102);
-static_assert(detail::format_list<read_only>::block_values(row_format{0}) == 32);
-static_assert(detail::format_list<read_only>::is_read_only(row_format{0}));
-static_assert(!detail::format_list<writable>::is_read_only(row_format{0}));
+TEST_CASE("a list of formats gives sizes that include the scales of blocks") {
+  STATIC_REQUIRE(detail::format_list<read_only>::code_bytes(row_format{0}, 96) == 102);
+  STATIC_REQUIRE(detail::format_list<read_only>::block_values(row_format{0}) == 32);
+  STATIC_REQUIRE(detail::format_list<read_only>::is_read_only(row_format{0}));
+  STATIC_REQUIRE(!detail::format_list<writable>::is_read_only(row_format{0}));
+}
+
 static_assert(!detail::format_list<detail::fp16_traits, detail::fp32_traits>::in_order());
 
 // The codec of a CUDA lane.
