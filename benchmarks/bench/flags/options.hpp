@@ -14,6 +14,7 @@
 #include <rowpool/cache/directory.hpp>
 #include <rowpool/formats/row_format.hpp>
 #include <rowpool/lookup/plan.hpp>
+#include <rowpool/train/detail/built_in_optimizers.hpp>
 #include <rowpool/train/optimizers.hpp>
 
 #include "benchmarks/common/flag_parser.hpp"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <rowpool/formats/detail/row_codec.hpp>
+
 namespace rowpool::bench {
 namespace {
 
