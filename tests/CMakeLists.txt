@@ -13,7 +13,7 @@ set_target_properties(rowpool_test_main PROPERTIES UNITY_BUILD OFF)
 add_library(rowpool_test_support STATIC support/tables.cpp support/scenario.cpp train/random_model.cpp)
 target_link_libraries(rowpool_test_support PUBLIC rowpool_test_main rowpool::cpu rowpool::io rowpool_reference
                                                   rowpool_harness Threads::Threads)
-rowpool_test_target(rowpool_test_support)
+rowpool_test_support_target(rowpool_test_support)
 
 # The stores that this build has.
 add_library(rowpool_test_stores INTERFACE)
@@ -42,12 +42,12 @@ rowpool_test(threads threads_test lookup/threads_test.cpp train/threads_test.cpp
                                   lookup/engine_threads_test.cpp LABELS cpu threads)
 rowpool_test(ops threads_test ${rowpool_shared_ops_tests} ops/golden_ops_test.cpp LABELS cpu ops threads)
 rowpool_test(ops_large threads_test ops/large_ops_test.cpp LABELS ops large)
+rowpool_test(cache threads_test cache/primitives_test.cpp LABELS cpu storage threads)
 rowpool_test(storage_threads threads_test storage/store_threads_test.cpp LABELS cpu storage threads)
 rowpool_test(workload threads_test workload/config_test.cpp workload/generator_test.cpp workload/reporter_test.cpp
              LABELS cpu threads)
 
 rowpool_test_program(storage_test rowpool_test_support rowpool_test_stores rowpool::workload)
-rowpool_test(cache storage_test cache/primitives_test.cpp LABELS cpu storage)
 rowpool_test(stores storage_test storage/conformance_test.cpp storage/file_store_test.cpp storage/snapshot_test.cpp
                                  storage/commits_test.cpp LABELS cpu storage)
 rowpool_test(folders storage_test storage/folders_test.cpp LABELS cpu storage)

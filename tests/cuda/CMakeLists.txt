@@ -14,7 +14,7 @@ rowpool_test_sources(rowpool_cuda_test_support support/tables.cpp support/scenar
 target_link_libraries(rowpool_cuda_test_support PUBLIC rowpool::cuda $<TARGET_NAME_IF_EXISTS:rowpool::cpu>
                       rowpool_needs_device rowpool_test_main rowpool_reference rowpool_harness Threads::Threads)
 target_compile_definitions(rowpool_cuda_test_support PUBLIC ROWPOOL_TEST_CUDA)
-rowpool_test_target(rowpool_cuda_test_support)
+rowpool_test_support_target(rowpool_cuda_test_support)
 
 rowpool_test_program(cuda_shared_test rowpool_cuda_test_support)
 rowpool_cuda_target(cuda_shared_test)
@@ -40,10 +40,7 @@ rowpool_test(cuda_calls cuda_calls_test cuda/graph_test.cpp cuda/memory_test.cpp
 rowpool_test(cuda_faults cuda_calls_test cuda/faults_test.cpp LABELS cuda)
 rowpool_test(cuda_same_bits cuda_calls_test cuda/same_bits_test.cpp LABELS cuda)
 rowpool_test(cuda_large cuda_calls_test cuda/large_test.cpp LABELS cuda large)
-if(NOT ROWPOOL_CUDA_TEST_LAUNCHER)
-  # It takes much of a GPU's memory.
-  set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
-endif()
+set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
 
 if(TARGET rowpool::storage)
   target_link_libraries(cuda_shared_test PRIVATE rowpool::io)
