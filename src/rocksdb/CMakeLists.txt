@@ -12,8 +12,7 @@ if(major LESS 7)
 endif()
 
 find_package(Threads REQUIRED)
-add_library(rowpool_rocksdb database.cpp environment.cpp folder.cpp open.cpp process_hooks.cpp reader.cpp
-                            reclaim.cpp settings.cpp writer.cpp)
+add_library(rowpool_rocksdb database.cpp environment.cpp folder.cpp open.cpp process_hooks.cpp reader.cpp writer.cpp)
 target_link_libraries(rowpool_rocksdb PUBLIC rowpool::storage PRIVATE rowpool_found::rocksdb Threads::Threads)
 
 # RocksDB's own release builds have no RTTI, and then classes that derive from its classes can have none.

@@ -81,37 +81,31 @@ database::~database() {
   }
 }
 
-database::opened database::open_reader(const std::shared_ptr<const directory>& folder,
-                                       rocksdb::Options options, const version& state) {
-  // The caller is inside the fork barrier, where it must not wait for other threads.
-  options.max_file_opening_threads = 1;
-  auto made = std::make_unique<database>(folder, nullptr);
-  ROWPOOL_TRY(made->open(options, &state));
-  return made;
-}
-
-database::opened database::open_writer(locked_folder& folder, rocksdb::Options options,
-                                       const version* state) {
-  auto made = std::make_unique<database>(folder.files(), &folder);
-  ROWPOOL_TRY(made->open(options, state));
-  return made;
-}
-
-status database::open(rocksdb::Options& options, const version* state) {
+database::opened database::open(const std::shared_ptr<const directory>& folder,
+                                locked_folder* writer, rocksdb::Options options,
+                                const version* state) {
+  auto made = std::make_unique<database>(folder, writer);
+  const std::string& path = made->path_;
   if (process_hooks::is_exiting()) {
-    return fail(errc::unsupported, path_, ": the process is exiting, and RocksDB has shut down");
+    return fail(errc::unsupported, path, ": the process is exiting, and RocksDB has shut down");
   }
-  options.env = environment_.get();
+  if (writer == nullptr) {
+    // A reader is opened inside the fork barrier, where it must not wait for other threads.
+    options.max_file_opening_threads = 1;
+  }
+  options.env = made->environment_.get();
   options.create_if_missing = state == nullptr;
   options.error_if_exists = false;
   if (state != nullptr) {
-    ROWPOOL_TRY(checked(WriteStringToFile(options.env, state->name + '\n', path_ + "/CURRENT")));
     ROWPOOL_TRY(
-        checked(WriteStringToFile(options.env, state->manifest, path_ + '/' + state->name)));
+        made->checked(WriteStringToFile(options.env, state->name + '\n', path + "/CURRENT")));
+    ROWPOOL_TRY(
+        made->checked(WriteStringToFile(options.env, state->manifest, path + '/' + state->name)));
   }
-  const rocksdb::Status outcome = open_into(rows_, options, path_, writer_ != nullptr);
+  const rocksdb::Status outcome = open_into(made->rows_, options, path, writer != nullptr);
   process_hooks::watch_exit();
-  return checked(outcome);
+  ROWPOOL_TRY(made->checked(outcome));
+  return made;
 }
 
 status database::checked(const rocksdb::Status& outcome) const {

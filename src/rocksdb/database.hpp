@@ -22,11 +22,10 @@ class database {
  public:
   using opened = result<std::unique_ptr<database>>;
 
-  /// It has no threads, and changes nothing in the folder.
-  static opened open_reader(const std::shared_ptr<const directory>& folder,
-                            rocksdb::Options options, const version& state);
-  /// Starts from `state`, or empty if that is null. It discards the data files of other states.
-  static opened open_writer(locked_folder& folder, rocksdb::Options options, const version* state);
+  /// Starts from `state`, or empty if that is null. With a `writer`, it discards the data files of
+  /// other states. Without one, it has no threads and changes nothing in the folder.
+  static opened open(const std::shared_ptr<const directory>& folder, locked_folder* writer,
+                     rocksdb::Options options, const version* state);
 
   database(const std::shared_ptr<const directory>& folder, locked_folder* writer);
   database(const database&) = delete;
@@ -52,7 +51,6 @@ class database {
   result<bool> compact_some();
 
  private:
-  status open(rocksdb::Options& options, const version* state);
   [[nodiscard]] status checked(const rocksdb::Status& outcome) const;
   status read_some(const rows_to_read& batch, std::size_t record_bytes, std::size_t first,
                    std::size_t count) const;

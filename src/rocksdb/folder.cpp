@@ -65,7 +65,7 @@ result<version> read_commit(const directory& folder) {
 }
 
 result<bool> locked_folder::is_blank() const {
-  const auto names = folder_->names();
+  const auto names = files()->names();
   ROWPOOL_TRY(names.status());
   const auto is_of_creation = [](const std::string& name) {
     return name == unfinished_name || is_manifest_name(name) || data_file_number(name);
@@ -75,37 +75,37 @@ result<bool> locked_folder::is_blank() const {
 }
 
 status locked_folder::begin_store() {
-  const auto names = folder_->names();
+  const auto names = files()->names();
   ROWPOOL_TRY(names.status());
   for (const std::string& name : *names) {
-    ROWPOOL_TRY(name != unfinished_name ? disk_->remove(*folder_, name) : status{});
+    ROWPOOL_TRY(name != unfinished_name ? drive().remove(*files(), name) : status{});
   }
   // The mark may go only once the rest is gone for good, and must be back before anything else.
-  ROWPOOL_TRY(names->empty() ? status{} : disk_->sync_folder(*folder_));
+  ROWPOOL_TRY(names->empty() ? status{} : drive().sync_folder(*files()));
   ROWPOOL_TRY(remove_if_there(unfinished_name));
-  ROWPOOL_TRY(disk_->create(*folder_, unfinished_name));
-  return disk_->sync_folder(*folder_);
+  ROWPOOL_TRY(drive().create(*files(), unfinished_name));
+  return drive().sync_folder(*files());
 }
 
 status locked_folder::finish_store(const version& first) {
-  ROWPOOL_TRY(disk_->create(*folder_, first.name));
+  ROWPOOL_TRY(drive().create(*files(), first.name));
   ROWPOOL_TRY(write_file(first.name, first.manifest));
   ROWPOOL_TRY(write_file(unfinished_name, first.name + '\n'));
-  ROWPOOL_TRY(disk_->sync_folder(*folder_));
-  ROWPOOL_TRY(disk_->rename(*folder_, unfinished_name, current_name));
-  return disk_->sync_folder(*folder_);
+  ROWPOOL_TRY(drive().sync_folder(*files()));
+  ROWPOOL_TRY(drive().rename(*files(), unfinished_name, current_name));
+  return drive().sync_folder(*files());
 }
 
 /// The manifest keeps the name that CURRENT gives it, so one renaming commits.
 status locked_folder::publish(const version& commit) {
-  const result<std::string> name = manifest_name(*folder_);
+  const result<std::string> name = manifest_name(*files());
   ROWPOOL_TRY(name.status());
-  ROWPOOL_TRY(disk_->sync_folder(*folder_));
+  ROWPOOL_TRY(drive().sync_folder(*files()));
   ROWPOOL_TRY(remove_if_there(draft_name));
-  ROWPOOL_TRY(disk_->create(*folder_, draft_name));
+  ROWPOOL_TRY(drive().create(*files(), draft_name));
   ROWPOOL_TRY(write_file(draft_name, commit.manifest));
-  ROWPOOL_TRY(disk_->rename(*folder_, draft_name, *name));
-  return disk_->sync_folder(*folder_);
+  ROWPOOL_TRY(drive().rename(*files(), draft_name, *name));
+  return drive().sync_folder(*files());
 }
 
 void locked_folder::keep(const file_numbers& numbers) {
@@ -124,11 +124,11 @@ status locked_folder::discard(const std::string& name) {
   if (const std::lock_guard lock(mutex_); !number || kept_.contains(*number)) {
     return {};
   }
-  return segment_pins::is_pinned(*folder_, *number) ? status{} : remove_if_there(name);
+  return segment_pins::is_pinned(*files(), *number) ? status{} : remove_if_there(name);
 }
 
 status locked_folder::sweep() {
-  const auto names = folder_->names();
+  const auto names = files()->names();
   ROWPOOL_TRY(names.status());
   for (const std::string& name : *names) {
     ROWPOOL_TRY(discard(name));
@@ -137,14 +137,14 @@ status locked_folder::sweep() {
 }
 
 status locked_folder::remove_if_there(const std::string& name) {
-  return folder_->stat_of(name) ? disk_->remove(*folder_, name) : status{};
+  return files()->stat_of(name) ? drive().remove(*files(), name) : status{};
 }
 
 status locked_folder::write_file(const std::string& name, std::string_view bytes) {
-  const result<file> opened = folder_->open_file(name, O_WRONLY);
+  const result<file> opened = files()->open_file(name, O_WRONLY);
   ROWPOOL_TRY(opened.status());
-  ROWPOOL_TRY(disk_->write(*opened, std::as_bytes(std::span(bytes)), 0));
-  return disk_->sync(*opened);
+  ROWPOOL_TRY(drive().write(*opened, std::as_bytes(std::span(bytes)), 0));
+  return drive().sync(*opened);
 }
 
 }  // namespace rowpool::storage::detail::rocks

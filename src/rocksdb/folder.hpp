@@ -8,7 +8,7 @@
 
 #include <rowpool/storage/detail/checks.hpp>
 
-#include "src/support/disk/locks.hpp"
+#include "src/support/disk/writable_folder.hpp"
 
 namespace rowpool::storage::detail::rocks {
 
@@ -27,14 +27,9 @@ std::optional<std::int64_t> data_file_number(std::string_view name);
 result<version> read_commit(const directory& folder);
 
 /// The folder, for its one writer.
-class locked_folder {
+class locked_folder : public writable_folder {
  public:
-  locked_folder(std::shared_ptr<const directory> folder, std::unique_ptr<writer_lock> lock,
-                std::shared_ptr<disk> drive)
-      : folder_(std::move(folder)), lock_(std::move(lock)), disk_(std::move(drive)) {}
-
-  [[nodiscard]] const std::shared_ptr<const directory>& files() const { return folder_; }
-  [[nodiscard]] disk& drive() const { return *disk_; }
+  using writable_folder::writable_folder;
 
   /// Whether it is empty, but for what an unfinished `begin_store` and `finish_store` have left.
   [[nodiscard]] result<bool> is_blank() const;
@@ -60,9 +55,6 @@ class locked_folder {
   status remove_if_there(const std::string& name);
   status write_file(const std::string& name, std::string_view bytes);
 
-  std::shared_ptr<const directory> folder_;
-  std::unique_ptr<writer_lock> lock_;
-  std::shared_ptr<disk> disk_;
   std::mutex mutex_;
   std::set<std::int64_t> kept_;
 };

@@ -6,8 +6,6 @@
 #include <cstdlib>
 #include <vector>
 
-#include <rowpool/core/detail/fork.hpp>
-
 namespace rowpool::storage::detail::rocks {
 
 /// It is never destroyed, since a store may be a static object.

@@ -5,7 +5,12 @@
 #include <functional>
 #include <mutex>
 
+#include <rowpool/core/detail/fork.hpp>
+
 namespace rowpool::storage::detail::rocks {
+
+/// While it is locked a `fork` waits, so that its child finds none of RocksDB's mutexes locked.
+inline rowpool::detail::fork_barrier delay_forks;
 
 /// Lets a writer act before each `fork` and at `exit`, while it holds its mutex. Neither function
 /// may throw. Make and destroy this outside the `fork_barrier`.

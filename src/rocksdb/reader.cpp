@@ -1,22 +1,14 @@
-#include "src/rocksdb/reader.hpp"
+// A RocksDB store that is open read-only, or a snapshot.
 
 #include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/storage/detail/read_only.hpp>
 #include <rowpool/storage/detail/store_access.hpp>
 
-#include "src/rocksdb/settings.hpp"
+#include "src/rocksdb/process_hooks.hpp"
+#include "src/rocksdb/stores.hpp"
 
 namespace rowpool::storage::detail::rocks {
 namespace {
-
-/// Makes a `fork` wait, so that its child finds none of RocksDB's mutexes locked.
-class delaying_forks {
- public:
-  delaying_forks() { fork_barrier::lock(); }
-  delaying_forks(const delaying_forks&) = delete;
-  delaying_forks& operator=(const delaying_forks&) = delete;
-  ~delaying_forks() { fork_barrier::unlock(); }
-};
 
 struct open_commit {
   std::unique_ptr<database> rows;
@@ -27,7 +19,7 @@ result<open_commit> open_last(const std::shared_ptr<const directory>& folder,
                               const rocksdb::Options& options) {
   const result<version> state = read_commit(*folder);
   ROWPOOL_TRY(state.status());
-  database::opened rows = database::open_reader(folder, options, *state);
+  database::opened rows = database::open(folder, nullptr, options, &*state);
   ROWPOOL_TRY(rows.status());
   result<checkpoint> contents = (*rows)->describe();
   ROWPOOL_TRY(contents.status());
@@ -46,7 +38,7 @@ class reader final : public read_only<row_store> {
   reader(const reader&) = delete;
   reader& operator=(const reader&) = delete;
   ~reader() override {
-    const delaying_forks guard;
+    const std::lock_guard lock(delay_forks);
     rows_.reset();
   }
 
@@ -54,11 +46,11 @@ class reader final : public read_only<row_store> {
 
  private:
   status read(std::span<const rows_to_read> batches) const override {
-    const delaying_forks guard;
+    const std::lock_guard lock(delay_forks);
     return rows_->read(schema(), batches);
   }
   [[nodiscard]] result<std::vector<std::int64_t>> list(int table) const override {
-    const delaying_forks guard;
+    const std::lock_guard lock(delay_forks);
     return rows_->list(table);
   }
 
@@ -69,17 +61,23 @@ class reader final : public read_only<row_store> {
 
 }  // namespace
 
+rocksdb::Options opening_lazily(rocksdb::Options options) {
+  // Any limit has that effect. RocksDB lowers this one to the process's.
+  options.max_open_files = options.max_open_files < 0 ? 1 << 20 : options.max_open_files;
+  return options;
+}
+
 result<stored_commit> probe(const std::shared_ptr<const directory>& folder,
                             const rocksdb::Options& options) {
-  const delaying_forks guard;
+  const std::lock_guard lock(delay_forks);
   result<open_commit> opened = open_last(folder, opening_lazily(options));
   ROWPOOL_TRY(opened.status());
   return std::move(opened->commit);
 }
 
-result<std::shared_ptr<row_store>> open_reader(const std::shared_ptr<const directory>& folder,
-                                               const rocksdb::Options& options) {
-  const delaying_forks guard;
+opened_store open_reader(const std::shared_ptr<const directory>& folder,
+                         const rocksdb::Options& options) {
+  const std::lock_guard lock(delay_forks);
   // Every file is pinned while the commit is read, so no writer can remove one that it names.
   result<segment_pins> pins = segment_pins::take(*folder);
   ROWPOOL_TRY(pins.status());

@@ -16,15 +16,52 @@ class worker {
   worker() : thread_([this] { run(); }) {}
   worker(const worker&) = delete;
   worker& operator=(const worker&) = delete;
-  ~worker();
+
+  ~worker() {
+    {
+      const std::lock_guard lock(mutex_);
+      stopping_ = true;
+    }
+    added_.notify_one();
+    thread_.join();
+  }
 
   /// Returns the task's number, from 1.
-  std::int64_t add(std::function<void()> task);
-  [[nodiscard]] std::int64_t last_added() const;
-  void wait_for(std::int64_t task) const;
+  std::int64_t add(std::function<void()> task) {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+    added_.notify_one();
+    return ++last_added_;
+  }
+
+  [[nodiscard]] std::int64_t last_added() const {
+    const std::lock_guard lock(mutex_);
+    return last_added_;
+  }
+
+  void wait_for(std::int64_t task) const {
+    std::unique_lock lock(mutex_);
+    finished_.wait(lock, [&] { return last_finished_ >= task; });
+  }
 
  private:
-  void run();
+  void run() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      added_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
+      if (tasks_.empty()) {
+        return;
+      }
+      std::function<void()> task = std::move(tasks_.front());
+      tasks_.pop_front();
+      lock.unlock();
+      task();
+      task = nullptr;
+      lock.lock();
+      ++last_finished_;
+      finished_.notify_all();
+    }
+  }
 
   mutable std::mutex mutex_;
   std::condition_variable added_;
@@ -35,49 +72,5 @@ class worker {
   bool stopping_ = false;
   std::thread thread_;
 };
-
-inline worker::~worker() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  added_.notify_one();
-  thread_.join();
-}
-
-inline std::int64_t worker::add(std::function<void()> task) {
-  const std::lock_guard lock(mutex_);
-  tasks_.push_back(std::move(task));
-  added_.notify_one();
-  return ++last_added_;
-}
-
-inline std::int64_t worker::last_added() const {
-  const std::lock_guard lock(mutex_);
-  return last_added_;
-}
-
-inline void worker::wait_for(std::int64_t task) const {
-  std::unique_lock lock(mutex_);
-  finished_.wait(lock, [&] { return last_finished_ >= task; });
-}
-
-inline void worker::run() {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    added_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
-    if (tasks_.empty()) {
-      return;
-    }
-    std::function<void()> task = std::move(tasks_.front());
-    tasks_.pop_front();
-    lock.unlock();
-    task();
-    task = nullptr;
-    lock.lock();
-    ++last_finished_;
-    finished_.notify_all();
-  }
-}
 
 }  // namespace rowpool::detail

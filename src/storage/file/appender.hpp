@@ -6,7 +6,6 @@
 #include <future>
 #include <memory>
 
-#include "src/storage/file/blocks.hpp"
 #include "src/storage/file/folder.hpp"
 
 namespace rowpool::storage::detail {

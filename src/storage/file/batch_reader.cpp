@@ -5,8 +5,6 @@
 #include <cerrno>
 #include <numeric>
 
-#include "src/storage/file/blocks.hpp"
-
 #if defined(ROWPOOL_HAS_LIBURING)
 #include <liburing.h>
 #endif

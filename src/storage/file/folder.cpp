@@ -6,8 +6,6 @@
 
 #include <rowpool/storage/detail/checks.hpp>
 
-#include "src/storage/file/blocks.hpp"
-
 namespace rowpool::storage::detail {
 namespace {
 
@@ -54,52 +52,43 @@ result<manifest> read_manifest(const directory& folder) {
   return commit;
 }
 
-result<locked_folder> locked_folder::open(std::shared_ptr<const directory> folder,
-                                          std::shared_ptr<disk> drive, const manifest* blank) {
-  auto lock = writer_lock::take(*folder);
-  ROWPOOL_TRY(lock.status());
-  locked_folder made(std::move(folder), std::move(*lock), std::move(drive));
-  ROWPOOL_TRY(made.settle(blank));
-  return made;
-}
-
 status locked_folder::settle(const manifest* blank) {
-  auto names = folder_->names();
+  auto names = files()->names();
   ROWPOOL_TRY(names.status());
   const bool has_draft = std::erase(*names, draft_name) > 0;
   const bool exists = std::ranges::count(*names, manifest_name) > 0;
   if (!exists && !names->empty()) {
-    return fail(errc::bad_file, (folder_->path() / manifest_name).string(),
+    return fail(errc::bad_file, (files()->path() / manifest_name).string(),
                 ": it is missing, and the folder is not empty: it has ", names->front());
   }
-  ROWPOOL_TRY(has_draft ? disk_->remove(*folder_, draft_name) : status{});
+  ROWPOOL_TRY(has_draft ? drive().remove(*files(), draft_name) : status{});
   ROWPOOL_TRY(!exists && blank != nullptr ? write_manifest(*blank) : status{});
   // Nothing may be removed on the word of a manifest whose renaming could yet be lost.
-  return disk_->sync_folder(*folder_);
+  return drive().sync_folder(*files());
 }
 
 status locked_folder::create_segment(std::int64_t number) {
   has_new_files_ = true;
-  return disk_->create(*folder_, segment::name_of(number));
+  return drive().create(*files(), segment::name_of(number));
 }
 
 status locked_folder::trim(const segment& which, std::int64_t bytes) {
-  const auto facts = folder_->stat_of(which.contents().name());
+  const auto facts = files()->stat_of(which.contents().name());
   if (facts && (facts->st_size <= bytes || is_shared(*facts))) {
     return {};
   }
-  const result<file> opened = folder_->open_file(which.contents().name(), O_WRONLY);
-  return opened ? disk_->truncate(*opened, bytes) : opened.status();
+  const result<file> opened = files()->open_file(which.contents().name(), O_WRONLY);
+  return opened ? drive().truncate(*opened, bytes) : opened.status();
 }
 
 status locked_folder::replace(const std::string& name,
                               const std::function<status(const file&)>& fill) {
-  ROWPOOL_TRY(disk_->create(*folder_, draft_name));
-  const result<file> draft = folder_->open_file(draft_name, O_WRONLY);
+  ROWPOOL_TRY(drive().create(*files(), draft_name));
+  const result<file> draft = files()->open_file(draft_name, O_WRONLY);
   ROWPOOL_TRY(draft.status());
   ROWPOOL_TRY(fill(*draft));
-  ROWPOOL_TRY(disk_->sync(*draft));
-  return disk_->rename(*folder_, draft_name, name);
+  ROWPOOL_TRY(drive().sync(*draft));
+  return drive().rename(*files(), draft_name, name);
 }
 
 status locked_folder::unshare(const segment& which, std::int64_t bytes) {
@@ -110,7 +99,7 @@ status locked_folder::unshare(const segment& which, std::int64_t bytes) {
     for (std::int64_t done = 0; done < bytes; done += window.size()) {
       const std::span<std::byte> part = window.span(0, std::min(window.size(), bytes - done));
       ROWPOOL_TRY((*shared)->read(part, done));
-      ROWPOOL_TRY(disk_->write(copy, part, done));
+      ROWPOOL_TRY(drive().write(copy, part, done));
     }
     return {};
   };
@@ -122,7 +111,7 @@ status locked_folder::unshare(const segment& which, std::int64_t bytes) {
 
 status locked_folder::open_to_write(const segment& which, std::int64_t bytes, bool direct,
                                     std::optional<file>& opened) {
-  const auto facts = folder_->stat_of(which.contents().name());
+  const auto facts = files()->stat_of(which.contents().name());
   if (!facts || (opened && !opened->is(*facts))) {
     return removed_meanwhile(which.contents().path());
   }
@@ -131,7 +120,7 @@ status locked_folder::open_to_write(const segment& which, std::int64_t bytes, bo
     ROWPOOL_TRY(unshare(which, bytes));
   }
   if (!opened) {
-    result<file> own = folder_->open_file(which.contents().name(), O_WRONLY, direct);
+    result<file> own = files()->open_file(which.contents().name(), O_WRONLY, direct);
     ROWPOOL_TRY(own.status());
     opened.emplace(std::move(*own));
   }
@@ -139,30 +128,30 @@ status locked_folder::open_to_write(const segment& which, std::int64_t bytes, bo
 }
 
 status locked_folder::publish(const manifest& commit) {
-  if (!folder_->stat_of(manifest_name)) {
-    return removed_meanwhile(folder_->path() / manifest_name);
+  if (!files()->stat_of(manifest_name)) {
+    return removed_meanwhile(files()->path() / manifest_name);
   }
-  ROWPOOL_TRY(std::exchange(has_new_files_, false) ? disk_->sync_folder(*folder_) : status{});
+  ROWPOOL_TRY(std::exchange(has_new_files_, false) ? drive().sync_folder(*files()) : status{});
   ROWPOOL_TRY(write_manifest(commit));
-  return disk_->sync_folder(*folder_);
+  return drive().sync_folder(*files());
 }
 
 status locked_folder::write_manifest(const manifest& commit) {
   const std::string bytes = encode(commit);
   return replace(manifest_name, [&](const file& draft) {
-    return disk_->write(draft, std::as_bytes(std::span(bytes)), 0);
+    return drive().write(draft, std::as_bytes(std::span(bytes)), 0);
   });
 }
 
 status locked_folder::retire_all_but(const manifest& commit) {
-  const auto names = folder_->names();
+  const auto names = files()->names();
   ROWPOOL_TRY(names.status());
   retired_.clear();
   for (const std::string& name : *names) {
     const std::optional<std::int64_t> number = segment::number_in(name);
     if (number && *number >= commit.next_segment) {
       // No commit has named it, so nobody reads it; and its number is about to be used again.
-      ROWPOOL_TRY(disk_->remove(*folder_, name));
+      ROWPOOL_TRY(drive().remove(*files(), name));
     } else if (number && !std::ranges::binary_search(commit.segments, *number, {},
                                                      &manifest::segment::number)) {
       retired_.try_emplace(*number);
@@ -174,10 +163,10 @@ status locked_folder::retire_all_but(const manifest& commit) {
 status locked_folder::sweep() {
   for (auto each = retired_.begin(); each != retired_.end();) {
     if (const auto& [number, old] = *each;
-        !old.expired() || segment_pins::is_pinned(*folder_, number)) {
+        !old.expired() || segment_pins::is_pinned(*files(), number)) {
       ++each;
     } else {
-      ROWPOOL_TRY(disk_->remove(*folder_, segment::name_of(number)));
+      ROWPOOL_TRY(drive().remove(*files(), segment::name_of(number)));
       each = retired_.erase(each);
     }
   }

@@ -10,7 +10,7 @@
 #include <rowpool/storage/detail/manifest.hpp>
 
 #include "src/storage/file/segment.hpp"
-#include "src/support/disk/locks.hpp"
+#include "src/support/disk/writable_folder.hpp"
 
 namespace rowpool::storage::detail {
 
@@ -22,14 +22,9 @@ status check_segment_bytes(std::int64_t bytes);
 result<manifest> decode_commit(std::string_view bytes);
 result<manifest> read_manifest(const directory& folder);
 
-class locked_folder {
+class locked_folder : public writable_folder {
  public:
-  /// Refuses a second writer. With `blank`, makes a store if the folder is empty.
-  static result<locked_folder> open(std::shared_ptr<const directory> folder,
-                                    std::shared_ptr<disk> drive, const manifest* blank);
-
-  [[nodiscard]] const std::shared_ptr<const directory>& files() const { return folder_; }
-  [[nodiscard]] disk& drive() const { return *disk_; }
+  using writable_folder::writable_folder;
 
   /// Clears up after a writer that stopped. With `blank`, makes a store if the folder is empty.
   status settle(const manifest* blank = nullptr);
@@ -53,17 +48,10 @@ class locked_folder {
   status sweep();
 
  private:
-  locked_folder(std::shared_ptr<const directory> folder, std::unique_ptr<writer_lock> lock,
-                std::shared_ptr<disk> drive)
-      : folder_(std::move(folder)), lock_(std::move(lock)), disk_(std::move(drive)) {}
-
   status replace(const std::string& name, const std::function<status(const file&)>& fill);
   status write_manifest(const manifest& commit);
   status unshare(const segment& which, std::int64_t bytes);
 
-  std::shared_ptr<const directory> folder_;
-  std::unique_ptr<writer_lock> lock_;
-  std::shared_ptr<disk> disk_;
   /// By number. A read that is under way holds its segment.
   std::map<std::int64_t, std::weak_ptr<const segment>> retired_;
   bool has_new_files_ = false;

@@ -4,12 +4,11 @@
 
 namespace rowpool::storage::detail {
 
-log_writer::log_writer(locked_folder& folder, catalog& rows, manifest& last, bool direct)
+log_writer::log_writer(locked_folder& folder, catalog rows, manifest& last, bool direct)
     : folder_(folder),
-      rows_(rows),
+      rows_(std::move(rows)),
       last_(last),
       direct_(direct),
-      reserve_(*folder.files(), folder.drive()),
       tail_(folder, last.segment_bytes, largest_entry(last.schema), direct) {}
 
 status log_writer::recover(const manifest& end) {
@@ -31,7 +30,7 @@ status log_writer::recover(const manifest& end) {
 
 /// A disk that holds only a few segments would have no room to copy one.
 void log_writer::fit_segments_to_disk() {
-  const std::int64_t room = free_bytes() + rows_.total(&catalog::listing::bytes);
+  const std::int64_t room = folder_.free_bytes() + rows_.total(&catalog::listing::bytes);
   segment_limit_ = std::clamp(room / 16, least_segment_bytes, last_.segment_bytes);
 }
 
@@ -138,9 +137,9 @@ std::int64_t log_writer::reclaiming_bytes() const {
 /// Gives up the reserve if reclaiming needs it. Returns whether the disk is so short of space that
 /// all dead space should be reclaimed now.
 bool log_writer::make_room() {
-  const std::int64_t spare = free_bytes() - reclaiming_bytes();
-  if (spare < 0 || reserve_.was_disk_full()) {
-    reserve_.release();
+  const std::int64_t spare = folder_.free_bytes() - reclaiming_bytes();
+  if (spare < 0 || folder_.was_disk_full()) {
+    folder_.release_reserve();
     has_reserve_ = false;
     return true;
   }
@@ -154,7 +153,7 @@ std::int64_t log_writer::reserve_bytes() const {
 }
 
 void log_writer::refill_reserve() {
-  reserve_.refill(reserve_bytes());
+  folder_.refill_reserve(reserve_bytes());
   has_reserve_ = true;
 }
 
@@ -170,7 +169,7 @@ status log_writer::reclaim(bool short_of_space) {
   const std::int64_t newest = next_segment_ - 1;
   while (const std::optional<std::size_t> victim = choose_victim(budget, newest)) {
     const catalog::listing& kept = rows_.at(*victim);
-    if (kept.live_bytes + kept.erasure_bytes + publishing_bytes() > free_bytes()) {
+    if (kept.live_bytes + kept.erasure_bytes + publishing_bytes() > folder_.free_bytes()) {
       break;
     }
     ROWPOOL_TRY(empty(*victim));

@@ -6,15 +6,14 @@
 
 #include "src/storage/file/appender.hpp"
 #include "src/storage/file/catalog.hpp"
-#include "src/support/disk/reserve.hpp"
 
 namespace rowpool::storage::detail {
 
-/// Keeps the `catalog` and the `manifest` that it is given up to date. After an error it must not
-/// be used again, except for `buffered`.
+/// Keeps its `catalog`, and the `manifest` that it is given, up to date. After an error it must not
+/// be used again, except for `rows` and `buffered`.
 class log_writer {
  public:
-  log_writer(locked_folder& folder, catalog& rows, manifest& last, bool direct);
+  log_writer(locked_folder& folder, catalog rows, manifest& last, bool direct);
 
   /// Drops whatever the files have beyond `end`, which the catalog was replayed from.
   status recover(const manifest& end);
@@ -26,7 +25,8 @@ class log_writer {
   /// Syncs the log, and returns the manifest that would cover all of it.
   result<manifest> sync();
 
-  [[nodiscard]] const reserve& reserved() const { return reserve_; }
+  [[nodiscard]] const catalog& rows() const { return rows_; }
+  [[nodiscard]] catalog share_rows() { return rows_.share(); }
 
   /// The entry at a location, if it cannot be read from its file yet.
   [[nodiscard]] const std::byte* buffered(catalog::location where) const {
@@ -40,9 +40,6 @@ class log_writer {
   status sync_tail();
   status publish(const commit_info& commit);
 
-  [[nodiscard]] std::int64_t free_bytes() const {
-    return folder_.drive().free_bytes(*folder_.files());
-  }
   void fit_segments_to_disk();
   [[nodiscard]] std::int64_t publishing_bytes() const;
   [[nodiscard]] std::int64_t reclaiming_bytes() const;
@@ -56,10 +53,9 @@ class log_writer {
   status empty(std::size_t slot);
 
   locked_folder& folder_;
-  catalog& rows_;
+  catalog rows_;
   manifest& last_;
   bool direct_;
-  reserve reserve_;
   bool has_reserve_ = false;
   bool has_changes_ = false;
   std::int64_t segment_limit_ = 0;

@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cstring>
 
-#include "src/storage/file/blocks.hpp"
 #include "src/support/checksum.hpp"
 
 namespace rowpool::storage::detail {

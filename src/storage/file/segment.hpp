@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <new>
 #include <optional>
 #include <span>
 
@@ -18,6 +19,30 @@ namespace rowpool::storage::detail {
 
 inline constexpr std::int64_t header_bytes = 16;
 inline constexpr std::int64_t entry_alignment = 8;
+
+/// Memory that direct I/O accepts. It starts unspecified.
+class blocks {
+ public:
+  explicit blocks(std::int64_t bytes)
+      : size_(round_up(bytes, block_bytes)),
+        data_(static_cast<std::byte*>(::operator new(to_size(size_), alignment))) {}
+
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] std::byte* at(std::int64_t offset) const { return data_.get() + offset; }
+  [[nodiscard]] std::span<std::byte> span(std::int64_t offset, std::int64_t bytes) const {
+    return {at(offset), to_size(bytes)};
+  }
+
+ private:
+  static constexpr std::align_val_t alignment{block_bytes};
+
+  struct release {
+    void operator()(std::byte* data) const { ::operator delete(data, alignment); }
+  };
+
+  std::int64_t size_;
+  std::unique_ptr<std::byte, release> data_;
+};
 
 /// A record, or the erasure of one.
 struct entry {

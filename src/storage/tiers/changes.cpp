@@ -6,7 +6,6 @@
 #include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"
-#include "src/storage/unseen.hpp"
 
 namespace rowpool::storage::detail {
 namespace {

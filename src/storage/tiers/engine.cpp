@@ -22,8 +22,13 @@ engine::engine(std::shared_ptr<mover> moves, std::shared_ptr<row_store> store,
       survives_fork_(lease_.store().is_read_only() && !mover_->is_device()),
       options_(options) {}
 
-result<unplanned_tiers> engine::make(std::shared_ptr<mover> moves, std::shared_ptr<row_store> store,
-                                     std::vector<feature> features, const tier_options& options) {
+result<tiered_tables> engine::make(const any_executor& exec, std::shared_ptr<row_store> store,
+                                   std::vector<feature> features, const tier_options& options) {
+  const auto moves = mover::make(device_of(exec));
+  ROWPOOL_TRY(moves.status());
+  if (!store) {
+    return invalid("the store is null");
+  }
   const auto destroy = [](engine* done) {
     if (done->survives_fork_) {
       delete done;
@@ -31,9 +36,10 @@ result<unplanned_tiers> engine::make(std::shared_ptr<mover> moves, std::shared_p
       delete_in_parent{done->made_}(done);
     }
   };
-  const std::shared_ptr<engine> made(new engine(std::move(moves), std::move(store), options),
-                                     destroy);
-  return made->start(std::move(features));
+  const std::shared_ptr<engine> made(new engine(*moves, std::move(store), options), destroy);
+  const result<trainer> slots = made->start(exec, std::move(features));
+  ROWPOOL_TRY(slots.status());
+  return internals::make<tiered_tables>(made, *slots);
 }
 
 status engine::enter() {
@@ -75,7 +81,7 @@ status engine::catch_up() {
   return {};
 }
 
-result<unplanned_tiers> engine::start(std::vector<feature> features) {
+result<trainer> engine::start(const any_executor& exec, std::vector<feature> features) {
   ROWPOOL_TRY(lease_.check_free());
   const schema& tables = store().schema();
   const auto groups = group_tables(tables, options_);
@@ -108,11 +114,11 @@ result<unplanned_tiers> engine::start(std::vector<feature> features) {
   held_ = std::make_shared<held_batches>(mover_, options_.batches);
   ROWPOOL_TRY(enter());
 
-  unplanned_tiers made{shared_from_this(), {}, std::move(features)};
-  std::ranges::transform(places_, std::back_inserter(made.tables), [&](const table_place& each) {
+  std::vector<trained_table> cached;
+  std::ranges::transform(places_, std::back_inserter(cached), [&](const table_place& each) {
     return caches_[each.cache].rows.as_table();
   });
-  return made;
+  return rowpool::make_trainer(exec, std::move(cached), std::move(features));
 }
 
 tier_statistics engine::statistics() const {

@@ -22,8 +22,6 @@
 
 namespace rowpool::storage::detail {
 
-using rowpool::detail::catching;
-
 struct batch_state {
   std::shared_ptr<engine> owner;  ///< Null while it is not in use.
   std::size_t place = 0;          ///< Among the engine's batches.
@@ -44,18 +42,10 @@ struct record_part {
   std::int64_t width;
 };
 
-/// Tiers that still need a trainer over their slots.
-struct unplanned_tiers {
-  std::shared_ptr<engine> tiers;
-  std::vector<trained_table> tables;
-  std::vector<feature> features;
-};
-
 class engine : public std::enable_shared_from_this<engine> {
  public:
-  static result<unplanned_tiers> make(std::shared_ptr<mover> moves,
-                                      std::shared_ptr<row_store> store,
-                                      std::vector<feature> features, const tier_options& options);
+  static result<tiered_tables> make(const any_executor& exec, std::shared_ptr<row_store> store,
+                                    std::vector<feature> features, const tier_options& options);
 
   engine(const engine&) = delete;
   engine& operator=(const engine&) = delete;
@@ -117,7 +107,8 @@ class engine : public std::enable_shared_from_this<engine> {
 
   engine(std::shared_ptr<mover> moves, std::shared_ptr<row_store> store,
          const tier_options& options);
-  result<unplanned_tiers> start(std::vector<feature> features);
+  /// Makes the caches, and returns a trainer over their slots.
+  result<trainer> start(const any_executor& exec, std::vector<feature> features);
 
   /// Every call starts here. In a child of `fork`, it resumes the parent's loads, or refuses.
   status enter();

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include <rowpool/lookup/detail/plan_state.hpp>
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/lookup/request.hpp>
+#include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/storage/detail/mover.hpp>
 
 namespace rowpool::storage::detail {
@@ -16,11 +18,39 @@ class held_batches final : public rowpool::detail::slot_keeper {
       : mover_(std::move(moves)), places_(static_cast<std::size_t>(batches)) {}
 
   /// `place` is below the number of batches, and `batch` counts from 1. Calls take turns.
-  void hold(std::size_t place, std::int64_t batch, const index_span& slots);
+  void hold(std::size_t place, std::int64_t batch, const index_span& slots) {
+    entry& own = places_[place];
+    std::tie(own.begin, own.end) = range_of(slots);
+    own.batch = batch;
+    used_ = std::max<std::size_t>(used_, place + 1);
+  }
+
   void release(std::size_t place) { places_[place].batch = 0; }
 
-  [[nodiscard]] result<std::int64_t> batch_of(const request& input) const override;
-  [[nodiscard]] bool is_held(std::int64_t batch) const override;
+  [[nodiscard]] result<std::int64_t> batch_of(const request& input) const override {
+    std::int64_t batch = 0;
+    for (int f = 0; f < (input.per_feature() ? static_cast<int>(input.features()) : 1); ++f) {
+      const index_span indices =
+          input.per_feature() ? input.feature(f).indices : input.all().indices;
+      if (indices.empty()) {
+        continue;
+      }
+      const std::int64_t own = batch_with(indices);
+      if (own == 0 || (batch != 0 && own != batch)) {
+        return invalid(
+            "the tables are tiered, and the request is not that of one held batch; expected the "
+            "one "
+            "from wait() after their prefetch()");
+      }
+      batch = own;
+    }
+    return batch;
+  }
+
+  [[nodiscard]] bool is_held(std::int64_t batch) const override {
+    return std::ranges::any_of(used(), [&](const entry& each) { return each.batch == batch; });
+  }
+
   status keep_for(const rowpool::detail::device& user) const override {
     return mover_->follow(user);
   }
@@ -32,8 +62,24 @@ class held_batches final : public rowpool::detail::slot_keeper {
     std::atomic<std::uintptr_t> end = 0;
   };
 
+  static std::pair<std::uintptr_t, std::uintptr_t> range_of(const index_span& values) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(values.data());
+    return {begin, begin + to_size(values.size() * values.element_bytes())};
+  }
+
   [[nodiscard]] std::span<const entry> used() const { return {places_.data(), used_}; }
-  [[nodiscard]] std::int64_t batch_with(const index_span& slots) const;
+
+  [[nodiscard]] std::int64_t batch_with(const index_span& slots) const {
+    const auto [begin, end] = range_of(slots);
+    for (const entry& each : used()) {
+      // The second look at the number shows that the range was that batch's.
+      if (const std::int64_t batch = each.batch;
+          batch != 0 && begin >= each.begin && end <= each.end && batch == each.batch) {
+        return batch;
+      }
+    }
+    return 0;
+  }
 
   std::shared_ptr<mover> mover_;
   std::vector<entry> places_;

@@ -13,19 +13,7 @@ using namespace detail;
 result<tiered_tables> make_tiered(const any_executor& exec, const std::shared_ptr<row_store>& store,
                                   const std::vector<feature>& features,
                                   const tier_options& options) {
-  return catching([&]() -> result<tiered_tables> {
-    const auto moves = mover::make(device_of(exec));
-    ROWPOOL_TRY(moves.status());
-    if (!store) {
-      return invalid("the store is null");
-    }
-    result<unplanned_tiers> parts = engine::make(*moves, store, features, options);
-    ROWPOOL_TRY(parts.status());
-    const result<trainer> slots =
-        rowpool::make_trainer(exec, std::move(parts->tables), std::move(parts->features));
-    ROWPOOL_TRY(slots.status());
-    return internals::make<tiered_tables>(std::move(parts->tiers), *slots);
-  });
+  return catching([&] { return engine::make(exec, store, features, options); });
 }
 
 tiered_tables::tiered_tables(std::shared_ptr<engine> tiers, trainer slots)

@@ -61,7 +61,6 @@ class ROWPOOL_API directory {
   /// With `create`, makes the folder if it is missing.
   static result<std::shared_ptr<const directory>> open(const fs::path& path, bool create);
 
-  [[nodiscard]] const file& self() const { return self_; }
   [[nodiscard]] int descriptor() const { return self_.descriptor(); }
   [[nodiscard]] const fs::path& path() const { return self_.path(); }
   /// A path that leads to the folder now.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What every store refuses.
+// What every store refuses, and what it gives for the rows that it lacks.
 
 #include <algorithm>
 #include <span>
@@ -24,7 +24,10 @@ ROWPOOL_API status check_writable(const row_store& store);
 /// Refuses a writable store on disk in a child of `fork`, where it is still the parent's.
 ROWPOOL_API status check_not_inherited(const fork_detector& opened);
 ROWPOOL_API status check_optimizer_name(const schema& tables, std::string_view optimizer);
+
 status unseen_error(const table_spec& table, std::int64_t id);
+/// Fills the records whose `found` is 0, or refuses the first of them.
+status fill_unseen(const schema& tables, const rows_to_read& batch, unseen_rows unseen);
 
 inline const table_spec& spec_of(const schema& tables, int table) {
   return tables.tables.data()[table];
