@@ -1,7 +1,6 @@
 #include "src/rocksdb/environment.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <future>
 
@@ -37,26 +36,13 @@ class data_reader final : public rocksdb::FSRandomAccessFile {
 
   IOStatus Read(std::uint64_t offset, std::size_t bytes, const IOOptions& /*options*/, Slice* found,
                 char* scratch, IODebugContext* /*debug*/) const override {
-    *found = {};
     const result<cached_file::handle> opened = file_.open();
-    if (!opened) {
-      return for_rocksdb(opened.status());
-    }
-    const file& source = **opened;
-    std::size_t done = 0;
-    while (done < bytes && done % to_size(source.alignment()) == 0) {
-      const ssize_t got = ::pread(source.descriptor(), scratch + done, bytes - done,
-                                  static_cast<off_t>(offset + done));
-      if (got == 0) {
-        break;
-      }
-      if (got < 0 && errno != EINTR) {
-        return for_rocksdb(cannot("read", source.path(), errno));
-      }
-      done += to_size(std::max<ssize_t>(got, 0));
-    }
-    *found = {scratch, done};
-    return IOStatus::OK();
+    const result<std::size_t> got =
+        opened ? (*opened)->read_some(std::as_writable_bytes(std::span(scratch, bytes)),
+                                      static_cast<std::int64_t>(offset))
+               : opened.status();
+    *found = got ? Slice(scratch, *got) : Slice();
+    return for_rocksdb(got.status());
   }
 
   [[nodiscard]] bool use_direct_io() const override { return direct_; }

@@ -215,8 +215,8 @@ class writer final : public row_store {
     return make_room();
   }
 
-  /// Reads the last commit, and drops all since then or since the savepoint.
-  /// The folder is read again, since a commit that failed may yet have replaced the last one.
+  /// Reads the last commit, and drops all since then or since the savepoint. The folder is read
+  /// again, since a commit that failed may yet have replaced the last one.
   status load() const {
     result<stored_commit> found = probe(folder_->files(), options_);
     ROWPOOL_TRY(found.status());
@@ -263,8 +263,8 @@ class writer final : public row_store {
     return {};
   }
 
-  /// Closes the database with its changes kept, so that none of its threads meets a `fork`.
-  /// If the changes cannot be written, the writer stops, and its next call says why.
+  /// Closes the database with its changes kept, so that none of its threads meets a `fork`. If the
+  /// changes cannot be written, the writer stops, and its next call says why.
   void suspend() {
     if (!rows_) {
       return;

@@ -129,8 +129,8 @@ class writable_log final : public file_store {
   }
 
   /// Reads the log up to the savepoint or else the last commit, and drops the rest. After a
-  /// rollback, the next call does this, under the mutex.
-  /// The manifest is read again, since a commit that failed may yet have replaced it.
+  /// rollback, the next call does this, under the mutex. The manifest is read again, since a commit
+  /// that failed may yet have replaced it.
   status replay() const {
     ROWPOOL_TRY(folder_.settle());
     result<manifest> last = read_manifest(*folder_.files());

@@ -85,8 +85,8 @@ status engine::update(const batch_state& batch, const std::function<status(train
       continue;
     }
     cache.slots.mark_dirty(batch.pinned[c]);
-    for (std::size_t i = 0; cache.group.record.tracks_usage && i < batch.pinned[c].slots.size();
-         ++i) {
+    for (std::size_t i = 0;
+         cache.rows.group().record.tracks_usage && i < batch.pinned[c].slots.size(); ++i) {
       note_use(*cache.rows.usage_of(batch.pinned[c].slots[i]), clock_);
     }
   }

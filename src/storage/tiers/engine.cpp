@@ -96,7 +96,7 @@ result<trainer> engine::start(const any_executor& exec, std::vector<feature> fea
     for (const table_group::member& each : group.members) {
       places_.data()[each.table] = {caches_.size(), each.first_key};
     }
-    caches_.push_back({group, std::move(*table), std::move(*rows)});
+    caches_.push_back({std::move(*table), std::move(*rows)});
   }
   for (feature& each : features) {
     ROWPOOL_TRY(about(check_feature(each, places_.size()), "feature ", routes_.size()));
@@ -246,7 +246,7 @@ status engine::load(const row_lists& loads) {
     const std::lock_guard lock(mutex_);
     caches_[c].slots.loaded(loads[c].slots);
     fail_holders(c, read ? absent : loads[c], [&](std::int64_t key) {
-      const table_group::member& owner = caches_[c].group.member_of(key);
+      const table_group::member& owner = caches_[c].rows.group().member_of(key);
       return read ? unseen_error(spec_of(store().schema(), owner.table), key - owner.first_key)
                   : read;
     });

@@ -83,7 +83,6 @@ class engine : public std::enable_shared_from_this<engine> {
 
  private:
   struct tier {
-    table_group group;
     slot_table slots;
     slot_rows rows;
   };

@@ -19,6 +19,8 @@ class slot_rows {
   static result<slot_rows> make(const table_group& group, std::int64_t slots, mover& moves,
                                 store_lease& store);
 
+  [[nodiscard]] const table_group& group() const { return group_; }
+
   /// The slots, as each of the group's tables.
   [[nodiscard]] trained_table as_table() const;
   [[nodiscard]] bool is_trained() const { return trained_; }

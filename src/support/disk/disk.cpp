@@ -47,21 +47,30 @@ bool is_disk_full(const status& outcome) {
   return outcome.code() == errc::io_error && (says(ENOSPC) || says(EDQUOT));
 }
 
-status file::read(std::span<std::byte> to, std::int64_t offset) const {
-  const std::int64_t end = offset + std::ssize(to);
-  while (!to.empty()) {
-    const ssize_t got =
-        uninterrupted([&] { return ::pread(descriptor(), to.data(), to.size(), offset); });
+result<std::size_t> file::read_some(std::span<std::byte> to, std::int64_t offset) const {
+  std::int64_t filled = 0;
+  // A direct read that stops between two multiples of the alignment has met the file's end.
+  while (filled < std::ssize(to) && filled % alignment_ == 0) {
+    const std::span rest = to.subspan(to_size(filled));
+    const ssize_t got = uninterrupted(
+        [&] { return ::pread(descriptor(), rest.data(), rest.size(), offset + filled); });
     if (got < 0) {
       return cannot("read", path_, errno);
     }
-    if (got == 0 || got % alignment_ != 0) {
-      return fail(errc::bad_file, path_.string(), ": it is damaged: it ends before byte ", end);
+    if (got == 0) {
+      break;
     }
-    to = to.subspan(to_size(got));
-    offset += got;
+    filled += got;
   }
-  return {};
+  return to_size(filled);
+}
+
+status file::read(std::span<std::byte> to, std::int64_t offset) const {
+  const result<std::size_t> got = read_some(to, offset);
+  ROWPOOL_TRY(got.status());
+  return *got == to.size() ? status{}
+                           : fail(errc::bad_file, path_.string(),
+                                  ": it is damaged: it ends before byte ", offset + std::ssize(to));
 }
 
 result<std::int64_t> file::size() const {
