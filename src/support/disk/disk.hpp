@@ -37,7 +37,9 @@ class ROWPOOL_API file {
   /// What the offset and size of a read must be multiples of.
   [[nodiscard]] std::int64_t alignment() const { return alignment_; }
 
-  /// Fails with `bad_file` if the file ends first.
+  /// Reads until `to` is full or the file ends, and returns how many bytes that was.
+  result<std::size_t> read_some(std::span<std::byte> to, std::int64_t offset) const;
+  /// Fills `to`, and fails with `bad_file` if the file ends first.
   status read(std::span<std::byte> to, std::int64_t offset) const;
   [[nodiscard]] result<std::int64_t> size() const;
   /// Whether `facts` are those of this very file.
@@ -61,7 +63,6 @@ class ROWPOOL_API directory {
   /// With `create`, makes the folder if it is missing.
   static result<std::shared_ptr<const directory>> open(const fs::path& path, bool create);
 
-  [[nodiscard]] const file& self() const { return self_; }
   [[nodiscard]] int descriptor() const { return self_.descriptor(); }
   [[nodiscard]] const fs::path& path() const { return self_.path(); }
   /// A path that leads to the folder now.
