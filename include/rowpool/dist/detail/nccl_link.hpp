@@ -45,8 +45,8 @@ class capture_exemption {
 
 /// NCCL takes only device memory, so the host's messages pass through one of these.
 struct nccl_scratch {
-  std::shared_ptr<void> pinned;
-  std::shared_ptr<void> device;
+  std::shared_ptr<std::byte> pinned;
+  std::shared_ptr<std::byte> device;
   std::size_t bytes = 0;
   bool in_use = false;
 };
@@ -120,9 +120,9 @@ class nccl_link {
     nccl_scratch& made = scratch_.emplace_back();
     void* memory = nullptr;
     ROWPOOL_TRY(checked(cudaMalloc(&memory, 2 * bytes)));
-    made.device.reset(memory, cudaFree);
+    made.device.reset(static_cast<std::byte*>(memory), cudaFree);
     ROWPOOL_TRY(checked(cudaMallocHost(&memory, 2 * bytes)));
-    made.pinned.reset(memory, cudaFreeHost);
+    made.pinned.reset(static_cast<std::byte*>(memory), cudaFreeHost);
     made.bytes = 2 * bytes;
     made.in_use = true;
     return &made;

@@ -56,12 +56,8 @@ class nccl_transfer final : public transfer {
     return bytes;
   }
 
-  [[nodiscard]] std::byte* pinned() const {
-    return static_cast<std::byte*>(scratch_->pinned.get());
-  }
-  [[nodiscard]] std::byte* device() const {
-    return static_cast<std::byte*>(scratch_->device.get());
-  }
+  [[nodiscard]] std::byte* pinned() const { return scratch_->pinned.get(); }
+  [[nodiscard]] std::byte* device() const { return scratch_->device.get(); }
 
   status queue_copy(void* to, const void* from, std::size_t bytes) const {
     return checked(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, link_.stream()));
