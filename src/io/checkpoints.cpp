@@ -1,19 +1,18 @@
 #include <vector>
 
+#include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/io/checkpoints.hpp>
 #include <rowpool/io/detail/streamed.hpp>
 
 #include "src/io/any_memory.hpp"
+#include "src/io/file_reader.hpp"
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
-#include "src/io/remaps.hpp"
 
 namespace rowpool::io {
 namespace {
 
-using detail::about;
-using detail::invalid;
-using detail::malformed;
+using namespace detail;
 
 constexpr std::string_view optimizer_key = "rowpool.optimizer";
 constexpr const char* count_name = "rowpool.step";
@@ -25,7 +24,7 @@ tensor scalar(const char* name, const char* dtype, const T& value) {
 }
 
 /// It has one dimension, so that nothing takes it for a table.
-detail::strided_tensor state_of(const named_trained_table& given) {
+strided_tensor state_of(const named_trained_table& given) {
   const tensor_view<float, 2>& state = given.table.state();
   const auto row = static_cast<std::size_t>(state.size() > 0 ? state.shape[1] : 0);
   return {{given.name + ".state", "F32", {state.size()}, std::as_bytes(std::span(state.data, row))},
@@ -48,24 +47,64 @@ status check_given(const named_trained_table& given) {
                                          "table '", given.name, "'");
 }
 
-result<const tensor*> find_like(const safetensors_file& file, const tensor& wanted) {
-  const tensor* found = file.find(wanted.name);
-  if (found == nullptr || found->dtype != wanted.dtype || found->shape != wanted.shape) {
-    return malformed("tensor '", wanted.name, "' is ",
-                     found == nullptr ? "missing" : detail::describe(*found), "; expected ",
-                     detail::describe(wanted));
+/// Room for a remapping in host memory.
+struct host_copy {
+  explicit host_copy(const row_remap& like)
+      : bytes(to_size(like.entries.size() * like.entries.element_bytes())),
+        remap{like.kind, like.entries.moved_to(bytes.data()), like.ids} {}
+
+  std::vector<std::byte> bytes;
+  row_remap remap;
+};
+
+/// Compares the two at each id that `listed` has an entry for.
+status compare(const row_remap& listed, const row_remap& saved, const row_remap& given) {
+  const bool hashed = listed.kind == remap_kind::hash;
+  for (std::int64_t i = 0; i < (hashed ? listed.entries.size() / 2 : listed.ids); ++i) {
+    const std::int64_t id = hashed ? listed.entries[2 * i] : i;
+    if (id >= 0 && id < listed.ids && remapped_row(saved, id) != remapped_row(given, id)) {
+      return invalid("it was saved with id ", id, " in row ", remapped_row(saved, id),
+                     "; the given remapping has row ", remapped_row(given, id));
+    }
   }
-  return found;
+  return {};
+}
+
+std::string summary_of(const row_remap& remap) {
+  return remap.kind == remap_kind::none ? "no remapping"
+                                        : concat("a remapping of ", remap.ids, " ids");
+}
+
+/// Refuses a table whose ids would read other rows than they did when `saved` was written. The two
+/// may be kept in different ways. `saved` is in the reader's file.
+status check_same_remap(const file_reader& reader, const row_remap& saved, any_memory& memory,
+                        const row_remap& given) {
+  if (summary_of(saved) != summary_of(given)) {
+    return invalid("it was saved with ", summary_of(saved), "; the given table has ",
+                   summary_of(given));
+  }
+  if (saved.kind == remap_kind::none || saved.ids == 0) {
+    return {};
+  }
+  host_copy from_file(saved);
+  ROWPOOL_TRY(reader.read(saved.entries.data(), from_file.bytes));
+  host_copy from_caller(given);
+  const auto place = memory.await("the remapping", given.entries.data());
+  ROWPOOL_TRY(place.status());
+  ROWPOOL_TRY((*place)->copy_and_wait(from_caller.bytes.data(), given.entries.data(),
+                                      from_caller.bytes.size()));
+  ROWPOOL_TRY(compare(from_file.remap, from_file.remap, from_caller.remap));
+  return compare(from_caller.remap, from_file.remap, from_caller.remap);
 }
 
 struct row_copy {
-  std::string name;
-  detail::strided_copy rows;
-  const detail::device* place = nullptr;
+  strided_copy rows;
+  const device* place;
 };
 
-status list_copies(const detail::file_reader& reader, detail::any_memory& memory,
-                   const named_trained_table& given, std::vector<row_copy>& copies) {
+/// Finds and checks every array of a table, and writes none.
+status list_copies(const file_reader& reader, any_memory& memory, const named_trained_table& given,
+                   std::vector<row_copy>& copies) {
   const safetensors_file& file = reader.file();
   ROWPOOL_TRY(check_given(given));
   const table_view& to = given.table.weights();
@@ -76,12 +115,19 @@ status list_copies(const detail::file_reader& reader, detail::any_memory& memory
                    from->width, " ", to_string(from->layout.format), "; expected ", to.rows, " x ",
                    to.width, " ", to_string(to.layout.format));
   }
-  ROWPOOL_TRY(about(detail::check_same_remap(reader, from->remap, memory, to.remap),
-                    file.path().string(), ": table '", given.name, "'"));
+  ROWPOOL_TRY(about(check_same_remap(reader, from->remap, memory, to.remap), file.path().string(),
+                    ": table '", given.name, "'"));
+  const auto add = [&](const std::string& name, const strided_copy& rows) -> status {
+    if (rows.rows > 0) {
+      const auto place = memory.await(name, rows.to);
+      ROWPOOL_TRY(about(place.status(), file.path().string()));
+      copies.push_back({rows, *place});
+    }
+    return {};
+  };
   const std::int64_t bytes = row_bytes(to.layout, to.width);
-  copies.push_back(
-      {given.name,
-       {const_cast<std::byte*>(to.data), to.row_stride, from->data, bytes, to.rows, bytes}});
+  ROWPOOL_TRY(add(given.name, {const_cast<std::byte*>(to.data), to.row_stride, from->data, bytes,
+                               to.rows, bytes}));
   if (!has_state(given.table)) {
     return file.find(given.name + ".state") == nullptr
                ? status{}
@@ -91,72 +137,55 @@ status list_copies(const detail::file_reader& reader, detail::any_memory& memory
   const tensor_view<float, 2>& state = given.table.state();
   const auto stored = find_like(file, state_of(given).header);
   ROWPOOL_TRY(about(stored.status(), file.path().string()));
-  copies.push_back({given.name + ".state",
-                    {reinterpret_cast<std::byte*>(state.data), 4 * state.strides[0],
-                     (*stored)->bytes.data(), 4 * state.shape[1], to.rows, 4 * state.shape[1]}});
-  return {};
+  return add(given.name + ".state", {reinterpret_cast<std::byte*>(state.data), 4 * state.strides[0],
+                                     *stored, 4 * state.shape[1], to.rows, 4 * state.shape[1]});
 }
 
 /// Reads a few megabytes at a time, and leaves the padding between rows alone.
-status copy_rows(const detail::file_reader& reader, const row_copy& given) {
-  const detail::strided_copy& all = given.rows;
+status copy_rows(const file_reader& reader, const row_copy& given) {
+  const strided_copy& all = given.rows;
   if (given.place->is_host()) {
     return reader.read_rows({{all.from, all.bytes}}, all.rows, all.to, all.to_stride);
   }
-  const std::int64_t most = rowpool::detail::ceil_div(std::int64_t{4} << 20, all.bytes);
+  const std::int64_t most = ceil_div(std::int64_t{4} << 20, all.bytes);
   std::vector<std::byte> slice;
   for (std::int64_t first = 0; first < all.rows; first += most) {
     const std::int64_t count = std::min(most, all.rows - first);
-    slice.resize(rowpool::detail::to_size(count * all.bytes));
+    slice.resize(to_size(count * all.bytes));
     ROWPOOL_TRY(reader.read(all.from + first * all.bytes, slice));
-    ROWPOOL_TRY(detail::copy_now(*given.place, {all.to + first * all.to_stride, all.to_stride,
-                                                slice.data(), all.bytes, count, all.bytes}));
+    ROWPOOL_TRY(copy_now(*given.place, {all.to + first * all.to_stride, all.to_stride, slice.data(),
+                                        all.bytes, count, all.bytes}));
   }
   return {};
 }
 
-/// Finds every array before it writes any.
-status copy_all(const detail::file_reader& reader, detail::any_memory& memory,
-                std::vector<row_copy> copies) {
-  std::erase_if(copies, [](const row_copy& each) { return each.rows.rows == 0; });
-  for (row_copy& each : copies) {
-    const auto place = memory.await(each.name, each.rows.to);
-    ROWPOOL_TRY(place.status());
-    each.place = *place;
-  }
-  for (const row_copy& each : copies) {
-    ROWPOOL_TRY(about(copy_rows(reader, each), "the tables are partly loaded"));
-  }
-  return {};
-}
-
-result<training_step> read_step(const detail::file_reader& reader, std::string_view optimizer) {
+result<training_step> read_step(const file_reader& reader, std::string_view optimizer) {
   const safetensors_file& file = reader.file();
-  const auto named = file.metadata().find(optimizer_key);
-  if (named == file.metadata().end()) {
+  ROWPOOL_TRY(check_version(file));
+  const auto named = find_note(file, optimizer_key);
+  if (!named) {
     return malformed("it names no optimizer, so it is no checkpoint");
   }
-  if (named->second != optimizer) {
-    return invalid("it was trained with ", named->second, "; expected ", optimizer);
+  if (*named != optimizer) {
+    return invalid("it was trained with ", *named, "; expected ", optimizer);
   }
+  const auto read = [&](const char* name, const char* dtype, auto& value) {
+    const auto found = find_like(file, scalar(name, dtype, value));
+    return found ? reader.read(*found, std::as_writable_bytes(std::span(&value, 1)))
+                 : found.status();
+  };
   training_step step;
-  const auto count = find_like(file, scalar(count_name, "I64", step.count));
-  ROWPOOL_TRY(count.status());
-  const auto rate = find_like(file, scalar(rate_name, "F32", step.learning_rate));
-  ROWPOOL_TRY(rate.status());
-  ROWPOOL_TRY(
-      reader.read((*count)->bytes.data(), std::as_writable_bytes(std::span(&step.count, 1))));
-  ROWPOOL_TRY(reader.read((*rate)->bytes.data(),
-                          std::as_writable_bytes(std::span(&step.learning_rate, 1))));
+  ROWPOOL_TRY(read(count_name, "I64", step.count));
+  ROWPOOL_TRY(read(rate_name, "F32", step.learning_rate));
   return step;
 }
 
-std::vector<detail::strided_tensor> tensors_of(const training_step& step) {
+std::vector<strided_tensor> tensors_of(const training_step& step) {
   return {{scalar(count_name, "I64", step.count)}, {scalar(rate_name, "F32", step.learning_rate)}};
 }
 
 metadata notes_of(std::string_view optimizer) {
-  return {{std::string(detail::version_key), std::string(detail::format_version)},
+  return {{std::string(version_key), std::string(format_version)},
           {std::string(optimizer_key), std::string(optimizer)}};
 }
 
@@ -184,35 +213,35 @@ status detail::save_streamed(const std::filesystem::path& path,
 status save_checkpoint(const std::filesystem::path& path,
                        std::span<const named_trained_table> tables, std::string_view optimizer,
                        const training_step& step) {
-  std::vector<detail::strided_tensor> tensors = tensors_of(step);
+  std::vector<strided_tensor> tensors = tensors_of(step);
   metadata notes = notes_of(optimizer);
   for (const named_trained_table& each : tables) {
     ROWPOOL_TRY(about(check_given(each), path.string()));
-    ROWPOOL_TRY(
-        about(detail::add_table({each.name, each.table.weights()}, tensors, notes), path.string()));
+    ROWPOOL_TRY(about(add_table({each.name, each.table.weights()}, tensors, notes), path.string()));
     if (has_state(each.table)) {
       tensors.push_back(state_of(each));
     }
   }
-  return detail::save_strided(path, std::move(tensors), notes);
+  return save_strided(path, std::move(tensors), notes);
 }
 
 result<training_step> load_checkpoint(const std::filesystem::path& path,
                                       std::span<const named_trained_table> tables,
                                       std::string_view optimizer) {
-  const auto reader = detail::file_reader::open(path);
+  const auto reader = file_reader::open(path);
   ROWPOOL_TRY(reader.status());
-  ROWPOOL_TRY(about(detail::check_version(reader->file()), path.string()));
   result<training_step> step = read_step(*reader, optimizer);
   ROWPOOL_TRY(about(step.status(), path.string()));
-  detail::any_memory memory;
+  any_memory memory;
   std::vector<row_copy> copies;
   for (const named_trained_table& each : tables) {
-    ROWPOOL_TRY(detail::catch_out_of_memory(path.native(), [&] {
+    ROWPOOL_TRY(catch_out_of_memory(path.native(), [&] {
       return each.table.is_frozen() ? status{} : list_copies(*reader, memory, each, copies);
     }));
   }
-  ROWPOOL_TRY(about(copy_all(*reader, memory, std::move(copies)), path.string()));
+  for (const row_copy& each : copies) {
+    ROWPOOL_TRY(about(copy_rows(*reader, each), path.string(), ": the tables are partly loaded"));
+  }
   return step;
 }
 

@@ -13,10 +13,7 @@
 namespace rowpool::io {
 namespace {
 
-namespace core = rowpool::detail;
-using core::to_size;
-using detail::about;
-using detail::file_reader;
+using namespace detail;
 
 /// Reads one column of some rows into their places. `packed` is scratch.
 status read_column(const file_reader& reader, const file_reader::column& from, std::int64_t rows,
@@ -33,10 +30,10 @@ status read_column(const file_reader& reader, const file_reader::column& from, s
 }
 
 result<table> copy_of(const file_reader& reader, const table_view& from) {
-  const auto parts = core::table_with_remap::measure(from, from.layout, {});
+  const auto parts = table_with_remap::measure(from, from.layout, {});
   ROWPOOL_TRY(parts.status());
-  ROWPOOL_TRY(detail::check_fits_in_memory(parts->bytes()));
-  auto made = core::zeros_like(core::device_of(portable::executor()), from, from.layout, {});
+  ROWPOOL_TRY(check_fits_in_memory(parts->bytes()));
+  auto made = zeros_like(device_of(portable::executor()), from, from.layout, {});
   ROWPOOL_TRY(made.status());
   ROWPOOL_TRY(reader.read_table(from, made->mutable_view()));
   return made;
@@ -49,11 +46,11 @@ result<stored_rows> load(const std::filesystem::path& path, std::string_view nam
       takes_ids ? view_stored_rows(reader->file(), name) : view_table(reader->file(), name);
   ROWPOOL_TRY(from.status());
   auto copy = copy_of(*reader, *from);
-  ROWPOOL_TRY(about(
-      detail::suggest_mapping(copy.status(), "safetensors_file::map, or rowpool_table_map in C,"),
-      path.string()));
+  ROWPOOL_TRY(
+      about(suggest_mapping(copy.status(), "safetensors_file::map, or rowpool_table_map in C,"),
+            path.string()));
   stored_rows made{std::move(*copy), {}};
-  if (const tensor* ids = detail::find_ids(reader->file(), name)) {
+  if (const tensor* ids = find_ids(reader->file(), name)) {
     made.ids.resize(to_size(from->rows));
     ROWPOOL_TRY(about(reader->read(ids->bytes.data(), std::as_writable_bytes(std::span(made.ids))),
                       path.string()));
@@ -68,10 +65,9 @@ status file_reader::read(const void* from, std::span<std::byte> to) const {
 }
 
 status file_reader::read_rows(std::initializer_list<column> columns, std::int64_t rows,
-                              std::byte* to, std::int64_t stride,
-                              const core::device* to_device) const {
+                              std::byte* to, std::int64_t stride, const device* to_device) const {
   // The stride of a lone row may be anything.
-  const std::int64_t widest = std::max(core::magnitude(stride), columns.begin()->bytes);
+  const std::int64_t widest = std::max(magnitude(stride), columns.begin()->bytes);
   const std::int64_t most = std::max<std::int64_t>((4 << 20) / widest, 1);
   std::vector<std::byte> packed;
   std::vector<std::byte> image(to_device != nullptr ? to_size(std::min(most, rows) * stride) : 0);
@@ -91,7 +87,7 @@ status file_reader::read_rows(std::initializer_list<column> columns, std::int64_
 }
 
 status file_reader::read_table(const table_view& from, const mutable_table_view& to,
-                               const core::device* to_device) const {
+                               const device* to_device) const {
   ROWPOOL_TRY(
       read_rows({{from.data, from.row_stride}}, from.rows, to.data, to.row_stride, to_device));
   if (to.scales != nullptr) {
@@ -105,13 +101,13 @@ status file_reader::read_table(const table_view& from, const mutable_table_view&
 }
 
 result<table> load_table(const std::filesystem::path& path, std::string_view name) {
-  auto loaded = detail::catch_out_of_memory(path.native(), [&] { return load(path, name, false); });
+  auto loaded = catch_out_of_memory(path.native(), [&] { return load(path, name, false); });
   ROWPOOL_TRY(loaded.status());
   return std::move(loaded->rows);
 }
 
 result<stored_rows> load_stored_rows(const std::filesystem::path& path, std::string_view name) {
-  return detail::catch_out_of_memory(path.native(), [&] { return load(path, name, true); });
+  return catch_out_of_memory(path.native(), [&] { return load(path, name, true); });
 }
 
 }  // namespace rowpool::io

@@ -50,16 +50,28 @@ inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t
     return concat("its dtype '", each.dtype, "' is unknown");
   }
   for (const std::int64_t extent : each.shape) {
-    if (extent < 0 || !rowpool::detail::product_fits(bits, extent)) {
+    if (extent < 0 || !product_fits(bits, extent)) {
       return concat(describe(each), " is not a possible shape");
     }
     bits *= extent;
   }
   if (bits % 8 != 0 || bits / 8 != bytes) {
-    return concat(describe(each), " needs ", rowpool::detail::ceil_div(bits, 8), " bytes but has ",
-                  bytes);
+    return concat(describe(each), " needs ", ceil_div(bits, 8), " bytes but has ", bytes);
   }
   return std::nullopt;
+}
+
+/// The bytes of the tensor that has the name, type and shape of `wanted`. An error puts `demand`
+/// before those.
+inline result<const std::byte*> find_like(const safetensors_file& file, const tensor& wanted,
+                                          std::string_view demand = "expected") {
+  const tensor* found = file.find(wanted.name);
+  if (found == nullptr || found->dtype != wanted.dtype || found->shape != wanted.shape) {
+    return malformed("tensor '", wanted.name, "' is ",
+                     found == nullptr ? "missing" : describe(*found), "; ", demand, " ",
+                     describe(wanted));
+  }
+  return found->bytes.data();
 }
 
 /// The list of ids beside a table's rows, or null. A matrix of that name is another table.

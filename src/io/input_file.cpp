@@ -68,31 +68,22 @@ status cannot_lock(std::size_t bytes, int error_number) {
 
 }  // namespace
 
-struct input_file::contents {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  explicit contents(const fs::path& path)
-      : file(rowpool::detail::open_path(path, O_RDONLY | O_NONBLOCK)) {}
-
-  rowpool::detail::file_descriptor file;
-  struct stat facts {};
-};
-
 result<input_file> input_file::open(const fs::path& path) {
-  auto opened = std::make_shared<contents>(path);
-  if (opened->file.number() < 0 || ::fstat(opened->file.number(), &opened->facts) != 0) {
+  input_file opened;
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  opened.file_ = rowpool::detail::open_path(path, O_RDONLY | O_NONBLOCK);
+  if (opened.file_.number() < 0 || ::fstat(opened.file_.number(), &opened.facts_) != 0) {
     return cannot("open", path);
   }
-  if (!S_ISREG(opened->facts.st_mode)) {
+  if (!S_ISREG(opened.facts_.st_mode)) {
     return cannot("read", path, "it is not a regular file");
   }
-  wait_for_tick_after(opened->facts.st_mtim);
-  return input_file(std::move(opened));
+  wait_for_tick_after(opened.facts_.st_mtim);
+  return opened;
 }
 
-std::int64_t input_file::size() const { return contents_->facts.st_size; }
-
 status input_file::read(std::int64_t offset, std::span<std::byte> to) const {
-  const int file = contents_->file.number();
+  const int file = file_.number();
   ssize_t count = 1;
   while (!to.empty() && count > 0) {
     count =
@@ -106,7 +97,7 @@ status input_file::read(std::int64_t offset, std::span<std::byte> to) const {
   }
   // Not the time of the last change of any kind, which renaming another file over it moves too.
   return to.empty() && now.st_size == size() &&
-                 since_epoch(now.st_mtim) == since_epoch(contents_->facts.st_mtim)
+                 since_epoch(now.st_mtim) == since_epoch(facts_.st_mtim)
              ? status{}
              : status(errc::bad_file,
                       "it was written to while it was being read; try again, and replace files by "
@@ -115,7 +106,7 @@ status input_file::read(std::int64_t offset, std::span<std::byte> to) const {
 
 result<std::shared_ptr<const std::byte>> input_file::map() const {
   const auto bytes = static_cast<std::size_t>(size());
-  void* start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, contents_->file.number(), 0);
+  void* start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file_.number(), 0);
   if (start == MAP_FAILED) {
     const int number = errno;
     return status(number == ENOMEM ? errc::out_of_memory : errc::io_error,

@@ -2,24 +2,27 @@
 
 // Reads and maps files, and keeps their pages in memory.
 
+#include <sys/stat.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include <rowpool/core/status.hpp>
 
+#include "src/support/files.hpp"
+
 namespace rowpool::io::detail {
 
-/// A regular file as it was when it was opened. Copies share its descriptor.
+/// A regular file as it was when it was opened.
 class input_file {
  public:
   static result<input_file> open(const std::filesystem::path& path);
 
-  [[nodiscard]] std::int64_t size() const;
+  [[nodiscard]] std::int64_t size() const { return facts_.st_size; }
 
   /// Fails with `bad_file` if anything has written to the file since it was opened, so that all
   /// reads that succeed are of one version. Errors do not name the file.
@@ -29,10 +32,10 @@ class input_file {
   [[nodiscard]] result<std::shared_ptr<const std::byte>> map() const;
 
  private:
-  struct contents;
-  explicit input_file(std::shared_ptr<const contents> opened) : contents_(std::move(opened)) {}
+  input_file() = default;
 
-  std::shared_ptr<const contents> contents_;
+  rowpool::detail::file_descriptor file_;
+  struct stat facts_ {};
 };
 
 /// Brings the pages that hold `bytes` into memory.

@@ -8,10 +8,7 @@
 namespace rowpool::io {
 namespace {
 
-namespace core = rowpool::detail;
-using detail::about;
-using detail::malformed;
-using detail::model_parts;
+using namespace detail;
 using nlohmann::json;
 
 constexpr std::string_view model_key = "rowpool.model";
@@ -24,10 +21,10 @@ status check_names(const std::vector<Named>& all, std::string_view kind) {
   std::set<std::string_view> seen;
   for (const Named& each : all) {
     if (each.name.empty()) {
-      return core::invalid(kind, " ", seen.size(), " has no name");
+      return invalid(kind, " ", seen.size(), " has no name");
     }
     if (!seen.insert(each.name).second) {
-      return core::invalid("two ", kind, "s have the name '", each.name, "'");
+      return invalid("two ", kind, "s have the name '", each.name, "'");
     }
   }
   return {};
@@ -37,7 +34,7 @@ status check_names(const std::vector<Named>& all, std::string_view kind) {
 status complete(model_parts& parts) {
   ROWPOOL_TRY(check_names(parts.tables, "table"));
   ROWPOOL_TRY(check_names(parts.features, "feature"));
-  const auto shape = core::make_plan_shape(parts.bare_tables(), parts.bare_features());
+  const auto shape = make_plan_shape(parts.bare_tables(), parts.bare_features());
   ROWPOOL_TRY(shape.status());
   for (std::size_t f = 0; f < parts.features.size(); ++f) {
     named_feature& each = parts.features[f];
@@ -49,13 +46,13 @@ status complete(model_parts& parts) {
   return {};
 }
 
-json describe(const named_feature& named, const std::vector<named_table>& tables) {
+json description_of(const named_feature& named, const std::vector<named_table>& tables) {
   const feature& how = named.feature;
   json description = {{"name", named.name},
                       {"input", named.input},
                       {"table", tables[static_cast<std::size_t>(how.table)].name},
-                      {"pooling", core::name_of(how.pooling, core::pooling_names)},
-                      {"weighting", core::name_of(how.weighting, core::weighting_names)},
+                      {"pooling", name_of(how.pooling, pooling_names)},
+                      {"weighting", name_of(how.weighting, weighting_names)},
                       {"column", *how.column}};
   if (how.padding_index) {
     description["padding_index"] = *how.padding_index;
@@ -63,19 +60,19 @@ json describe(const named_feature& named, const std::vector<named_table>& tables
   return description;
 }
 
-result<std::string> describe(const model_parts& parts) {
+result<std::string> description_of(const model_parts& parts) {
   json description = {
       {"version", model_version}, {"tables", json::array()}, {"features", json::array()}};
   for (const named_table& each : parts.tables) {
     description["tables"].push_back(each.name);
   }
   for (const named_feature& each : parts.features) {
-    description["features"].push_back(describe(each, parts.tables));
+    description["features"].push_back(description_of(each, parts.tables));
   }
   try {
     return description.dump();
   } catch (const json::type_error&) {
-    return core::invalid("a name is not UTF-8");
+    return invalid("a name is not UTF-8");
   }
 }
 
@@ -85,7 +82,7 @@ status read_padding(const json& description, feature& how) {
     return {};
   }
   if (!found->is_number_integer() ||
-      (found->is_number_unsigned() && found->get<std::uint64_t>() > core::int64_max)) {
+      (found->is_number_unsigned() && found->get<std::uint64_t>() > int64_max)) {
     return malformed("its 'padding_index' is not a 64-bit integer");
   }
   how.padding_index = found->get<std::int64_t>();
@@ -93,32 +90,31 @@ status read_padding(const json& description, feature& how) {
 }
 
 status read_feature(const json& description, const std::vector<named_table>& tables,
-                    const detail::name_index& places, named_feature& named) {
+                    const name_index& places, named_feature& named) {
   feature& how = named.feature;
   std::string table_name;
-  ROWPOOL_TRY(detail::read_text(description, "name", named.name));
-  ROWPOOL_TRY(detail::read_text(description, "input", named.input));
-  ROWPOOL_TRY(detail::read_text(description, "table", table_name));
-  ROWPOOL_TRY(detail::read_name(description, "pooling", core::pooling_names, how.pooling));
-  ROWPOOL_TRY(detail::read_name(description, "weighting", core::weighting_names, how.weighting));
-  ROWPOOL_TRY(detail::read_number(description, "column", core::int64_max, how.column.emplace()));
-  const auto place = detail::find_named(tables, places, "table", table_name);
+  ROWPOOL_TRY(read_text(description, "name", named.name));
+  ROWPOOL_TRY(read_text(description, "input", named.input));
+  ROWPOOL_TRY(read_text(description, "table", table_name));
+  ROWPOOL_TRY(read_name(description, "pooling", pooling_names, how.pooling));
+  ROWPOOL_TRY(read_name(description, "weighting", weighting_names, how.weighting));
+  ROWPOOL_TRY(read_number(description, "column", int64_max, how.column.emplace()));
+  const auto place = find_named(tables, places, "table", table_name);
   ROWPOOL_TRY(place.status());
   how.table = static_cast<int>(*place);
   return read_padding(description, how);
 }
 
-status read_description(const safetensors_file& file, detail::json_tree& parsed) {
-  const auto found = file.metadata().find(model_key);
-  if (found == file.metadata().end()) {
+status read_description(const safetensors_file& file, json_tree& parsed) {
+  const auto found = find_note(file, model_key);
+  if (!found) {
     return malformed("it has no metadata '", model_key,
                      "', so it is no model; export one, or open its tables with view_table");
   }
-  ROWPOOL_TRY(detail::parse_object(detail::concat("its metadata '", model_key, "'"), found->second,
-                                   parsed));
+  ROWPOOL_TRY(parse_object(concat("its metadata '", model_key, "'"), *found, parsed));
   const json& description = parsed.root();
   std::int64_t version = 0;
-  ROWPOOL_TRY(detail::read_number(description, "version", core::int64_max, version));
+  ROWPOOL_TRY(read_number(description, "version", int64_max, version));
   if (version != model_version) {
     return malformed("its model version is ", version, "; this Rowpool reads version ",
                      model_version);
@@ -135,7 +131,7 @@ status read_description(const safetensors_file& file, detail::json_tree& parsed)
 }
 
 status read_features(const json& descriptions, model_parts& parts) {
-  const detail::name_index places = detail::index_names(parts.tables);
+  const name_index places = index_names(parts.tables);
   for (const json& each : descriptions) {
     const std::size_t number = parts.features.size();
     ROWPOOL_TRY(about(read_feature(each, parts.tables, places, parts.features.emplace_back()),
@@ -183,9 +179,9 @@ status save_model(const std::filesystem::path& path, std::span<const named_table
                   std::span<const named_feature> features) {
   model_parts parts{{tables.begin(), tables.end()}, {features.begin(), features.end()}};
   ROWPOOL_TRY(about(complete(parts), path.string()));
-  const auto description = describe(parts);
+  const auto description = description_of(parts);
   ROWPOOL_TRY(about(description.status(), path.string()));
-  return detail::save_tables_with(path, tables, {{std::string(model_key), *description}});
+  return save_tables_with(path, tables, {{std::string(model_key), *description}});
 }
 
 }  // namespace rowpool::io

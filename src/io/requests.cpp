@@ -8,8 +8,7 @@
 namespace rowpool::io {
 namespace {
 
-using detail::file_reader;
-using detail::malformed;
+using namespace detail;
 
 template <class T>
 status read_values(const file_reader& reader, const tensor& stored, std::vector<T>& values) {
@@ -17,28 +16,26 @@ status read_values(const file_reader& reader, const tensor& stored, std::vector<
   return reader.read(stored.bytes.data(), std::as_writable_bytes(std::span(values)));
 }
 
-result<index_vector> read_integers(const file_reader& reader, std::string_view name,
-                                   std::size_t dimensions) {
+status read_integers(const file_reader& reader, std::string_view name, std::size_t dimensions,
+                     index_vector& values) {
   const tensor* stored = reader.file().find(name);
   if (stored == nullptr) {
     return malformed("it has no tensor '", name, "', which a request needs");
   }
   if ((stored->dtype != "I32" && stored->dtype != "I64") || stored->shape.size() != dimensions) {
-    return malformed("tensor '", name, "' is ", detail::describe(*stored), "; expected ",
-                     dimensions, "-D I32 or I64");
+    return malformed("tensor '", name, "' is ", describe(*stored), "; expected ", dimensions,
+                     "-D I32 or I64");
   }
-  index_vector values;
-  ROWPOOL_TRY(stored->dtype == "I32" ? read_values(reader, *stored, values.emplace<0>())
-                                     : read_values(reader, *stored, values.emplace<1>()));
-  return values;
+  return stored->dtype == "I32" ? read_values(reader, *stored, values.emplace<0>())
+                                : read_values(reader, *stored, values.emplace<1>());
 }
 
 status read_optional(const file_reader& reader, std::string_view name, std::size_t dimensions,
                      std::vector<std::int64_t>& values) {
   if (reader.file().find(name) != nullptr) {
-    const auto stored = read_integers(reader, name, dimensions);
-    ROWPOOL_TRY(stored.status());
-    std::visit([&](const auto& any) { values.assign(any.begin(), any.end()); }, *stored);
+    index_vector stored;
+    ROWPOOL_TRY(read_integers(reader, name, dimensions, stored));
+    std::visit([&](const auto& any) { values.assign(any.begin(), any.end()); }, stored);
   }
   return {};
 }
@@ -46,7 +43,6 @@ status read_optional(const file_reader& reader, std::string_view name, std::size
 /// Why the arrays do not fit each other, if they do not.
 std::optional<std::string> inconsistency(const stored_request& request,
                                          std::int64_t unmapped_features = 0) {
-  using detail::concat;
   const bags all = request.view();
   const std::int64_t bag_count = std::max<std::int64_t>(all.offsets.size() - 1, 0);
   const std::int64_t mapped =
@@ -85,23 +81,19 @@ std::optional<std::string> inconsistency(const stored_request& request,
 
 status read_request(const file_reader& reader, stored_request& request) {
   const safetensors_file& file = reader.file();
-  ROWPOOL_TRY(detail::check_version(file));
-  for (const auto& [name, values] :
-       {std::pair("indices", &request.indices), std::pair("offsets", &request.offsets)}) {
-    auto stored = read_integers(reader, name, 1);
-    ROWPOOL_TRY(stored.status());
-    *values = std::move(*stored);
-  }
+  ROWPOOL_TRY(check_version(file));
+  ROWPOOL_TRY(read_integers(reader, "indices", 1, request.indices));
+  ROWPOOL_TRY(read_integers(reader, "offsets", 1, request.offsets));
   if (const tensor* weights = file.find("weights")) {
     if (weights->dtype != "F32" || weights->shape != std::vector{request.view().indices.size()}) {
-      return malformed("tensor 'weights' is ", detail::describe(*weights), "; expected F32 [",
+      return malformed("tensor 'weights' is ", describe(*weights), "; expected F32 [",
                        request.view().indices.size(), "], one for each index");
     }
     ROWPOOL_TRY(read_values(reader, *weights, request.weights));
   }
   if (const tensor* gradient = file.find("grad_output")) {
     if (gradient->dtype != "F32") {
-      return malformed("tensor 'grad_output' is ", detail::describe(*gradient), "; expected F32");
+      return malformed("tensor 'grad_output' is ", describe(*gradient), "; expected F32");
     }
     ROWPOOL_TRY(read_values(reader, *gradient, request.grad_output));
   }
@@ -110,7 +102,7 @@ status read_request(const file_reader& reader, stored_request& request) {
   if (const tensor* sizes = file.find("batch_sizes")) {
     request.ranks = sizes->shape[1];
     if (request.batch_sizes.empty()) {
-      return malformed("tensor 'batch_sizes' is ", detail::describe(*sizes),
+      return malformed("tensor 'batch_sizes' is ", describe(*sizes),
                        "; expected at least one feature and one rank");
     }
   }
@@ -140,18 +132,18 @@ status detail::check_request(const stored_request& request, std::int64_t tables)
 }
 
 result<stored_request> load_request(const std::filesystem::path& path) {
-  return detail::catch_out_of_memory(path.native(), [&]() -> result<stored_request> {
+  return catch_out_of_memory(path.native(), [&]() -> result<stored_request> {
     const auto reader = file_reader::open(path);
     ROWPOOL_TRY(reader.status());
     stored_request request;
-    ROWPOOL_TRY(detail::about(read_request(*reader, request), path.string()));
+    ROWPOOL_TRY(about(read_request(*reader, request), path.string()));
     return request;
   });
 }
 
 status save_request(const std::filesystem::path& path, const stored_request& request) {
   if (const auto problem = inconsistency(request)) {
-    return detail::invalid(path.string(), ": the request is inconsistent: ", *problem);
+    return invalid(path.string(), ": the request is inconsistent: ", *problem);
   }
   std::vector<tensor> tensors = {
       std::visit([](const auto& values) { return tensor_of("indices", values); }, request.indices),
@@ -169,8 +161,7 @@ status save_request(const std::filesystem::path& path, const stored_request& req
     tensors.push_back(tensor_of("batch_sizes", request.batch_sizes));
     tensors.back().shape = {std::ssize(request.batch_sizes) / request.ranks, request.ranks};
   }
-  return save_tensors(path, tensors,
-                      {{std::string(detail::version_key), std::string(detail::format_version)}});
+  return save_tensors(path, tensors, {{std::string(version_key), std::string(format_version)}});
 }
 
 }  // namespace rowpool::io

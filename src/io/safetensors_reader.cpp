@@ -7,12 +7,8 @@
 namespace rowpool::io {
 namespace {
 
-using detail::about;
-using detail::input_file;
-using detail::length_bytes;
-using detail::malformed;
+using namespace detail;
 using nlohmann::json;
-using rowpool::detail::to_size;
 
 /// A tensor with its place in the data section.
 struct entry {
@@ -23,7 +19,7 @@ struct entry {
 
 result<std::vector<std::int64_t>> read_sizes(const json& object, const char* key) {
   const auto is_size = [](const json& value) {
-    return value.is_number_unsigned() && value.get<std::uint64_t>() <= rowpool::detail::int64_max;
+    return value.is_number_unsigned() && value.get<std::uint64_t>() <= int64_max;
   };
   const auto found = object.find(key);
   if (found == object.end() || !found->is_array() ||
@@ -46,7 +42,7 @@ result<entry> read_entry(const std::string& name, const json& object) {
     return malformed("its 'data_offsets' is not a start and an end");
   }
   entry read{{name, dtype->get<std::string>(), *shape, {}}, offsets->front(), offsets->back()};
-  if (const auto mismatch = detail::size_mismatch(read.value, read.end - read.begin)) {
+  if (const auto mismatch = size_mismatch(read.value, read.end - read.begin)) {
     return malformed(*mismatch);
   }
   return read;
@@ -92,7 +88,7 @@ result<std::string> read_text(const input_file& file) {
   }
   std::uint64_t length = 0;
   ROWPOOL_TRY(file.read(0, std::as_writable_bytes(std::span(&length, 1))));
-  if (length > detail::max_header_bytes) {
+  if (length > max_header_bytes) {
     return malformed("it is not a safetensors file: its header would be ", length, " bytes long");
   }
   if (length > to_size(file.size() - length_bytes)) {
@@ -113,12 +109,12 @@ struct header {
 result<header> read_header(const input_file& file) {
   const auto text = read_text(file);
   ROWPOOL_TRY(text.status());
-  detail::json_tree parsed;
-  ROWPOOL_TRY(detail::parse_object("it is not a safetensors file: its header", *text, parsed));
+  json_tree parsed;
+  ROWPOOL_TRY(parse_object("it is not a safetensors file: its header", *text, parsed));
   header made{{}, {}, length_bytes + std::ssize(*text)};
   // The parser sorts an object's keys.
   for (const auto& [name, object] : parsed.root().items()) {
-    if (name == detail::metadata_key) {
+    if (name == metadata_key) {
       ROWPOOL_TRY(read_metadata(object, made.notes));
       continue;
     }
@@ -134,8 +130,8 @@ using file_bytes = std::shared_ptr<const std::byte>;
 
 /// The header is read too, so that tensors are aligned as they are in a mapping.
 result<file_bytes> copy_of(const input_file& file) {
-  ROWPOOL_TRY(detail::check_fits_in_memory(file.size()));
-  const auto memory = rowpool::detail::allocate_on_host(to_size(file.size()), true);
+  ROWPOOL_TRY(check_fits_in_memory(file.size()));
+  const auto memory = allocate_on_host(to_size(file.size()), true);
   ROWPOOL_TRY(memory.status());
   ROWPOOL_TRY(file.read(0, {memory->get(), to_size(file.size())}));
   return file_bytes(*memory);
@@ -154,9 +150,8 @@ struct safetensors_file::contents {
     auto read = read_header(file);
     ROWPOOL_TRY(about(read.status(), path.string()));
     const result<file_bytes> all = copy ? copy_of(file) : file.map();
-    ROWPOOL_TRY(
-        about(copy ? detail::suggest_mapping(all.status(), "safetensors_file::map") : all.status(),
-              path.string()));
+    ROWPOOL_TRY(about(copy ? suggest_mapping(all.status(), "safetensors_file::map") : all.status(),
+                      path.string()));
     auto made = std::make_shared<contents>(contents{path, *all, {}, std::move(read->notes)});
     made->tensors.reserve(read->entries.size());
     for (entry& each : read->entries) {
@@ -172,20 +167,20 @@ safetensors_file::safetensors_file(std::shared_ptr<const contents> opened)
     : contents_(std::move(opened)) {}
 
 result<safetensors_file> safetensors_file::open(const std::filesystem::path& path) {
-  return detail::catch_out_of_memory(path.native(), [&]() -> result<safetensors_file> {
+  return catch_out_of_memory(path.native(), [&]() -> result<safetensors_file> {
     const auto input = input_file::open(path);
     ROWPOOL_TRY(input.status());
     return contents::load(path, *input, true);
   });
 }
 
-result<detail::file_reader> detail::file_reader::open(const std::filesystem::path& path) {
+result<file_reader> detail::file_reader::open(const std::filesystem::path& path) {
   return catch_out_of_memory(path.native(), [&]() -> result<file_reader> {
-    const auto input = input_file::open(path);
+    auto input = input_file::open(path);
     ROWPOOL_TRY(input.status());
     const auto file = safetensors_file::contents::load(path, *input, false);
     ROWPOOL_TRY(file.status());
-    return file_reader(*input, *file, file->contents_->bytes.get());
+    return file_reader(std::move(*input), *file, file->contents_->bytes.get());
   });
 }
 

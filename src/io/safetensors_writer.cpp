@@ -10,9 +10,7 @@
 namespace rowpool::io {
 namespace {
 
-using detail::invalid;
-using detail::length_bytes;
-using detail::strided_tensor;
+using namespace detail;
 using nlohmann::json;
 
 std::int64_t size_of(const strided_tensor& each) {
@@ -27,11 +25,11 @@ int alignment_rank(const strided_tensor& each) {
 
 result<std::string> make_header(std::span<const strided_tensor> tensors, const metadata& notes) {
   json header = json::object();
-  header[detail::metadata_key] = notes;
+  header[metadata_key] = notes;
   std::int64_t offset = 0;
   for (const strided_tensor& each : tensors) {
     const tensor& about = each.header;
-    if (const auto mismatch = detail::size_mismatch(about, size_of(each))) {
+    if (const auto mismatch = size_mismatch(about, size_of(each))) {
       return invalid("tensor '", about.name, "': ", *mismatch);
     }
     if (header.contains(about.name)) {
@@ -49,12 +47,10 @@ result<std::string> make_header(std::span<const strided_tensor> tensors, const m
     return invalid("a name or a piece of metadata is not UTF-8");
   }
   // Trailing spaces put the data on a cache line when the file is mapped.
-  text.resize(static_cast<std::size_t>(
-                  rowpool::detail::round_up(std::ssize(text) + length_bytes, 128) - length_bytes),
-              ' ');
-  if (text.size() > detail::max_header_bytes) {
-    return invalid("the header has ", text.size(), " bytes; safetensors allows ",
-                   detail::max_header_bytes);
+  text.resize(
+      static_cast<std::size_t>(round_up(std::ssize(text) + length_bytes, 128) - length_bytes), ' ');
+  if (text.size() > max_header_bytes) {
+    return invalid("the header has ", text.size(), " bytes; safetensors allows ", max_header_bytes);
   }
   return text;
 }
@@ -64,7 +60,7 @@ bool put(std::FILE* stream, const void* data, std::size_t size) {
 }
 
 bool put_as_made(std::FILE* stream, const strided_tensor& each, status& made) {
-  const std::int64_t most = rowpool::detail::ceil_div(std::int64_t{1} << 22, each.stride);
+  const std::int64_t most = ceil_div(std::int64_t{1} << 22, each.stride);
   std::vector<std::byte> bytes;
   for (std::int64_t first = 0; first < each.pieces; first += most) {
     bytes.resize(static_cast<std::size_t>(std::min(most, each.pieces - first) * each.stride));
@@ -76,38 +72,25 @@ bool put_as_made(std::FILE* stream, const strided_tensor& each, status& made) {
   return true;
 }
 
-bool put(std::FILE* stream, const strided_tensor& each) {
-  const std::span<const std::byte> first = each.header.bytes;
-  if (each.stride == std::ssize(first)) {
-    return put(stream, first.data(), static_cast<std::size_t>(size_of(each)));
-  }
-  for (std::int64_t piece = 0; piece < each.pieces; ++piece) {
-    if (!put(stream, first.data() + piece * each.stride, first.size())) {
-      return false;
-    }
-  }
-  return true;
-}
-
-/// Has a tensor in device memory made by copies, as it is written.
-status prepare_to_read(strided_tensor& each, detail::any_memory& memory) {
+/// Has a tensor that is in device memory, or has gaps, made by copies as it is written.
+status prepare_to_read(strided_tensor& each, any_memory& memory) {
   if (each.make || size_of(each) == 0) {
     return {};
   }
   const std::span<const std::byte> piece = each.header.bytes;
   const auto place = memory.await(each.header.name, piece.data());
-  if (!place || (*place)->is_host()) {
+  const bool dense = each.pieces == 1 || each.stride == std::ssize(piece);
+  if (!place || (dense && (*place)->is_host())) {
     return place.status();
   }
   // Dense bytes may be cut anywhere, which bounds the buffer also for a tensor in one piece.
-  const bool dense = each.pieces == 1 || each.stride == std::ssize(piece);
   const std::int64_t bytes = dense ? 1 : std::ssize(piece);
   const std::int64_t stride = dense ? 1 : each.stride;
   each.pieces = size_of(each) / bytes;
   each.stride = bytes;
   each.make = [=, on = *place](std::int64_t first, std::span<std::byte> to) {
-    return detail::copy_now(*on, {to.data(), bytes, piece.data() + first * stride, stride,
-                                  std::ssize(to) / bytes, bytes});
+    return copy_now(*on, {to.data(), bytes, piece.data() + first * stride, stride,
+                          std::ssize(to) / bytes, bytes});
   };
   return {};
 }
@@ -130,7 +113,8 @@ status detail::save_strided(const std::filesystem::path& path, std::vector<strid
     const std::uint64_t length = header->size();
     return put(stream, &length, sizeof length) && put(stream, header->data(), length) &&
            std::ranges::all_of(tensors, [&](const strided_tensor& each) {
-             return each.make ? put_as_made(stream, each, made) : put(stream, each);
+             return each.make ? put_as_made(stream, each, made)
+                              : put(stream, each.header.bytes.data(), to_size(size_of(each)));
            });
   });
   return made ? written : made;

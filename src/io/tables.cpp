@@ -10,12 +10,7 @@
 namespace rowpool::io {
 namespace {
 
-namespace core = rowpool::detail;
-using detail::concat;
-using detail::malformed;
-using detail::read_name;
-using detail::read_number;
-using detail::strided_tensor;
+using namespace detail;
 using nlohmann::json;
 
 constexpr std::string_view table_key = "rowpool.table.";
@@ -42,53 +37,26 @@ std::string description_of(const table_view& table) {
   const row_layout& layout = table.layout;
   json description = {{"format", to_string(layout.format)}, {"width", table.width}};
   if (has_scales(layout.format)) {
-    description["scales"] = core::name_of(layout.scales, core::placement_names);
-    description["scale_type"] = core::name_of(layout.scale_type, core::scale_type_names);
+    description["scales"] = name_of(layout.scales, placement_names);
+    description["scale_type"] = name_of(layout.scale_type, scale_type_names);
   }
   if (layout.format == row_format::fp8) {
     description["exponent_bits"] = layout.exponent_bits;
     description["exponent_bias"] = layout.exponent_bias;
   }
   if (table.remap.kind != remap_kind::none) {
-    description["remap"] = core::name_of(table.remap.kind, remap_names);
+    description["remap"] = name_of(table.remap.kind, remap_names);
     description["ids"] = table.remap.ids;
   }
   return description.dump();
 }
 
-void add_tensors(const named_table& given, std::vector<strided_tensor>& tensors) {
-  const table_view& table = given.table;
-  const auto add = [&](std::string_view suffix, std::string_view dtype,
-                       std::vector<std::int64_t> shape, const void* first, std::int64_t piece_bytes,
-                       std::int64_t stride) {
-    const std::int64_t pieces = shape[0];
-    const std::span piece(static_cast<const std::byte*>(first),
-                          pieces > 0 ? static_cast<std::size_t>(piece_bytes) : 0);
-    tensors.push_back({{concat(given.name, suffix), std::string(dtype), std::move(shape), piece},
-                       pieces,
-                       stride});
-  };
-  add("", dtype_of(table.layout.format), {table.rows, stored_columns(table.layout, table.width)},
-      table.data, row_bytes(table.layout, table.width), table.row_stride);
-  if (core::keeps_scales(table.layout, scale_placement::separate)) {
-    const std::string_view dtype = dtype_of(table.layout.scale_type);
-    add(".scales", dtype, {table.rows}, table.scales, core::scale_bytes(table.layout),
-        table.scale_stride);
-    add(".biases", dtype, {table.rows}, table.biases, core::scale_bytes(table.layout),
-        table.scale_stride);
-  }
-  if (const index_span& entries = table.remap.entries; table.remap.kind != remap_kind::none) {
-    add(".remap", entries.element_bytes() == 4 ? "I32" : "I64", {entries.size()}, entries.data(),
-        entries.element_bytes(), entries.element_bytes());
-  }
-}
-
 result<row_layout> read_layout(const json& description) {
   row_layout layout;
-  ROWPOOL_TRY(read_name(description, "format", core::format_names, layout.format));
+  ROWPOOL_TRY(read_name(description, "format", format_names, layout.format));
   if (has_scales(layout.format)) {
-    ROWPOOL_TRY(read_name(description, "scales", core::placement_names, layout.scales));
-    ROWPOOL_TRY(read_name(description, "scale_type", core::scale_type_names, layout.scale_type));
+    ROWPOOL_TRY(read_name(description, "scales", placement_names, layout.scales));
+    ROWPOOL_TRY(read_name(description, "scale_type", scale_type_names, layout.scale_type));
   }
   if (layout.format == row_format::fp8) {
     std::int64_t bits = 0;
@@ -101,33 +69,10 @@ result<row_layout> read_layout(const json& description) {
   return layout;
 }
 
-status expect(const tensor* found, const tensor& wanted) {
-  if (found == nullptr) {
-    return malformed("tensor '", wanted.name, "' is missing");
-  }
-  if (found->dtype != wanted.dtype || found->shape != wanted.shape) {
-    return malformed("tensor '", wanted.name, "' is ", detail::describe(*found),
-                     "; its description needs ", detail::describe(wanted));
-  }
-  return {};
-}
-
-status attach_scales(const safetensors_file& file, const std::string& name, table_view& table) {
-  for (const auto& [suffix, array] :
-       {std::pair(".scales", &table.scales), std::pair(".biases", &table.biases)}) {
-    const tensor* found = file.find(name + suffix);
-    ROWPOOL_TRY(expect(
-        found, {name + suffix, std::string(dtype_of(table.layout.scale_type)), {table.rows}, {}}));
-    *array = found->bytes.data();
-  }
-  table.scale_stride = core::scale_bytes(table.layout);
-  return {};
-}
-
 status attach_remap(const safetensors_file& file, const std::string& name, const json& description,
                     row_remap& remap) {
   ROWPOOL_TRY(read_name(description, "remap", remap_names, remap.kind));
-  ROWPOOL_TRY(read_number(description, "ids", core::int64_max, remap.ids));
+  ROWPOOL_TRY(read_number(description, "ids", int64_max, remap.ids));
   const tensor* found = file.find(name + ".remap");
   if (found == nullptr || found->shape.size() != 1 ||
       (found->dtype != "I32" && found->dtype != "I64")) {
@@ -141,21 +86,29 @@ status attach_remap(const safetensors_file& file, const std::string& name, const
 }
 
 result<table_view> view_described(const safetensors_file& file, const tensor& rows,
-                                  const std::string& text) {
-  detail::json_tree parsed;
-  ROWPOOL_TRY(detail::parse_object("its description", text, parsed));
+                                  std::string_view text) {
+  json_tree parsed;
+  ROWPOOL_TRY(parse_object("its description", text, parsed));
   const json& description = parsed.root();
   const auto layout = read_layout(description);
   ROWPOOL_TRY(layout.status());
   std::int64_t width = 0;
   ROWPOOL_TRY(read_number(description, "width", table_view::max_width, width));
-  ROWPOOL_TRY(expect(&rows, {rows.name,
-                             std::string(dtype_of(layout->format)),
-                             {rows.shape[0], stored_columns(*layout, width)},
-                             {}}));
-  table_view table(rows.bytes.data(), rows.shape[0], width, *layout);
-  if (core::keeps_scales(*layout, scale_placement::separate)) {
-    ROWPOOL_TRY(attach_scales(file, rows.name, table));
+  table_view table(nullptr, rows.shape[0], width, *layout);
+  const auto attach = [&](const char* suffix, std::string_view dtype,
+                          std::vector<std::int64_t> shape, const std::byte*& array) {
+    const auto found =
+        find_like(file, {rows.name + suffix, std::string(dtype), std::move(shape), {}},
+                  "its description needs");
+    array = found ? *found : nullptr;
+    return found.status();
+  };
+  ROWPOOL_TRY(attach("", dtype_of(layout->format), {table.rows, stored_columns(*layout, width)},
+                     table.data));
+  if (keeps_scales(*layout, scale_placement::separate)) {
+    ROWPOOL_TRY(attach(".scales", dtype_of(layout->scale_type), {table.rows}, table.scales));
+    ROWPOOL_TRY(attach(".biases", dtype_of(layout->scale_type), {table.rows}, table.biases));
+    table.scale_stride = scale_bytes(*layout);
   }
   if (description.contains("remap")) {
     ROWPOOL_TRY(attach_remap(file, rows.name, description, table.remap));
@@ -165,11 +118,10 @@ result<table_view> view_described(const safetensors_file& file, const tensor& ro
 
 result<table_view> view_tensor(const safetensors_file& file, const tensor& rows) {
   if (rows.shape.size() != 2) {
-    return malformed("it is ", detail::describe(rows), "; expected two dimensions");
+    return malformed("it is ", describe(rows), "; expected two dimensions");
   }
-  if (const auto found = file.metadata().find(concat(table_key, rows.name));
-      found != file.metadata().end()) {
-    return view_described(file, rows, found->second);
+  if (const auto description = find_note(file, concat(table_key, rows.name))) {
+    return view_described(file, rows, *description);
   }
   for (const row_format format :
        {row_format::fp32, row_format::fp16, row_format::bf16, row_format::fp8_e4m3}) {
@@ -177,7 +129,7 @@ result<table_view> view_tensor(const safetensors_file& file, const tensor& rows)
       return table_view(rows.bytes.data(), rows.shape[0], rows.shape[1], {format});
     }
   }
-  return malformed("it is ", detail::describe(rows),
+  return malformed("it is ", describe(rows),
                    "; expected F32, F16, BF16 or F8_E4M3, or metadata that gives its row format");
 }
 
@@ -186,7 +138,7 @@ status check_ids(const tensor* ids, const table_view& table) {
     return {};
   }
   if (ids->dtype != "I64" || ids->shape != std::vector{table.rows}) {
-    return malformed("tensor '", ids->name, "' is ", detail::describe(*ids),
+    return malformed("tensor '", ids->name, "' is ", describe(*ids),
                      "; expected an I64 id for each of ", table.rows, " rows");
   }
   return table.remap.kind == remap_kind::none ? status{}
@@ -196,8 +148,8 @@ status check_ids(const tensor* ids, const table_view& table) {
 result<table_view> view_checked(const safetensors_file& file, const tensor& rows) {
   auto table = view_tensor(file, rows);
   ROWPOOL_TRY(table.status());
-  ROWPOOL_TRY(core::check_table(*table));
-  ROWPOOL_TRY(check_ids(detail::find_ids(file, rows.name), *table));
+  ROWPOOL_TRY(check_table(*table));
+  ROWPOOL_TRY(check_ids(find_ids(file, rows.name), *table));
   return table;
 }
 
@@ -206,12 +158,35 @@ result<table_view> view_checked(const safetensors_file& file, const tensor& rows
 void detail::describe_table(const named_table& given, std::vector<strided_tensor>& tensors,
                             metadata& notes) {
   notes[concat(table_key, given.name)] = description_of(given.table);
-  add_tensors(given, tensors);
+  const table_view& table = given.table;
+  const auto add = [&](std::string_view suffix, std::string_view dtype,
+                       std::vector<std::int64_t> shape, const void* first, std::int64_t piece_bytes,
+                       std::int64_t stride) {
+    const std::int64_t pieces = shape[0];
+    const std::span piece(static_cast<const std::byte*>(first),
+                          pieces > 0 ? static_cast<std::size_t>(piece_bytes) : 0);
+    tensors.push_back({{concat(given.name, suffix), std::string(dtype), std::move(shape), piece},
+                       pieces,
+                       stride});
+  };
+  add("", dtype_of(table.layout.format), {table.rows, stored_columns(table.layout, table.width)},
+      table.data, row_bytes(table.layout, table.width), table.row_stride);
+  if (keeps_scales(table.layout, scale_placement::separate)) {
+    const std::string_view dtype = dtype_of(table.layout.scale_type);
+    add(".scales", dtype, {table.rows}, table.scales, scale_bytes(table.layout),
+        table.scale_stride);
+    add(".biases", dtype, {table.rows}, table.biases, scale_bytes(table.layout),
+        table.scale_stride);
+  }
+  if (const index_span& entries = table.remap.entries; table.remap.kind != remap_kind::none) {
+    add(".remap", entries.element_bytes() == 4 ? "I32" : "I64", {entries.size()}, entries.data(),
+        entries.element_bytes(), entries.element_bytes());
+  }
 }
 
 status detail::add_table(const named_table& given, std::vector<strided_tensor>& tensors,
                          metadata& notes) {
-  ROWPOOL_TRY(about(core::check_table(given.table), "table '", given.name, "'"));
+  ROWPOOL_TRY(about(check_table(given.table), "table '", given.name, "'"));
   describe_table(given, tensors, notes);
   return {};
 }
@@ -242,12 +217,12 @@ std::vector<std::string> table_names(const safetensors_file& file) {
 }
 
 result<table_view> view_stored_rows(const safetensors_file& file, std::string_view name) {
-  ROWPOOL_TRY(detail::about(detail::check_version(file), file.path().string()));
+  ROWPOOL_TRY(about(check_version(file), file.path().string()));
   const tensor* rows = file.find(name);
   if (rows == nullptr) {
-    return detail::invalid(file.path().string(), ": there is no tensor '", name, "'");
+    return invalid(file.path().string(), ": there is no tensor '", name, "'");
   }
-  return detail::catch_out_of_memory(file.path().native(), [&]() -> result<table_view> {
+  return catch_out_of_memory(file.path().native(), [&]() -> result<table_view> {
     auto table = view_checked(file, *rows);
     if (!table) {
       return malformed(file.path().string(), ": table '", name, "': ", table.status().message());
@@ -258,11 +233,10 @@ result<table_view> view_stored_rows(const safetensors_file& file, std::string_vi
 
 result<table_view> view_table(const safetensors_file& file, std::string_view name) {
   auto table = view_stored_rows(file, name);
-  if (table && detail::find_ids(file, name) != nullptr) {
-    return detail::invalid(file.path().string(), ": table '", name,
-                           "' lists the id of each row in '", name,
-                           ".ids', which a lookup would ignore; view_stored_rows, or "
-                           "rowpool_table_open_stored in C, gives the rows in that order");
+  if (table && find_ids(file, name) != nullptr) {
+    return invalid(file.path().string(), ": table '", name, "' lists the id of each row in '", name,
+                   ".ids', which a lookup would ignore; view_stored_rows, or "
+                   "rowpool_table_open_stored in C, gives the rows in that order");
   }
   return table;
 }

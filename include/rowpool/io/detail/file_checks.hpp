@@ -3,6 +3,7 @@
 // What every reader of Rowpool's safetensors files checks, and how it words an error.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -30,14 +31,20 @@ inline std::string describe(const tensor& each) {
   return concat(each.dtype, " [", extents, "]");
 }
 
+/// An entry of the file's metadata.
+inline std::optional<std::string_view> find_note(const safetensors_file& file,
+                                                 std::string_view key) {
+  const auto found = file.metadata().find(key);
+  return found != file.metadata().end() ? std::optional<std::string_view>(found->second)
+                                        : std::nullopt;
+}
+
 /// Files from elsewhere have no version, and are welcome.
 inline status check_version(const safetensors_file& file) {
-  const auto found = file.metadata().find(version_key);
-  if (found != file.metadata().end() && found->second != format_version) {
-    return malformed("its format version is '", found->second, "'; this Rowpool reads version ",
-                     format_version);
-  }
-  return {};
+  const std::string_view version = find_note(file, version_key).value_or(format_version);
+  return version == format_version ? status{}
+                                   : malformed("its format version is '", version,
+                                               "'; this Rowpool reads version ", format_version);
 }
 
 }  // namespace rowpool::io::detail
