@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <rowpool/core/detail/byte_rows.hpp>
 #include <rowpool/io/safetensors.hpp>
 #include <rowpool/storage/detail/mover.hpp>
 
@@ -56,29 +57,26 @@ struct checkpoint_call {
 status save_shards(const checkpoint_call& call, const training_step& given);
 result<training_step> load_shards(const checkpoint_call& call);
 
-/// Rows of bytes in the executor's memory.
-struct strided_rows {
-  std::byte* data;
-  std::int64_t stride;
-  std::int64_t bytes;
+/// The weights and the state of a shard in the executor's memory.
+inline std::array<byte_rows, 2> arrays_of(const trained_table& table) {
+  const table_view& rows = table.weights();
+  const tensor_view<float, 2>& state = table.state();
+  return {{{const_cast<std::byte*>(rows.data), rows.rows, row_bytes(rows.layout, rows.width),
+            rows.row_stride},
+           {reinterpret_cast<std::byte*>(state.data), rows.rows, 4 * state.shape[1],
+            4 * state.strides[0]}}};
+}
 
-  static strided_rows of(const table_view& rows) {
-    return {const_cast<std::byte*>(rows.data), rows.row_stride, row_bytes(rows.layout, rows.width)};
+/// Calls `copy(place, part)` for the parts of `packed`, which are the rows from `first` on.
+template <class Copy>
+status copy_packed(const byte_rows& rows, std::int64_t first, std::span<std::byte> packed,
+                   const Copy& copy) {
+  const std::int64_t step = rows.stride == rows.bytes ? std::ssize(packed) : rows.bytes;
+  for (std::int64_t done = 0; done < std::ssize(packed); done += step) {
+    ROWPOOL_TRY(
+        copy(rows.row(first + done / rows.bytes), packed.subspan(to_size(done), to_size(step))));
   }
-  static strided_rows of(const tensor_view<float, 2>& state) {
-    return {reinterpret_cast<std::byte*>(state.data), 4 * state.strides[0], 4 * state.shape[1]};
-  }
-
-  /// Calls `copy(place, part)` for the parts of `packed`, which are the rows from `first` on.
-  template <class Copy>
-  status with(std::int64_t first, std::span<std::byte> packed, const Copy& copy) const {
-    const std::int64_t step = stride == bytes ? std::ssize(packed) : bytes;
-    for (std::int64_t done = 0; done < std::ssize(packed); done += step) {
-      ROWPOOL_TRY(copy(data + (first + done / bytes) * stride,
-                       packed.subspan(to_size(done), to_size(step))));
-    }
-    return {};
-  }
-};
+  return {};
+}
 
 }  // namespace rowpool::dist::detail

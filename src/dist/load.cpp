@@ -191,15 +191,15 @@ class loader {
   }
 
   status write_to_memory(const own_shard& to, chunk& rows) const {
-    const auto put = [&](strided_rows target, std::byte* packed) {
-      return target.with(rows.ids[0], {packed, rows.ids.size() * to_size(target.bytes)},
+    const auto put = [&](const byte_rows& target, std::byte* packed) {
+      return copy_packed(target, rows.ids[0], {packed, rows.ids.size() * to_size(target.bytes)},
                          [&](std::byte* place, std::span<std::byte> part) {
                            return call_.moves.copy(place, part.data(), part.size());
                          });
     };
-    const trained_table& target = call_.own.rows_of(to);
-    ROWPOOL_TRY(put(strided_rows::of(target.weights()), rows.weights.data()));
-    return put(strided_rows::of(target.state()), rows.state.data());
+    const auto [weights, state] = arrays_of(call_.own.rows_of(to));
+    ROWPOOL_TRY(put(weights, rows.weights.data()));
+    return put(state, rows.state.data());
   }
 
   const checkpoint_call& call_;

@@ -5,9 +5,12 @@
 
 #include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/storage/detail/staged_request.hpp>
+#include <rowpool/storage/detail/store_access.hpp>
 
 namespace rowpool::dist::detail {
 namespace {
+
+using storage::detail::store_access;
 
 status check_fit(const topology& all, const shard& wanted, std::int64_t rows, std::int64_t width,
                  row_format format) {
@@ -44,6 +47,35 @@ result<own_shard> check_shard(const topology& all, int number, stored_shard give
   ROWPOOL_TRY(check_fit(all, wanted, spec.rows.value_or(wanted.rows), spec.width, format));
   return own_shard{number, in_tiers,          given.table, !takes_any_value(format),
                    format, spec.state_columns};
+}
+
+/// The origin that a shard's table in the store must change to, if any. A store from before origins
+/// keeps the unseen rows that it has always had.
+std::optional<storage::table_origin> new_origin(const topology& all, const local_tables& own,
+                                                const own_shard& each) {
+  const shard& part = at(all.shards, each.number);
+  const storage::table_origin origin{part.table, part.first_row, part.first_column};
+  const bool changes = each.where == in_tiers &&
+                       !store_access::notes_of(*own.store).predates_origins &&
+                       at(own.store->schema().tables, each.table).origin != origin;
+  return changes ? std::optional(origin) : std::nullopt;
+}
+
+/// Refuses a stored table that has the rows of another shard. Rows that were put into a table
+/// before it was any shard are taken as the new one's.
+status check_unclaimed(storage::row_store& store, int table) {
+  const storage::table_spec& spec = at(store.schema().tables, table);
+  if (!spec.origin) {
+    return {};
+  }
+  const auto ids = store.ids(table);
+  return !ids || ids->empty()
+             ? ids.status()
+             : invalid("the store's table '", spec.name,
+                       "' has the rows of another shard, which starts at row ",
+                       spec.origin->first_row, " and column ", spec.origin->first_column,
+                       " of table ", spec.origin->table,
+                       "; to change the shards, load a checkpoint into new stores");
 }
 
 /// A row-wise shard has only some of a bag, so it sums, and the bag's own rank makes the mean.
@@ -103,7 +135,20 @@ result<local_tables> local_tables::make(const topology& all, int rank, const loc
     ROWPOOL_TRY(about(tiers.status(), "among its stored shards"));
     made.tiers = *tiers;
   }
+  for (const own_shard& each : made.shards) {
+    if (new_origin(all, made, each)) {
+      ROWPOOL_TRY(about(check_unclaimed(*made.store, each.table), all.name_of(each.number)));
+    }
+  }
   return made;
+}
+
+void local_tables::bind_origins(const topology& all) const {
+  for (const own_shard& each : shards) {
+    if (const auto origin = new_origin(all, *this, each)) {
+      store_access::set_origin(*store, each.table, *origin);
+    }
+  }
 }
 
 bool local_tables::trains(placement where) const {

@@ -41,6 +41,10 @@ struct local_tables {
   /// The number of the shard that a table of the trainer or of the store is.
   [[nodiscard]] int shard_in(placement where, int table) const;
 
+  /// Tells the store where its tables lie in the whole ones, so that an unseen row is the same
+  /// under any sharding. Comes once all ranks have agreed, since a refused call changes no store.
+  void bind_origins(const topology& all) const;
+
   /// Refuses stored shards that cannot take changes by this optimizer.
   [[nodiscard]] status check_store(std::string_view optimizer) const;
 

@@ -9,6 +9,7 @@
 namespace rowpool::dist::detail {
 namespace {
 
+using io::detail::find_note;
 using io::detail::malformed;
 
 constexpr const char* version_key = "rowpool.sharded";
@@ -18,11 +19,6 @@ constexpr std::string_view file_prefix = "generation-";
 constexpr std::string_view file_suffix = ".safetensors";
 
 std::string name_key(std::size_t table) { return concat(version_key, ".table.", table); }
-
-std::string save_id_of(const io::safetensors_file& file) {
-  const auto found = file.metadata().find(save_key);
-  return found == file.metadata().end() ? "" : found->second;
-}
 
 io::tensor matrix_of(const char* name, const std::vector<std::int64_t>& values,
                      std::int64_t columns) {
@@ -45,10 +41,9 @@ result<std::vector<std::array<std::int64_t, Columns>>> rows_of(const io::safeten
 }
 
 result<manifest> parse(const io::safetensors_file& file) {
-  const io::metadata& notes = file.metadata();
-  if (const auto found = notes.find(version_key);
-      found == notes.end() || (found->second != "1" && found->second != version)) {
-    return malformed("its sharded format version is '", found == notes.end() ? "" : found->second,
+  if (const std::string_view found = find_note(file, version_key).value_or("");
+      found != "1" && found != version) {
+    return malformed("its sharded format version is '", found,
                      "'; this Rowpool reads versions 1 and ", version);
   }
   const auto generation = rows_of<1>(file, "generation");
@@ -62,13 +57,13 @@ result<manifest> parse(const io::safetensors_file& file) {
   if (made.generation < 1 || made.generation == int64_max) {
     return malformed("its generation is ", made.generation, "; expected one number from 1 up");
   }
-  made.save_id = save_id_of(file);
+  made.save_id = find_note(file, save_key).value_or("");
   if (made.save_id.empty()) {
     return malformed("its metadata '", save_key, "' is missing");
   }
   for (const auto& [rows, width] : *tables) {
-    const auto name = notes.find(name_key(made.tables.tables.size()));
-    made.tables.tables.push_back({name == notes.end() ? "" : name->second, rows, width});
+    const std::string name(find_note(file, name_key(made.tables.tables.size())).value_or(""));
+    made.tables.tables.push_back({name, rows, width});
   }
   constexpr int most_ranks = 1 << 20;
   int ranks = 1;
@@ -122,7 +117,7 @@ io::metadata manifest::stamp() const { return {{save_key, save_id}}; }
 result<io::safetensors_file> manifest::open_file(const std::filesystem::path& folder,
                                                  int rank) const {
   auto file = io::safetensors_file::map(file_of(folder, generation, rank));
-  if (file && save_id_of(*file) != save_id) {
+  if (file && find_note(*file, save_key) != save_id) {
     return malformed(file->path().string(), ": it is from another save than the manifest");
   }
   return file;

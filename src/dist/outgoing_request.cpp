@@ -163,45 +163,40 @@ status outgoing_request::add_blocks(copy_output_blocks& pass,
     first_parts.push_back(first_parts.back() +
                           std::ssize(all_.shards_of(at(all_.whole.features, f).table)));
   }
-  output_block* blocks = nullptr;
-  float** parts = nullptr;
-  std::vector<std::pair<std::int64_t*, float*>> arrays(drafts.size());
-  ROWPOOL_TRY(blocks_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& room) {
-    blocks = room.allocate<output_block>(std::ssize(drafts));
-    parts = room.allocate<float*>(first_parts.back());
-    std::ranges::transform(drafts, arrays.begin(), [&](const draft& each) {
-      return std::pair{room.allocate<std::int64_t>(each.shape.rows != nullptr ? each.rows : 0),
-                       room.allocate<float>(each.shape.factors != nullptr ? each.rows : 0)};
-    });
-  }));
+  std::vector<float*> parts(to_size(first_parts.back()));
   for (std::size_t rank = 0; rank < starts.size(); ++rank) {
     block_starts own = starts[rank];
     for (const piece& each : all_.pieces[rank]) {
       float*& next = own[all_.precision_of(each)];
-      parts[at(first_parts, each.feature) + each.part] = next;
+      at(parts, at(first_parts, each.feature) + each.part) = next;
       next += rows_of(each) * all_.columns_of(each);
     }
   }
-  const auto moved = [&]<class T>(const T* from, std::int64_t count, T* to) {
-    std::copy_n(from, from != nullptr ? count : 0, to);
-    return blocks_.on_device(to);
-  };
+  std::vector<output_block> blocks;
   std::int64_t items = 0;
   std::int64_t values = 0;
-  for (std::size_t s = 0; s < drafts.size(); ++s) {
-    const auto& [shape, rows] = drafts[s];
-    blocks[s] = shape;
+  for (const auto& [shape, rows] : drafts) {
+    blocks.emplace_back(shape).first_item = std::exchange(items, items + rows);
     values += rows * shape.columns;
-    blocks[s].first_item = std::exchange(items, items + rows);
-    blocks[s].rows = moved(shape.rows, rows, arrays[s].first);
-    blocks[s].factors = moved(shape.factors, rows, arrays[s].second);
   }
-  pass.blocks = blocks_.on_device(blocks);
-  pass.count = std::ssize(drafts);
+  pass.count = std::ssize(blocks);
   pass.items = items;
   // Each value is read once and written once.
   pass.cost = 8 * values / std::max<std::int64_t>(items, 1);
-  pass.parts = blocks_.on_device(parts);
+  ROWPOOL_TRY(blocks_.lay_out(buffer::on::both, mover_, [&](workspace_allocator& room) {
+    // Returns where the device will have the array. While measuring, there is nowhere to copy to.
+    const auto keep = [&]<class T>(const T* from, std::int64_t count) {
+      T* to = room.allocate<T>(from != nullptr ? count : 0);
+      std::copy_n(from, to != nullptr ? count : 0, to);
+      return blocks_.on_device(to);
+    };
+    for (std::size_t s = 0; s < drafts.size(); ++s) {
+      blocks[s].rows = keep(drafts[s].shape.rows, drafts[s].rows);
+      blocks[s].factors = keep(drafts[s].shape.factors, drafts[s].rows);
+    }
+    pass.blocks = keep(blocks.data(), std::ssize(blocks));
+    pass.parts = keep(parts.data(), std::ssize(parts));
+  }));
   return blocks_.upload(mover_);
 }
 

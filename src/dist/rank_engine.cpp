@@ -7,7 +7,6 @@
 #include <rowpool/storage/detail/tiers_access.hpp>
 
 #include "src/dist/checkpoint.hpp"
-#include "src/dist/origins.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -47,7 +46,7 @@ status rank_engine::start(const device& on, const model& whole, const std::vecto
   ROWPOOL_TRY(check_usable());
   ROWPOOL_TRY(agree_on_model(peers_, catching([&] { return prepare(on, whole, shards, own); }),
                              whole, shards));
-  bind_origins(all_, own_);
+  own_.bind_origins(all_);
   return {};
 }
 
@@ -65,7 +64,6 @@ status rank_engine::prepare(const device& on, const model& whole, const std::vec
   result<local_tables> held = local_tables::make(all_, peers_.rank(), own, on);
   ROWPOOL_TRY(held.status());
   own_ = std::move(*held);
-  ROWPOOL_TRY(check_origins(all_, own_));
   wire_ = std::make_unique<wire>(all_, peers_, *device_, *mover_);
   return controls_.reserve(sizeof(controls), buffer::on::device, *mover_);
 }

@@ -79,15 +79,6 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
     training_step step;
   };
 
-  /// The arguments of a lookup of the ids that this rank has received, or of their grouping.
-  struct incoming_call {
-    const trainer& tables;
-    request input;
-    vbe_part part;
-    tensor_view<float, 1> values;
-    lookup_options options;
-  };
-
   using groupings = std::array<grouping, 2>;
 
   status prepare(const device& on, const model& whole, const std::vector<shard>& shards,
@@ -105,7 +96,7 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
   }
 
   status prepare_step(const batch& sent, copy_output_blocks& pass);
-  result<incoming_call> call_for(const batch_state& state, placement where, bool backward);
+  status queue_incoming(const batch_state& state, placement where, grouping* rows);
   status finish(const status& queued, payload what);
   status pack(const status& queued, payload what);
   status move(payload what);

@@ -1,12 +1,8 @@
 #include "src/dist/routed_feature.hpp"
 
 #include <limits>
-#include <numeric>
 
-#include <rowpool/backend/executors.hpp>
-#include <rowpool/lookup/detail/host/bag_packer.hpp>
-#include <rowpool/ops/bucketize.hpp>
-#include <rowpool/ops/workspace.hpp>
+#include <rowpool/lookup/detail/feature_rules.hpp>
 #include <rowpool/storage/detail/staged_request.hpp>
 
 namespace rowpool::dist::detail {
@@ -30,15 +26,13 @@ status routed_feature::route(const topology& all, int number, const bag_source& 
   factors_.clear();
   absent_.clear();
   const feature& spec = at(all.whole.features, number);
-  by_rows_ = all.divides_rows(spec.table);
-  if (!by_rows_) {
-    return {};
+  if (all.divides_rows(spec.table)) {
+    if (spec.pooling == pooling::mean && !sequence) {
+      find_factors(spec);
+    }
+    divide_by_rows(all, spec.table);
   }
-  if (spec.pooling == pooling::mean && !sequence) {
-    find_factors(spec);
-  }
-  drop_absent_ids(sequence);
-  return bucketize(all, spec.table);
+  return {};
 }
 
 void routed_feature::find_factors(const feature& spec) {
@@ -55,78 +49,46 @@ void routed_feature::find_factors(const feature& spec) {
   }
 }
 
-void routed_feature::drop_absent_ids(bool sequence) {
-  present_.lengths.clear();
-  present_.ids.clear();
-  present_.weights.clear();
-  present_.positions.clear();
-  std::int64_t i = 0;
-  for (const std::int32_t length : lengths_) {
-    const std::size_t before = present_.ids.size();
-    for (const std::int64_t end = i + length; i < end; ++i) {
-      const std::int64_t id = at(whole_.ids, i);
-      if (sequence) {
-        (id >= 0 ? present_.positions : absent_).push_back(i);
-      } else if (id >= 0 && whole_.weights != nullptr) {
-        present_.weights.push_back(whole_.weights[i]);
-      }
-      if (id >= 0) {
-        present_.ids.push_back(id);
+void routed_feature::divide_by_rows(const topology& all, int table) {
+  std::vector<std::int64_t> first_rows;
+  for (const int s : all.shards_of(table)) {
+    first_rows.push_back(at(all.shards, s).first_row);
+  }
+  parts_.resize(first_rows.size());
+  for (id_lists& each : parts_) {
+    each.lengths.assign(lengths_.size(), 0);
+    each.ids.clear();
+    each.weights.clear();
+    each.positions.clear();
+  }
+  const auto first_row = [&](std::int64_t part) { return at(first_rows, part); };
+  const bool sequence = all.whole.sequence;
+  for (std::int64_t bag = 0, i = 0; bag < std::ssize(lengths_); ++bag) {
+    for (const std::int64_t end = i + at(lengths_, bag); i < end; ++i) {
+      if (const std::int64_t id = at(whole_.ids, i); id >= 0) {
+        const std::int64_t part = last_at_most(std::ssize(first_rows), id, first_row);
+        id_lists& to = at(parts_, part);
+        ++at(to.lengths, bag);
+        to.ids.push_back(id - first_row(part));
+        if (sequence) {
+          to.positions.push_back(i);
+        } else if (whole_.weights != nullptr) {
+          to.weights.push_back(whole_.weights[i]);
+        }
+      } else if (sequence) {
+        absent_.push_back(i);
       }
     }
-    present_.lengths.push_back(static_cast<std::int32_t>(present_.ids.size() - before));
   }
-}
-
-status routed_feature::bucketize(const topology& all, int table) {
-  const std::int64_t parts = std::ssize(all.shards_of(table));
-  const std::int64_t bags = std::ssize(lengths_);
-  std::vector<std::int64_t> bounds;
-  for (const int s : all.shards_of(table)) {
-    bounds.push_back(at(all.shards, s).first_row);
-  }
-  bounds.push_back(at(all.whole.tables, table).rows);
-
-  buckets_.lengths.resize(to_size(parts * bags));
-  buckets_.ids.resize(present_.ids.size());
-  buckets_.weights.resize(present_.weights.size());
-  buckets_.positions.resize(present_.positions.size());
-  rowpool::ops::sparse_data in{present_.lengths, present_.ids};
-  rowpool::ops::mutable_sparse_data out{buckets_.lengths, buckets_.ids};
-  // A sequence has no weights, so its positions travel in their place.
-  if (!present_.positions.empty()) {
-    in.weights = present_.positions;
-    out.weights = buckets_.positions;
-  } else if (!present_.weights.empty()) {
-    in.weights = present_.weights;
-    out.weights = buckets_.weights;
-  }
-  const cpu::executor exec;
-  const result<std::int64_t> bytes = rowpool::ops::workspace_bytes(exec, parts * bags + 1);
-  ROWPOOL_TRY(bytes.status());
-  workspace_.resize(to_size(*bytes));
-  // With bounds, any block size but 0 will do.
-  const std::array<std::int64_t, 1> block_size{1};
-  ROWPOOL_TRY(rowpool::ops::block_bucketize_sparse_features(
-      exec, {.ranks = parts, .block_sizes = block_size, .bounds = bounds}, in, {out},
-      {.workspace = workspace_}));
-  bucket_starts_.assign(1, 0);
-  for (auto first = buckets_.lengths.begin(); std::ssize(bucket_starts_) <= parts; first += bags) {
-    bucket_starts_.push_back(std::accumulate(first, first + bags, bucket_starts_.back()));
-  }
-  return {};
 }
 
 routed_feature::share routed_feature::share_of(int part) const {
-  if (!by_rows_) {
+  if (parts_.empty()) {
     return whole_;
   }
-  const std::int64_t first = at(bucket_starts_, part);
-  return {std::span(buckets_.lengths).subspan(to_size(part) * lengths_.size(), lengths_.size()),
-          std::span(buckets_.ids)
-              .subspan(to_size(first), to_size(at(bucket_starts_, part + 1) - first)),
-          buckets_.weights.empty() ? nullptr : buckets_.weights.data() + first,
-          buckets_.positions.empty() ? nullptr : buckets_.positions.data() + first};
+  const id_lists& own = at(parts_, part);
+  return {own.lengths, own.ids, own.weights.empty() ? nullptr : own.weights.data(),
+          own.positions.empty() ? nullptr : own.positions.data()};
 }
 
 }  // namespace rowpool::dist::detail

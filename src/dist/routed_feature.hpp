@@ -43,18 +43,13 @@ class routed_feature {
   };
 
   void find_factors(const feature& spec);
-  void drop_absent_ids(bool sequence);
-  status bucketize(const topology& all, int table);
+  void divide_by_rows(const topology& all, int table);
 
   share whole_{};
-  bool by_rows_ = false;
   std::vector<std::int32_t> lengths_;
   std::vector<float> factors_;
   std::vector<std::int64_t> absent_;
-  id_lists present_;
-  id_lists buckets_;
-  std::vector<std::int64_t> bucket_starts_;
-  std::vector<std::byte> workspace_;
+  std::vector<id_lists> parts_;  ///< Empty unless the table is row-wise.
 };
 
 }  // namespace rowpool::dist::detail

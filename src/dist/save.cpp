@@ -27,21 +27,19 @@ result<std::int64_t> last_generation(const std::filesystem::path& folder) {
   return last->generation;
 }
 
-streamed_table stream_from_memory(const trained_table& rows, mover& moves) {
-  const auto maker = [&](strided_rows from) -> row_maker {
+streamed_table stream_from_memory(const trained_table& table, mover& moves) {
+  const auto maker = [&](byte_rows from) -> row_maker {
     return [from, &moves](std::int64_t first, std::span<std::byte> to) {
-      return from.with(first, to, [&](const std::byte* place, std::span<std::byte> part) {
+      return copy_packed(from, first, to, [&](const std::byte* place, std::span<std::byte> part) {
         return moves.fetch(part.data(), place, part.size());
       });
     };
   };
-  const table_view& weights = rows.weights();
-  streamed_table made;
-  made.shape = {nullptr, weights.rows, weights.width, weights.layout};
-  made.weights = maker(strided_rows::of(weights));
-  if (const std::int64_t columns = rows.state().shape[1]; columns > 0) {
-    made.parts.push_back({".state", "F32", columns, {}});
-    made.parts.back().make = maker(strided_rows::of(rows.state()));
+  const auto [weights, state] = arrays_of(table);
+  const table_view& shape = table.weights();
+  streamed_table made{{}, {nullptr, shape.rows, shape.width, shape.layout}, maker(weights), {}};
+  if (state.bytes > 0) {
+    made.parts.push_back({".state", "F32", table.state().shape[1], maker(state)});
   }
   return made;
 }

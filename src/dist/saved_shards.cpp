@@ -5,28 +5,13 @@
 
 #include <rowpool/io/checkpoints.hpp>
 #include <rowpool/io/detail/file_checks.hpp>
+#include <rowpool/io/tables.hpp>
 #include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::dist::detail {
 namespace {
 
 using io::detail::malformed;
-
-/// The stored rows in the file's order, whatever their ids.
-result<table_view> view_rows(const io::tensor& rows, row_format expected) {
-  for (const auto& [dtype, format] :
-       {std::pair("F32", row_format::fp32), std::pair("F16", row_format::fp16),
-        std::pair("BF16", row_format::bf16)}) {
-    if (rows.dtype != dtype || rows.shape.size() != 2) {
-      continue;
-    }
-    if (format != expected) {
-      return invalid("it is ", to_string(format), "; expected ", to_string(expected));
-    }
-    return table_view(rows.bytes.data(), rows.shape[0], rows.shape[1], {format});
-  }
-  return malformed("it is ", io::detail::describe(rows), "; expected a matrix of F32, F16 or BF16");
-}
 
 status check_ids(const saved_shard& saved) {
   for (std::int64_t row = 0, least = 0; saved.ids != nullptr && row < saved.weights.rows; ++row) {
@@ -41,50 +26,42 @@ status check_ids(const saved_shard& saved) {
 
 /// Version 1 of the format has none, and nor has a shard in memory.
 result<std::int64_t> read_decays(const io::safetensors_file& file, int number) {
+  const std::string_view text = io::detail::find_note(file, decays_key(number)).value_or("0");
   std::int64_t decays = 0;
-  if (const auto found = file.metadata().find(decays_key(number)); found != file.metadata().end()) {
-    const std::string& text = found->second;
-    const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), decays);
-    if (problem != std::errc{} || end != text.data() + text.size() || decays < 0 ||
-        decays > int64_max / 2) {
-      return malformed("its metadata '", found->first, "' is '", text, "'; expected a count");
-    }
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), decays);
+  if (problem != std::errc{} || end != text.data() + text.size() || decays < 0 ||
+      decays > int64_max / 2) {
+    return malformed("its metadata '", decays_key(number), "' is '", text, "'; expected a count");
   }
   return decays;
 }
 
 result<saved_shard> read_shard(const io::safetensors_file& file, int number, const shard& place,
-                               row_format format, std::int64_t state_columns) {
+                               const table_view& weights, std::int64_t state_columns) {
   const std::string name = tensor_of(number);
-  const io::tensor* rows = file.find(name);
-  if (rows == nullptr) {
-    return invalid("it is missing; a frozen shard is not saved");
-  }
-  const result<table_view> weights = view_rows(*rows, format);
-  ROWPOOL_TRY(weights.status());
   const io::tensor* ids = file.find(name + ".ids");
   const io::tensor* state = file.find(name + ".state");
   const io::tensor* usage = file.find(name + ".usage");
   const auto holds = [&](const io::tensor* given, const char* dtype, std::int64_t columns) {
     return given != nullptr && given->dtype == dtype &&
-           given->shape == std::vector{weights->rows * columns};
+           given->shape == std::vector{weights.rows * columns};
   };
-  if (weights->width != place.columns ||
-      (ids != nullptr ? !holds(ids, "I64", 1) : weights->rows != place.rows) ||
+  if (weights.width != place.columns ||
+      (ids != nullptr ? !holds(ids, "I64", 1) : weights.rows != place.rows) ||
       (state_columns > 0 && !holds(state, "F32", state_columns))) {
     return malformed("it does not have the manifest's ", place.rows, " x ", place.columns,
                      " values, with ", state_columns, " columns of state");
   }
   if (usage != nullptr && !holds(usage, "U32", 2)) {
     return malformed("its usage is ", io::detail::describe(*usage),
-                     "; expected two U32 for each of ", weights->rows, " rows");
+                     "; expected two U32 for each of ", weights.rows, " rows");
   }
   const result<std::int64_t> decays = read_decays(file, number);
   ROWPOOL_TRY(decays.status());
   const auto data = [](const io::tensor* given) {
     return given != nullptr ? given->bytes.data() : nullptr;
   };
-  const saved_shard made{place, *weights, data(state), data(usage), ids, *decays};
+  const saved_shard made{place, weights, data(state), data(usage), ids, *decays};
   ROWPOOL_TRY(check_ids(made));
   return made;
 }
@@ -146,23 +123,32 @@ result<io::safetensors_file> saved_shards::file_of_rank(int rank) {
   if (!files_.contains(rank)) {
     const result<io::safetensors_file> opened = saved_.open_file(call_.folder, rank);
     ROWPOOL_TRY(opened.status());
-    ROWPOOL_TRY(about(io::detail::check_version(*opened), opened->path().string()));
     files_.emplace(rank, *opened);
   }
   return files_.at(rank);
 }
 
 result<saved_shard> saved_shards::read(int number, row_format format) {
-  if (!shards_.contains(number)) {
-    const shard& place = at(saved_.shards, number);
-    const result<io::safetensors_file> file = file_of_rank(place.rank);
-    ROWPOOL_TRY(file.status());
-    const result<saved_shard> made =
-        read_shard(*file, number, place, format, call_.state.columns(place.columns));
-    ROWPOOL_TRY(about(made.status(), file->path().string(), ": ", tensor_of(number)));
-    shards_.emplace(number, *made);
+  if (const auto known = shards_.find(number); known != shards_.end()) {
+    return known->second;
   }
-  return shards_.at(number);
+  const shard& place = at(saved_.shards, number);
+  const result<io::safetensors_file> file = file_of_rank(place.rank);
+  ROWPOOL_TRY(file.status());
+  const std::string subject = concat(file->path().string(), ": ", tensor_of(number));
+  if (file->find(tensor_of(number)) == nullptr) {
+    return invalid(subject, ": it is missing; a frozen shard is not saved");
+  }
+  const result<table_view> weights = io::view_stored_rows(*file, tensor_of(number));
+  ROWPOOL_TRY(weights.status());
+  if (weights->layout.format != format) {
+    return invalid(subject, ": it is ", to_string(weights->layout.format), "; expected ",
+                   to_string(format));
+  }
+  const result<saved_shard> made =
+      read_shard(*file, number, place, *weights, call_.state.columns(place.columns));
+  ROWPOOL_TRY(about(made.status(), subject));
+  return shards_.emplace(number, *made).first->second;
 }
 
 }  // namespace rowpool::dist::detail

@@ -107,24 +107,31 @@ status rank_engine::prepare_step(const batch& sent, copy_output_blocks& pass) {
   });
 }
 
-result<rank_engine::incoming_call> rank_engine::call_for(const batch_state& state, placement where,
-                                                         bool backward) {
+/// Queues the lookup of the ids that this rank has received, or their grouping into `rows` if
+/// given.
+status rank_engine::queue_incoming(const batch_state& state, placement where, grouping* rows) {
   const trainer& tables = own_.tables(where);
   const bags& ids = state.incoming.request_for(where);
   const request_limits limits{ids.indices.size(), ids.offsets.size(), peers_.ranks()};
   const result<std::int64_t> bytes =
-      backward ? grouping_bytes(*device_, tables, limits)
-               : rowpool::workspace_bytes(*device_, tables.forward(), limits);
+      rows != nullptr ? grouping_bytes(*device_, tables, limits)
+                      : rowpool::workspace_bytes(*device_, tables.forward(), limits);
   ROWPOOL_TRY(bytes.status());
   ROWPOOL_TRY(scratch_[where].reserve(*bytes, buffer::on::device, *mover_));
   const result<request> input = where == in_memory ? request(ids) : state.held->wait();
   ROWPOOL_TRY(input.status());
-  return incoming_call{tables,
-                       *input,
-                       state.incoming.part_for(where),
-                       wire_->incoming_values(),
-                       {.first_fault = &on_device()->faults[where],
-                        .workspace = {scratch_[where].device(), to_size(*bytes)}}};
+  const vbe_part part = state.incoming.part_for(where);
+  const tensor_view<float, 1> values = wire_->incoming_values();
+  const lookup_options options{.first_fault = &on_device()->faults[where],
+                               .workspace = {scratch_[where].device(), to_size(*bytes)}};
+  if (rows == nullptr) {
+    return rowpool::pooled_lookup(*device_, tables.forward(), *input, part, values, options);
+  }
+  const result<grouping> grouped =
+      rowpool::group_pooled(*device_, tables, *input, part, values, options);
+  ROWPOOL_TRY(grouped.status());
+  *rows = *grouped;
+  return {};
 }
 
 /// Waits for the executor, even after an error in queuing, since the buffers may then be reused.
@@ -170,29 +177,15 @@ status rank_engine::move(payload what) {
 status rank_engine::look_up_incoming(const batch_state& state) {
   status queued;
   for (const placement where : placements) {
-    if (queued && !own_.pieces[where].empty()) {
-      const result<incoming_call> made = call_for(state, where, false);
-      queued = made ? rowpool::pooled_lookup(*device_, made->tables.forward(), made->input,
-                                             made->part, made->values, made->options)
-                    : made.status();
-    }
+    queued = queued && !own_.pieces[where].empty() ? queue_incoming(state, where, nullptr) : queued;
   }
   return pack(queued, payload::results);
 }
 
 status rank_engine::group(const batch_state& state, const training_step& step, groupings& rows) {
-  const auto queue = [&](placement where) -> status {
-    const result<incoming_call> made = call_for(state, where, true);
-    ROWPOOL_TRY(made.status());
-    const result<grouping> grouped = rowpool::group_pooled(*device_, made->tables, made->input,
-                                                           made->part, made->values, made->options);
-    ROWPOOL_TRY(grouped.status());
-    rows[where] = *grouped;
-    return {};
-  };
   status queued = mover_->copy(&on_device()->step, &step, sizeof step);
   for (const placement where : placements) {
-    queued = queued && updates(where) ? queue(where) : queued;
+    queued = queued && updates(where) ? queue_incoming(state, where, &rows[where]) : queued;
   }
   return finish(queued, payload::gradients);
 }
