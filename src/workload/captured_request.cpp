@@ -7,19 +7,7 @@ namespace rowpool::workload::detail {
 namespace {
 
 using rowpool::detail::bag_source;
-
-std::span<const std::byte> bytes_of(const index_span& values) {
-  return {static_cast<const std::byte*>(values.data()),
-          static_cast<std::size_t>(values.size() * values.element_bytes())};
-}
-
-/// A copy of an array of the type that `like` has.
-index_span typed_like(const index_span& like, std::span<const std::byte> copy) {
-  const std::int64_t size = std::ssize(copy) / like.element_bytes();
-  return like.element_bytes() == 8
-             ? index_span(reinterpret_cast<const std::int64_t*>(copy.data()), size)
-             : index_span(reinterpret_cast<const std::int32_t*>(copy.data()), size);
-}
+using rowpool::detail::to_size;
 
 io::index_vector in_type(std::vector<std::int64_t> values, bool wide) {
   if (wide) {
@@ -40,20 +28,23 @@ captured_request::captured_request(const rowpool::detail::lookup_job& job)
   }
   blank_.ranks = job.vbe != nullptr ? job.vbe->ranks() : 0;
   const bool apart = job.request->per_feature();
-  std::int64_t bags_before = 0;
+  feature_source own;
   for (int f = 0; f < job.shape().feature_count(); ++f) {
     const bag_source source = job.source(f);
     if (apart || f == 0) {
       const index_span bounds = apart ? source.bounds : job.request->all().offsets;
-      arrays_.insert(arrays_.end(), {bytes_of(source.indices), bytes_of(bounds), {}});
+      own.indices =
+          add_array(source.indices.data(), source.indices.size(), source.indices.element_bytes());
+      own.bounds = add_array(bounds.data(), bounds.size(), bounds.element_bytes());
     }
-    if (source.weights != nullptr) {
-      arrays_.back() =
-          std::as_bytes(std::span(source.weights, static_cast<std::size_t>(source.indices.size())));
+    if (source.weights != nullptr && (apart || !weighted_)) {
+      own.weights = add_array(source.weights, source.indices.size(), sizeof(float));
       weighted_ = true;
     }
-    features_.push_back({source, arrays_.size() - 3, apart ? 0 : bags_before});
-    bags_before += source.bags;
+    own.source = source;
+    features_.push_back(own);
+    // Where features share their offsets, the next one's follow.
+    own.bounds += source.bags * source.bounds.element_bytes();
     could_have_ids_ = could_have_ids_ || (source.bags > 0 && !source.indices.empty());
     blank_.feature_table_map.push_back(job.shape().features.data()[f].table);
     for (std::int64_t rank = 0; job.vbe != nullptr && rank < blank_.ranks; ++rank) {
@@ -72,26 +63,53 @@ captured_request::captured_request(const rowpool::detail::lookup_job& job)
   }
 }
 
-std::int64_t captured_request::bytes() const {
-  std::int64_t total = 0;
-  for (const std::span<const std::byte> each : arrays_) {
-    total += std::ssize(each);
-  }
-  return total;
+std::int64_t captured_request::add_array(const void* data, std::int64_t size, int element_bytes) {
+  arrays_.emplace_back(
+      bytes_, std::span(static_cast<const std::byte*>(data), to_size(size * element_bytes)));
+  // The next array is aligned for any index type.
+  return std::exchange(bytes_, bytes_ + rowpool::detail::round_up(size * element_bytes, 8));
 }
 
-io::stored_request captured_request::rebuild(array_list copies) const {
+status captured_request::start_copies(const rowpool::detail::device& caller) {
+  const auto queue = caller.open_queue();
+  ROWPOOL_TRY(queue.status());
+  queue_ = *queue;
+  const auto memory = queue_->allocate(to_size(bytes_), rowpool::detail::allocation::transient);
+  ROWPOOL_TRY(memory.status());
+  memory_ = *memory;
+  ROWPOOL_TRY(caller.order_after(*queue_));
+  status queued;
+  for (const auto& [start, array] : arrays_) {
+    if (const std::int64_t size = std::ssize(array); queued && size > 0) {
+      queued = caller.copy({memory_.get() + start, size, array.data(), size, 1, size});
+    }
+  }
+  // Also after an error, so that the memory is freed behind the copies that were queued.
+  const status ordered = queue_->order_after(caller);
+  return queued ? ordered : queued;
+}
+
+result<io::stored_request> captured_request::collect() const {
+  if (queue_->is_host()) {
+    return rebuild(memory_.get());
+  }
+  queue_->adopt_thread();
+  std::vector<std::byte> copied(to_size(bytes_));
+  ROWPOOL_TRY(queue_->copy_and_wait(copied.data(), memory_.get(), copied.size()));
+  return rebuild(copied.data());
+}
+
+io::stored_request captured_request::rebuild(const std::byte* copied) const {
   io::stored_request request = blank_;
   std::vector<std::int64_t> indices;
   std::vector<std::int64_t> offsets = {0};
   bool wide_indices = false;
   bool wide_offsets = false;
-  for (const auto& [original, first_array, skipped_bounds] : features_) {
-    bag_source copy = original;
-    copy.indices = typed_like(original.indices, copies[first_array]);
-    copy.bounds = typed_like(original.bounds, copies[first_array + 1])
-                      .subspan(skipped_bounds, original.bounds.size());
-    const auto* weights = reinterpret_cast<const float*>(copies[first_array + 2].data());
+  for (const feature_source& each : features_) {
+    bag_source copy = each.source;
+    copy.indices = copy.indices.moved_to(copied + each.indices);
+    copy.bounds = copy.bounds.moved_to(copied + each.bounds);
+    const auto* weights = reinterpret_cast<const float*>(copied + each.weights);
     wide_indices = wide_indices || copy.indices.element_bytes() == 8;
     wide_offsets = wide_offsets || copy.bounds.element_bytes() == 8;
     rowpool::detail::bag_range range{};
@@ -100,7 +118,7 @@ io::stored_request captured_request::rebuild(array_list copies) const {
       for (std::int64_t i = range.begin; i < range.end; ++i) {
         indices.push_back(copy.indices[i]);
         if (weighted_) {
-          request.weights.push_back(original.weights != nullptr ? weights[i] : 1);
+          request.weights.push_back(each.source.weights != nullptr ? weights[i] : 1);
         }
       }
       offsets.push_back(std::ssize(indices));

@@ -1,40 +1,55 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include <rowpool/backend/detail/device.hpp>
 #include <rowpool/io/requests.hpp>
 #include <rowpool/lookup/detail/lookup_job.hpp>
 #include <rowpool/workload/config.hpp>
 
-#include "src/workload/queued_copies.hpp"
-
 namespace rowpool::workload::detail {
 
-/// What a reporter notes of a lookup while it is being made, without reading any of its arrays.
+/// A lookup's request, for another thread to read on the host. The caller's queue copies its arrays
+/// within its device, which is quick, and another queue brings them over.
 class captured_request {
  public:
+  /// Reads none of the job's arrays.
   explicit captured_request(const rowpool::detail::lookup_job& job);
 
-  /// The caller's arrays, which last only as long as the call.
-  [[nodiscard]] array_list arrays() const { return arrays_; }
-  [[nodiscard]] std::int64_t bytes() const;
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
   [[nodiscard]] bool could_have_ids() const { return could_have_ids_; }
   [[nodiscard]] bool on_host() const { return on_host_; }
   [[nodiscard]] std::span<const table_shape> tables() const { return tables_; }
 
-  /// The bags that the lookup read, in one buffer, from copies of `arrays()`.
-  [[nodiscard]] io::stored_request rebuild(array_list copies) const;
+  /// Comes during the lookup's call, and does not wait. `caller` must not be capturing.
+  status start_copies(const rowpool::detail::device& caller);
+
+  /// Waits for the copies, and returns the bags that the lookup read, in one buffer. For a thread
+  /// of the library's own.
+  [[nodiscard]] result<io::stored_request> collect() const;
 
  private:
+  /// A feature's bags, with the bytes of the copy at which its arrays start.
   struct feature_source {
     rowpool::detail::bag_source source;
-    std::size_t first_array;      ///< Of its indices, bounds and weights.
-    std::int64_t skipped_bounds;  ///< Which belong to the features before.
+    std::int64_t indices = 0;
+    std::int64_t bounds = 0;
+    std::int64_t weights = 0;
   };
 
-  std::vector<std::span<const std::byte>> arrays_;
+  /// Returns where the copy will have the array.
+  std::int64_t add_array(const void* data, std::int64_t size, int element_bytes);
+  [[nodiscard]] io::stored_request rebuild(const std::byte* copied) const;
+
+  std::vector<std::pair<std::int64_t, std::span<const std::byte>>> arrays_;
+  std::int64_t bytes_ = 0;
+  std::shared_ptr<rowpool::detail::device> queue_;
+  rowpool::detail::shared_bytes memory_;  ///< After `queue_`, which it must not outlive.
   std::vector<feature_source> features_;
   std::vector<table_shape> tables_;
   io::stored_request blank_;

@@ -4,9 +4,7 @@
 
 namespace rowpool::workload::detail {
 
-using rowpool::detail::about;
-using rowpool::detail::concat;
-using rowpool::detail::invalid;
+using namespace rowpool::detail;
 
 /// Files follow FBGEMM's rules. A generator also takes empty tables, batches and bags.
 enum class rules : std::uint8_t { file, generator };

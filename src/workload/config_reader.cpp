@@ -213,7 +213,7 @@ class syntax_check final : public json::json_sax_t {
   std::string last_key_;
 };
 
-void parse_text(std::string_view text, rowpool::detail::json_tree& parsed) {
+void parse_text(std::string_view text, json_tree& parsed) {
   if (text.size() > most_bytes) {
     refuse("it has more than ", most_bytes >> 20, " MiB, which no config needs");
   }
@@ -245,7 +245,7 @@ status finish(const json& /*top*/, const benchmark_config& config) { return chec
 template <class Config>
 result<Config> parse(std::string_view text) {
   try {
-    rowpool::detail::json_tree parsed;
+    json_tree parsed;
     parse_text(text, parsed);
     const json& top = parsed.root();
     Config config;
@@ -269,7 +269,7 @@ result<Config> read_config(const std::filesystem::path& path) {
     text.append(piece.data(), static_cast<std::size_t>(file.gcount()));
   }
   if (!file && !file.eof()) {
-    return rowpool::detail::cannot("read", path);
+    return cannot("read", path);
   }
   result<Config> config = parse<Config>(text);
   ROWPOOL_TRY(about(config.status(), path.string()));
@@ -278,8 +278,7 @@ result<Config> read_config(const std::filesystem::path& path) {
 
 template <class Config>
 result<Config> load(const std::filesystem::path& path) {
-  return rowpool::detail::catch_out_of_memory(path.native(),
-                                              [&] { return read_config<Config>(path); });
+  return catch_out_of_memory(path.native(), [&] { return read_config<Config>(path); });
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ std::string text_of(const ordered_json& top) {
 
 status save(const std::filesystem::path& path, const result<std::string>& text) {
   ROWPOOL_TRY(about(text.status(), path.string()));
-  return rowpool::detail::replace_file(path, [&](std::FILE* stream) {
+  return replace_file(path, [&](std::FILE* stream) {
     return std::fwrite(text->data(), 1, text->size(), stream) == text->size();
   });
 }

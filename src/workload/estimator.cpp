@@ -13,6 +13,8 @@
 namespace rowpool::workload {
 namespace {
 
+using namespace detail;
+
 constexpr std::size_t most_hitters = 20;
 constexpr double most_hitters_share = 0.9;
 
@@ -21,7 +23,7 @@ integer_type type_of(const index_span& values) {
 }
 
 /// Moves the commonest ids out of `counts`.
-std::vector<double> take_hitters(detail::id_counts& counts) {
+std::vector<double> take_hitters(id_counts& counts) {
   std::vector<double> hitters;
   double share = 0;
   while (!counts.ids.empty() && hitters.size() < most_hitters && share <= most_hitters_share) {
@@ -36,16 +38,14 @@ std::vector<double> take_hitters(detail::id_counts& counts) {
 
 id_estimate estimate(index_span ids, std::int64_t rows) {
   const bool known = rows != unknown_rows;
-  detail::id_counts counts =
-      detail::count_ids(ids, (known ? rows : rowpool::detail::int64_max) - 1);
+  id_counts counts = count_ids(ids, (known ? rows : int64_max) - 1);
   id_estimate found{{.heavy_hitters = take_hitters(counts), .index_type = type_of(ids)},
                     known ? rows : counts.largest + 1,
                     counts.uses,
                     counts.distinct,
                     counts.largest};
   if (!counts.ids.empty()) {
-    const detail::fitted_tail tail =
-        detail::fit_tail(found.ids.heavy_hitters, counts.ids, found.rows, !known);
+    const fitted_tail tail = fit_tail(found.ids.heavy_hitters, counts.ids, found.rows, !known);
     found.ids.zipf_q = tail.q;
     found.ids.zipf_s = tail.s;
     found.rows = tail.rows;
@@ -91,19 +91,19 @@ status check_request(const io::stored_request& request, std::span<const table_sh
   ROWPOOL_TRY(io::detail::check_request(request, std::ssize(tables)));
   for (std::size_t t = 0; t < tables.size(); ++t) {
     if (tables[t].rows < unknown_rows || tables[t].width < 1) {
-      return detail::invalid("table ", t, " is ", tables[t].rows, " x ", tables[t].width,
-                             "; expected 0 or more rows, or unknown_rows, of width 1 or more");
+      return invalid("table ", t, " is ", tables[t].rows, " x ", tables[t].width,
+                     "; expected 0 or more rows, or unknown_rows, of width 1 or more");
     }
   }
   const bags all = request.view();
   for (std::int64_t i = 0; i < all.offsets.size(); ++i) {
     const std::int64_t least = i > 0 ? all.offsets[i - 1] : 0;
     if (all.offsets[i] < least || all.offsets[i] > all.indices.size()) {
-      return rowpool::detail::fail(errc::bad_offsets, "offset ", i, " is ", all.offsets[i],
-                                   "; expected from ", least, " to ", all.indices.size());
+      return fail(errc::bad_offsets, "offset ", i, " is ", all.offsets[i], "; expected from ",
+                  least, " to ", all.indices.size());
     }
   }
-  return all.offsets.size() > 1 ? status{} : detail::invalid("the request has no bags");
+  return all.offsets.size() > 1 ? status{} : invalid("the request has no bags");
 }
 
 class config_builder {
@@ -202,17 +202,16 @@ class config_builder {
 
 result<id_estimate> estimate_ids(index_span ids, std::int64_t rows) {
   if (rows < unknown_rows) {
-    return detail::invalid("rows is ", rows, "; expected 0 or more, or unknown_rows");
+    return invalid("rows is ", rows, "; expected 0 or more, or unknown_rows");
   }
-  ROWPOOL_TRY(rowpool::detail::check_array("ids", ids));
-  return rowpool::detail::catching([&]() -> result<id_estimate> { return estimate(ids, rows); });
+  ROWPOOL_TRY(check_array("ids", ids));
+  return catching([&]() -> result<id_estimate> { return estimate(ids, rows); });
 }
 
 result<data_config> estimate_config(const io::stored_request& request,
                                     std::span<const table_shape> tables) {
   ROWPOOL_TRY(check_request(request, tables));
-  return rowpool::detail::catching(
-      [&]() -> result<data_config> { return config_builder(request, tables).build(); });
+  return catching([&]() -> result<data_config> { return config_builder(request, tables).build(); });
 }
 
 }  // namespace rowpool::workload

@@ -8,7 +8,7 @@
 namespace rowpool::workload {
 namespace {
 
-using detail::entry_or;
+using namespace detail;
 
 /// The mean of a draw, or for a normal one a bound on that of its magnitude.
 double mean_size(std::int64_t mean, std::optional<std::int64_t> sigma, spread how) {
@@ -27,9 +27,9 @@ bool features_are_alike(const data_config& config) {
 }  // namespace
 
 result<footprint> footprint_of(const data_config& config) {
-  ROWPOOL_TRY(detail::check(config, detail::rules::generator));
+  ROWPOOL_TRY(check(config, rules::generator));
   const batch_shape& batch = config.batch;
-  const auto ranks = static_cast<double>(std::max<std::int64_t>(detail::ranks_of(batch), 1));
+  const auto ranks = static_cast<double>(std::max<std::int64_t>(ranks_of(batch), 1));
   // Only lists, which are in memory already, make it necessary to go through the features.
   const std::int64_t kinds = features_are_alike(config) ? 1 : config.features;
   const double alike = static_cast<double>(config.features) / static_cast<double>(kinds);

@@ -15,10 +15,7 @@
 namespace rowpool::workload {
 namespace {
 
-using detail::entry_or;
-using rowpool::detail::random_stream;
-using rowpool::detail::rank_sampler;
-using rowpool::detail::rank_scatter;
+using namespace detail;
 
 /// Each has a random stream of its own, so that one does not change the others.
 enum class topic : std::uint8_t {
@@ -62,7 +59,7 @@ result<io::index_vector> vector_for(std::string_view key, std::optional<integer_
                                     std::int64_t largest) {
   const bool fits = std::in_range<std::int32_t>(largest);
   if (type == integer_type::int32 && !fits) {
-    return detail::invalid("indices_params.", key, " is torch.int32, which cannot hold ", largest);
+    return invalid("indices_params.", key, " is torch.int32, which cannot hold ", largest);
   }
   return type == integer_type::int64 || !fits ? io::index_vector(std::vector<std::int64_t>())
                                               : io::index_vector(std::vector<std::int32_t>());
@@ -74,12 +71,11 @@ status check_memory(const data_config& config, const generator_options& options)
   // Reuse keeps the request before, and FBGEMM's order sorts pairs of 16 bytes.
   const double requests = 1 + (options.reuse > 0 ? 1 : 0) + (options.fbgemm_order ? 4 : 0);
   const double needed = size->generator_bytes + requests * size->request_bytes;
-  const double limit = options.memory_limit ? static_cast<double>(*options.memory_limit)
-                                            : rowpool::detail::memory_limit_bytes();
+  const double limit =
+      options.memory_limit ? static_cast<double>(*options.memory_limit) : memory_limit_bytes();
   if (needed > std::min(limit, 0x1p60)) {
-    return rowpool::detail::fail(errc::out_of_memory, "a request would take ",
-                                 rowpool::detail::size_text(needed), " of memory; there are ",
-                                 rowpool::detail::size_text(limit));
+    return fail(errc::out_of_memory, "a request would take ", size_text(needed),
+                " of memory; there are ", size_text(limit));
   }
   return {};
 }
@@ -89,12 +85,12 @@ status check_memory(const data_config& config, const generator_options& options)
 class generator::state {
  public:
   state(const data_config& config, const generator_options& options)
-      : tables(detail::draw_tables(config, {options.seed, static_cast<int>(topic::tables)})),
+      : tables(draw_tables(config, {options.seed, static_cast<int>(topic::tables)})),
         options_(options),
         weighted_(config.weighted) {}
 
   status prepare(const data_config& config) {
-    const std::vector<std::int64_t> sizes = detail::draw_batch_sizes(config, stream(topic::batch));
+    const std::vector<std::int64_t> sizes = draw_batch_sizes(config, stream(topic::batch));
     const std::int64_t ranks = std::ssize(sizes) / config.features;
     std::int64_t largest_id = 0;
     for (std::int64_t f = 0; f < config.features; ++f) {
@@ -103,11 +99,11 @@ class generator::state {
       const std::int64_t rows = std::min(entry_or(config.feature_rows, f, table_rows), table_rows);
       const std::int64_t* own_sizes = sizes.data() + f * ranks;
       std::vector<std::int64_t> lengths =
-          detail::draw_lengths(config.bags, f, std::reduce(own_sizes, own_sizes + ranks),
-                               stream(topic::lengths).branch(f));
+          draw_lengths(config.bags, f, std::reduce(own_sizes, own_sizes + ranks),
+                       stream(topic::lengths).branch(f));
       const std::int64_t count = std::reduce(lengths.begin(), lengths.end());
       if (count > 0 && rows == 0) {
-        return detail::invalid("feature ", f, ": cannot draw ids from a table with no rows");
+        return invalid("feature ", f, ": cannot draw ids from a table with no rows");
       }
       for (std::int64_t first = 0; first < count; first += piece_ids) {
         pieces_.push_back({f, ids_ + first, std::min(piece_ids, count - first)});
@@ -127,7 +123,7 @@ class generator::state {
     blank_ = {.indices = *indices,
               .offsets = *offsets,
               .feature_table_map = tables.of_feature,
-              .ranks = detail::ranks_of(config.batch)};
+              .ranks = ranks_of(config.batch)};
     if (blank_.ranks > 0) {
       blank_.batch_sizes = sizes;
     }
@@ -146,7 +142,7 @@ class generator::state {
     return request;
   }
 
-  detail::drawn_tables tables;
+  drawn_tables tables;
 
  private:
   struct drawn_feature {
@@ -173,7 +169,7 @@ class generator::state {
   }
 
   const rank_sampler& sampler_for(const id_distribution& ids, std::int64_t rows) {
-    const rowpool::detail::rank_curve curve{ids.heavy_hitters, ids.zipf_q, ids.zipf_s, rows};
+    const rank_curve curve{ids.heavy_hitters, ids.zipf_q, ids.zipf_s, rows};
     return samplers_.try_emplace({rows, ids.zipf_s, ids.zipf_q, ids.heavy_hitters}, curve)
         .first->second;
   }
@@ -194,7 +190,6 @@ class generator::state {
 
   template <class Work>
   void for_each_piece(const Work& work) const {
-    namespace host = rowpool::detail::host;
     std::atomic<std::size_t> taken = 0;
     host::run_tasks(options_.threads, ids_ > piece_ids ? host::concurrency_of(options_.threads) : 1,
                     [&](int /*task*/) {
@@ -264,10 +259,10 @@ class generator::state {
 
 result<generator> generator::make(const data_config& config, const generator_options& options) {
   if (!(options.reuse >= 0 && options.reuse <= 1)) {
-    return detail::invalid("reuse is ", options.reuse, "; expected from 0 to 1");
+    return invalid("reuse is ", options.reuse, "; expected from 0 to 1");
   }
   ROWPOOL_TRY(check_memory(config, options));
-  return rowpool::detail::catching([&]() -> result<generator> {
+  return catching([&]() -> result<generator> {
     auto made = std::make_unique<state>(config, options);
     ROWPOOL_TRY(made->prepare(config));
     return generator(std::move(made));
@@ -286,7 +281,7 @@ std::span<const std::int64_t> generator::feature_table_map() const {
 }
 
 result<io::stored_request> generator::next() {
-  return rowpool::detail::catching([&]() -> result<io::stored_request> { return state_->next(); });
+  return catching([&]() -> result<io::stored_request> { return state_->next(); });
 }
 
 }  // namespace rowpool::workload

@@ -18,8 +18,7 @@ namespace rowpool::workload {
 namespace {
 
 namespace fs = std::filesystem;
-using rowpool::detail::catching;
-using rowpool::detail::fail;
+using namespace detail;
 
 std::string random_uuid() {
   std::random_device random;
@@ -32,18 +31,17 @@ std::string random_uuid() {
 
 status check_options(const reporter_options& options) {
   if (options.interval < 1) {
-    return detail::invalid("the interval is ", options.interval, "; expected 1 or more");
+    return invalid("the interval is ", options.interval, "; expected 1 or more");
   }
   if (options.first_iteration < 0) {
-    return detail::invalid("the first iteration is ", options.first_iteration,
-                           "; expected 0 or more");
+    return invalid("the first iteration is ", options.first_iteration, "; expected 0 or more");
   }
   if (options.last_iteration && *options.last_iteration < options.first_iteration) {
-    return detail::invalid("the last iteration is ", *options.last_iteration, "; expected ",
-                           options.first_iteration, " or more, which is the first");
+    return invalid("the last iteration is ", *options.last_iteration, "; expected ",
+                   options.first_iteration, " or more, which is the first");
   }
   if (options.id.find('/') != std::string::npos) {
-    return detail::invalid("the id is '", options.id, "'; expected part of a file's name");
+    return invalid("the id is '", options.id, "'; expected part of a file's name");
   }
   return {};
 }
@@ -58,7 +56,7 @@ result<fs::path> make_folder(const reporter_options& options) {
       fs::absolute(options.directory / fs::path(options.prefix).relative_path(), problem);
   fs::create_directories(folder, problem);
   if (problem) {
-    return rowpool::detail::cannot("create", folder, problem.message());
+    return cannot("create", folder, problem.message());
   }
   return folder;
 }
@@ -76,7 +74,7 @@ class reporter::state {
   }
 
   std::optional<std::int64_t> count_lookup() {
-    const std::int64_t last = options_.last_iteration.value_or(rowpool::detail::int64_max);
+    const std::int64_t last = options_.last_iteration.value_or(int64_max);
     // Past the window, threads stop taking the counter's cache line from each other.
     if (next_iteration_.load(std::memory_order_relaxed) > last) {
       return std::nullopt;
@@ -87,24 +85,19 @@ class reporter::state {
                                                                        : std::nullopt;
   }
 
-  void record(std::int64_t iteration, const rowpool::detail::lookup_job& job,
-              const rowpool::detail::device& on) {
+  void record(std::int64_t iteration, const lookup_job& job, const device& on) {
     std::int64_t reserved = 0;
     const result<outcome> begun = catching([&]() -> result<outcome> {
-      detail::captured_request captured(job);
-      if (!captured.could_have_ids()) {
+      const auto captured = std::make_shared<captured_request>(job);
+      if (!captured->could_have_ids()) {
         return &report_counts::empty;
       }
-      if (reserved = reserve(captured.bytes()); reserved == 0) {
+      if (reserved = reserve(captured->bytes()); reserved == 0 || on.is_capturing()) {
         return &report_counts::dropped;
       }
-      if (on.is_capturing()) {
-        return &report_counts::dropped;
-      }
-      const auto copies = std::make_shared<detail::queued_copies>();
-      ROWPOOL_TRY(copies->start(on, captured.arrays()));
-      own().worker.add([this, iteration, reserved, request = std::move(captured), copies] {
-        settle(catching([&] { return write(iteration, request, *copies); }), reserved);
+      ROWPOOL_TRY(captured->start_copies(on));
+      own().worker.add([this, iteration, reserved, captured] {
+        settle(catching([&] { return write(iteration, *captured); }), reserved);
       });
       return queued;
     });
@@ -164,30 +157,27 @@ class reporter::state {
   }
 
   [[nodiscard]] result<outcome> write(std::int64_t iteration,
-                                      const detail::captured_request& captured,
-                                      detail::queued_copies& pending) const {
-    const result<detail::array_list> copies = pending.collect();
-    ROWPOOL_TRY(copies.status());
-    const io::stored_request request = captured.rebuild(*copies);
-    if (request.view().indices.empty()) {
+                                      const captured_request& captured) const {
+    const result<io::stored_request> request = captured.collect();
+    ROWPOOL_TRY(request.status());
+    if (request->view().indices.empty()) {
       return &report_counts::empty;
     }
     // Children of `fork` count the same iterations as their parent.
-    const std::string id =
-        made_.in_child() ? detail::concat(options_.id, "-", ::getpid()) : options_.id;
+    const std::string id = made_.in_child() ? concat(options_.id, "-", ::getpid()) : options_.id;
     const fs::path config_file =
-        folder_ / detail::concat("tbe-", id, "-config-estimation-", iteration, ".json");
+        folder_ / concat("tbe-", id, "-config-estimation-", iteration, ".json");
     const fs::path request_file =
-        folder_ / detail::concat("tbe-", id, "-request-", iteration, ".safetensors");
+        folder_ / concat("tbe-", id, "-request-", iteration, ".safetensors");
     for (const fs::path& each : {config_file, request_file}) {
       if (std::error_code absent; fs::exists(each, absent)) {
         return fail(errc::io_error, each.string(), ": it exists already, and was left as it is");
       }
     }
-    result<data_config> config = estimate_config(request, captured.tables());
+    result<data_config> config = estimate_config(*request, captured.tables());
     ROWPOOL_TRY(config.status());
     config->use_cpu = captured.on_host();
-    ROWPOOL_TRY(options_.save_requests ? io::save_request(request_file, request) : status{});
+    ROWPOOL_TRY(options_.save_requests ? io::save_request(request_file, *request) : status{});
     ROWPOOL_TRY(save_config(config_file, *config));
     return &report_counts::written;
   }
@@ -195,9 +185,8 @@ class reporter::state {
   reporter_options options_;
   fs::path folder_;
   std::atomic<std::int64_t> next_iteration_ = 0;
-  rowpool::detail::fork_detector made_;
-  rowpool::detail::per_process<backlog>
-      backlog_;  ///< Last, so that its tasks end before the rest goes.
+  fork_detector made_;
+  per_process<backlog> backlog_;  ///< Last, so that its tasks end before the rest goes.
 };
 
 result<reporter> reporter::make(const reporter_options& options) {
@@ -218,16 +207,16 @@ status reporter::flush() const { return state_ ? state_->flush() : status{}; }
 
 report_counts reporter::counts() const { return state_ ? state_->counts() : report_counts{}; }
 
-result<std::shared_ptr<rowpool::detail::device>> detail::reporting_device::bind() const {
+result<std::shared_ptr<device>> detail::reporting_device::bind() const {
   const result<std::shared_ptr<device>> bound = inner_.bind();
   ROWPOOL_TRY(bound.status());
   return std::shared_ptr<device>(std::make_shared<reporting_device>(**bound, to_, *bound));
 }
 
-status detail::reporting_device::run_job(const rowpool::detail::job_ref& job) const {
+status detail::reporting_device::run_job(const job_ref& job) const {
   // Only a call that succeeds is known to have arrays that can be read.
   ROWPOOL_TRY(inner_.run_job(job));
-  const auto* lookup = job.as<rowpool::detail::lookup_job>();
+  const auto* lookup = job.as<lookup_job>();
   if (const auto due =
           lookup != nullptr && to_.state_ ? to_.state_->count_lookup() : std::nullopt) {
     to_.state_->record(*due, *lookup, inner_);
