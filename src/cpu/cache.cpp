@@ -1,4 +1,4 @@
 // The bodies and the passes of the cache's calls.
 
-#include <rowpool/cache/detail/directory-inl.hpp>
-#include <rowpool/cache/detail/primitives-inl.hpp>
+#include <rowpool/cache/detail/directory.ipp>
+#include <rowpool/cache/detail/primitives.ipp>

@@ -1,5 +1,5 @@
 // The bodies of the calls that make and convert tables.
 
-#include <rowpool/backend/detail/faults-inl.hpp>
-#include <rowpool/tables/detail/quantize-inl.hpp>
-#include <rowpool/tables/detail/table-inl.hpp>
+#include <rowpool/backend/detail/faults.ipp>
+#include <rowpool/tables/detail/quantize.ipp>
+#include <rowpool/tables/detail/table.ipp>

@@ -75,7 +75,7 @@ class trial {
   [[nodiscard]] std::int64_t wrong() const { return wrong_; }
 
   void describe(report& out, std::int64_t table_rows) const {
-    const std::string policy(detail::name_of(directory_.policy, detail::caching::policy_names));
+    const std::string policy(detail::name_of(directory_.policy, cache::detail::policy_names));
     const std::int64_t rows = directory_.slots();
     const double ns_per_row = 1e9 * std::reduce(seconds_.begin(), seconds_.end()) /
                               std::max(1.0, static_cast<double>(counts().distinct));

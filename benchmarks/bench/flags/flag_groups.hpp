@@ -207,7 +207,7 @@ inline void add_cache_flags(flag_parser& parser, store_flags& flags, const std::
   parser.add_number("--cache-percent", flags.cache_percent, 0.0, 1000.0,
                     "The same, as a share of all rows");
   parser.exclude({"--cache-percent"}, {"--cache-rows"});
-  parser.add_enum<cache::policy>("--policy", detail::caching::policy_names, flags.policy,
+  parser.add_enum<cache::policy>("--policy", cache::detail::policy_names, flags.policy,
                                  "What the cache replaces [" + policy + "]");
 }
 

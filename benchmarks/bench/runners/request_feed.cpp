@@ -37,7 +37,7 @@ result<request> request_feed::take(std::size_t number) {
 void request_feed::describe(report& out) const {
   const storage::tier_statistics found = tiers_.statistics();
   const std::string policy(
-      detail::name_of(options_for(setup_).policy, detail::caching::policy_names));
+      detail::name_of(options_for(setup_).policy, cache::detail::policy_names));
   setup_.load.store->describe(out);
   out.line("cache",
            fmt::format("{} rows, {}: {:.1f}% hits, {} read, {} written", grouped(found.cache_rows),

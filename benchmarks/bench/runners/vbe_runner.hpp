@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <rowpool/ops/expand.hpp>
+#include <rowpool/ops/workspace.hpp>
 
 #include "benchmarks/bench/inputs/full_batch.hpp"
 #include "benchmarks/bench/runners/runner.hpp"

@@ -77,5 +77,5 @@ struct fault_record {
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/backend/detail/faults-inl.hpp>
+#include <rowpool/backend/detail/faults.ipp>
 #endif

@@ -62,5 +62,5 @@ ROWPOOL_COMPILED result<directory> place_directory(std::span<std::byte> memory, 
 }  // namespace rowpool::cache
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/cache/detail/directory-inl.hpp>
+#include <rowpool/cache/detail/directory.ipp>
 #endif

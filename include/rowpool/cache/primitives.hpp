@@ -159,5 +159,5 @@ status compact(const any_executor& exec, std::type_identity_t<std::span<const T>
 }  // namespace rowpool::cache
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/cache/detail/primitives-inl.hpp>
+#include <rowpool/cache/detail/primitives.ipp>
 #endif

@@ -79,5 +79,5 @@ ROWPOOL_COMPILED result<live_plan> make_live_plan(const any_executor& exec,
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/lookup/detail/live_plan-inl.hpp>
+#include <rowpool/lookup/detail/live_plan.ipp>
 #endif

@@ -78,5 +78,5 @@ ROWPOOL_COMPILED status sequence_lookup(const any_executor& exec, const plan& pl
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/lookup/detail/lookup-inl.hpp>
+#include <rowpool/lookup/detail/lookup.ipp>
 #endif

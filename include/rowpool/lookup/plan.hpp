@@ -72,5 +72,5 @@ ROWPOOL_COMPILED result<plan> make_plan(const any_executor& exec, std::vector<ta
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/lookup/detail/plan-inl.hpp>
+#include <rowpool/lookup/detail/plan.ipp>
 #endif

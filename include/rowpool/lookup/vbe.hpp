@@ -50,5 +50,5 @@ inline result<vbe_layout> make_vbe_layout(std::initializer_list<vbe_lookup> look
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/lookup/detail/vbe-inl.hpp>
+#include <rowpool/lookup/detail/vbe.ipp>
 #endif

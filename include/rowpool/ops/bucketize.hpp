@@ -27,5 +27,5 @@ ROWPOOL_COMPILED status block_bucketize_sparse_features(const any_executor& exec
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/bucketize-inl.hpp>
+#include <rowpool/ops/detail/bucketize.ipp>
 #endif

@@ -53,5 +53,5 @@ ROWPOOL_COMPILED status sum_reduce_to_one(const any_executor& exec,
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/devices-inl.hpp>
+#include <rowpool/ops/detail/devices.ipp>
 #endif

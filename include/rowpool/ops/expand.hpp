@@ -35,5 +35,5 @@ ROWPOOL_COMPILED status expand_vbe_output_backward(const any_executor& exec,
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/expand-inl.hpp>
+#include <rowpool/ops/detail/expand.ipp>
 #endif

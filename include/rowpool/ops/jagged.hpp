@@ -21,14 +21,18 @@ ROWPOOL_COMPILED status jagged_to_padded_dense(const any_executor& exec, const a
                                                any_number padding = {});
 
 /// Copies jagged values [rows, columns] to `out` [batch, max length, columns], padded with zeros.
-ROWPOOL_COMPILED status jagged_2d_to_dense(const any_executor& exec, const any_view& values,
-                                           index_span offsets, const any_mutable_view& out,
-                                           const options& options = {});
+inline status jagged_2d_to_dense(const any_executor& exec, const any_view& values,
+                                 index_span offsets, const any_mutable_view& out,
+                                 const options& options = {}) {
+  return jagged_to_padded_dense(exec, values, offsets, out, options);
+}
 
 /// Copies jagged values [rows] to `out` [batch, max length], whose other places get the padding.
-ROWPOOL_COMPILED status jagged_1d_to_dense(const any_executor& exec, const any_view& values,
-                                           index_span offsets, const any_mutable_view& out,
-                                           const options& options = {}, any_number padding = {});
+inline status jagged_1d_to_dense(const any_executor& exec, const any_view& values,
+                                 index_span offsets, const any_mutable_view& out,
+                                 const options& options = {}, any_number padding = {}) {
+  return jagged_to_padded_dense(exec, values, offsets, out, options, padding);
+}
 
 /// Copies a dense tensor to jagged values. Writes their number, the last offset, to
 /// `*options.size`.
@@ -38,18 +42,21 @@ ROWPOOL_COMPILED status dense_to_jagged(const any_executor& exec, const any_view
 
 /// The backward of `jagged_to_padded_dense` and its 1-D and 2-D forms. It also gives the gradient
 /// of `x` of `jagged_dense_elementwise_add`, whose `y` has the output's own gradient.
-ROWPOOL_COMPILED status jagged_to_padded_dense_backward(const any_executor& exec,
-                                                        const any_view& gradient,
-                                                        const jagged_offsets& offsets,
-                                                        const any_mutable_view& of_values,
-                                                        const options& options = {});
+inline status jagged_to_padded_dense_backward(const any_executor& exec, const any_view& gradient,
+                                              const jagged_offsets& offsets,
+                                              const any_mutable_view& of_values,
+                                              const options& options = {}) {
+  return dense_to_jagged(exec, gradient, offsets, of_values, options);
+}
 
 /// The backward of `dense_to_jagged`. It also gives the gradient of `y` of
 /// `jagged_dense_elementwise_add_jagged_output`, whose `x` has the output's own gradient.
-ROWPOOL_COMPILED status dense_to_jagged_backward(const any_executor& exec, const any_view& gradient,
-                                                 const jagged_offsets& offsets,
-                                                 const any_mutable_view& of_dense,
-                                                 const options& options = {});
+inline status dense_to_jagged_backward(const any_executor& exec, const any_view& gradient,
+                                       const jagged_offsets& offsets,
+                                       const any_mutable_view& of_dense,
+                                       const options& options = {}) {
+  return jagged_to_padded_dense(exec, gradient, offsets, of_dense, options);
+}
 
 /// Adds jagged `x` and dense `y` into a dense `out`.
 ROWPOOL_COMPILED status jagged_dense_elementwise_add(const any_executor& exec, const any_view& x,
@@ -78,5 +85,5 @@ ROWPOOL_COMPILED status jagged_dense_elementwise_mul_backward(
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/jagged-inl.hpp>
+#include <rowpool/ops/detail/jagged.ipp>
 #endif

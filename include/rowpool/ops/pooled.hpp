@@ -23,17 +23,20 @@ ROWPOOL_COMPILED status regroup_backward(const any_executor& exec, const regroup
                                          std::span<const any_mutable_view> of_inputs);
 
 /// Reorders the blocks of columns of one matrix, by a plan from `make_permutation`.
-ROWPOOL_COMPILED status permute_pooled_embs(const any_executor& exec, const regrouping& plan,
-                                            const any_view& input, const any_mutable_view& out);
+inline status permute_pooled_embs(const any_executor& exec, const regrouping& plan,
+                                  const any_view& input, const any_mutable_view& out) {
+  return regroup(exec, plan, std::span(&input, 1), std::span(&out, 1));
+}
 
 /// The backward of `permute_pooled_embs`: from the gradient of the output to that of the input.
-ROWPOOL_COMPILED status permute_pooled_embs_backward(const any_executor& exec,
-                                                     const regrouping& plan,
-                                                     const any_view& gradient,
-                                                     const any_mutable_view& of_input);
+inline status permute_pooled_embs_backward(const any_executor& exec, const regrouping& plan,
+                                           const any_view& gradient,
+                                           const any_mutable_view& of_input) {
+  return regroup_backward(exec, plan, std::span(&gradient, 1), std::span(&of_input, 1));
+}
 
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/pooled-inl.hpp>
+#include <rowpool/ops/detail/pooled.ipp>
 #endif

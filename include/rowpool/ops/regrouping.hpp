@@ -47,5 +47,5 @@ ROWPOOL_COMPILED result<regrouping> make_permutation(index_span widths, index_sp
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/regrouping-inl.hpp>
+#include <rowpool/ops/detail/regrouping.ipp>
 #endif

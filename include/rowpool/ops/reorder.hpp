@@ -36,5 +36,5 @@ ROWPOOL_COMPILED status reorder_batched_ad_indices(const any_executor& exec,
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/reorder-inl.hpp>
+#include <rowpool/ops/detail/reorder.ipp>
 #endif

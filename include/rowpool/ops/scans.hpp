@@ -46,5 +46,5 @@ ROWPOOL_COMPILED status segment_sum_csr(const any_executor& exec, std::int64_t b
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/scans-inl.hpp>
+#include <rowpool/ops/detail/scans.ipp>
 #endif

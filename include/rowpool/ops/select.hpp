@@ -67,5 +67,5 @@ ROWPOOL_COMPILED status expand_into_jagged_permute(const any_executor& exec, ind
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/select-inl.hpp>
+#include <rowpool/ops/detail/select.ipp>
 #endif

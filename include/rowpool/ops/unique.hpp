@@ -33,5 +33,5 @@ ROWPOOL_COMPILED status jagged_unique_indices(const any_executor& exec, const id
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/unique-inl.hpp>
+#include <rowpool/ops/detail/unique.ipp>
 #endif

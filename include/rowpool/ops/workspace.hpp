@@ -17,5 +17,5 @@ ROWPOOL_COMPILED result<std::int64_t> workspace_bytes(const any_executor& exec,
 }  // namespace rowpool::ops
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/ops/detail/workspace-inl.hpp>
+#include <rowpool/ops/detail/workspace.ipp>
 #endif

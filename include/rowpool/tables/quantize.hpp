@@ -60,5 +60,5 @@ result<table> quantize(const table_view& from, row_format format, const table_op
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/tables/detail/quantize-inl.hpp>
+#include <rowpool/tables/detail/quantize.ipp>
 #endif

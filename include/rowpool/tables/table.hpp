@@ -78,5 +78,5 @@ class table {
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/tables/detail/table-inl.hpp>
+#include <rowpool/tables/detail/table.ipp>
 #endif

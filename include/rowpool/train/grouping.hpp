@@ -95,5 +95,5 @@ ROWPOOL_COMPILED result<grouping> group_gradient(const any_executor& exec, const
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/train/detail/grouping-inl.hpp>
+#include <rowpool/train/detail/grouping.ipp>
 #endif

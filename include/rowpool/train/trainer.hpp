@@ -70,5 +70,5 @@ ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/train/detail/trainer-inl.hpp>
+#include <rowpool/train/detail/trainer.ipp>
 #endif

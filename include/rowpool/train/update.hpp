@@ -54,5 +54,5 @@ ROWPOOL_COMPILED status weight_gradient(const any_executor& exec, const grouping
 }  // namespace rowpool
 
 #if !defined(ROWPOOL_HAS_CPU)
-#include <rowpool/train/detail/update-inl.hpp>
+#include <rowpool/train/detail/update.ipp>
 #endif

@@ -180,6 +180,7 @@ requires std::derived_from<device_for<Executor>, device> device_for<Executor> de
 }
 
 /// A device is its own executor, so the library can make public calls on one.
+// NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the result lasts for one call.
 inline const device& device_of(const device& itself) { return itself; }
 
 template <std::same_as<any_executor> Any>

@@ -12,21 +12,11 @@
 #include <utility>
 
 #include <rowpool/backend/detail/host_device.hpp>
+#include <rowpool/backend/detail/one_thread.hpp>
 #include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/core/detail/tasks.hpp>
 
 namespace rowpool::detail {
-
-/// The host's team.
-struct lone_thread {
-  static constexpr int size = 1;
-
-  ROWPOOL_HOST_DEVICE static int lane() { return 0; }
-  template <class T>
-  ROWPOOL_HOST_DEVICE static T sum(T value) {
-    return value;
-  }
-};
 
 /// Skips each byte that all keys share.
 inline void radix_sort(const sort_arrays& room, std::int64_t items, int bits) {
@@ -104,7 +94,7 @@ class host_runner {
     return divide(given.items, tasks_for(given.items, given.cost),
                   [&](int /*task*/, std::int64_t first, std::int64_t end) {
                     return first_bad(first, end, [pass = given](std::int64_t i) {
-                      return pass(lone_thread(), i);
+                      return pass(host::one_thread(), i);
                     });
                   });
   }

@@ -24,7 +24,7 @@ struct find_slots : for_items {
 enum class outcome : std::uint8_t { no_miss, placed, conflict };
 
 /// What the passes of `populate` share. They follow in the order in which they run.
-struct batch_to_place {
+struct batch_to_place : for_items {
   directory cache;
   const std::int64_t* keys;
   const std::int32_t* counts;
@@ -45,7 +45,7 @@ struct batch_to_place {
 };
 
 /// Also lists the misses, to be sorted by their sets.
-struct take_hits : for_items, batch_to_place {
+struct take_hits : batch_to_place {
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
     const bool wanted = is_wanted(i);
     const std::int32_t slot = wanted ? find(cache, keys[i]) : none;
@@ -65,7 +65,7 @@ struct take_hits : for_items, batch_to_place {
 /// One thread places all the misses of a set, so every back end makes the same choices. The sort
 /// has freed `room.positions`, for the uses of each waiting miss, and `room.keys`, for each miss's
 /// victim.
-struct place_misses : for_items, batch_to_place {
+struct place_misses : batch_to_place {
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t first) const {
     const std::uint64_t* sets = room.sorted_keys;
     const auto set = static_cast<std::int32_t>(sets[first]);
@@ -114,54 +114,59 @@ struct count_misses : for_sums {
   }
 };
 
-/// Has an item more than there are keys.
-struct list_misses : for_items, batch_to_place {
+struct list_misses : batch_to_place {
   const std::int64_t* counted;
   std::int64_t* missed_keys;
   std::int32_t* missed_slots;
   std::int64_t* victims;
-  std::int64_t* miss_count;
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
-    const std::int64_t misses = counted[i] % count_misses::high_half;
-    const std::int64_t conflicts = counted[i] / count_misses::high_half;
-    if (i == used.capacity) {
-      *miss_count = misses;
-      cache.statistics->batches += 1;
-      cache.statistics->misses += misses;
-      cache.statistics->conflicts += conflicts;
-    } else if (outcomes[i] != outcome::no_miss) {
-      victims[misses] = slots[i] < 0 ? none : static_cast<std::int64_t>(room.keys[i]);
-      slots[i] = slots[i] < 0 ? static_cast<std::int32_t>(cache.slots() + conflicts) : slots[i];
-      missed_keys[misses] = keys[i];
-      missed_slots[misses] = slots[i];
+    if (outcomes[i] == outcome::no_miss) {
+      return;
     }
+    const std::int64_t miss = counted[i] % count_misses::high_half;
+    victims[miss] = outcomes[i] == outcome::placed ? static_cast<std::int64_t>(room.keys[i]) : none;
+    if (outcomes[i] == outcome::conflict) {
+      slots[i] = static_cast<std::int32_t>(cache.slots() + counted[i] / count_misses::high_half);
+    }
+    missed_keys[miss] = keys[i];
+    missed_slots[miss] = slots[i];
   }
 };
 
-/// Adds to the statistics once for each `share` of keys, so that threads seldom meet there.
-struct tally_batch : for_teams, batch_to_place {
+/// Adds to the statistics once for each `share` of keys, so that threads seldom meet there. It has
+/// at least one item.
+struct tally_batch : for_teams {
   static constexpr std::int64_t share = 1024;
+
+  batch_to_place batch;
+  const std::int64_t* counted;
+  std::int64_t* miss_count;
 
   template <class Team>
   ROWPOOL_HOST_DEVICE void operator()(Team /*team*/, std::int64_t item) const {
-    std::int64_t requested = 0;
-    std::int64_t distinct = 0;
-    std::int64_t dirty = 0;
-    const std::int64_t end = clamp(share * (item + 1), 0, used.size());
+    statistics own;
+    const std::int64_t end = clamp(share * (item + 1), 0, batch.used.size());
     for (std::int64_t i = share * item + Team::lane(); i < end; i += Team::size) {
-      requested += keys[i] >= 0 ? uses_of(i) : 0;
-      distinct += keys[i] >= 0 ? 1 : 0;
-      dirty +=
-          outcomes[i] == outcome::placed && static_cast<std::int64_t>(room.keys[i]) >= 0 ? 1 : 0;
+      const bool placed = batch.outcomes[i] == outcome::placed;
+      own.requested += batch.keys[i] >= 0 ? batch.uses_of(i) : 0;
+      own.distinct += batch.keys[i] >= 0 ? 1 : 0;
+      own.dirty_victims += placed && static_cast<std::int64_t>(batch.room.keys[i]) >= 0 ? 1 : 0;
     }
-    const auto add = [](std::int64_t& total, std::int64_t own) {
-      const std::int64_t all = Team::sum(own);
+    const auto add = [](std::int64_t& total, std::int64_t part) {
+      const std::int64_t all = Team::sum(part);
       add_atomically(total, Team::lane() == 0 ? all : 0);
     };
-    add(cache.statistics->requested, requested);
-    add(cache.statistics->distinct, distinct);
-    add(cache.statistics->dirty_victims, dirty);
+    statistics& totals = *batch.cache.statistics;
+    add(totals.requested, own.requested);
+    add(totals.distinct, own.distinct);
+    add(totals.dirty_victims, own.dirty_victims);
+    if (item == 0 && Team::lane() == 0) {
+      *miss_count = counted[batch.items] % count_misses::high_half;
+      totals.batches += 1;
+      totals.misses += *miss_count;
+      totals.conflicts += counted[batch.items] / count_misses::high_half;
+    }
   }
 };
 

@@ -18,7 +18,7 @@
 #define ROWPOOL_ALWAYS_INLINE inline
 #endif
 
-// Marks a function whose body is in a `-inl.hpp` file. rowpool::cpu compiles those once, and its
+// Marks a function whose body is in a `.ipp` file. rowpool::cpu compiles those once, and its
 // CMake target defines ROWPOOL_HAS_CPU. Without it they are inline, under other symbols, so that a
 // program may mix both kinds of file.
 #if defined(ROWPOOL_HAS_CPU)

@@ -11,6 +11,13 @@
 
 namespace rowpool::ops::detail {
 
+/// The rows of a matrix that a `block_call` has checked.
+inline byte_rows rows_in(const any_view& given) {
+  const std::int64_t bytes = (given.rank == 2 ? given.shape[1] : 1) * given.type.bytes;
+  return {const_cast<std::byte*>(given.data), given.rows(), bytes,
+          given.rows() > 1 && bytes > 0 ? given.strides[0] * given.type.bytes : bytes};
+}
+
 /// A call on matrices whose rows may be apart.
 class block_call : public call {
  public:
@@ -32,13 +39,6 @@ class block_call : public call {
       note(about(finish(), name, "[", number, "], which is ", describe(given)));
     }
     return found;
-  }
-
-  /// The rows of a matrix that `matrix` has checked.
-  static byte_rows rows_in(const any_view& given) {
-    const std::int64_t bytes = (given.rank == 2 ? given.shape[1] : 1) * given.type.bytes;
-    return {const_cast<std::byte*>(given.data), given.rows(), bytes,
-            given.rows() > 1 && bytes > 0 ? given.strides[0] * given.type.bytes : bytes};
   }
 
   /// Matrices may interleave, as the columns of one do, but no byte may be in both.

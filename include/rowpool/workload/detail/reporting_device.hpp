@@ -84,6 +84,7 @@ class rowpool::detail::device_for<rowpool::workload::reported<Executor>> final
     : workload::detail::inner_device<Executor>,
       public workload::detail::reporting_device {
  public:
+  // NOLINTNEXTLINE(readability-redundant-typename): Clang 14 needs it.
   using target = typename device_for<Executor>::target;
 
   explicit device_for(const workload::reported<Executor>& exec)

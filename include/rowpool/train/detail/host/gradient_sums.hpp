@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
+#include <rowpool/backend/detail/one_thread.hpp>
 #include <rowpool/lookup/detail/host/tile.hpp>
-#include <rowpool/train/detail/host/one_thread.hpp>
 #include <rowpool/train/detail/row_steps.hpp>
 
 namespace rowpool::detail::host {

@@ -6,9 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rowpool/backend/detail/one_thread.hpp>
 #include <rowpool/lookup/detail/host/first_fault.hpp>
 #include <rowpool/train/detail/bag_steps.hpp>
-#include <rowpool/train/detail/host/one_thread.hpp>
 #include <rowpool/train/detail/host/sort.hpp>
 
 namespace rowpool::detail::host {

@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <rowpool/backend/detail/one_thread.hpp>
 #include <rowpool/core/detail/prefetch.hpp>
 #include <rowpool/tables/detail/host/tuning.hpp>
 #include <rowpool/train/detail/erased_optimizer.hpp>
-#include <rowpool/train/detail/host/one_thread.hpp>
 #include <rowpool/train/detail/row_steps.hpp>
 
 namespace rowpool::detail::host {

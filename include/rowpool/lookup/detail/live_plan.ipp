@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rowpool/lookup/detail/live/writer.hpp>
-#include <rowpool/lookup/live_plan.hpp>
+#include <rowpool/lookup/live_plan.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

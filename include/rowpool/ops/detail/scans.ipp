@@ -5,7 +5,7 @@
 
 #include <rowpool/ops/detail/call.hpp>
 #include <rowpool/ops/detail/scan_passes.hpp>
-#include <rowpool/ops/scans.hpp>
+#include <rowpool/ops/scans.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include <rowpool/core/detail/checks.hpp>
-#include <rowpool/lookup/vbe.hpp>
+#include <rowpool/lookup/vbe.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include <rowpool/train/detail/table_checks.hpp>
-#include <rowpool/train/trainer.hpp>
+#include <rowpool/train/trainer.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

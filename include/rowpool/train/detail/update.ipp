@@ -5,7 +5,7 @@
 
 #include <rowpool/train/detail/gradient_shapes.hpp>
 #include <rowpool/train/detail/host/backward.hpp>
-#include <rowpool/train/update.hpp>
+#include <rowpool/train/update.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

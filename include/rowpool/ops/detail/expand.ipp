@@ -4,7 +4,7 @@
 
 #include <rowpool/ops/detail/block_call.hpp>
 #include <rowpool/ops/detail/expand_passes.hpp>
-#include <rowpool/ops/expand.hpp>
+#include <rowpool/ops/expand.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 

@@ -6,7 +6,7 @@
 
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/tables/detail/allocate_rows.hpp>
-#include <rowpool/tables/table.hpp>
+#include <rowpool/tables/table.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

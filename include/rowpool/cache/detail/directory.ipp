@@ -5,7 +5,7 @@
 #include <span>
 
 #include <rowpool/backend/detail/workspace_allocator.hpp>
-#include <rowpool/cache/directory.hpp>
+#include <rowpool/cache/directory.hpp>  // NOLINT(misc-header-include-cycle)
 #include <rowpool/core/detail/enum_names.hpp>
 
 namespace rowpool::cache {

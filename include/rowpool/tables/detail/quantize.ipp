@@ -4,7 +4,7 @@
 #include <rowpool/tables/detail/host/choose_kernels.hpp>
 #include <rowpool/tables/detail/host/convert.hpp>
 #include <rowpool/tables/detail/table_memory.hpp>
-#include <rowpool/tables/quantize.hpp>
+#include <rowpool/tables/quantize.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include <rowpool/core/detail/checks.hpp>
-#include <rowpool/ops/regrouping.hpp>
+#include <rowpool/ops/regrouping.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 

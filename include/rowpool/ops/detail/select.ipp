@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <rowpool/ops/detail/select_call.hpp>
-#include <rowpool/ops/select.hpp>
+#include <rowpool/ops/select.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 

@@ -15,8 +15,8 @@
 
 namespace rowpool::detail::host {
 
-/// The host's team for training. Its loops go in blocks of a fixed size, which compilers vectorize
-/// without changing the order of a sum: so every instruction set gives the same bits.
+/// The host's team, where a GPU has a warp. Its loops go in blocks of a fixed size, which compilers
+/// vectorize without changing the order of a sum: so every instruction set gives the same bits.
 struct one_thread {
   static constexpr int size = 1;
   static constexpr int block = 16;

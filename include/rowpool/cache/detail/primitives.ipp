@@ -6,8 +6,8 @@
 #include <span>
 
 #include <rowpool/cache/detail/call.hpp>
-#include <rowpool/cache/detail/rows-inl.hpp>
-#include <rowpool/cache/primitives.hpp>
+#include <rowpool/cache/detail/rows.ipp>
+#include <rowpool/cache/primitives.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::cache {
 
@@ -150,7 +150,8 @@ ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cach
   op.array("victims", out.victims, size);
   op.pointer("miss_count", out.miss_count);
   const call::scratch scratch = op.allocate_scratch(size, cache.sets);
-  const batch_to_place all{cache,
+  const batch_to_place all{{size, 128},
+                           cache,
                            op.array("keys", batch.keys, size, access::read),
                            op.optional_array("counts", batch.counts, size, access::read),
                            op.first_of(size, batch.count),
@@ -160,18 +161,16 @@ ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cach
                            scratch.outcomes,
                            scratch.sorting.room};
 
-  op.run(take_hits{{size, 128}, all});
+  op.run(take_hits{all});
   op.run(scratch.sorting);
-  op.run(place_misses{{size, 128}, all});
+  op.run(place_misses{all});
   op.run(count_misses{scratch.sums, scratch.outcomes});
-  op.run(list_misses{{size + 1, 24},
+  op.run(list_misses{all, scratch.sums.sums, out.missed_keys.data(), out.missed_slots.data(),
+                     out.victims.data()});
+  op.run(tally_batch{{size / tally_batch::share + 1, 8 * tally_batch::share},
                      all,
                      scratch.sums.sums,
-                     out.missed_keys.data(),
-                     out.missed_slots.data(),
-                     out.victims.data(),
                      out.miss_count});
-  op.run(tally_batch{{ceil_div(size, tally_batch::share), 8 * tally_batch::share}, all});
   return op.finish();
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include <rowpool/backend/detail/operands.hpp>
-#include <rowpool/backend/faults.hpp>
+#include <rowpool/backend/faults.hpp>  // NOLINT(misc-header-include-cycle)
 #include <rowpool/core/detail/bits.hpp>
 #include <rowpool/formats/row_format.hpp>
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include <rowpool/ops/detail/block_call.hpp>
-#include <rowpool/ops/pooled.hpp>
+#include <rowpool/ops/pooled.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 
@@ -31,7 +31,7 @@ inline void check_matrices(block_call& op, std::span<const any_view> ins,
   check_all("inputs", ins, in_widths, access::read);
   check_all("outputs", outs, out_widths, access::write);
   for (std::size_t i = 0; op.ok() && i < ins.size() * outs.size(); ++i) {
-    op.require_apart(op.rows_in(ins[i / outs.size()]), op.rows_in(outs[i % outs.size()]));
+    op.require_apart(detail::rows_in(ins[i / outs.size()]), detail::rows_in(outs[i % outs.size()]));
   }
 }
 
@@ -47,8 +47,8 @@ ROWPOOL_COMPILED status regroup(const any_executor& exec, const regrouping& plan
   for (const auto& [to, number] : std::span(parts.moves).first(op.ok() ? parts.moves.size() : 0)) {
     const auto& block = parts.blocks[number];
     const std::int64_t bytes = outputs[to.matrix].type.bytes;
-    op.add_block(op.rows_in(outputs[to.matrix]), to.column * bytes, block.width * bytes);
-    op.add_source(op.rows_in(inputs[block.source.matrix]), block.source.column * bytes);
+    op.add_block(detail::rows_in(outputs[to.matrix]), to.column * bytes, block.width * bytes);
+    op.add_source(detail::rows_in(inputs[block.source.matrix]), block.source.column * bytes);
   }
   op.flush();
   return op.finish();
@@ -67,25 +67,13 @@ ROWPOOL_COMPILED status regroup_backward(const any_executor& exec, const regroup
   for (const auto& [to, width, copies] :
        std::span(parts.blocks).first(op.ok() ? parts.blocks.size() : 0)) {
     const std::int64_t bytes = of_inputs[to.matrix].type.bytes;
-    op.add_block(op.rows_in(of_inputs[to.matrix]), to.column * bytes, width * bytes);
+    op.add_block(detail::rows_in(of_inputs[to.matrix]), to.column * bytes, width * bytes);
     for (const auto& from : copies) {
-      op.add_source(op.rows_in(gradients[from.matrix]), from.column * bytes);
+      op.add_source(detail::rows_in(gradients[from.matrix]), from.column * bytes);
     }
   }
   op.flush();
   return op.finish();
-}
-
-ROWPOOL_COMPILED status permute_pooled_embs(const any_executor& exec, const regrouping& plan,
-                                            const any_view& input, const any_mutable_view& out) {
-  return regroup(exec, plan, std::span(&input, 1), std::span(&out, 1));
-}
-
-ROWPOOL_COMPILED status permute_pooled_embs_backward(const any_executor& exec,
-                                                     const regrouping& plan,
-                                                     const any_view& gradient,
-                                                     const any_mutable_view& of_input) {
-  return regroup_backward(exec, plan, std::span(&gradient, 1), std::span(&of_input, 1));
 }
 
 }  // namespace rowpool::ops

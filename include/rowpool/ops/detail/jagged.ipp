@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include <rowpool/ops/detail/jagged_call.hpp>
-#include <rowpool/ops/jagged.hpp>
+#include <rowpool/ops/jagged.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 
@@ -21,18 +21,6 @@ ROWPOOL_COMPILED status jagged_to_padded_dense(const any_executor& exec, const a
   return op.finish();
 }
 
-ROWPOOL_COMPILED status jagged_2d_to_dense(const any_executor& exec, const any_view& values,
-                                           index_span offsets, const any_mutable_view& out,
-                                           const options& options) {
-  return jagged_to_padded_dense(exec, values, offsets, out, options);
-}
-
-ROWPOOL_COMPILED status jagged_1d_to_dense(const any_executor& exec, const any_view& values,
-                                           index_span offsets, const any_mutable_view& out,
-                                           const options& options, any_number padding) {
-  return jagged_to_padded_dense(exec, values, offsets, out, options, padding);
-}
-
 ROWPOOL_COMPILED status dense_to_jagged(const any_executor& exec, const any_view& dense,
                                         const jagged_offsets& offsets, const any_mutable_view& out,
                                         const options& options) {
@@ -42,21 +30,6 @@ ROWPOOL_COMPILED status dense_to_jagged(const any_executor& exec, const any_view
   op.check(true);
   op.to_jagged(detail::operation::copy, nullptr, from, to);
   return op.finish();
-}
-
-ROWPOOL_COMPILED status jagged_to_padded_dense_backward(const any_executor& exec,
-                                                        const any_view& gradient,
-                                                        const jagged_offsets& offsets,
-                                                        const any_mutable_view& of_values,
-                                                        const options& options) {
-  return dense_to_jagged(exec, gradient, offsets, of_values, options);
-}
-
-ROWPOOL_COMPILED status dense_to_jagged_backward(const any_executor& exec, const any_view& gradient,
-                                                 const jagged_offsets& offsets,
-                                                 const any_mutable_view& of_dense,
-                                                 const options& options) {
-  return jagged_to_padded_dense(exec, gradient, offsets, of_dense, options);
 }
 
 ROWPOOL_COMPILED status jagged_dense_elementwise_add(const any_executor& exec, const any_view& x,

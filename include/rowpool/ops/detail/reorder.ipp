@@ -6,7 +6,7 @@
 
 #include <rowpool/ops/detail/call.hpp>
 #include <rowpool/ops/detail/reorder_passes.hpp>
-#include <rowpool/ops/reorder.hpp>
+#include <rowpool/ops/reorder.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 

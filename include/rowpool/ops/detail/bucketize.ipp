@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include <rowpool/ops/bucketize.hpp>
+#include <rowpool/ops/bucketize.hpp>  // NOLINT(misc-header-include-cycle)
 #include <rowpool/ops/detail/bucketize_passes.hpp>
 #include <rowpool/ops/detail/scan_passes.hpp>
 #include <rowpool/ops/detail/sparse_call.hpp>

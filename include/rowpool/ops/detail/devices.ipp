@@ -6,7 +6,7 @@
 #include <span>
 
 #include <rowpool/ops/detail/block_call.hpp>
-#include <rowpool/ops/devices.hpp>
+#include <rowpool/ops/devices.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 
@@ -130,7 +130,7 @@ ROWPOOL_COMPILED status all_to_one_device(const any_executor& exec,
   op.begin();
   for (std::size_t i = 0; op.ok() && i < inputs.size(); ++i) {
     if (!stays(i)) {
-      op.bring(i, op.rows_in(outputs[i]), 0);
+      op.bring(i, detail::rows_in(outputs[i]), 0);
     }
   }
   return op.end();

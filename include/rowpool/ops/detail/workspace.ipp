@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include <rowpool/backend/detail/pass_call.hpp>
-#include <rowpool/ops/workspace.hpp>
+#include <rowpool/ops/workspace.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 

@@ -4,7 +4,7 @@
 
 #include <rowpool/lookup/detail/host/lookup.hpp>
 #include <rowpool/lookup/detail/lookup_checks.hpp>
-#include <rowpool/lookup/lookup.hpp>
+#include <rowpool/lookup/lookup.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

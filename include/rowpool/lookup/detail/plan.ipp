@@ -12,7 +12,7 @@
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/lookup/detail/feature_rules.hpp>
 #include <rowpool/lookup/detail/host/plan_versions.hpp>
-#include <rowpool/lookup/plan.hpp>
+#include <rowpool/lookup/plan.hpp>  // NOLINT(misc-header-include-cycle)
 #include <rowpool/tables/detail/host/choose_kernels.hpp>
 
 namespace rowpool {

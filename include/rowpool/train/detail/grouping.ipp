@@ -7,7 +7,7 @@
 #include <rowpool/lookup/detail/lookup_checks.hpp>
 #include <rowpool/train/detail/gradient_shapes.hpp>
 #include <rowpool/train/detail/host/grouping.hpp>
-#include <rowpool/train/grouping.hpp>
+#include <rowpool/train/grouping.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
 

@@ -5,7 +5,7 @@
 
 #include <rowpool/ops/detail/call.hpp>
 #include <rowpool/ops/detail/unique_passes.hpp>
-#include <rowpool/ops/unique.hpp>
+#include <rowpool/ops/unique.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool::ops {
 
@@ -52,7 +52,7 @@ ROWPOOL_COMPILED status jagged_unique_indices(const any_executor& exec, const id
   op.run(list_id_keys{{indices.size(), 64}, all, sorting.room});
   op.run(sorting);
   op.run(count_runs{distinct, sorting.room.sorted_keys, int64_max});
-  op.check_output(op.offsets_in(distinct), out.indices.size());
+  op.check_output(call::offsets_in(distinct), out.indices.size());
   op.run(write_distinct{
       {indices.size(), 32}, all, sorting.room, distinct.sums, out.indices, out.reverse});
   op.run(deal_distinct{{bags + 1, 64}, all, distinct.sums, out.lengths, out.offsets});
