@@ -45,14 +45,14 @@ settings parse(std::span<char*> words) {
 }
 
 /// Bytes read and written in a second.
-double copy_bandwidth(const device::stream& stream, const settings& options) {
+double copy_bandwidth(const cudart::stream& stream, const settings& options) {
   const std::int64_t bytes = options.mebibytes << 20;
-  const device::array<std::byte> from(bytes);
-  const device::array<std::byte> to(bytes);
-  device::require(cudaMemsetAsync(from.data(), 0x5A, from.size(), stream.get()));
+  const cudart::array<std::byte> from(bytes);
+  const cudart::array<std::byte> to(bytes);
+  cudart::require(cudaMemsetAsync(from.data(), 0x5A, from.size(), stream.get()));
   return 2 * static_cast<double>(bytes) /
          median_seconds(stream, options, [&](std::size_t /*call*/) {
-           device::require(cudaMemcpyAsync(to.data(), from.data(), from.size(),
+           cudart::require(cudaMemcpyAsync(to.data(), from.data(), from.size(),
                                            cudaMemcpyDeviceToDevice, stream.get()));
          });
 }
@@ -62,7 +62,7 @@ class repeating_tables {
  public:
   static constexpr std::int64_t period = 4099;
 
-  repeating_tables(const device::stream& stream, const settings& options, row_format format,
+  repeating_tables(const cudart::stream& stream, const settings& options, row_format format,
                    std::int64_t width)
       : rows_((options.mebibytes << 20) / tables / row_bytes({format}, width)) {
     random_stream random(1, 0);
@@ -88,7 +88,7 @@ class repeating_tables {
   [[nodiscard]] const plan& prepared() const { return plan_; }
 
   /// Checks some hundreds of bags, spread over all tables.
-  [[nodiscard]] bool agrees(const device::stream& stream, std::span<const std::int32_t> indices,
+  [[nodiscard]] bool agrees(const cudart::stream& stream, std::span<const std::int32_t> indices,
                             tensor_view<float, 2> out) const {
     const std::int64_t batch = out.shape[0];
     const std::int64_t width = block_.view().width;
@@ -113,15 +113,15 @@ class repeating_tables {
 };
 
 /// The median seconds of a checked lookup, with a record and a workspace as an engine would give.
-double time_case(const device::stream& stream, const settings& options,
+double time_case(const cudart::stream& stream, const settings& options,
                  const repeating_tables& rows, double zipf) {
   const cuda::executor exec = stream.executor();
   const plan& plan = rows.prepared();
   const grid_requests input(stream, options, rows.rows(), zipf);
-  const device::array<float> memory(options.batch * plan.width());
+  const cudart::array<float> memory(options.batch * plan.width());
   const auto out = view(memory.data(), options.batch, plan.width());
-  const device::array<fault_record> record(1);
-  const device::array<std::byte> workspace(
+  const cudart::array<fault_record> record(1);
+  const cudart::array<std::byte> workspace(
       workspace_bytes(exec, plan, {std::ssize(input.first_indices())}).value());
   const auto call = [&](std::size_t number) {
     pooled_lookup(exec, plan, input[number], out,
@@ -138,7 +138,7 @@ double time_case(const device::stream& stream, const settings& options,
 
 void run_grid(const settings& options) {
   const cuda::device_info gpu = cuda::current_device().value();
-  const device::stream stream;
+  const cudart::stream stream;
   const double copy = copy_bandwidth(stream, options);
   std::printf("%s (sm_%d) copies %.0f GB/s, read and written\n", gpu.name.c_str(), gpu.architecture,
               copy / 1e9);

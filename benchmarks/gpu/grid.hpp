@@ -28,19 +28,19 @@ struct settings {
 /// A few requests on the device, which calls take in turn.
 class grid_requests {
  public:
-  grid_requests(const device::stream& stream, const settings& options, std::int64_t rows,
+  grid_requests(const cudart::stream& stream, const settings& options, std::int64_t rows,
                 double zipf) {
     std::vector<std::int32_t> values(static_cast<std::size_t>(tables * options.batch + 1));
     std::ranges::generate(values, [next = -bag_size]() mutable {
       return static_cast<std::int32_t>(next += bag_size);
     });
-    offsets_ = device::array(stream, values);
+    offsets_ = cudart::array(stream, values);
     values.resize(static_cast<std::size_t>(values.back()));
     random_stream random(1, 1);
     const id_sampler sample(rows, zipf);
     for (auto& each : indices_) {
       std::ranges::generate(values, [&] { return static_cast<std::int32_t>(sample(random)); });
-      each = device::array(stream, values);
+      each = cudart::array(stream, values);
       if (first_indices_.empty()) {
         first_indices_ = values;
       }
@@ -53,14 +53,14 @@ class grid_requests {
   [[nodiscard]] std::span<const std::int32_t> first_indices() const { return first_indices_; }
 
  private:
-  device::array<std::int32_t> offsets_;
-  std::array<device::array<std::int32_t>, 3> indices_;
+  cudart::array<std::int32_t> offsets_;
+  std::array<cudart::array<std::int32_t>, 3> indices_;
   std::vector<std::int32_t> first_indices_;
 };
 
 /// An untimed call keeps the device busy while the host queues each timed one.
 template <class Call>
-double median_seconds(const device::stream& stream, const settings& options, const Call& call) {
+double median_seconds(const cudart::stream& stream, const settings& options, const Call& call) {
   return bench::median_seconds(static_cast<int>(options.iterations), [&](std::size_t i) {
     call(2 * i);
     return stream.seconds([&] { call(2 * i + 1); });
@@ -68,6 +68,6 @@ double median_seconds(const device::stream& stream, const settings& options, con
 }
 
 /// Prints the time of each training case, and returns them as JSON objects between commas.
-std::string time_training(const device::stream& stream, const settings& options);
+std::string time_training(const cudart::stream& stream, const settings& options);
 
 }  // namespace rowpool::bench

@@ -12,7 +12,7 @@ namespace {
 constexpr float learning_rate = 1.0F / 1024;
 
 /// From zeros and a gradient of ones, SGD moves a row once for each occurrence, and Adagrad once.
-void check_first_step(const device::stream& stream, const table_view& first_table,
+void check_first_step(const cudart::stream& stream, const table_view& first_table,
                       std::span<const std::int32_t> its_indices, bool each_occurrence) {
   for (const std::int32_t row : its_indices.first(bag_size)) {
     const table copy = cuda::copy_to_host(stream.executor(), first_table.slice(row, 1)).value();
@@ -31,13 +31,13 @@ void check_first_step(const device::stream& stream, const table_view& first_tabl
 }
 
 template <optimizer Optimizer>
-double time_step(const device::stream& stream, const settings& options, row_format format,
+double time_step(const cudart::stream& stream, const settings& options, row_format format,
                  std::int64_t width, double zipf) {
   const cuda::executor exec = stream.executor();
   const std::int64_t rows = (options.mebibytes << 20) / tables / row_bytes({format}, width);
   const std::int64_t columns = Optimizer::state.columns(width);
-  const device::array<float> state(tables * rows * columns);
-  device::require(cudaMemsetAsync(state.data(), 0, state.size() * sizeof(float), stream.get()));
+  const cudart::array<float> state(tables * rows * columns);
+  cudart::require(cudaMemsetAsync(state.data(), 0, state.size() * sizeof(float), stream.get()));
   std::array<table, tables> weights;
   std::vector<trained_table> trained;
   for (table& each : weights) {
@@ -49,11 +49,11 @@ double time_step(const device::stream& stream, const settings& options, row_form
 
   const grid_requests input(stream, options, rows, zipf);
   const std::int64_t out_width = trainer.forward().width();
-  const device::array<float> out(options.batch * out_width);
-  const device::array gradient(stream, std::vector<float>(out.size(), 1));
-  const device::array step(stream, std::vector<training_step>{{0, learning_rate}});
-  const device::array<fault_record> record(1);
-  const device::array<std::byte> workspace(
+  const cudart::array<float> out(options.batch * out_width);
+  const cudart::array gradient(stream, std::vector<float>(out.size(), 1));
+  const cudart::array step(stream, std::vector<training_step>{{0, learning_rate}});
+  const cudart::array<fault_record> record(1);
+  const cudart::array<std::byte> workspace(
       grouping_bytes(exec, trainer, {std::ssize(input.first_indices()), tables * options.batch})
           .value());
   const auto call = [&](std::size_t number) {
@@ -75,7 +75,7 @@ double time_step(const device::stream& stream, const settings& options, row_form
 }
 
 template <optimizer Optimizer>
-void time_cases(const device::stream& stream, const settings& options, row_format format,
+void time_cases(const cudart::stream& stream, const settings& options, row_format format,
                 std::string& json) {
   for (const std::int64_t width : {32, 128}) {
     for (const double zipf : {0.0, 1.05}) {
@@ -91,7 +91,7 @@ void time_cases(const device::stream& stream, const settings& options, row_forma
 
 }  // namespace
 
-std::string time_training(const device::stream& stream, const settings& options) {
+std::string time_training(const cudart::stream& stream, const settings& options) {
   std::string json;
   time_cases<sgd>(stream, options, row_format::fp32, json);
   time_cases<rowwise_adagrad>(stream, options, row_format::fp32, json);

@@ -96,10 +96,12 @@ rowpool_status rowpool_batch_wait(rowpool_batch* batch, rowpool_lookup_args* arg
     check_structs(args, 1, "args");
     const rp::request input = batch->held.wait().value();
     const rp::bags& all = input.all();
-    const rp::feature_bags whole{
-        .indices = all.indices, .offsets = all.offsets, .weights = all.weights};
     for (int f = 0; f < std::ssize(batch->slots); ++f) {
-      batch->slots.data()[f] = bags_of_slots(input.per_feature() ? input.feature(f) : whole);
+      batch->slots.data()[f] =
+          input.per_feature()
+              ? bags_of_slots(input.feature(f))
+              : bags_of_slots(
+                    {.indices = all.indices, .offsets = all.offsets, .weights = all.weights});
     }
     args->bags = input.per_feature() ? nullptr : batch->slots.data();
     args->feature_bags = input.per_feature() ? batch->slots.data() : nullptr;

@@ -7,7 +7,7 @@
 namespace rowpool::bench {
 
 /// See `device_memory`.
-struct cuda_device : device::stream {
+struct cuda_device : cudart::stream {
   static constexpr bool is_host = false;
   cuda::executor exec = executor();
 
@@ -25,7 +25,7 @@ struct cuda_device : device::stream {
   }
 
   static std::shared_ptr<std::int64_t> host_words(std::int64_t count) {
-    const auto made = std::make_shared<device::array<std::int64_t> >(count, device::memory::pinned);
+    const auto made = std::make_shared<cudart::array<std::int64_t> >(count, cudart::memory::pinned);
     return {made, made->data()};
   }
 };

@@ -13,7 +13,7 @@
 
 #include <rowpool/cuda.hpp>
 
-namespace rowpool::device {
+namespace rowpool::cudart {
 
 inline void require(cudaError_t code) {
   if (code != cudaSuccess) {
@@ -116,4 +116,4 @@ class array {
 template <class T>
 array(const stream&, const std::vector<T>&, memory = memory::device) -> array<T>;
 
-}  // namespace rowpool::device
+}  // namespace rowpool::cudart

@@ -82,7 +82,7 @@ status check_coverage(const std::vector<entry>& entries, std::int64_t data_bytes
                                : malformed(data_bytes - covered, " bytes follow its last tensor");
 }
 
-result<std::string> read_text(const input_file& file) {
+result<std::string> read_header_text(const input_file& file) {
   if (file.size() < length_bytes) {
     return malformed("it is truncated: ", file.size(), " bytes are too few for a safetensors file");
   }
@@ -107,7 +107,7 @@ struct header {
 };
 
 result<header> read_header(const input_file& file) {
-  const auto text = read_text(file);
+  const auto text = read_header_text(file);
   ROWPOOL_TRY(text.status());
   json_tree parsed;
   ROWPOOL_TRY(parse_object("it is not a safetensors file: its header", *text, parsed));

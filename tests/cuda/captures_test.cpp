@@ -15,7 +15,7 @@ namespace {
 template <class Body>
 void beside_a_capture(unsigned stream_flags, const Body& body) {
   cudaStream_t stream = nullptr;
-  device::require(cudaStreamCreateWithFlags(&stream, stream_flags));
+  cudart::require(cudaStreamCreateWithFlags(&stream, stream_flags));
   const std::shared_ptr<CUstream_st> owner(stream, cudaStreamDestroy);
   std::promise<cudaError_t> begun;
   std::future<cudaError_t> ended;
@@ -29,19 +29,19 @@ void beside_a_capture(unsigned stream_flags, const Body& body) {
       const cudaError_t code = cudaStreamEndCapture(stream, &captured);
       return code == cudaSuccess ? cudaGraphDestroy(captured) : code;
     });
-    device::require(begun.get_future().get());
+    cudart::require(begun.get_future().get());
     body();
   }
   CHECK(ended.get() == cudaSuccess);
   cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
-  device::require(cudaThreadExchangeStreamCaptureMode(&mode));
+  cudart::require(cudaThreadExchangeStreamCaptureMode(&mode));
   CHECK(mode == cudaStreamCaptureModeGlobal);
 }
 
 TEST_CASE("tiered tables leave another thread's capture alone, from their making to their end") {
   gpu on;
   counted_tiers tiers(on, on.exec);
-  const bags input{on.put(longs{1, 2}, device::memory::pinned), on.put(longs{0, 2})};
+  const bags input{on.put(longs{1, 2}, cudart::memory::pinned), on.put(longs{0, 2})};
   beside_a_capture(cudaStreamNonBlocking, [&] {
     {
       const storage::batch held = tiers.tables->prefetch(input).value();
@@ -97,8 +97,8 @@ TEST_CASE("the legacy stream is left alone while a blocking stream is being capt
 
 TEST_CASE("a tiered update or a prefetch inside a capture is refused, and queues nothing") {
   gpu on;
-  const device::stream other;
-  const device::stream& captured = GENERATE(true, false) ? on.stream : other;
+  const cudart::stream other;
+  const cudart::stream& captured = GENERATE(true, false) ? on.stream : other;
   const counted_tiers tiers(on, on.exec);
   const storage::batch held = tiers.prefetch({1}).value();
   const grouping rows = tiers.group(on.exec, held).value();

@@ -74,7 +74,7 @@ TEST_CASE("a checkpoint loads into a large device table, if that has the saved r
 
 TEST_CASE("a checkpoint follows the steps that are queued, in any kind of memory") {
   const auto kind =
-      GENERATE(device::memory::device, device::memory::managed, device::memory::pinned);
+      GENERATE(cudart::memory::device, cudart::memory::managed, cudart::memory::pinned);
   gpu on;
   const scratch folder;
   // Rows of 2 with a gap of 1, which no call may touch.

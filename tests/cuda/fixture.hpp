@@ -16,17 +16,17 @@ namespace rowpool::test {
 /// A stream and a fault record, and whatever has been put on the device.
 class gpu {
  public:
-  device::stream stream;
+  cudart::stream stream;
   cuda::executor exec = stream.executor();
-  device::array<fault_record> record{1};
+  cudart::array<fault_record> record{1};
 
   table_view put(const table_view& rows) {
     return tables_.emplace_back(cuda::copy_to_device(exec, rows).value()).view();
   }
 
   template <class T>
-  std::span<T> put(const std::vector<T>& values, device::memory kind = device::memory::device) {
-    const auto kept = std::make_shared<device::array<T>>(stream, values, kind);
+  std::span<T> put(const std::vector<T>& values, cudart::memory kind = cudart::memory::device) {
+    const auto kept = std::make_shared<cudart::array<T>>(stream, values, kind);
     arrays_.push_back(kept);
     return kept->span();
   }
@@ -68,34 +68,34 @@ inline void leave_a_handled_error() {
 class graph {
  public:
   template <class Calls>
-  graph(const device::stream& stream, const Calls& calls) : stream_(stream) {
-    device::require(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
+  graph(const cudart::stream& stream, const Calls& calls) : stream_(stream) {
+    cudart::require(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
     const status queued = calls();
     cudaGraph_t captured = nullptr;
-    device::require(cudaStreamEndCapture(stream.get(), &captured));
+    cudart::require(cudaStreamEndCapture(stream.get(), &captured));
     graph_.reset(captured, cudaGraphDestroy);
     queued.throw_if_error();
     cudaGraphExec_t ready = nullptr;
-    device::require(cudaGraphInstantiateWithFlags(&ready, captured, 0));
+    cudart::require(cudaGraphInstantiateWithFlags(&ready, captured, 0));
     ready_.reset(ready, cudaGraphExecDestroy);
   }
 
-  void replay() const { device::require(cudaGraphLaunch(ready_.get(), stream_.get())); }
+  void replay() const { cudart::require(cudaGraphLaunch(ready_.get(), stream_.get())); }
 
   [[nodiscard]] std::int64_t launches() const {
     std::size_t count = 0;
-    device::require(cudaGraphGetNodes(graph_.get(), nullptr, &count));
+    cudart::require(cudaGraphGetNodes(graph_.get(), nullptr, &count));
     std::vector<cudaGraphNode_t> nodes(count);
-    device::require(cudaGraphGetNodes(graph_.get(), nodes.data(), &count));
+    cudart::require(cudaGraphGetNodes(graph_.get(), nodes.data(), &count));
     return std::ranges::count_if(nodes, [](cudaGraphNode_t node) {
       cudaGraphNodeType type{};
-      device::require(cudaGraphNodeGetType(node, &type));
+      cudart::require(cudaGraphNodeGetType(node, &type));
       return type == cudaGraphNodeTypeKernel;
     });
   }
 
  private:
-  device::stream stream_;
+  cudart::stream stream_;
   std::shared_ptr<CUgraph_st> graph_;
   std::shared_ptr<CUgraphExec_st> ready_;
 };

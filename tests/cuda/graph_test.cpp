@@ -51,7 +51,7 @@ TEST_CASE("a graph takes new VBE sizes, and refuses those that its buffers canno
   const plan run =
       make_plan(on.exec, {on.put(view(floats{1, 2, 3}.data(), 3, 1))}, {{}, {}}).value();
   const auto storage =
-      on.put(longs(static_cast<std::size_t>(vbe_storage_size(2, 2))), device::memory::pinned);
+      on.put(longs(static_cast<std::size_t>(vbe_storage_size(2, 2))), cudart::memory::pinned);
   const auto resize = [&](const longs& sizes) {
     on.stream.wait();
     return make_vbe_layout({{run.feature_widths(), view(sizes.data(), 2, 2)}}, storage)

@@ -8,7 +8,7 @@ namespace {
 TEST_CASE("a table of more than 2^32 rows and bytes") {
   gpu on;
   constexpr std::int64_t last = (std::int64_t{1} << 32) + 5;
-  const device::array<std::byte> memory(last + 1);
+  const cudart::array<std::byte> memory(last + 1);
   const mutable_table_view rows(memory.data(), last + 1, 1, {row_format::fp8});
   const auto values = on.put(floats{3, 2});
   require_ok(quantize_into(on.exec, view(values.data(), 1, 1), rows.slice(last, 1)));
@@ -31,7 +31,7 @@ TEST_CASE("a table of more than 2^32 rows and bytes") {
 TEST_CASE("indices more than 2^31 elements into their buffer") {
   gpu on;
   constexpr std::int64_t far = (std::int64_t{1} << 31) + 8;
-  const device::array<std::int32_t> indices(far + 1);
+  const cudart::array<std::int32_t> indices(far + 1);
   on.write(indices.span().last(2), {3, 7});
   const plan run = make_plan(on.exec, {on.put(tens())}).value();
   const auto out = on.put(floats(4));
@@ -44,7 +44,7 @@ TEST_CASE("indices more than 2^31 elements into their buffer") {
 TEST_CASE("results more than 2^31 elements into their buffer") {
   gpu on;
   constexpr std::int64_t far = (std::int64_t{1} << 31) + 8;
-  const device::array<bfloat16> out(far + 4);
+  const cudart::array<bfloat16> out(far + 4);
   const auto last = [&] { return static_cast<float>(on.read(out.span().last(1))[0]); };
   const plan run = make_plan(on.exec, {on.put(tens())}).value();
   const bags input{on.put(ints{1, 2}), on.put(ints{0, 1, 2})};
@@ -55,7 +55,7 @@ TEST_CASE("results more than 2^31 elements into their buffer") {
   const longs sizes{1, 1};
   const longs starts{far, 0};
   const auto storage =
-      on.put(longs(static_cast<std::size_t>(vbe_storage_size(1, 2))), device::memory::pinned);
+      on.put(longs(static_cast<std::size_t>(vbe_storage_size(1, 2))), cudart::memory::pinned);
   const auto layout = make_vbe_layout(
       {{run.feature_widths(), view(sizes.data(), 1, 2), view(starts.data(), 2, 1)}}, storage);
   require_ok(pooled_lookup(on.exec, run, input, layout.value().part(), view(out.data(), far + 4),

@@ -10,13 +10,13 @@ namespace {
 
 int attribute(cudaDeviceAttr which) {
   int value = 0;
-  device::require(cudaDeviceGetAttribute(&value, which, 0));
+  cudart::require(cudaDeviceGetAttribute(&value, which, 0));
   return value;
 }
 
 TEST_CASE("every array may be in device, managed or pinned memory") {
   const auto kind =
-      GENERATE(device::memory::device, device::memory::managed, device::memory::pinned);
+      GENERATE(cudart::memory::device, cudart::memory::managed, cudart::memory::pinned);
   gpu on;
   const table_view rows = view(on.put(decoded(tens()), kind).data(), 5, 4);
   const plan run =
@@ -100,12 +100,12 @@ TEST_CASE("a plan runs only on the device that it was made for") {
   check_invalid(workspace_bytes(on.exec, for_cpu, {}).status(), {"made for the CPU"});
 
   int devices = 0;
-  device::require(cudaGetDeviceCount(&devices));
+  cudart::require(cudaGetDeviceCount(&devices));
   if (devices > 1) {
-    device::require(cudaSetDevice(1));
+    cudart::require(cudaSetDevice(1));
     const status elsewhere = pooled_lookup(cuda::executor(), for_gpu, bags{}, nothing);
     const status unreachable = make_plan(cuda::executor(), {for_gpu.tables()[0]}).status();
-    device::require(cudaSetDevice(0));
+    cudart::require(cudaSetDevice(0));
     check_invalid(elsewhere, {"made for CUDA device 0", "call is for CUDA device 1"});
     check_invalid(unreachable, {"is on CUDA device 0", "peer access"});
   }
@@ -114,8 +114,8 @@ TEST_CASE("a plan runs only on the device that it was made for") {
 TEST_CASE("a thread whose first CUDA call is a lookup can make it") {
   gpu on;
   const plan run = make_plan(on.exec, {on.put(tens())}).value();
-  const bags input{on.put(ints{3}, device::memory::pinned),
-                   on.put(ints{0, 1}, device::memory::managed)};
+  const bags input{on.put(ints{3}, cudart::memory::pinned),
+                   on.put(ints{0, 1}, cudart::memory::managed)};
   const auto out = on.put(floats(4));
   status queued;
   std::thread([&] {
@@ -132,7 +132,7 @@ TEST_CASE("streams share a plan, and write their parts of one VBE buffer") {
   const plan run = make_plan(first.exec, {first.put(tens())}).value();
   const longs sizes{1, 0, 0, 1};
   const auto storage =
-      first.put(longs(static_cast<std::size_t>(vbe_storage_size(2, 2, 2))), device::memory::pinned);
+      first.put(longs(static_cast<std::size_t>(vbe_storage_size(2, 2, 2))), cudart::memory::pinned);
   const vbe_layout layout = make_vbe_layout({{run.feature_widths(), view(sizes.data() + 2, 1, 2)},
                                              {run.feature_widths(), view(sizes.data(), 1, 2)}},
                                             storage)

@@ -19,7 +19,7 @@ TEST_CASE("an exported model is copied onto the device, and its plan keeps it th
             .value();
     for (const io::named_table& each : model.tables()) {
       cudaPointerAttributes found{};
-      device::require(cudaPointerGetAttributes(&found, each.table.data));
+      cudart::require(cudaPointerGetAttributes(&found, each.table.data));
       CHECK(found.type == cudaMemoryTypeDevice);
       CHECK(each.table.row_stride % alignment == 0);
     }

@@ -14,12 +14,12 @@ namespace {
 /// Has an exchange of the host's and one of the device's under way at once.
 bool exchanges_arrive(ncclComm_t group, int number, int ranks) {
   const auto link = dist::make_nccl_transport(group).value();
-  const device::stream queue;
+  const cudart::stream queue;
   all_to_all small(*link, 100);
   const all_to_all large(*link, 5'000'000);
   std::vector<std::byte> on_host(small.expected.size());
-  const device::array from(queue, large.sent);
-  const device::array<std::byte> to(std::ssize(large.expected));
+  const cudart::array from(queue, large.sent);
+  const cudart::array<std::byte> to(std::ssize(large.expected));
   const auto first = link->start(small.between(small.sent.data(), on_host.data(), false)).value();
   const auto second = link->start(large.between(from.data(), to.data(), true)).value();
   second->wait().throw_if_error();
@@ -31,12 +31,12 @@ bool exchanges_arrive(ncclComm_t group, int number, int ranks) {
 TEST_CASE("NCCL carries the messages of the host and of the device between all GPUs") {
   const int blocking = GENERATE(1, 0);
   int devices = 0;
-  device::require(cudaGetDeviceCount(&devices));
+  cudart::require(cudaGetDeviceCount(&devices));
   ncclUniqueId id{};
   REQUIRE(ncclGetUniqueId(&id) == ncclSuccess);
   std::vector<ncclComm_t> groups(static_cast<std::size_t>(devices));
   const auto run_rank = [&](int number) {
-    device::require(cudaSetDevice(number));
+    cudart::require(cudaSetDevice(number));
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = blocking;
     ncclComm_t& group = groups.data()[number];

@@ -55,7 +55,7 @@ TEST_CASE("an operator needs a record, and memory that the device can reach") {
   const auto out = on.put(ints(2));
   check_invalid(ops::invert_permute(on.exec, on.put(ints{1, 0}), out), {"first_fault is null"});
   int reads_pageable = 0;
-  device::require(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, 0));
+  cudart::require(cudaDeviceGetAttribute(&reads_pageable, cudaDevAttrPageableMemoryAccess, 0));
   if (reads_pageable == 0) {
     check_invalid(ops::invert_permute(on.exec, ints{1, 0}, out, room_for(on, 0)),
                   {"permute", "cannot reach"});
@@ -80,7 +80,7 @@ TEST_CASE("an error that the caller has handled fails no scan or sort") {
 TEST_CASE("an operator reaches rows past 2^32") {
   gpu on;
   constexpr std::int64_t far = (std::int64_t{1} << 32) + 5;
-  const device::array<std::int8_t> values(far + 2);
+  const cudart::array<std::int8_t> values(far + 2);
   on.write(values.span().last(2), {7, 8});
   const auto out = on.put(std::vector<std::int8_t>(2));
   require_ok(ops::jagged_index_select(on.exec, on.put(ints{1}),
@@ -94,13 +94,13 @@ TEST_CASE("an operator reaches rows past 2^32") {
 class producer {
  public:
   producer(int number, float value) {
-    device::require(cudaSetDevice(number));
+    cudart::require(cudaSetDevice(number));
     on_ = std::make_unique<gpu>();
     source_ = on_->put(floats{value, value + 1, 0, value + 2, value + 3, 0});
     values_ = on_->put(floats(6));
-    device::require(cudaMemcpyAsync(values_.data(), source_.data(), source_.size_bytes(),
+    cudart::require(cudaMemcpyAsync(values_.data(), source_.data(), source_.size_bytes(),
                                     cudaMemcpyDefault, on_->stream.get()));
-    device::require(cudaSetDevice(0));
+    cudart::require(cudaSetDevice(0));
   }
 
   [[nodiscard]] ops::device_matrix matrix() const {
@@ -110,7 +110,7 @@ class producer {
 
   /// As its next batch would.
   void overwrite() const {
-    device::require(cudaMemsetAsync(values_.data(), 0, values_.size_bytes(), on_->stream.get()));
+    cudart::require(cudaMemsetAsync(values_.data(), 0, values_.size_bytes(), on_->stream.get()));
     on_->stream.wait();
   }
 
@@ -122,13 +122,13 @@ class producer {
 
 TEST_CASE("matrices come from all devices, in order with their streams") {
   int devices = 0;
-  device::require(cudaGetDeviceCount(&devices));
+  cudart::require(cudaGetDeviceCount(&devices));
   int may_access = 0;
   if (GENERATE(false, true) && devices > 1) {
-    device::require(cudaDeviceCanAccessPeer(&may_access, 0, 1));
+    cudart::require(cudaDeviceCanAccessPeer(&may_access, 0, 1));
   }
   if (may_access != 0) {
-    device::require(cudaDeviceEnablePeerAccess(1, 0));
+    cudart::require(cudaDeviceEnablePeerAccess(1, 0));
   }
   for (const int call : {0, 1, 2, 3}) {
     CAPTURE(call);
@@ -136,7 +136,7 @@ TEST_CASE("matrices come from all devices, in order with their streams") {
     const std::array<producer, 3> from = {{{1 % devices, 10}, {0, 20}, {2 % devices, 30}}};
     const std::array inputs = {from[0].matrix(), from[1].matrix(), from[2].matrix()};
     const auto out =
-        on.put(floats(12), call == 0 ? device::memory::pinned : device::memory::device);
+        on.put(floats(12), call == 0 ? cudart::memory::pinned : cudart::memory::device);
     const auto part = [&](int i) { return ops::any_mutable_view(view(out.data() + 4 * i, 2, 2)); };
     const auto workspace = on.put(std::vector<std::byte>(
         static_cast<std::size_t>(ops::sum_reduce_bytes(on.exec, 2, 16).value())));
@@ -150,7 +150,7 @@ TEST_CASE("matrices come from all devices, in order with their streams") {
         : call == 2 ? ops::all_to_one_device(on.exec, inputs, std::array{part(0), part(1), part(2)})
                     : ops::sum_reduce_to_one(on.exec, inputs, part(0), workspace));
     int current = -1;
-    device::require(cudaGetDevice(&current));
+    cudart::require(cudaGetDevice(&current));
     CHECK(current == 0);
     for (const producer& each : from) {
       CHECK(each.is_intact());
@@ -161,7 +161,7 @@ TEST_CASE("matrices come from all devices, in order with their streams") {
                                       : floats{60, 63, 66, 69, 0, 0, 0, 0, 0, 0, 0, 0}));
   }
   if (may_access != 0) {
-    device::require(cudaDeviceDisablePeerAccess(1));
+    cudart::require(cudaDeviceDisablePeerAccess(1));
   }
 }
 

@@ -35,7 +35,7 @@ SPY_ON(cudaGetDevice, (int* device), (device), )
 
 void touch() {
   int device = 0;
-  device::require(real_cudaGetDevice(&device));
+  cudart::require(real_cudaGetDevice(&device));
   devices_touched |= 1U << device;
 }
 
@@ -67,8 +67,8 @@ namespace {
 class last_device {
  public:
   last_device() {
-    device::require(cudaGetDeviceCount(&number));
-    device::require(cudaSetDevice(--number));
+    cudart::require(cudaGetDeviceCount(&number));
+    cudart::require(cudaSetDevice(--number));
   }
   last_device(const last_device&) = delete;
   last_device& operator=(const last_device&) = delete;
@@ -79,7 +79,7 @@ class last_device {
 
 int current_device() {
   int number = -1;
-  device::require(cudaGetDevice(&number));
+  cudart::require(cudaGetDevice(&number));
   return number;
 }
 
@@ -90,7 +90,7 @@ TEST_CASE("tables touch only their own device, also from a thread that has chose
   spy::devices_touched = 0;
   counted_tiers tiers(on, GENERATE(true, false) ? on.exec : cuda::executor());
   std::optional<table> rows = cuda::copy_to_device(on.exec, tens()).value();
-  const bags input{on.put(longs{1, 2}, device::memory::pinned), on.put(longs{0, 2})};
+  const bags input{on.put(longs{1, 2}, cudart::memory::pinned), on.put(longs{0, 2})};
 
   result<storage::batch> held = storage::batch();
   on_new_thread([&] { held = tiers.tables->prefetch(input); });
@@ -119,7 +119,7 @@ TEST_CASE("a thread that has moved on to another device stays there") {
   gpu on;
   const counted_tiers tiers(on, on.exec);
   require_ok(tiers.train(on.exec, tiers.prefetch({1}).value()));
-  device::require(cudaSetDevice(0));
+  cudart::require(cudaSetDevice(0));
   require_ok(tiers.churn());
   CHECK(tiers.committed({1}) == floats{0.5F});
   CHECK(current_device() == 0);
@@ -201,8 +201,8 @@ TEST_CASE("pool memory of a device without peer access comes by a peer copy") {
   {
     const last_device other;
     is_remote = other.number != 0;
-    const device::stream stream;
-    device::require(cudaMallocAsync(&memory, 16, stream.get()));
+    const cudart::stream stream;
+    cudart::require(cudaMallocAsync(&memory, 16, stream.get()));
     stream.copy(memory, floats{1, 2, 3, 4}.data(), 16);
   }
   const std::shared_ptr<void> owner(memory, cudaFree);

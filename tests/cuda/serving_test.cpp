@@ -7,7 +7,7 @@ namespace {
 
 TEST_CASE("a captured graph follows swaps and updates, whatever the new table's alignment") {
   gpu on;
-  const device::stream writing;
+  const cudart::stream writing;
   const cuda::executor writer = writing.executor();
   const std::span unaligned = on.put(floats(65, 1));
   const std::span aligned = on.put(floats(64, 2));

@@ -10,7 +10,7 @@ namespace {
 /// An array that holds `before`, and that the stream has yet to overwrite with `after`.
 template <class T>
 std::span<T> being_written(gpu& on, const std::vector<T>& before, const std::vector<T>& after,
-                           device::memory kind = device::memory::pinned) {
+                           cudart::memory kind = cudart::memory::pinned) {
   const std::span<T> source = on.put(after);
   const std::span<T> array = on.put(before, kind);
   on.stream.queue_copy(array.data(), source.data(), source.size_bytes());
@@ -21,7 +21,7 @@ enum class stream_kind { legacy, per_thread, non_blocking };
 constexpr std::array stream_kinds{stream_kind::legacy, stream_kind::per_thread,
                                   stream_kind::non_blocking};
 
-cuda::executor executor_of(stream_kind kind, const device::stream& own) {
+cuda::executor executor_of(stream_kind kind, const cudart::stream& own) {
   return kind == stream_kind::legacy       ? cuda::executor()
          : kind == stream_kind::per_thread ? cuda::executor(cudaStreamPerThread)
                                            : own.executor();
@@ -29,7 +29,7 @@ cuda::executor executor_of(stream_kind kind, const device::stream& own) {
 
 TEST_CASE("a prefetch reads the ids that its stream is still writing") {
   const auto kind =
-      GENERATE(device::memory::pinned, device::memory::managed, device::memory::device);
+      GENERATE(cudart::memory::pinned, cudart::memory::managed, cudart::memory::device);
   gpu on;
   const counted_tiers tiers(on, on.exec);
   const longs offsets{0, 2};
@@ -90,7 +90,7 @@ TEST_CASE("a tiered update is kept, on any stream and whichever thread releases 
   // More than the cache holds, so that some are in the scratch pad.
   storage::batch held = tiers.prefetch(from_to(0, 40)).value();
   {
-    const device::stream short_lived;
+    const cudart::stream short_lived;
     require_ok(tiers.train(executor_of(of_update, short_lived), held));
   }
   const auto release = [&] { held = {}; };
@@ -122,12 +122,12 @@ TEST_CASE("a batch keeps its rows for a lookup that is queued on any stream") {
   tiers.grow_buffers();
   storage::batch held = tiers.prefetch({10, 20}).value();
   {
-    const device::stream short_lived;
+    const cudart::stream short_lived;
     require_ok(tiers.look_up(executor_of(of_lookup, short_lived), held));
   }
   on_new_thread([&] { held = {}; });
   require_ok(tiers.churn());
-  device::require(cudaDeviceSynchronize());
+  cudart::require(cudaDeviceSynchronize());
   CHECK(on.read(tiers.out) == floats{30});
 }
 

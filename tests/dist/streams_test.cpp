@@ -18,14 +18,14 @@ TEST_CASE("pinned ids and steps are read after the stream has written them") {
   const shared_folder folder;
   ranks_rig rig = memory_and_store(row_format::fp16);
   const auto sharded = rig.make(link_of(world_ranks())).value();
-  const device::stream& queue = rig.on.device;
+  const cudart::stream& queue = rig.on.device;
   const rank_batch given{2, {{{7, 29}, {1, 1}, {}, floats(6)}, {{7, 29}, {1, 1}, {}, floats(8)}}};
   const floats expected = rig.look_up(sharded, given);
   const tensor_view<float, 2> gradient = rig.gradient_of(given);
-  const device::array ids(queue, longs{0, 0}, device::memory::pinned);
-  const device::array step(queue, std::vector<training_step>(1), device::memory::pinned);
-  const device::array new_ids(queue, given.features[0].ids);
-  const device::array new_steps(queue, std::vector<training_step>{{50}, {70}});
+  const cudart::array ids(queue, longs{0, 0}, cudart::memory::pinned);
+  const cudart::array step(queue, std::vector<training_step>(1), cudart::memory::pinned);
+  const cudart::array new_ids(queue, given.features[0].ids);
+  const cudart::array new_steps(queue, std::vector<training_step>{{50}, {70}});
 
   queue.queue_copy(ids.data(), new_ids.data(), 16);
   const feature_bags each{.indices = ids.span(), .length = 1};
@@ -49,7 +49,7 @@ TEST_CASE("the whole life of sharded tables leaves another thread's global captu
   const tensor_view<float, 2> out = rig.output_for(given);
   const tensor_view<float, 2> gradient = rig.gradient_of(given);
   const std::uint64_t transport = GENERATE(0U, 1U);
-  const device::stream other;
+  const cudart::stream other;
   std::promise<void> started;
   std::future<bool> stays_valid;
   {
@@ -85,7 +85,7 @@ TEST_CASE("calls inside a capture of the tables' stream are refused on all ranks
   require_ok(sharded.save(folder.path, sgd{}, step));
 
   const bool captures = world_rank() == world_ranks() - 1;
-  device::require(captures
+  cudart::require(captures
                       ? cudaStreamBeginCapture(rig.on.device.get(), cudaStreamCaptureModeGlobal)
                       : cudaSuccess);
   const std::array outcomes{sharded.send(input, 6).status(), sharded.lookup(sent, matrix),

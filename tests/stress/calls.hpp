@@ -44,7 +44,7 @@ class call {
   /// Waits for the call.
   [[nodiscard]] floats read(const tensor_view<float, 2>& out) const {
 #if defined(ROWPOOL_TEST_CUDA)
-    device::require(cudaStreamSynchronize(exec.stream()));
+    cudart::require(cudaStreamSynchronize(exec.stream()));
 #endif
     return on.read(std::span(out.data, static_cast<std::size_t>(out.size())));
   }

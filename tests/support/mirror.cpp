@@ -25,7 +25,7 @@ using detail::internals;
 /// Device copies of host arrays, each as aligned as its original.
 class copies {
  public:
-  [[nodiscard]] const device::stream& stream() const { return stream_; }
+  [[nodiscard]] const cudart::stream& stream() const { return stream_; }
 
   /// Of `count` items of `bytes` each.
   template <class T>
@@ -38,7 +38,7 @@ class copies {
     auto* start = const_cast<std::byte*>(reinterpret_cast<const std::byte*>(first)) - before;
     const auto size = static_cast<std::size_t>(std::abs(stride) * (count - 1) + bytes);
     const std::size_t skew = reinterpret_cast<std::uintptr_t>(start) % 16;
-    const device::array<std::byte> memory(static_cast<std::int64_t>(skew + size));
+    const cudart::array<std::byte> memory(static_cast<std::int64_t>(skew + size));
     stream_.copy(memory.data() + skew, start, size);
     entries_.push_back({{start, size}, memory, skew, use});
     return reinterpret_cast<T*>(memory.data() + skew + before);
@@ -94,12 +94,12 @@ class copies {
  private:
   struct entry {
     std::span<std::byte> original;
-    device::array<std::byte> memory;
+    cudart::array<std::byte> memory;
     std::size_t skew;
     access use;
   };
 
-  device::stream stream_;
+  cudart::stream stream_;
   std::vector<entry> entries_;
 };
 
@@ -118,7 +118,7 @@ struct mirrored_plan final : detail::plan_state {
 class pinned_layout {
  public:
   explicit pinned_layout(const vbe_part& given)
-      : storage_(vbe_storage_size(given.features(), given.ranks()), device::memory::pinned) {
+      : storage_(vbe_storage_size(given.features(), given.ranks()), cudart::memory::pinned) {
     std::vector<std::int64_t> widths;
     std::vector<std::int64_t> sizes;
     std::vector<std::int64_t> offsets;
@@ -140,7 +140,7 @@ class pinned_layout {
   vbe_part part;
 
  private:
-  device::array<std::int64_t> storage_;
+  cudart::array<std::int64_t> storage_;
 };
 
 status mirror_plan(detail::plan_job& job) {
@@ -171,7 +171,7 @@ status mirror_lookup(const detail::lookup_job& job, bool spreads) {
   most.indices = spreads ? most.indices : 0;
   const bool does_without = !spreads && !input.per_feature() && job.vbe == nullptr;
   const cuda::executor on_device = arrays.stream().executor();
-  const device::array<std::byte> workspace(
+  const cudart::array<std::byte> workspace(
       does_without ? 0 : rowpool::workspace_bytes(on_device, inner, most).value());
   const auto layout = job.vbe != nullptr ? std::make_unique<pinned_layout>(*job.vbe) : nullptr;
 

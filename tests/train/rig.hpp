@@ -22,7 +22,7 @@ namespace rowpool::test {
 class rig {
  public:
 #if defined(ROWPOOL_TEST_CUDA)
-  device::stream stream;
+  cudart::stream stream;
   cuda::executor exec = stream.executor();
 #else
   explicit rig(const cpu::executor& given) : exec(given) {}
@@ -33,7 +33,7 @@ class rig {
   template <class T>
   std::span<T> put(const std::vector<T>& values) {
 #if defined(ROWPOOL_TEST_CUDA)
-    const auto kept = std::make_shared<device::array<T>>(stream, values, device::memory::managed);
+    const auto kept = std::make_shared<cudart::array<T>>(stream, values, cudart::memory::managed);
 #else
     const auto kept = std::make_shared<std::vector<T>>(values);
 #endif

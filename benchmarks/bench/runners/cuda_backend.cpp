@@ -26,12 +26,12 @@ class cuda_backend final : public device_backend<cuda_device> {
 
   result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
                          double& seconds) const override {
-    const device::stream stream;
+    const cudart::stream stream;
     const cuda::executor exec = stream.executor();
     const table source = cuda::copy_to_device(exec, from).value();
     table encoded = table::zeros(exec, from.rows, from.width, layout).value();
     const mutable_table_view rows = encoded.mutable_view().with_remap(source.view().remap);
-    const device::array<fault_record> record(1);
+    const cudart::array<fault_record> record(1);
     seconds += stream.seconds([&] {
       quantize_into(exec, source.view(), rows, {record.data(), saturate}).throw_if_error();
     });

@@ -12,7 +12,6 @@
 namespace rowpool::cache::detail {
 
 using namespace rowpool::detail;
-using rowpool::detail::device;  // Hides any other `device` of an enclosing namespace.
 
 inline constexpr int ways_a_set = 32;
 

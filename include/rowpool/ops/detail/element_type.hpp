@@ -11,7 +11,6 @@
 namespace rowpool::ops::detail {
 
 using namespace rowpool::detail;
-using rowpool::detail::device;  // Hides any other `device` of an enclosing namespace.
 
 enum class number_kind : std::uint8_t { signed_integer, unsigned_integer, ieee_float, brain_float };
 
