@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include <rowpool/backend/executors.hpp>
+#include <rowpool/core/detail/tasks.hpp>
 
 #include "src/harness/named_ops.hpp"
 

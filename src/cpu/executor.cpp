@@ -80,11 +80,14 @@ result<isa> choose_set(std::optional<isa> held) {
 }
 
 status run_job(const cpu::executor& exec, const detail::job_ref& job) {
-  if (auto* update = job.as<detail::train::backward_job>();
-      update != nullptr && update->optimizer.built_in >= 0) {
-    update->optimizer.kernels = detail::simd::built_in_kernels(update->optimizer.built_in);
-  }
-  return job.visit([&](auto& each) { return run_on_host(exec, each); });
+  return job.visit([&]<class Job>(Job& each) {
+    if constexpr (std::is_same_v<Job, detail::train::backward_job>) {
+      if (each.optimizer.built_in >= 0) {
+        each.optimizer.kernels = detail::simd::built_in_kernels(each.optimizer.built_in);
+      }
+    }
+    return run_on_host(exec, each);
+  });
 }
 
 /// Before the constructors of the program's own static objects.

@@ -47,7 +47,7 @@ result<std::shared_ptr<T>> make_shared_handle(std::string_view action, const Cre
 
 template <class Allocate, class Release>
 result<shared_bytes> make_memory(std::string_view verb, std::size_t bytes, const Allocate& allocate,
-                                 Release release) {
+                                 const Release& release) {
   const auto create = [&](std::byte** memory) {
     // At least a byte, so that an empty table has an address like any other.
     return allocate(reinterpret_cast<void**>(memory), std::max<std::size_t>(bytes, 1));
@@ -106,14 +106,14 @@ status check_not_inherited(const fork_detector& made, std::string_view what) {
 
 result<shared_bytes> allocate_on_device(std::size_t bytes) {
   const auto allocate = [](void** memory, std::size_t size) { return cudaMalloc(memory, size); };
-  return make_memory("allocate", bytes, allocate, cudaFree);
+  return make_memory("allocate", bytes, allocate, &cudaFree);
 }
 
 result<shared_bytes> allocate_pinned(std::size_t bytes) {
   const auto allocate = [](void** memory, std::size_t size) {
     return cudaHostAlloc(memory, size, cudaHostAllocPortable);
   };
-  return make_memory("pin", bytes, allocate, cudaFreeHost);
+  return make_memory("pin", bytes, allocate, &cudaFreeHost);
 }
 
 result<shared_stream> make_stream() {

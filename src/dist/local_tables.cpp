@@ -146,7 +146,7 @@ result<local_tables> local_tables::make(const topology& all, int rank, const loc
 void local_tables::bind_origins(const topology& all) const {
   for (const own_shard& each : shards) {
     if (const auto origin = new_origin(all, *this, each)) {
-      store_access::set_origin(*store, each.table, *origin);
+      store_access::set_origin(*store, each.table, origin);
     }
   }
 }

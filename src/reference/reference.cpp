@@ -27,7 +27,7 @@ struct float_format {
   [[nodiscard]] double decode(std::uint32_t code) const {
     const std::uint32_t mantissa = code % (1U << mantissa_bits);
     const std::uint32_t exponent = (code >> mantissa_bits) % (1U << exponent_bits);
-    const double sign = (code >> (bits() - 1)) != 0 ? -1 : 1;
+    const double sign = ((code >> mantissa_bits) >> exponent_bits) != 0 ? -1 : 1;
     if (exponent + 1 == 1U << exponent_bits) {
       if (top == ieee) {
         return mantissa == 0 ? sign * infinity : not_a_number;

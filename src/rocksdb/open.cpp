@@ -54,7 +54,8 @@ status check_newer(const Options& chosen) {
 status check_settings(const rocksdb::Options& chosen) {
   const auto* blocks = chosen.table_factory->GetOptions<rocksdb::BlockBasedTableOptions>();
   ROWPOOL_TRY(require(blocks != nullptr, "table_factory", hides_damage));
-  ROWPOOL_TRY(require(blocks->checksum != rocksdb::kNoChecksum, "checksum", hides_damage));
+  ROWPOOL_TRY(require(blocks != nullptr && blocks->checksum != rocksdb::kNoChecksum, "checksum",
+                      hides_damage));
   ROWPOOL_TRY(require(chosen.paranoid_checks, "paranoid_checks", hides_damage));
   ROWPOOL_TRY(require(chosen.max_manifest_file_size == 1, "max_manifest_file_size", hides_damage));
   ROWPOOL_TRY(require(!chosen.best_efforts_recovery, "best_efforts_recovery", loses_rows));

@@ -17,7 +17,7 @@ class choices {
  public:
   explicit choices(std::string_view bytes) : rest_(bytes) {}
 
-  std::int64_t below(std::int64_t limit) { return allocate<std::uint8_t>() % limit; }
+  std::int64_t below(std::int64_t limit) { return take<std::uint8_t>() % limit; }
 
   /// Mostly small, and sometimes anything. The arrays have no room beyond their last value.
   index_span numbers(std::int64_t count, bool rising) {
@@ -26,7 +26,7 @@ class choices {
     for (std::int64_t& each : values) {
       const std::int64_t small = below(256);
       last = small % 16 + (rising ? last : -1);
-      each = small >= 248 ? allocate<std::int64_t>() : small >= 240 ? 20 * last : last;
+      each = small >= 248 ? take<std::int64_t>() : small >= 240 ? 20 * last : last;
     }
     if (below(2) == 0) {
       return wide_.emplace_back(std::move(values));

@@ -52,7 +52,7 @@ class live_plan {
   }
 
   /// Whether no lookup can still be reading a table that was swapped out, so that it may be freed.
-  ROWPOOL_COMPILED result<bool> is_settled(const any_executor& exec) const;
+  [[nodiscard]] ROWPOOL_COMPILED result<bool> is_settled(const any_executor& exec) const;
 
   /// Waits until no lookup can still be reading a table that was swapped out.
   ROWPOOL_COMPILED status settle(const any_executor& exec) const;

@@ -117,7 +117,7 @@ class ROWPOOL_API tiered_tables {
 
   /// Makes stale ids unseen, except those of held batches, and returns how many. It reads the whole
   /// table.
-  result<std::int64_t> evict(int table, const eviction& stale) const;
+  [[nodiscard]] result<std::int64_t> evict(int table, const eviction& stale) const;
 
   /// Waits for updates and reads in progress, writes every changed row, and commits the store with
   /// the step. Held batches stay valid.

@@ -38,7 +38,7 @@ class ROWPOOL_API file {
   [[nodiscard]] std::int64_t alignment() const { return alignment_; }
 
   /// Reads until `to` is full or the file ends, and returns how many bytes that was.
-  result<std::size_t> read_some(std::span<std::byte> to, std::int64_t offset) const;
+  [[nodiscard]] result<std::size_t> read_some(std::span<std::byte> to, std::int64_t offset) const;
   /// Fills `to`, and fails with `bad_file` if the file ends first.
   status read(std::span<std::byte> to, std::int64_t offset) const;
   [[nodiscard]] result<std::int64_t> size() const;

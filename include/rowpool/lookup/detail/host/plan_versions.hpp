@@ -17,6 +17,7 @@ namespace rowpool::detail::host {
 
 class plan_versions final : public live_versions {
  public:
+  // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the count has a cache line to itself.
   struct version {
     const prepared_plan* plan = nullptr;
     const row_patch* patches = nullptr;  ///< For each table, or null if none has one.
