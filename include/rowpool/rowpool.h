@@ -191,14 +191,14 @@ ROWPOOL_C_API rowpool_status rowpool_copy_to_host(const rowpool_executor* execut
                                                   const rowpool_table_view* from,
                                                   rowpool_table** table);
 
-/* Reads the table called `name` from a safetensors file into host memory. It refuses a table that
- * is stored with a list of ids, as in a virtual table's snapshot. */
+/* Reads the table called `name` from a safetensors file into host memory. If it is stored with a
+ * list of ids, as in a virtual table's snapshot, it gets a hash remapping of those ids. */
 ROWPOOL_C_API rowpool_status rowpool_table_open(const char* path, const char* name,
                                                 rowpool_table** table);
 
 /* Maps the table called `name` from a safetensors file, which may be larger than memory. The rows
- * are read-only, and nothing may write into the file while it is mapped. It refuses the tables that
- * rowpool_table_open refuses. */
+ * are read-only, and nothing may write into the file while it is mapped. It refuses a table that
+ * is stored with a list of ids. */
 ROWPOOL_C_API rowpool_status rowpool_table_map(const char* path, const char* name,
                                                rowpool_table** table);
 

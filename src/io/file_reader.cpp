@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include <rowpool/backend/executors.hpp>
@@ -29,31 +30,48 @@ status read_column(const file_reader& reader, const file_reader::column& from, s
   return {};
 }
 
-result<table> copy_of(const file_reader& reader, const table_view& from) {
-  const auto parts = table_with_remap::measure(from, from.layout, {});
+/// With `maps_ids`, the copy has room for a hash remapping of all its rows.
+result<table> copy_of(const file_reader& reader, const table_view& from, bool maps_ids) {
+  const index_span slots(static_cast<const std::int64_t*>(nullptr), remap_hash_size(from.rows));
+  const table_view like = maps_ids ? from.with_remap(remap_by_hash(slots, int64_max)) : from;
+  const auto parts = table_with_remap::measure(like, from.layout, {});
   ROWPOOL_TRY(parts.status());
   ROWPOOL_TRY(check_fits_in_memory(parts->bytes()));
-  auto made = zeros_like(device_of(portable::executor()), from, from.layout, {});
+  auto made = zeros_like(device_of(portable::executor()), like, from.layout, {});
   ROWPOOL_TRY(made.status());
-  ROWPOOL_TRY(reader.read_table(from, made->mutable_view()));
+  const mutable_table_view to = made->mutable_view();
+  ROWPOOL_TRY(reader.read_table(from, maps_ids ? to.with_remap({}) : to));
   return made;
 }
 
-result<stored_rows> load(const std::filesystem::path& path, std::string_view name, bool takes_ids) {
+status fill_remapping(const stored_rows& loaded) {
+  std::vector<std::int64_t> rows(loaded.ids.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  const index_span slots = loaded.rows.view().remap.entries;
+  const status filled = rowpool::fill_remap_hash(
+      std::span(static_cast<std::int64_t*>(const_cast<void*>(slots.data())), to_size(slots.size())),
+      rows, loaded.ids);
+  return filled ? status{} : malformed("its list of ids: ", filled.message());
+}
+
+/// With `by_id`, a list of ids also becomes the table's remapping.
+result<stored_rows> load(const std::filesystem::path& path, std::string_view name, bool by_id) {
   const auto reader = file_reader::open(path);
   ROWPOOL_TRY(reader.status());
-  const auto from =
-      takes_ids ? view_stored_rows(reader->file(), name) : view_table(reader->file(), name);
+  const auto from = view_stored_rows(reader->file(), name);
   ROWPOOL_TRY(from.status());
-  auto copy = copy_of(*reader, *from);
+  const tensor* ids = find_ids(reader->file(), name);
+  auto copy = copy_of(*reader, *from, by_id && ids != nullptr);
   ROWPOOL_TRY(
       about(suggest_mapping(copy.status(), "safetensors_file::map, or rowpool_table_map in C,"),
             path.string()));
   stored_rows made{std::move(*copy), {}};
-  if (const tensor* ids = find_ids(reader->file(), name)) {
+  if (ids != nullptr) {
     made.ids.resize(to_size(from->rows));
     ROWPOOL_TRY(about(reader->read(ids->bytes.data(), std::as_writable_bytes(std::span(made.ids))),
                       path.string()));
+    ROWPOOL_TRY(
+        about(by_id ? fill_remapping(made) : status{}, path.string(), ": table '", name, "'"));
   }
   return made;
 }
@@ -101,13 +119,13 @@ status file_reader::read_table(const table_view& from, const mutable_table_view&
 }
 
 result<table> load_table(const std::filesystem::path& path, std::string_view name) {
-  auto loaded = catch_out_of_memory(path.native(), [&] { return load(path, name, false); });
+  auto loaded = catch_out_of_memory(path.native(), [&] { return load(path, name, true); });
   ROWPOOL_TRY(loaded.status());
   return std::move(loaded->rows);
 }
 
 result<stored_rows> load_stored_rows(const std::filesystem::path& path, std::string_view name) {
-  return catch_out_of_memory(path.native(), [&] { return load(path, name, true); });
+  return catch_out_of_memory(path.native(), [&] { return load(path, name, false); });
 }
 
 }  // namespace rowpool::io

@@ -234,9 +234,10 @@ result<table_view> view_stored_rows(const safetensors_file& file, std::string_vi
 result<table_view> view_table(const safetensors_file& file, std::string_view name) {
   auto table = view_stored_rows(file, name);
   if (table && find_ids(file, name) != nullptr) {
-    return invalid(file.path().string(), ": table '", name, "' lists the id of each row in '", name,
-                   ".ids', which a lookup would ignore; view_stored_rows, or "
-                   "rowpool_table_open_stored in C, gives the rows in that order");
+    return invalid(
+        file.path().string(), ": table '", name, "' lists the id of each row in '", name,
+        ".ids', which a lookup in place would ignore; load_table, or rowpool_table_open in C, "
+        "maps the ids, and view_stored_rows gives the rows in that order");
   }
   return table;
 }

@@ -132,8 +132,11 @@ static void test_snapshot(const rowpool_snapshot* held) {
   CHECK_OK(rowpool_stored_tensor_get(weights, &big, 1, &parts[0]));
   CHECK_OK(rowpool_stored_tensor_narrow(state, 0, 1, &parts[1]));
   const int64_t* ids = NULL;
-  CHECK_ERROR(rowpool_table_open("c_storage_test.safetensors", "w", &parts[2]),
-              ROWPOOL_INVALID_ARGUMENT, "w.ids");
+  rowpool_table_view by_id = {.struct_size = sizeof by_id};
+  CHECK_OK(rowpool_table_open("c_storage_test.safetensors", "w", &parts[2]));
+  CHECK(rowpool_table_get_view(parts[2], &by_id) == ROWPOOL_OK &&
+        by_id.remap_kind == ROWPOOL_REMAP_HASH);
+  rowpool_table_destroy(parts[2]);
   CHECK_ERROR(rowpool_table_map("c_storage_test.safetensors", "w", &parts[2]),
               ROWPOOL_INVALID_ARGUMENT, "w.ids");
   CHECK_OK(rowpool_table_open_stored("c_storage_test.safetensors", "w", &parts[2], &ids));

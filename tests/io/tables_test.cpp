@@ -30,11 +30,11 @@ TEST_CASE("every layout comes back with its bytes, without its padding") {
   }
 }
 
-TEST_CASE("rows with a list of ids are given only to a caller who asks for stored rows") {
+TEST_CASE("rows with a list of ids are never looked up by their positions") {
   const scratch folder;
   const std::string path = folder / "t";
   const floats values{1, 2, 3};
-  const longs ids{1, 2, 3};
+  longs ids{1, std::int64_t{1} << 60, 3};
   const auto save = [&](std::int64_t listed) {
     require_ok(io::save_tensors(
         path,
@@ -48,12 +48,21 @@ TEST_CASE("rows with a list of ids are given only to a caller who asks for store
   };
   const auto file = save(3);
   check_invalid(io::view_table(file, "w").status(), {path, "'w.ids'", "view_stored_rows"});
-  check_invalid(io::load_table(path, "w").status(), {"'w.ids'"});
+  const table by_id = io::load_table(path, "w").value();
+  const longs wanted{3, 1, ids[1], 0};
+  floats found(4, -1);
+  require_ok(sequence_lookup(cpu::executor(), make_plan(cpu::executor(), {by_id.view()}).value(),
+                             bags{wanted, named(longs{0, 4})}, view(found.data(), 4, 1)));
+  CHECK(found == floats{3, 1, 2, 0});
   check_error(io::open_model(cpu::executor(), path).status(), errc::bad_file, {"'w.ids'"});
   CHECK(decoded(io::view_stored_rows(file, "w").value()) == values);
   const io::stored_rows loaded = io::load_stored_rows(path, "w").value();
   CHECK(decoded(loaded.rows.view()) == values);
   CHECK(loaded.ids == ids);
+
+  ids[0] = -5;
+  save(3);
+  check_error(io::load_table(path, "w").status(), errc::bad_file, {path, "id -5"});
 
   const auto cut = save(2);
   check_error(io::view_stored_rows(cut, "w").status(), errc::bad_file, {"'w.ids'", "3 rows"});

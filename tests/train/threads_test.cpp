@@ -20,7 +20,7 @@ class counting final : public cpu::scheduler {
 TEST_CASE("training has the same bits with any scheduler") {
   cpu::thread_pool pool(3);
   counting many;
-  for (std::uint64_t seed = 0; seed < seeds_of(8); ++seed) {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
     CAPTURE(seed);
     const auto trained = [&](const cpu::executor& exec) {
       rig on(exec);
