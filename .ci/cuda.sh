@@ -43,10 +43,10 @@ step_interpreted() {
 # flags of the step `tests`, so that ccache has the kernels. The grid's times mean nothing here.
 step_gpu_check() {
   interprets || { skip "it needs nvcc and ptxsim, and no GPU" && return; }
-  local architecture=80 tests='^cuda_(lookup|calls|cache|ops)$' settings
+  local architecture=80-virtual tests='^cuda_(lookup|calls|cache|ops)$' settings
   if is_full; then architecture=75 tests=.; fi
   (
-    export CUDAARCHS=$architecture PTXSIM_ARCH=$architecture ROWPOOL_CUDA_TEST_LAUNCHER=$interpreter
+    export CUDAARCHS=$architecture PTXSIM_ARCH=${architecture%-*} ROWPOOL_CUDA_TEST_LAUNCHER=$interpreter
     mapfile -t settings < <(cuda_settings)
     cmake -S tests/gpu_check -B build/gpu-check -G Ninja -DROWPOOL_WERROR=ON "${settings[@]}"
     ROWPOOL_GPU_CHECK_TESTS=$tests ./build.sh gpu-check --batch 32 --mebibytes 1 --iterations 1 |

@@ -20,7 +20,8 @@ has_gpu() { nvidia-smi -L &>/dev/null || [[ -e /dev/nvidiactl ]]; }
 # Prints the CMake options of a CUDA build for this machine alone, one on each line. The runtime is
 # shared so that a launcher can stand in for it.
 cuda_settings() {
-  local architecture=80
+  # Without a GPU, PTX is enough, and spares the build its assembler.
+  local architecture=80-virtual
   ! has_gpu || architecture=native
   printf -- '-D%s\n' "CMAKE_CUDA_ARCHITECTURES=${CUDAARCHS:-$architecture}" \
     CMAKE_CUDA_RUNTIME_LIBRARY=Shared "ROWPOOL_CUDA_TEST_LAUNCHER=${ROWPOOL_CUDA_TEST_LAUNCHER:-}"

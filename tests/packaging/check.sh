@@ -10,7 +10,7 @@ full=${2:-}
 work=$(mktemp -d)
 # Builds that lie beside the first and have its flags find most of their objects in a ccache.
 beside=$(cd "$static_build" && pwd)-$$
-same_flags=(-DCMAKE_CUDA_ARCHITECTURES=80 -DROWPOOL_WERROR=ON)
+same_flags=(-DCMAKE_CUDA_ARCHITECTURES=80-virtual -DROWPOOL_WERROR=ON)
 cuda_headers=${CUDA_HOME:-/usr/local/cuda}/include
 trap 'rm -rf "$work" "$beside"-*' EXIT
 
@@ -120,6 +120,7 @@ rm -r "$beside-shared"
 for kind in static shared; do
   build "$root/examples/find_package" "$work/$kind-example" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the example runs against a moved $kind install" looks_up "$work/$kind-example"
+  expect "it compiles no kernel of its own" lists_none -F detail::host:: nm -C "$work/$kind-example"/CMakeFiles/*/quickstart.cpp.o
   consume "$kind-components" "rocksdb;storage;workload;dist;cpu;io;c" -DCMAKE_PREFIX_PATH="$work/$kind"
   expect "the $kind rowpool-bench runs" quietly "$work/$kind/bin/rowpool-bench" lookup --rows 99
   expect "the $kind C library exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c.so

@@ -6,7 +6,6 @@
 // Back ends switch over these lists, so one that lacks an entry does not compile.
 
 #include <type_traits>
-#include <utility>
 
 #include <rowpool/core/detail/type_list.hpp>
 #include <rowpool/core/status.hpp>
@@ -86,13 +85,9 @@ class work_ref {
   /// Returns `body(work)`, with the work's own type.
   template <class Body>
   status visit(const Body& body) const {
-    status outcome;
-    List::with_type(number_, [&]<class Work>(std::type_identity<Work> /*type*/) {
-      // Swapped, since nvcc takes the result of an assignment for a discarded status.
-      status own = body(*static_cast<Work*>(work_));
-      std::swap(outcome, own);
+    return List::with_type(number_, [&]<class Work>(std::type_identity<Work> /*type*/) -> status {
+      return body(*static_cast<Work*>(work_));
     });
-    return outcome;
   }
 
   status run_on_host(const cpu::executor& exec, fault_record* record) const {

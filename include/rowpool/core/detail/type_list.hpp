@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <type_traits>
 
 namespace rowpool::detail {
@@ -14,16 +15,22 @@ struct type_list {
     return ((std::is_same_v<One, Each> || (++number, false)) || ...) ? number : -1;
   }
 
-  /// Calls `body(std::type_identity<T>())` with the type that has `number`. Returns whether any
-  /// has.
+  /// Returns `body(std::type_identity<T>())`, for the type T that has `number`. Unchecked.
   template <class Body>
-  static bool with_type(int number, const Body& body) {
-    return ((number-- == 0 && (body(std::type_identity<Each>()), true)) || ...);
+  static auto with_type(int number, const Body& body) {
+    static constexpr std::array cases = {&call<Each, Body>...};
+    return cases.data()[number](body);
   }
 
   template <class... More>
   type_list<Each..., More...> operator+(type_list<More...> /*more*/) const {
     return {};
+  }
+
+ private:
+  template <class One, class Body>
+  static auto call(const Body& body) {
+    return body(std::type_identity<One>());
   }
 };
 

@@ -63,8 +63,12 @@ struct optimizer_list : type_list<Each...> {
   /// Calls `body` with the defaults of optimizer `number`. Returns whether there is one.
   template <class Body>
   static bool with(int number, const Body& body) {
-    return optimizer_list::with_type(
-        number, [&]<class One>(std::type_identity<One> /*type*/) { body(One{}); });
+    const bool listed = number >= 0 && number < std::ssize(names);
+    if (listed) {
+      optimizer_list::with_type(number,
+                                [&]<class One>(std::type_identity<One> /*type*/) { body(One{}); });
+    }
+    return listed;
   }
 };
 
