@@ -6,3 +6,4 @@
 #include <rowpool/io/requests.hpp>
 #include <rowpool/io/safetensors.hpp>
 #include <rowpool/io/tables.hpp>
+#include <rowpool/rowpool.hpp>

@@ -3,3 +3,4 @@
 
 #include <rowpool/lookup/live_changes.hpp>
 #include <rowpool/lookup/live_plan.hpp>
+#include <rowpool/rowpool.hpp>

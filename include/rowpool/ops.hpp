@@ -2,6 +2,8 @@
 
 // The operators around a lookup, on any executor. docs/operators.md has what they have in common.
 
+#include <rowpool/backend/executors.hpp>
+#include <rowpool/formats/table_view.hpp>
 #include <rowpool/ops/bucketize.hpp>
 #include <rowpool/ops/devices.hpp>
 #include <rowpool/ops/expand.hpp>

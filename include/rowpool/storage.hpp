@@ -2,6 +2,8 @@
 
 // Tables larger than memory. Needs the CMake target rowpool::storage.
 
+#include <rowpool/cache.hpp>
+#include <rowpool/rowpool.hpp>
 #include <rowpool/storage/file_store.hpp>
 #include <rowpool/storage/snapshot.hpp>
 #include <rowpool/storage/tiered.hpp>

@@ -12,6 +12,7 @@
 
 #include <rowpool/io/tables.hpp>
 #include <rowpool/lookup/live_plan.hpp>
+#include <rowpool/lookup/lookup.hpp>
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/tables/quantize.hpp>
 

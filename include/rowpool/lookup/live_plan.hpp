@@ -21,7 +21,8 @@ struct state;
 /// wait, and each sees all of a change or none of it.
 ///
 /// Copies share it. Any thread may change it, and changes take turns. One that is refused changes
-/// nothing. On CUDA they wait for the executor's stream, which is best one of their own.
+/// nothing. On CUDA a change waits for the executor's stream, so give changes a stream of their
+/// own.
 ///
 /// A child of `fork` has its own copy of a plan on the CPU. It can look rows up, and can change
 /// them unless a change was under way during the fork.
