@@ -56,10 +56,10 @@ status gpu::queue_job(cudaStream_t stream, plan_job& job) {
   auto memory = gpu::allocate_on_device(bytes);
   ROWPOOL_TRY(memory.status());
   made->device_features = std::move(*memory);
-  ROWPOOL_TRY(
-      gpu::copy_and_wait(stream, made->device_features.get(), made->features.data(), bytes));
+  const device_for<cuda::executor> on{cuda::executor(stream)};
+  ROWPOOL_TRY(on.copy_and_wait(made->device_features.get(), made->features.data(), bytes));
   job.made = made;
-  return job.is_live ? make_live(device_of(cuda::executor(stream)), *made) : status{};
+  return job.is_live ? make_live(on, *made) : status{};
 }
 
 }  // namespace rowpool::detail

@@ -179,16 +179,6 @@ status reach::check_reach(std::string_view name, const void* pointer) const {
                        "cudaHostGetDevicePointer()");
 }
 
-status copy_and_wait(cudaStream_t stream, void* to, const void* from, std::size_t bytes) {
-  // A copy with pageable memory may itself wait.
-  const relaxed_capture relaxed;
-  if (bytes > 0) {
-    ROWPOOL_TRY(
-        checked(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy memory"));
-  }
-  return wait_for(stream);
-}
-
 }  // namespace detail::gpu
 
 result<cuda::device_info> cuda::current_device() {

@@ -92,7 +92,4 @@ status clear(cudaStream_t stream, T* first, std::size_t count = 1, int byte = 0)
              : checked(cudaMemsetAsync(first, byte, count * sizeof(T), stream), "clear memory");
 }
 
-/// Copies in either direction, and waits.
-status copy_and_wait(cudaStream_t stream, void* to, const void* from, std::size_t bytes);
-
 }  // namespace rowpool::detail::gpu

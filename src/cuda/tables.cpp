@@ -9,14 +9,12 @@
 #include <rowpool/tables/detail/table_memory.hpp>
 #include <rowpool/tables/quantize.hpp>
 
-#include "src/cuda/runtime.hpp"
-
 namespace rowpool {
 namespace detail::gpu {
 namespace {
 
 /// Repacks a slice at a time where the table is, so that any layout crosses in plain copies.
-status copy_rows(const device& source, cudaStream_t stream, const table_view& from,
+status copy_rows(const device& source, const device& gpu, const table_view& from,
                  const mutable_table_view& to, const table_options& options) {
   constexpr std::int64_t slice_bytes = 32 << 20;
   const std::int64_t slice_rows =
@@ -27,25 +25,26 @@ status copy_rows(const device& source, cudaStream_t stream, const table_view& fr
     const std::int64_t count = std::min(slice_rows, from.rows - first);
     const mutable_table_view slice = packed->mutable_view().slice(0, count);
     ROWPOOL_TRY(quantize_into(source, from.slice(first, count), slice));
-    ROWPOOL_TRY(copy_and_wait(stream, to.row(first), slice.data,
-                              static_cast<std::size_t>(count * to.row_stride)));
+    ROWPOOL_TRY(gpu.copy_and_wait(to.row(first), slice.data,
+                                  static_cast<std::size_t>(count * to.row_stride)));
     if (to.scales != nullptr) {
-      ROWPOOL_TRY(copy_and_wait(stream, to.scale(first), slice.scales,
-                                static_cast<std::size_t>(count * to.scale_stride)));
+      ROWPOOL_TRY(gpu.copy_and_wait(to.scale(first), slice.scales,
+                                    static_cast<std::size_t>(count * to.scale_stride)));
     }
   }
   return {};
 }
 
-result<table> copy_table(const device& source, const device& destination, cudaStream_t stream,
-                         const table_view& from, const table_options& options) {
+result<table> copy_table(const device& source, const device& destination, const table_view& from,
+                         const table_options& options) {
+  const device& gpu = source.is_host() ? destination : source;
   result<table> made = zeros_like(destination, from, from.layout, options);
   ROWPOOL_TRY(made.status());
   const mutable_table_view to = made->mutable_view();
-  ROWPOOL_TRY(copy_rows(source, stream, from, to, options));
+  ROWPOOL_TRY(copy_rows(source, gpu, from, to, options));
   const index_span entries = to.remap.entries;
-  ROWPOOL_TRY(copy_and_wait(stream, const_cast<void*>(entries.data()), from.remap.entries.data(),
-                            to_size(entries.size() * entries.element_bytes())));
+  ROWPOOL_TRY(gpu.copy_and_wait(const_cast<void*>(entries.data()), from.remap.entries.data(),
+                                to_size(entries.size() * entries.element_bytes())));
   return made;
 }
 
@@ -59,14 +58,14 @@ result<table> cuda::copy_to_device(const executor& exec, const table_view& from,
     ROWPOOL_TRY(detail::device_of(exec).check_on_host("the source", array));
   }
   return detail::gpu::copy_table(detail::device_of(portable::executor()), detail::device_of(exec),
-                                 exec.stream(), from, options);
+                                 from, options);
 }
 
 result<table> cuda::copy_to_host(const executor& exec, const table_view& from,
                                  const table_options& options) {
   ROWPOOL_TRY(detail::about(detail::check_table(from), "the source"));
   return detail::gpu::copy_table(detail::device_of(exec), detail::device_of(portable::executor()),
-                                 exec.stream(), from, options);
+                                 from, options);
 }
 
 }  // namespace rowpool

@@ -102,14 +102,14 @@ status queue_backward(const prepared_plan& plan, const train::backward_call& cal
 }
 
 status wait_for_verdict(const train::backward_call& call, const fault_record* record,
-                        cudaStream_t stream) {
+                        const device& on) {
   train::progress state{};
-  ROWPOOL_TRY(copy_and_wait(stream, &state, call.all.progress, sizeof state));
+  ROWPOOL_TRY(on.copy_and_wait(&state, call.all.progress, sizeof state));
   if (state.proceeds) {
     return {};
   }
   fault_record found;
-  ROWPOOL_TRY(copy_and_wait(stream, &found, record, sizeof found));
+  ROWPOOL_TRY(on.copy_and_wait(&found, record, sizeof found));
   const status refusal = found.to_status();
   return refusal ? invalid("the grouping failed, and its fault record has been used again")
                  : refusal;
@@ -194,7 +194,8 @@ status queue_job(cudaStream_t stream, const train::backward_job& job) {
                                                : optimizer.kernels.general;
   const status queued = queue_backward(plan, call, job.record, kernel, optimizer.settings, stream);
   ROWPOOL_TRY(keep_slots(plan, stream, queued));
-  return call.waits ? wait_for_verdict(call, job.record, stream) : status{};
+  return call.waits ? wait_for_verdict(call, job.record, device_of(cuda::executor(stream)))
+                    : status{};
 }
 
 }  // namespace rowpool::detail::gpu
