@@ -15,7 +15,8 @@ usage: ./build.sh [--yes] COMMAND
 
   run [ARGS]       build rowpool-bench and run `rowpool-bench lookup ARGS`
   test [ARGS]      build the libraries, programs and tests, and run `ctest ARGS`
-  compare SUITE    race FBGEMM at lookup, train or ops [--data DIR]
+  compare kernels  race FBGEMM's C++ kernels [--tune]
+  compare SUITE    race its Python modules at lookup, train or ops [--data DIR]
   compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
                    these take [--only REGEX] [--json FILE] [--chart FILE.svg]
   compare dist     race two MPI ranks against one [--rows N] [--wire FORMAT] [--json FILE]
@@ -65,6 +66,17 @@ race_dist() {
   "$root/cmake/local_ranks.sh" 2 "$build/bin/rowpool-dist-bench" "$@"
 }
 
+# race_kernels [ARGS]
+race_kernels() {
+  install_packages "${build_packages[@]}"
+  local peer packages
+  peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
+  packages=$("$peer/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+  configure -DROWPOOL_BUILD_BENCHMARKS=ON -DROWPOOL_PEER_PACKAGES="$packages"
+  compile rowpool-kernel-race
+  "$build/benchmarks/rowpool-kernel-race" "$@"
+}
+
 # race_fbgemm SUITE [ARGS]
 race_fbgemm() {
   install_packages "${build_packages[@]}"
@@ -77,7 +89,8 @@ race_fbgemm() {
 }
 
 compare() {
-  [[ ${1:-} =~ ^(lookup|train|ops|ssd|dist)$ ]] || fail "compare needs a suite: lookup, train, ops, ssd or dist"
+  [[ ${1:-} =~ ^(kernels|lookup|train|ops|ssd|dist)$ ]] ||
+    fail "compare needs a suite: kernels, lookup, train, ops, ssd or dist"
   local suite=$1 results=$build/compare-$1.json chart=$build/compare-$1.svg json="" flags=()
   shift
   while (($#)); do
@@ -94,7 +107,7 @@ compare() {
   mkdir -p "$build"
   [[ -w $(dirname "$chart") && -w $(dirname "${json:-$results}") ]] || fail "cannot write $chart or $json"
   flags+=(--json "$results")
-  if [[ $suite =~ ssd|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
+  if [[ $suite =~ kernels|ssd|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
   [[ -z $json || $json -ef $results ]] || cat "$results" >"$json"
   python3 -B "$root/benchmarks/compare/chart.py" "$results" "$chart"
   say "drew $chart"

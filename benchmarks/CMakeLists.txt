@@ -73,6 +73,27 @@ set_target_properties(rowpool-bench PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 # The comparison scripts load it beside the C ABI.
 add_library(rowpool_floor MODULE $<TARGET_OBJECTS:rowpool_floor_loop>)
 
+add_library(rowpool_race_cases STATIC common/race_cases.cpp)
+target_link_libraries(rowpool_race_cases PUBLIC rowpool_flag_parser PRIVATE nlohmann_json::nlohmann_json)
+rowpool_own_target(rowpool_race_cases)
+rowpool_optimize(rowpool_race_cases -O0)
+
+add_library(rowpool_kernel_race OBJECT compare/kernels/fbgemm.cpp compare/kernels/floor.cpp compare/kernels/main.cpp
+                                       compare/kernels/race.cpp compare/kernels/traffic.cpp)
+target_link_libraries(rowpool_kernel_race PUBLIC rowpool::cpu rowpool_harness rowpool_race_cases)
+rowpool_own_target(rowpool_kernel_race)
+rowpool_race_targets(rowpool_race_cases rowpool_kernel_race)
+
+set(ROWPOOL_PEER_PACKAGES "" CACHE PATH "The site-packages folder with FBGEMM and PyTorch, for the kernel race")
+if(ROWPOOL_PEER_PACKAGES AND EXISTS ${ROWPOOL_PEER_PACKAGES}/fbgemm_gpu/fbgemm.so)
+  add_executable(rowpool-kernel-race)
+  # PyTorch holds two copies of cpuinfo. Unless libtorch comes first, FBGEMM binds to one that sees no AVX2.
+  target_link_libraries(rowpool-kernel-race PRIVATE rowpool_kernel_race rowpool_floor_loop -Wl,--no-as-needed
+    ${ROWPOOL_PEER_PACKAGES}/torch/lib/libtorch.so ${ROWPOOL_PEER_PACKAGES}/torch/lib/libtorch_cpu.so
+    ${ROWPOOL_PEER_PACKAGES}/torch/lib/libc10.so ${ROWPOOL_PEER_PACKAGES}/fbgemm_gpu/fbgemm.so)
+  rowpool_race_targets(rowpool-kernel-race)
+endif()
+
 if(TARGET rowpool::rocksdb)
   add_library(rowpool_ssd_timed OBJECT compare/ssd/store_races.cpp compare/ssd/cached_race.cpp
                                        compare/ssd/rocksdb_peer.cpp)
@@ -82,7 +103,7 @@ if(TARGET rowpool::rocksdb)
 
   # JSON and regular expressions, outside the timed calls.
   add_executable(rowpool-ssd-race compare/ssd/race.cpp compare/ssd/fio.cpp)
-  target_link_libraries(rowpool-ssd-race PRIVATE rowpool_ssd_timed rowpool_flag_parser nlohmann_json::nlohmann_json)
+  target_link_libraries(rowpool-ssd-race PRIVATE rowpool_ssd_timed rowpool_race_cases nlohmann_json::nlohmann_json)
   rowpool_own_target(rowpool-ssd-race)
   rowpool_optimize(rowpool-ssd-race -O0)
   rowpool_race_targets(rowpool_ssd_timed rowpool-ssd-race)

@@ -1,4 +1,4 @@
-"""Drives floor.cpp: a loop that only touches each cache line of each row."""
+"""Drives floor_loop.cpp: a loop that only touches each cache line of each row."""
 
 import ctypes as c
 import functools
@@ -21,13 +21,26 @@ class _Table(c.Structure):
         ("row_bytes", c.c_size_t),
         ("indices", c.c_void_p),
         ("count", c.c_int64),
+        ("results", c.c_int64),
+        ("out", c.c_void_p),
+        ("out_bytes", c.c_size_t),
+        ("out_stride", c.c_size_t),
+    )
+
+
+class _Setting(c.Structure):
+    _fields_ = (
+        ("distance", c.c_int64),
+        ("burst", c.c_int64),
+        ("into_l1", c.c_bool),
+        ("streams", c.c_bool),
     )
 
 
 class Floor:
     def __init__(self, build: Path, threads: int) -> None:
         self._touch = c.CDLL(str(build / "benchmarks/librowpool_floor.so")).rowpool_floor
-        self._touch.argtypes = (c.c_void_p, c.c_size_t, c.c_int64, c.c_int64)
+        self._touch.argtypes = (c.c_void_p, c.c_size_t, c.c_void_p)
         self._threads = threads
 
     def best_calls(
@@ -44,9 +57,10 @@ class Floor:
                 for view, (begin, end) in zip(tables, spans, strict=True)
             ]
             shares = [work[share] for share in split(len(work), self._threads)]
+            chosen = c.pointer(_Setting(*setting))
             return together(
                 [
-                    functools.partial(self._touch, (_Table * len(own))(*own), len(own), *setting)
+                    functools.partial(self._touch, (_Table * len(own))(*own), len(own), chosen)
                     for own in shares
                 ]
             )

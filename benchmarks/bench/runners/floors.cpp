@@ -29,7 +29,7 @@ std::vector<std::vector<std::int32_t>> rows_read(const loaded_workload& load, st
 
 /// Each thread takes its share of every feature.
 double touch_seconds(const backend& device, const loaded_workload& load, std::size_t request,
-                     std::int64_t distance, std::int64_t burst) {
+                     const rowpool_floor_setting& setting) {
   const std::vector<std::vector<std::int32_t>> rows =
       rows_read(load, request % load.requests.size());
   const auto threads = static_cast<std::size_t>(device.threads());
@@ -46,7 +46,7 @@ double touch_seconds(const backend& device, const loaded_workload& load, std::si
   return seconds_of([&] {
     detail::host::run_tasks(device.executor().tasks(), device.threads(), [&](int task) {
       const std::vector<rowpool_floor_table>& own = shares.data()[task];
-      rowpool_floor(own.data(), own.size(), distance, burst);
+      rowpool_floor(own.data(), own.size(), &setting);
     });
   });
 }
@@ -76,7 +76,7 @@ floor_time lookup_floor(timer& clock, const backend& device, const command_optio
   std::vector<std::function<double(std::size_t)>> ways;
   const auto add = [&](std::int64_t distance, std::int64_t burst) {
     ways.emplace_back([&, distance, burst](std::size_t number) {
-      return touch_seconds(device, load, number, distance, burst);
+      return touch_seconds(device, load, number, {distance, burst});
     });
   };
   for (const std::int64_t distance : {16, 32, 64}) {

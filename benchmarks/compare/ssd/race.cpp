@@ -4,10 +4,7 @@
 
 #include <array>
 #include <cmath>
-#include <fstream>
 #include <regex>
-
-#include <nlohmann/json.hpp>
 
 #include "benchmarks/common/flag_parser.hpp"
 
@@ -27,9 +24,9 @@ constexpr std::array<std::pair<std::string_view, double>, 4> targets = {
 
 void print(const race_case& found) {
   const auto rate = [&](double seconds) {
-    return fmt::group_digits(std::llround(static_cast<double>(found.rows) / seconds));
+    return fmt::group_digits(std::llround(static_cast<double>(found.indices) / seconds));
   };
-  const double ratio = found.peer_s / found.rowpool_s;
+  const double ratio = found.ratio();
   fmt::print("{:<15}{:<34}{:>16}{:>14}{:8.2f}", found.group, found.name, rate(found.rowpool_s),
              rate(found.peer_s), ratio);
   for (const auto& [group, target] : targets) {
@@ -55,32 +52,22 @@ int run(int argc, char** argv) {
     return passed;
   }
   rules.folder = folder;
-  if (!json_file.empty() && !std::ofstream(json_file, std::ios::app)) {
-    refuse("cannot write {}", json_file);
-  }
-
+  check_case_file(json_file);
   fmt::print("{:<49}{:>16}{:>14}{:>8}\n", "", "Rowpool rows/s", "peer rows/s", "ratio");
-  nlohmann::ordered_json cases;
+  std::vector<race_case> cases;
   for (const race& each : races) {
     if (!std::regex_search(each.groups, std::regex(only))) {
       continue;
     }
     for (const race_case& found : each.run(rules)) {
       print(found);
-      cases.push_back({{"name", found.name},
-                       {"group", found.group},
-                       {"rowpool_s", found.rowpool_s},
-                       {"peer_s", found.peer_s},
-                       {"indices", found.rows}});
+      cases.push_back(found);
     }
   }
   if (cases.empty()) {
     refuse("no group matches '{}'", only);
   }
-  if (!json_file.empty() && !(std::ofstream(json_file)
-                              << nlohmann::ordered_json{{"cases", cases}}.dump(1) << std::flush)) {
-    refuse("cannot write {}", json_file);
-  }
+  write_cases(json_file, cases);
   return passed;
 }
 

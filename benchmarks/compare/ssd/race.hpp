@@ -9,6 +9,8 @@
 
 #include <rowpool/storage/row_store.hpp>
 
+#include "benchmarks/common/race_cases.hpp"
+
 namespace rowpool::bench {
 
 struct race_rules {
@@ -17,14 +19,6 @@ struct race_rules {
   std::int64_t batch = 8192;
 
   [[nodiscard]] storage::schema schema() const { return {{{"table", rows, 128}}}; }
-};
-
-struct race_case {
-  std::string group;
-  std::string name;
-  std::int64_t rows;
-  double rowpool_s;
-  double peer_s;
 };
 
 std::vector<race_case> race_writes(const race_rules& rules);

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "benchmarks/compare/kernels/traffic.hpp"
+
+namespace rowpool::bench {
+
+/// One way to serve a case's requests. It borrows the `traffic`, and throws if a call fails.
+struct contestant {
+  std::string setting;
+  std::function<void(const race_request&, std::byte* out)> run;
+};
+
+/// Throws unless FBGEMM runs the kernels that it would generate for this processor.
+void start_fbgemm();
+
+/// FBGEMM at each of its settings, and the floor at each of its own.
+std::vector<contestant> fbgemm_contestants(const traffic& load);
+std::vector<contestant> floor_contestants(const traffic& load);
+
+}  // namespace rowpool::bench

@@ -1,0 +1,108 @@
+#include "benchmarks/compare/kernels/race.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/format.h>
+
+#include <rowpool/formats/detail/row_codec.hpp>
+#include <rowpool/lookup/lookup.hpp>
+
+#include "src/harness/timing.hpp"
+
+namespace rowpool::bench {
+namespace {
+
+/// Enough calls for a steady median, in about the same time for every case.
+std::int64_t turns_for(const traffic& load, std::int64_t bytes, std::int64_t least) {
+  const std::int64_t a_call = load.mean_indices() * (load.tables()[0].row_stride + 128);
+  return std::clamp<std::int64_t>(bytes / a_call, least, 100 * least);
+}
+
+contestant rowpool_with(const traffic& load, const plan& tables) {
+  return {"", [&load, tables](const race_request& request, std::byte* out) {
+            const cpu::executor exec;
+            if (load.shape().is_sequence()) {
+              const mutable_table_view rows(out, std::ssize(request.indices),
+                                            tables.sequence_width(), load.out_layout());
+              sequence_lookup(exec, tables, request.view(), rows).throw_if_error();
+            } else {
+              const tensor_view<float, 2> pooled{reinterpret_cast<float*>(out),
+                                                 {load.shape().batch, tables.width()},
+                                                 {tables.width(), 1}};
+              pooled_lookup(exec, tables, request.view(), pooled).throw_if_error();
+            }
+          }};
+}
+
+contestant fastest(traffic& load, const std::vector<contestant>& all) {
+  const std::vector<double> seconds = take_turns(load, all, turns_for(load, 64 * mib, 7));
+  return all.data()[std::ranges::min_element(seconds) - seconds.begin()];
+}
+
+void check_agreement(traffic& load, const contestant& ours, const contestant& theirs) {
+  const race_request request = load.draw();
+  table own = load.make_output();
+  table other = load.make_output();
+  ours.run(request, own.mutable_view().data);
+  theirs.run(request, other.mutable_view().data);
+  for (std::int64_t row = 0; row < own.view().rows; ++row) {
+    for (std::int64_t column = 0; column < own.view().width; ++column) {
+      const float found = detail::decode_value(own.view(), row, column);
+      const float expected = detail::decode_value(other.view(), row, column);
+      if (!(std::abs(found - expected) < 1e-4F)) {
+        throw error(errc::invalid_argument, fmt::format("result {}, {} is {}, and FBGEMM's is {}",
+                                                        row, column, found, expected));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<double> take_turns(traffic& load, std::span<const contestant> all, std::int64_t turns) {
+  // The first turns bring in the outputs' pages and the hot rows.
+  const std::int64_t untimed = 1 + turns / 8;
+  std::vector<race_request> requests(static_cast<std::size_t>(untimed + turns) * all.size());
+  std::ranges::generate(requests, [&] { return load.draw(); });
+  std::vector<table> outputs(all.size());
+  std::ranges::generate(outputs, [&] { return load.make_output(); });
+  std::vector<std::vector<double>> seconds(all.size());
+  std::vector<std::size_t> order(all.size());
+  std::iota(order.begin(), order.end(), std::size_t{0});
+  random_stream random(1, 1);
+  const race_request* next = requests.data();
+  for (std::int64_t turn = -untimed; turn < turns; ++turn) {
+    // Nobody always inherits the same cache.
+    random.shuffle(std::span(order));
+    for (const std::size_t who : order) {
+      std::byte* out = outputs[who].mutable_view().data;
+      const double taken = seconds_of([&] { all[who].run(*next++, out); });
+      if (turn >= 0) {
+        seconds[who].push_back(taken);
+      }
+    }
+  }
+  std::vector<double> medians(all.size());
+  std::ranges::transform(seconds, medians.begin(), median);
+  return medians;
+}
+
+race_case race_kernels(traffic& load, bool tuned) {
+  plan tables = make_plan(cpu::executor{}, load.tables()).value();
+  (void)tuned;
+  const std::array all{rowpool_with(load, tables), fastest(load, fbgemm_contestants(load)),
+                       fastest(load, floor_contestants(load))};
+  check_agreement(load, all[0], all[1]);
+  const std::vector<double> seconds = take_turns(load, all, turns_for(load, 384 * mib, 31));
+  return {.group = std::string(load.shape().group),
+          .name = {},
+          .indices = load.mean_indices(),
+          .rowpool_s = seconds[0],
+          .peer_s = seconds[1],
+          .floor_s = seconds[2],
+          .settings = fmt::format("FBGEMM: {}; floor: {}", all[1].setting, all[2].setting)};
+}
+
+}  // namespace rowpool::bench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "benchmarks/common/race_cases.hpp"
+#include "benchmarks/compare/kernels/contestants.hpp"
+
+namespace rowpool::bench {
+
+/// The median seconds of each contestant. They take turns call by call, each with an output of its
+/// own and with requests that no other call has seen.
+std::vector<double> take_turns(traffic& load, std::span<const contestant> all, std::int64_t turns);
+
+/// Races Rowpool against the fastest setting of FBGEMM and of the floor. Throws if answers differ.
+race_case race_kernels(traffic& load, bool tuned);
+
+}  // namespace rowpool::bench
