@@ -58,6 +58,8 @@ def main() -> int:
     def passes(file: str) -> bool:
         command = [sys.argv[2], "-p", str(folder), "--quiet", file]
         command += [f"--extra-arg={word}" for word in budget]
+        # The build may have flags that only GCC knows.
+        command.append("--extra-arg=-Wno-ignored-optimization-argument")
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         print(done.stdout + (done.stderr if done.returncode else ""), end="", flush=True)
         return done.returncode == 0

@@ -32,6 +32,7 @@ rowpool_test(launch_choices lookup_test kernels/tuning_test.cpp LABELS cpu)
 rowpool_test(lookup lookup_test ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp lookup/reference_test.cpp
                                 backend/cpu_executor_test.cpp LABELS cpu)
 rowpool_test(properties lookup_test lookup/properties_test.cpp LABELS cpu)
+rowpool_test(host_paths lookup_test lookup/host_paths_test.cpp lookup/tune_test.cpp LABELS cpu)
 rowpool_test(large lookup_test lookup/large_test.cpp LABELS large)
 rowpool_test(training lookup_test ${rowpool_shared_training_tests} LABELS cpu)
 rowpool_test(golden lookup_test lookup/golden_lookup_test.cpp train/golden_training_test.cpp LABELS cpu)

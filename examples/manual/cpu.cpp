@@ -1,8 +1,15 @@
+#include <iostream>
+
 #include <rowpool/ops.hpp>
 #include <rowpool/storage.hpp>
 #include <rowpool/workload.hpp>
 
 #include "surroundings.hpp"
+
+void show_tuning(const rp::cpu::executor& exec, const rp::plan& plan, const rp::request& sample) {
+  const rp::plan tuned = rp::tune(exec, plan, sample).value();
+  std::cout << tuned.describe();  // ... prefetch 32 rows ahead (tuned: nearer)
+}
 
 void pad(const rp::cpu::executor& exec, rp::index_span lengths, std::span<int> offsets,
          const float* rows, std::int64_t total, float* out, std::int64_t batch) {

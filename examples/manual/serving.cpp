@@ -1,3 +1,4 @@
+#include <array>
 #include <functional>
 #include <map>
 
@@ -18,6 +19,29 @@ void serve(const std::map<std::string, rp::feature_bags>& bags_by_name, float* o
   }
   rp::pooled_lookup(exec, model.plan(), request, rp::view(out, batch, model.plan().width()))
       .throw_if_error();
+}
+
+void rank(const rp::cpu::executor& exec, const rp::plan& plan, rp::index_span history,
+          rp::index_span candidates, float* out) {
+  const std::array request{
+      rp::feature_bags{.indices = history, .length = history.size(), .broadcast = true},
+      rp::feature_bags{.indices = candidates, .length = 1}};
+  rp::pooled_lookup(exec, plan, request, rp::view(out, candidates.size(), plan.width()))
+      .throw_if_error();
+}
+
+void rank_from_one_buffer(const rp::cpu::executor& exec, const rp::plan& plan,
+                          const std::vector<bool>& is_of_user, rp::index_span indices,
+                          rp::index_span offsets, matrix_view out) {
+  std::vector<rp::feature_bags> request;
+  std::int64_t first = 0;
+  for (const bool shared : is_of_user) {
+    const std::int64_t count = shared ? 1 : out.shape[0];
+    request.push_back(
+        {.indices = indices, .offsets = offsets.subspan(first, count + 1), .broadcast = shared});
+    first += count;
+  }
+  rp::pooled_lookup(exec, plan, request, out).throw_if_error();
 }
 
 void serve_live(const rp::cpu::executor& exec, const rp::request& request, matrix_view out,

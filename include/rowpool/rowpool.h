@@ -304,6 +304,7 @@ typedef struct rowpool_bags {
   int64_t has_length;
   int64_t length;
   const float* weights; /* One for each index, or null. */
+  int64_t broadcast;    /* Nonzero if this feature has one bag for the whole batch. */
 } rowpool_bags;
 
 /* A request and its output, which a call only borrows. */
@@ -342,6 +343,14 @@ ROWPOOL_C_API rowpool_status rowpool_pooled_lookup(const rowpool_executor* execu
 ROWPOOL_C_API rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor,
                                                      const rowpool_plan* plan,
                                                      const rowpool_lookup_args* args);
+
+/* Times the few ways to prefetch rows on this machine, for half a second at most, and creates a
+ * plan that uses the fastest and gives the same bits. Of `sample`, only `bags` or `feature_bags` is
+ * used. With a nonzero `sequence` it times sequence lookups. On CUDA the new plan is the same. */
+ROWPOOL_C_API rowpool_status rowpool_plan_tune(const rowpool_executor* executor,
+                                               const rowpool_plan* plan,
+                                               const rowpool_lookup_args* sample, int32_t sequence,
+                                               rowpool_plan** tuned);
 
 #ifdef __cplusplus
 }

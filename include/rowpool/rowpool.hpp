@@ -6,6 +6,7 @@
 #include <rowpool/core/version.hpp>
 #include <rowpool/lookup/lookup.hpp>
 #include <rowpool/lookup/plan.hpp>
+#include <rowpool/lookup/tune.hpp>
 #include <rowpool/lookup/vbe.hpp>
 #include <rowpool/tables/quantize.hpp>
 #include <rowpool/tables/table.hpp>

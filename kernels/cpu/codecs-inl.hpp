@@ -14,6 +14,7 @@
 
 #include <hwy/highway.h>
 
+#include <rowpool/core/detail/prefetch.hpp>
 #include <rowpool/formats/detail/row_codec.hpp>
 
 // Accumulators stay in registers only if every loop over them is unrolled.
@@ -55,6 +56,33 @@ struct lanes {
     hn::StoreU(hn::BitCast(raw, value), raw, reinterpret_cast<std::uint8_t*>(to));
   }
 
+  /// `bypass_cache` applies only to whole cache lines, since each part would be a trip to memory.
+  template <std::size_t Count>
+  static HWY_INLINE void store_all(const vec* values, std::byte* to, bool bypass_cache) {
+    constexpr std::size_t step = Lanes * sizeof(float);
+    if constexpr (Count * step % host::cache_line == 0) {
+      if (HWY_UNLIKELY(bypass_cache) && is_aligned(to, host::cache_line)) {
+        ROWPOOL_UNROLL
+        for (std::size_t v = 0; v < Count; ++v) {
+          hn::Stream(values[v], floats{}, reinterpret_cast<float*>(to + v * step));
+        }
+        return;
+      }
+    }
+    ROWPOOL_UNROLL
+    for (std::size_t v = 0; v < Count; ++v) {
+      store(values[v], floats{}, to + v * step);
+    }
+  }
+
+  template <std::size_t Count>
+  static HWY_INLINE void multiply(vec* values, float factor) {
+    ROWPOOL_UNROLL
+    for (std::size_t v = 0; v < Count; ++v) {
+      values[v] = hn::Mul(values[v], splat(factor));
+    }
+  }
+
   template <class Narrow>
   static HWY_INLINE ints load_widened(Narrow narrow, const std::byte* from) {
     return hn::PromoteTo(words{}, load(narrow, from));
@@ -94,6 +122,8 @@ struct lanes {
 
   // Where the processor cannot convert FP16, Highway's stand-in truncates and loses infinity.
 #if HWY_ARCH_X86 && (HWY_TARGET > HWY_AVX2 || defined(HWY_DISABLE_F16C))
+  static constexpr bool converts_fp16 = false;
+
   static HWY_INLINE vec from_fp16(hn::Vec<halves> value) {
     const ints word = hn::PromoteTo(words{}, value);
     const ints code = hn::And(word, bits(0x7FFF));
@@ -112,6 +142,8 @@ struct lanes {
     return hn::DemoteTo(halves{}, hn::Or(code, sign));
   }
 #else
+  static constexpr bool converts_fp16 = true;
+
   static HWY_INLINE vec from_fp16(hn::Vec<halves> value) {
     return hn::PromoteTo(floats{}, hn::BitCast(hn::Rebind<hwy::float16_t, floats>{}, value));
   }
@@ -133,6 +165,21 @@ struct codec : vector_codec<format_traits<Format>, Lanes> {
 
   static constexpr std::size_t unit_columns = Lanes * base::vectors;
   static constexpr std::size_t unit_bytes = code_bytes(Format, unit_columns);
+  static constexpr bool has_scales = rowpool::has_scales(Format);
+};
+
+/// Passes a row's bytes on as they are. Each is a column.
+template <std::size_t Lanes>
+struct byte_codec {
+  static constexpr std::size_t vectors = 1;
+  static constexpr std::size_t unit_bytes = Lanes * sizeof(float);
+  static constexpr std::size_t unit_columns = unit_bytes;
+  static constexpr bool has_scales = false;
+
+  static HWY_INLINE void decode(const std::byte* unit, const fp8_format& /*fp8*/,
+                                typename lanes<Lanes>::vec* values) {
+    values[0] = lanes<Lanes>::load(typename lanes<Lanes>::floats{}, unit);
+  }
 };
 
 }  // namespace rowpool::detail::simd::HWY_NAMESPACE

@@ -12,6 +12,7 @@
 #include <bit>
 #include <cstddef>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include <hwy/cache_control.h>
@@ -21,64 +22,158 @@
 
 #include "encode-inl.hpp"
 #include "pool-inl.hpp"
+#include "strips-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace rowpool::detail::simd::HWY_NAMESPACE {
 
 inline constexpr std::size_t full_lanes = HWY_LANES(float);
 
-/// Half of the target's vector registers; decoding needs the rest.
-inline constexpr std::size_t accumulators = HWY_ARCH_ARM_A64 || full_lanes == 16 ? 16 : 8;
+/// How many kernels a reduction gets. Each step is faster, and takes longer to compile.
+enum class variety : std::uint8_t { few_widths, every_width, every_input };
 
-template <row_format Format>
-inline constexpr std::size_t widest_span =
-    full_lanes* accumulators / codec<Format, full_lanes>::vectors;
-
-/// The block of `Span` lanes for each vector of a unit: several units, or one of narrow vectors.
-template <row_format Format, std::size_t Span>
-constexpr host::block_kernels block_of() {
-  constexpr std::size_t lane_count = Span < full_lanes ? Span : full_lanes;
-  using chosen = block<Format, lane_count, Span / lane_count, Span == widest_span<Format>>;
-  using enum host::reduction;
-  return {chosen::columns,
-          {chosen::template reduce<sum>, chosen::template reduce<max>,
-           chosen::template reduce<single>}};
+/// The most for the formats that most models serve in, on the processors that most of them run on.
+/// A sanitizer compiles several times more slowly, and one format shows it all of the loops.
+constexpr variety variety_of_sums(row_format format) {
+  using enum row_format;
+#if defined(ROWPOOL_SANITIZED)
+  const bool is_common = format == int4;
+#else
+  const bool is_common = format == fp32 || format == fp16 || format == int8 || format == int4;
+#endif
+  return is_common && HWY_TARGET != HWY_SSE4 ? variety::every_input : variety::every_width;
 }
 
-template <row_format Format, std::size_t... Halvings>
-constexpr auto halving_blocks(std::index_sequence<Halvings...> /*halvings*/) {
-  return std::array{block_of<Format, (widest_span<Format> >> Halvings)>()...};
-}
+/// Bags of one have their own kernels only for the usual widths.
+template <class Block, host::reduction Reduction>
+inline constexpr bool takes_one_each = Reduction != host::reduction::max&& Block::columns > 4 &&
+                                       (std::has_single_bit(Block::vectors) || Block::repeats);
 
-/// From the widest block down to two lanes, which a scale and a bias need.
-template <row_format Format>
-inline constexpr auto blocks =
-    halving_blocks<Format>(std::make_index_sequence<std::countr_zero(widest_span<Format>)>{});
-
-template <class Traits>
-constexpr host::format_kernels kernels_of() {
-  host::format_kernels made{blocks<Traits::format>, host::portable_reducers<Traits::compiled_as>,
-                            nullptr};
-  if constexpr (Traits::writable) {
-    made.encode = encode_rows<Traits::format, full_lanes>;
+/// The fewest kernels that serve a block.
+template <class Block, host::reduction Reduction, class Index>
+constexpr host::kernels_by_input general_kernels() {
+  using general = reducer<Block, Reduction, Index, input_kind::any, true>;
+  host::kernels_by_input made = host::for_any_input(general::run).by_index[0];
+  if constexpr (takes_one_each<Block, Reduction>) {
+    made.any_one_each = general::run_one_each;
+    made.one_each.fill(made.any_one_each);
   }
   return made;
 }
 
-template <class Index>
-bool locate(const Index* indices, std::int32_t count, std::int64_t limit, std::int64_t padding,
-            host::address base, std::int64_t stride, host::address* out) {
-  return host::locate_rows(indices, count, limit, padding, base, stride, out);
+template <class Block, host::reduction Reduction, class Index>
+constexpr host::kernels_by_input special_kernels() {
+  using enum input_kind;
+  host::kernels_by_input made{};
+  if constexpr (Block::has_scales) {
+    made =
+        general_kernels<Block, Reduction, std::conditional_t<(Block::vectors <= 4), Index, void>>();
+  }
+  // Decoding many integers takes so long that prefetches hide behind it.
+  using usual = reducer<Block, Reduction, Index, plain, true>;
+  using in_cache =
+      reducer<Block, Reduction, Index, plain, (Block::has_scales && Block::vectors > 8)>;
+  made.plain = {in_cache::run, usual::run};
+  made.weighted = {reducer<Block, Reduction, Index, weighted, Block::has_scales>::run,
+                   reducer<Block, Reduction, Index, weighted, true>::run};
+  if constexpr (takes_one_each<Block, Reduction>) {
+    made.one_each = {in_cache::run_one_each, usual::run_one_each};
+  }
+  return made;
 }
+
+template <class Block, host::reduction Reduction, variety Variety>
+constexpr host::block_kernel kernel_of() {
+  host::block_kernel made{Block::columns, Block::fewest_columns, Block::repeats, {}};
+  if constexpr (Variety == variety::every_input && Block::columns > 4) {
+    made.by_index = {special_kernels<Block, Reduction, std::int32_t>(),
+                     special_kernels<Block, Reduction, std::int64_t>()};
+  } else {
+    made.by_index.fill(general_kernels<Block, Reduction, void>());
+  }
+  return made;
+}
+
+/// The blocks that are compiled for a codec, in the order of `host::reducers::blocks`.
+template <template <std::size_t> class Codec, host::reduction Reduction, variety Variety>
+class block_list {
+  static constexpr std::size_t unit_vectors = Codec<full_lanes>::vectors;
+  /// Half of the target's vector registers. A row that is a little wider takes more, and one pass.
+  static constexpr std::size_t accumulators = HWY_ARCH_ARM_A64 || full_lanes == 16 ? 16 : 8;
+
+  static constexpr bool is_listed(std::size_t units, bool repeats) {
+    const std::size_t vectors = units * unit_vectors;
+    if (Variety == variety::few_widths) {
+      return repeats ? units > 1 && vectors <= 8 && std::has_single_bit(units) : units <= 2;
+    }
+    // Each block that repeats has integer sums, so wide rows round alike in whole and in panels.
+    return repeats ? units % 2 == 0 && (vectors == 6 || vectors == 8 || vectors == accumulators)
+                   : vectors <= 8 || (vectors % 2 == 0 && vectors <= (accumulators == 8 ? 14 : 16));
+  }
+
+  template <std::size_t Lanes, std::size_t Units, bool Repeats>
+  static constexpr auto one_or_none() {
+    if constexpr (is_listed(Units, Repeats)) {
+      return std::tuple(
+          kernel_of<block<Codec<Lanes>, Lanes, Units, Repeats>, Reduction, Variety>());
+    } else {
+      return std::tuple();
+    }
+  }
+
+  /// From two lanes up, which a scale and a bias need.
+  template <std::size_t Lanes = 2>
+  static constexpr auto narrow() {
+    if constexpr (Lanes < full_lanes) {
+      return std::tuple_cat(one_or_none<Lanes, 1, false>(), one_or_none<Lanes, 2, false>(),
+                            narrow<2 * Lanes>());
+    } else {
+      return std::tuple();
+    }
+  }
+
+  template <std::size_t... Before>
+  static constexpr auto list(std::index_sequence<Before...> /*units*/) {
+    return std::apply([](auto... each) { return std::array{each...}; },
+                      std::tuple_cat(narrow(), one_or_none<full_lanes, Before + 1, false>()...,
+                                     one_or_none<full_lanes, Before + 1, true>()...));
+  }
+
+ public:
+  static constexpr auto kernels = list(std::make_index_sequence<16 / unit_vectors>{});
+};
+
+template <class Traits>
+struct kernels_of {
+  template <std::size_t Lanes>
+  using unit = codec<Traits::format, Lanes>;
+
+  static constexpr host::format_kernels make() {
+    using enum host::reduction;
+    using enum variety;
+    host::format_kernels made = host::portable_kernels_of<Traits>();
+    auto& [sums, maxima, singles] = made.reduce;
+    sums.blocks = block_list<unit, sum, variety_of_sums(Traits::format)>::kernels;
+    maxima.blocks = block_list<unit, max, few_widths>::kernels;
+    singles.blocks = block_list<unit, single, few_widths>::kernels;
+    if constexpr (!Traits::has_row_scales) {
+      using full = unit<full_lanes>;
+      sums.strips = strip_summer<block<full, full_lanes, 8 / full::vectors, true>>::run;
+    }
+    if constexpr (Traits::writable) {
+      made.encode = encode_rows<Traits::format, full_lanes>;
+    }
+    return made;
+  }
+};
 
 constexpr host::kernel_set make_kernel_set(std::string_view name) {
   return {name,
-          listed_formats::table([](auto traits) { return kernels_of<decltype(traits)>(); }),
+          listed_formats::table([](auto traits) { return kernels_of<decltype(traits)>::make(); }),
           find_ranges<full_lanes>,
-          copy_rows,
-          hwy::FlushStream,
-          locate<std::int32_t>,
-          locate<std::int64_t>};
+          {block_list<byte_codec, host::reduction::single, variety::few_widths>::kernels,
+           host::for_any_input(host::portable_copy)},
+          hwy::FlushStream};
 }
 
 }  // namespace rowpool::detail::simd::HWY_NAMESPACE

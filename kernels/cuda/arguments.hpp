@@ -155,8 +155,9 @@ struct packed_feature {
     std::int64_t length;
   };
   std::int64_t index_count;
-  std::int64_t bags;         ///< With VBE, the most that the buffers have room for.
-  std::int64_t first_index;  ///< Its place among the indices of all features.
+  std::int64_t bags;  ///< With VBE, the most that the buffers have room for.
+  /// Its place among the indices of all features, or among their bags if some are broadcast.
+  std::int64_t place;
   std::int64_t first_start;  ///< Its place among the starts of all features that give lengths.
   bag_form form;
   bool wide_indices;
@@ -167,6 +168,7 @@ struct packed_feature {
 struct device_listing {
   lookup_kind kind;
   bool per_feature;
+  bool place_is_base;  ///< Whether a packed feature's `place` is also that of its first item.
   bag_source all;  ///< A concatenated request, with the most bags that its offsets have room for.
   vbe_part vbe;    ///< A placeholder for a fixed batch.
   const device_feature* features;

@@ -30,10 +30,8 @@ ROWPOOL_DEVICE feature_share share_of(const device_listing& call, int feature,
   const std::int64_t first_bag = has_layout ? call.vbe.first_bag(feature) : 0;
   const std::int64_t bags = has_layout ? call.vbe.bags(feature) : own.bags;
   feature_share made{};
-  made.first_index = own.first_index;
-  made.base = call.kind == lookup_kind::sequence ? own.first_index
-              : has_layout                       ? first_bag
-                                                 : feature * bags;
+  made.first_index = own.place;
+  made.base = call.place_is_base ? own.place : has_layout ? first_bag : feature * bags;
 
   const std::int64_t needed = call.per_feature ? bags : first_bag + bags;
   const std::int64_t room = call.per_feature ? own.bags : call.all.bags;

@@ -33,13 +33,16 @@ request with_marks(const request& input, const rowpool_bags* array, std::size_t 
 }
 
 feature_bags read_bags(const void* array, std::size_t position) {
-  const rowpool_bags& given = element(static_cast<const rowpool_bags*>(array), position);
+  const auto* first = static_cast<const rowpool_bags*>(array);
+  const rowpool_bags& given = element(first, position);
+  const bool has_broadcast = first->struct_size > offsetof(rowpool_bags, broadcast);
   const bool weighted = given.weights != nullptr && given.indices.size > 0;
   return {span_of(given.indices),
           span_of(given.offsets),
           span_of(given.lengths),
           given.has_length != 0 ? std::optional(given.length) : std::nullopt,
-          {given.weights, weighted ? static_cast<std::size_t>(given.indices.size) : 0}};
+          {given.weights, weighted ? static_cast<std::size_t>(given.indices.size) : 0},
+          has_broadcast && given.broadcast != 0};
 }
 
 void check_bags(const rowpool_bags* array, std::size_t count, std::string_view name) {
@@ -67,6 +70,9 @@ request request_of(const rowpool_lookup_args* args, std::size_t features) {
   const feature_bags all = read_bags(args->bags, 0);
   if (!all.lengths.empty() || all.length) {
     refuse("bags has lengths or a length; expected offsets, or else feature_bags");
+  }
+  if (all.broadcast) {
+    refuse("bags is broadcast; expected that only in feature_bags");
   }
   return with_marks(bags{all.indices, all.offsets, all.weights}, args->bags, 1);
 }
@@ -121,7 +127,8 @@ rowpool_bags bags_of_slots(const feature_bags& given) {
                     ints_of(given.lengths),
                     given.length ? 1 : 0,
                     given.length.value_or(0),
-                    given.weights.empty() ? nullptr : given.weights.data()};
+                    given.weights.empty() ? nullptr : given.weights.data(),
+                    given.broadcast ? 1 : 0};
   (made.lengths.size == 0 ? made.lengths : made.offsets) = {made.indices.data, 0, slots_mark};
   return made;
 }
@@ -149,4 +156,18 @@ rowpool_status rowpool_pooled_lookup(const rowpool_executor* executor, const row
 rowpool_status rowpool_sequence_lookup(const rowpool_executor* executor, const rowpool_plan* plan,
                                        const rowpool_lookup_args* args) {
   return lookup(rp::detail::lookup_kind::sequence, executor, plan, args);
+}
+
+rowpool_status rowpool_plan_tune(const rowpool_executor* executor, const rowpool_plan* plan,
+                                 const rowpool_lookup_args* sample, int32_t sequence,
+                                 rowpool_plan** tuned) {
+  return guarded([&] {
+    *require(tuned, "tuned") = nullptr;
+    const lookup_arguments given(sample, require(plan, "plan")->plan);
+    if (given.vbe) {
+      refuse("the sample has a VBE layout; expected feature_bags alone for a variable batch");
+    }
+    *tuned = new rowpool_plan(
+        rp::tune(executor_of(executor), plan->plan, given.input, {sequence != 0}).value());
+  });
 }

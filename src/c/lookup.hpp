@@ -21,6 +21,9 @@ struct rowpool_vbe_layout {
 
 namespace rowpool::c {
 
+template <>
+inline constexpr std::size_t first_size<rowpool_bags> = offsetof(rowpool_bags, broadcast);
+
 /// Checks and converts all but the output. It allocates nothing.
 struct lookup_arguments {
   lookup_arguments(const rowpool_lookup_args* args, const plan& plan);

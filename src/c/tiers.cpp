@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -18,7 +20,10 @@ struct rowpool_tiers {
 
 struct rowpool_batch {
   rp::storage::batch held;
-  std::vector<rowpool_bags> slots;  ///< One, or one for each feature.
+  /// A `rowpool_bags`, or one for each feature. They have the size of those that were prefetched,
+  /// since the caller indexes and copies them by its own header.
+  std::vector<std::byte> slots;
+  std::size_t struct_size;
 };
 
 namespace {
@@ -86,7 +91,9 @@ rowpool_status rowpool_prefetch(const rowpool_tiers* tiers, const rowpool_lookup
     auto held = given.vbe ? tables.prefetch(given.input, *given.vbe, given.options)
                           : tables.prefetch(given.input, given.options);
     const std::size_t bags = given.input.per_feature() ? tables.forward().features().size() : 1;
-    *batch = new rowpool_batch{std::move(held).value(), std::vector<rowpool_bags>(bags)};
+    const rowpool_bags* first = given.input.per_feature() ? args->feature_bags : args->bags;
+    const std::size_t size = bags > 0 ? first->struct_size : sizeof *first;
+    *batch = new rowpool_batch{std::move(held).value(), std::vector<std::byte>(bags * size), size};
   });
 }
 
@@ -96,15 +103,19 @@ rowpool_status rowpool_batch_wait(rowpool_batch* batch, rowpool_lookup_args* arg
     check_structs(args, 1, "args");
     const rp::request input = batch->held.wait().value();
     const rp::bags& all = input.all();
-    for (int f = 0; f < std::ssize(batch->slots); ++f) {
-      batch->slots.data()[f] =
+    const std::size_t size = batch->struct_size;
+    for (std::size_t f = 0; f < batch->slots.size() / size; ++f) {
+      rowpool_bags own =
           input.per_feature()
-              ? bags_of_slots(input.feature(f))
+              ? bags_of_slots(input.feature(static_cast<int>(f)))
               : bags_of_slots(
                     {.indices = all.indices, .offsets = all.offsets, .weights = all.weights});
+      own.struct_size = size;
+      std::memcpy(batch->slots.data() + f * size, &own, std::min(size, sizeof own));
     }
-    args->bags = input.per_feature() ? nullptr : batch->slots.data();
-    args->feature_bags = input.per_feature() ? batch->slots.data() : nullptr;
+    const auto* slots = reinterpret_cast<const rowpool_bags*>(batch->slots.data());
+    args->bags = input.per_feature() ? nullptr : slots;
+    args->feature_bags = input.per_feature() ? slots : nullptr;
   });
 }
 

@@ -16,6 +16,7 @@
 #include <rowpool/train/detail/jobs.hpp>
 
 #include "src/cpu/optimizers.hpp"
+#include "src/cpu/processor.hpp"
 #include "src/cpu/simd_kernels.hpp"
 
 namespace rowpool {
@@ -27,7 +28,19 @@ constexpr std::array<std::string_view, 5> isa_names = {"portable", "sse4", "neon
                                                        "avx512"};
 
 const detail::host::kernel_set* kernels_for(isa set) {
-  return set == isa::portable ? &detail::host::portable_kernels() : detail::simd::kernels_for(set);
+  static const auto all = [] {
+    const detail::host::processor runs_on = detail::this_processor();
+    std::array<std::optional<detail::host::kernel_set>, isa_names.size()> found;
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (const auto* kernels = i == 0 ? &detail::host::portable_kernels()
+                                       : detail::simd::kernels_for(static_cast<isa>(i))) {
+        found[i].emplace(*kernels).processor = runs_on;
+      }
+    }
+    return found;
+  }();
+  const auto number = static_cast<std::size_t>(set);
+  return number < all.size() && all[number] ? &*all[number] : nullptr;
 }
 
 result<isa> environment_cap() {
@@ -82,6 +95,7 @@ result<isa> choose_set(std::optional<isa> held) {
 status run_job(const cpu::executor& exec, const detail::job_ref& job) {
   return job.visit([&]<class Job>(Job& each) {
     if constexpr (std::is_same_v<Job, detail::train::backward_job>) {
+      each.host_kernels = detail::simd::gradient_kernels_for;
       if (each.optimizer.built_in >= 0) {
         each.optimizer.kernels = detail::simd::built_in_kernels(each.optimizer.built_in);
       }

@@ -2,6 +2,8 @@
 
 #include "src/cpu/simd_kernels.hpp"
 
+#include <initializer_list>
+
 // Shared code must be seen before the first target's attributes are switched on.
 #include <rowpool/tables/detail/host/portable_kernels.hpp>
 
@@ -31,35 +33,17 @@
 #endif
 
 #ifdef ROWPOOL_TARGET_NAME
+#include "kernels/cpu/gradients-inl.hpp"
 #include "kernels/cpu/kernel_set-inl.hpp"
 
 namespace rowpool::detail::simd::HWY_NAMESPACE {
 constexpr host::kernel_set kernels = make_kernel_set(ROWPOOL_TARGET_NAME);
-}
+constexpr host::gradient_kernels gradients = make_gradient_kernels(ROWPOOL_TARGET_NAME);
+}  // namespace rowpool::detail::simd::HWY_NAMESPACE
 #endif
 
 #if HWY_ONCE
 namespace rowpool::detail::simd {
-
-#if HWY_ARCH_X86
-namespace {
-
-/// On Zen 2, a burst of prefetches only delays the kernel behind it.
-const host::kernel_set* tuned_avx2(const host::kernel_set* general) {
-  if (general == nullptr) {
-    return nullptr;
-  }
-  static const host::kernel_set tuned = [general] {
-    host::kernel_set set = *general;
-    __builtin_cpu_init();
-    set.bursts = !__builtin_cpu_is("znver2");
-    return set;
-  }();
-  return &tuned;
-}
-
-}  // namespace
-#endif
 
 const host::kernel_set* kernels_for([[maybe_unused]] cpu::isa set) {
 #if HWY_ARCH_X86
@@ -70,7 +54,7 @@ const host::kernel_set* kernels_for([[maybe_unused]] cpu::isa set) {
   };
   switch (set) {
     case cpu::isa::avx512: return if_runs(HWY_AVX3, HWY_CHOOSE_AVX3(kernels));
-    case cpu::isa::avx2: return if_runs(HWY_AVX2, tuned_avx2(HWY_CHOOSE_AVX2(kernels)));
+    case cpu::isa::avx2: return if_runs(HWY_AVX2, HWY_CHOOSE_AVX2(kernels));
     case cpu::isa::sse4: return if_runs(HWY_SSE4, HWY_CHOOSE_SSE4(kernels));
     default: return nullptr;
   }
@@ -82,6 +66,26 @@ const host::kernel_set* kernels_for([[maybe_unused]] cpu::isa set) {
 #else
   return nullptr;
 #endif
+}
+
+const host::gradient_kernels& gradient_kernels_for(std::string_view name) {
+  const std::initializer_list<const host::gradient_kernels*> built = {
+#if HWY_ARCH_X86
+    HWY_CHOOSE_AVX3(gradients),
+    HWY_CHOOSE_AVX2(gradients),
+    HWY_CHOOSE_SSE4(gradients)
+#elif HWY_ARCH_ARM_A64 && (HWY_TARGETS & (HWY_NEON << 1))
+    &N_NEON_WITHOUT_AES::gradients
+#elif HWY_ARCH_ARM_A64
+    HWY_CHOOSE_NEON(gradients)
+#endif
+  };
+  for (const host::gradient_kernels* each : built) {
+    if (each != nullptr && each->name == name) {
+      return *each;
+    }
+  }
+  return host::portable_gradient_kernels;
 }
 
 }  // namespace rowpool::detail::simd

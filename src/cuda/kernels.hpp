@@ -11,6 +11,7 @@ const void* sequence_kernel();
 const void* convert_kernel();
 const void* pin_kernel();
 const void* unpin_kernel();
+const void* broadcast_kernel();
 const void* count_kernel();
 const void* few_features_kernel();
 

@@ -8,8 +8,10 @@
 namespace rowpool::detail::gpu {
 namespace {
 
-std::int64_t starts_of(const bag_source& source) {
-  return source.form == bag_form::lengths ? source.bounds.size() + 1 : 0;
+/// A replayed graph with other VBE sizes may use all the lengths that there are.
+std::int64_t starts_of(const lookup_job& job, const bag_source& source) {
+  const std::int64_t bags = job.vbe != nullptr ? source.bounds.size() : source.bags;
+  return source.form == bag_form::lengths ? bags + 1 : 0;
 }
 
 /// Packs the features of a per-feature request in turn.
@@ -24,7 +26,7 @@ class feature_packer {
                         {source.bounds.data()},
                         source.indices.size(),
                         source.bags,
-                        next_index_,
+                        next_place_,
                         next_start_,
                         source.form,
                         source.indices.element_bytes() == 8,
@@ -36,14 +38,14 @@ class feature_packer {
       // Bags of length 0 need no buffer, however many there are.
       made.bags = job_.request->feature(feature).length == 0 ? int64_max : room_of(source);
     }
-    next_index_ += job_.sequence_rows(feature);
-    next_start_ += starts_of(source);
+    next_place_ += job_.broadcasts ? source.bags : job_.sequence_rows(feature);
+    next_start_ += starts_of(job_, source);
     return made;
   }
 
  private:
   const lookup_job& job_;
-  std::int64_t next_index_ = 0;
+  std::int64_t next_place_ = 0;
   std::int64_t next_start_ = 0;
 };
 
@@ -95,6 +97,7 @@ result<device_request> describe_request(const lookup_job& job, const listing_siz
   const auto& plan = static_cast<const prepared_plan&>(*job.plan);
   const device_listing listing{job.kind,
                                job.request->per_feature(),
+                               job.kind == lookup_kind::sequence || job.broadcasts,
                                made.all,
                                job.vbe != nullptr ? *job.vbe : vbe_part(),
                                plan.features_on_device(),
@@ -153,7 +156,7 @@ listing_size listing_of(const lookup_job& job) {
   const int features = job.shape().feature_count();
   listing_size size;
   for (int f = 0; f < features && job.request->per_feature(); ++f) {
-    size.starts += starts_of(job.source(f));
+    size.starts += starts_of(job, job.source(f));
   }
   if (job.request->per_feature() || job.vbe != nullptr) {
     size.shares = features;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <rowpool/lookup/detail/broadcast.hpp>
 #include <rowpool/lookup/detail/lookup_checks.hpp>
 
 #include "src/cuda/jobs.hpp"
@@ -68,6 +69,18 @@ status launch_sequence(const prepared_plan& plan, const request_extent& extent, 
   return launch(sequence_kernel(), shape.blocks, stream, call);
 }
 
+status launch_broadcast(const prepared_plan& plan, const lookup_job& job, cudaStream_t stream) {
+  return for_each_broadcast_copy(job, [&](const broadcast_copy& copy) {
+    constexpr int thread_bytes = 64;
+    const feature_grid grid =
+        feature_grid_for(plan.state.traits, copy.count, copy.samples * copy.sample_bytes,
+                         thread_bytes * block_threads);
+    // The kernel does not stride over the stretches, so each has its own blocks.
+    return launch(broadcast_kernel(), dimensions_of({grid.blocks_per_feature, copy.count}),
+                  block_threads, stream, copy);
+  });
+}
+
 status launch_counting(const prepared_plan& plan, const lookup_job& job,
                        const request_extent& extent, const device_lookup& call,
                        cudaStream_t stream) {
@@ -86,6 +99,7 @@ status launch_all(const prepared_plan& plan, const device_feature* features, con
   ROWPOOL_TRY(job.kind == lookup_kind::pooled
                   ? launch_pooled(plan, job, extent, *call, scratch, stream)
                   : launch_sequence(plan, extent, *call, stream));
+  ROWPOOL_TRY(launch_broadcast(plan, job, stream));
   const bool counts = !job.options.counters.empty() && extent.most_bags > 0;
   return counts ? launch_counting(plan, job, extent, *call, stream) : status{};
 }

@@ -23,7 +23,7 @@ gpu::prepared_plan::prepared_plan(plan_shape checked, const device_state& runs_o
   }
 }
 
-std::string gpu::prepared_plan::describe(std::size_t feature) const {
+std::string gpu::prepared_plan::describe(std::size_t feature, prefetch_style /*style*/) const {
   const device_feature& chosen = features[feature];
   return concat(
       "cuda kernel, ", chosen.lanes, " lanes a bag, ", chosen.load_bytes, "-byte loads, ",

@@ -16,7 +16,7 @@ namespace rowpool::detail::gpu {
 struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const device_state& runs_on);
 
-  [[nodiscard]] std::string describe(std::size_t feature) const override;
+  [[nodiscard]] std::string describe(std::size_t feature, prefetch_style style) const override;
 
   [[nodiscard]] const device_feature* features_on_device() const {
     return reinterpret_cast<const device_feature*>(device_features.get());

@@ -119,7 +119,7 @@ status load_kernels() {
   for (const void* kernel :
        {pool_kernel(), long_bag_kernel(), sequence_check_kernel(), sequence_kernel(),
         convert_kernel(), few_features_kernel(), many_features_kernel(), pin_kernel(),
-        unpin_kernel(), count_kernel()}) {
+        unpin_kernel(), broadcast_kernel(), count_kernel()}) {
     if (cudaFuncAttributes unused{}; kernel != nullptr) {
       ROWPOOL_TRY(checked(cudaFuncGetAttributes(&unused, kernel), "load the kernels"));
     }

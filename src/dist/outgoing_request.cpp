@@ -20,6 +20,7 @@ status outgoing_request::route(const request& input, std::int64_t samples,
                  options,
                  samples};
   ROWPOOL_TRY(check_options(options, features));
+  ROWPOOL_TRY(check_no_broadcast(input, "a sharded lookup"));
   ROWPOOL_TRY(check_request(job));
   std::vector<storage::detail::route> routes;
   routes.reserve(all_.whole.features.size());

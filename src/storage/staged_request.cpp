@@ -156,7 +156,8 @@ status staged_request::copy(const lookup_job& job, mover& moves) {
                         take(each.offsets),
                         take(each.lengths),
                         each.length,
-                        take(each.weights)});
+                        take(each.weights),
+                        each.broadcast});
     slots += each.indices.size();
   }
   uploaded_bytes_ = used;

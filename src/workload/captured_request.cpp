@@ -51,7 +51,7 @@ captured_request::captured_request(const rowpool::detail::lookup_job& job)
       blank_.batch_sizes.push_back(job.vbe->bags(f, rank));
     }
   }
-  // A sequence lookup needs no layout for batches that differ.
+  // Batches differ without a layout in a sequence lookup, and where a feature is broadcast.
   const auto differs = [&](const feature_source& each) {
     return each.source.bags != features_[0].source.bags;
   };

@@ -45,6 +45,15 @@ TEST_CASE_METHOD(shell, "callers share a plan, and each has a lane in the trace"
   check_fails("lookup --callers 2 --flush-mb 1", 2, {"--callers is 2"});
 }
 
+TEST_CASE_METHOD(shell, "--tune reports its choice, and is refused where there is none") {
+  for (const std::string pooling : {"sum", "none"}) {
+    check_mentions(json("lookup --tune --iterations 1 --pooling " + pooling + few_rows).dump(),
+                   {"(tuned: "});
+  }
+  check_fails("lookup --tune --device cuda", 2, {"--tune", "no effect"});
+  check_fails("lookup --tune --store memory", 2, {"--tune", "--store"});
+}
+
 TEST_CASE_METHOD(shell, "FBGEMM's two configs drive a command, and flags override them") {
   const std::string configs =
       " --config " ROWPOOL_TESTS_DIR

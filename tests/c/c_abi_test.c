@@ -174,6 +174,40 @@ static void test_pruned_merged_vbe(void) {
   rowpool_vbe_layout_destroy(layout);
 }
 
+static void test_broadcast_and_tuning(void) {
+  const rowpool_table_view tables[] = {floats, floats};
+  rowpool_plan* plan = NULL;
+  CHECK_OK(rowpool_plan_create(NULL, tables, 2, NULL, 0, &plan));
+  const rowpool_bags each[] = {
+      {sizeof *each, .indices = INTS(indices), .has_length = 1, .length = 1},
+      {sizeof *each, .indices = INTS(indices), .has_length = 1, .length = 2, .broadcast = 1}};
+  float out[8] = {0};
+  rowpool_lookup_args args = {sizeof args, NULL, each, .out = out, .out_rows = 2, .out_columns = 4};
+  CHECK_OK(rowpool_pooled_lookup(NULL, plan, &args));
+  CHECK_FLOATS(out, 0, 15, 30, 15, 30, 0, 30, 15);
+
+  rowpool_plan* tuned = NULL;
+  CHECK_OK(rowpool_plan_tune(NULL, plan, &args, 0, &tuned));
+  CHECK(strstr(rowpool_plan_describe(tuned), "tuned") != NULL);
+  out[7] = 0;
+  CHECK_OK(rowpool_pooled_lookup(NULL, tuned, &args));
+  CHECK_FLOATS(out, 0, 15, 30, 15, 30, 0, 30, 15);
+  rowpool_plan_destroy(tuned);
+
+  /* Where the first would have `broadcast`, the second has its size. */
+  const first_bags older[] = {{sizeof *older, INTS(indices), .offsets = INTS(offsets)},
+                              {sizeof *older, INTS(indices), .offsets = INTS(offsets)}};
+  args.feature_bags = (const rowpool_bags*)older;
+  CHECK_OK(rowpool_pooled_lookup(NULL, plan, &args));
+  CHECK_FLOATS(out, 30, 15, 30, 15, 31, 16, 31, 16);
+
+  const rowpool_bags all = {sizeof all, INTS(indices), INTS(offsets), .broadcast = 1};
+  args = (rowpool_lookup_args){sizeof args, &all, .out = out, .out_rows = 1, .out_columns = 4};
+  CHECK_ERROR(rowpool_pooled_lookup(NULL, plan, &args), ROWPOOL_INVALID_ARGUMENT,
+              "bags is broadcast");
+  rowpool_plan_destroy(plan);
+}
+
 static void test_bad_arguments(void) {
   rowpool_plan* plan = NULL;
   rowpool_table_view bad = floats;
@@ -245,6 +279,7 @@ int main(void) {
   test_lookups(NULL);
   test_lookups(pool);
   test_pruned_merged_vbe();
+  test_broadcast_and_tuning();
   test_bad_arguments();
   test_fault_record_and_no_cuda();
   rowpool_executor_destroy(pool);

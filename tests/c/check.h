@@ -26,6 +26,17 @@ static void check(int holds, const char* what, int line) {
   CHECK(same(actual, (const float[]){__VA_ARGS__}, \
              sizeof((const float[]){__VA_ARGS__}) / sizeof(float)))
 
+/* `rowpool_bags` as a program has it that was compiled before the struct grew. */
+typedef struct first_bags {
+  size_t struct_size;
+  rowpool_ints indices;
+  rowpool_ints offsets;
+  rowpool_ints lengths;
+  int64_t has_length;
+  int64_t length;
+  const float* weights;
+} first_bags;
+
 static int same(const float* actual, const float* expected, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     if (actual[i] != expected[i]) {

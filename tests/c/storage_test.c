@@ -53,6 +53,41 @@ static void check_no_other_plan_takes(rowpool_lookup_args slots) {
   rowpool_plan_destroy(plan);
 }
 
+static void test_batches_of_features(rowpool_store* store) {
+  const rowpool_feature features[] = {{.struct_size = sizeof *features},
+                                      {.struct_size = sizeof *features}};
+  rowpool_tiers* tiers = NULL;
+  CHECK_OK(rowpool_tiers_create(NULL, store, features, 2, NULL, &tiers));
+  const rowpool_plan* plan = rowpool_trainer_plan(rowpool_tiers_trainer(tiers));
+  const int64_t ids[] = {big, 5};
+  const rowpool_bags each[] = {
+      {sizeof *each, INTS(ids), .has_length = 1, .length = 1},
+      {sizeof *each, INTS(ids), .has_length = 1, .length = 2, .broadcast = 1}};
+  float out[8];
+  rowpool_lookup_args args = {sizeof args, NULL, each, .out = out, .out_rows = 2, .out_columns = 4};
+  rowpool_batch* batch = NULL;
+  CHECK_OK(rowpool_prefetch(tiers, &args, &batch));
+  CHECK_OK(rowpool_batch_wait(batch, &args));
+  CHECK_OK(rowpool_pooled_lookup(NULL, plan, &args));
+  CHECK_FLOATS(out, 1, 1, 3, 3, 2, 2, 3, 3);
+  rowpool_batch_destroy(batch);
+
+  /* An older program copies a batch's bags by the size that it knows. */
+  first_bags older[] = {{sizeof *older, INTS(ids), .has_length = 1, .length = 1},
+                        {sizeof *older, INTS(ids), .has_length = 1, .length = 1}};
+  args.feature_bags = (const rowpool_bags*)older;
+  CHECK_OK(rowpool_prefetch(tiers, &args, &batch));
+  CHECK_OK(rowpool_batch_wait(batch, &args));
+  for (int f = 0; f < 2; ++f) {
+    older[f] = ((const first_bags*)args.feature_bags)[f];
+  }
+  args.feature_bags = (const rowpool_bags*)older;
+  CHECK_OK(rowpool_pooled_lookup(NULL, plan, &args));
+  CHECK_FLOATS(out, 1, 1, 1, 1, 2, 2, 2, 2);
+  rowpool_batch_destroy(batch);
+  rowpool_tiers_destroy(tiers);
+}
+
 static void test_step(rowpool_tiers* tiers, const rowpool_optimizer* optimizer) {
   const rowpool_trainer* trainer = rowpool_tiers_trainer(tiers);
   const int64_t indices[] = {big, 5, big};
@@ -159,6 +194,7 @@ int main(void) {
   rowpool_store* store = NULL;
   CHECK_OK(rowpool_store_open(&args, &store));
   test_store(store);
+  test_batches_of_features(store);
   rowpool_store_destroy(store);
 
   args.folder = mkdtemp(folder);

@@ -44,6 +44,28 @@ TEST_CASE("a graph replays a sequence lookup with new lengths") {
   CHECK(on.read(out) == floats{40, 41, 42, 43, 10, 11, 12, 13, -1, -1, -1, -1});
 }
 
+TEST_CASE("a graph replays a broadcast with a new bag, for one more launch") {
+  gpu on;
+  const plan run = make_plan(on.exec, {on.put(tens())}, {{}, {}}).value();
+  const auto ids = on.put(ints{4, 1, 2});
+  const auto lengths = on.put(ints{0});
+  const auto out = on.put(floats(16, -1));
+  const lookup_options options = on.options(run, {6, 3});
+  const auto capture = [&](const feature_bags& user) {
+    const std::array input{user, feature_bags{.indices = ids, .length = 1}};
+    return graph(on.stream, [&] {
+      return pooled_lookup(on.exec, run, input, view(out.data(), 2, 8), options);
+    });
+  };
+  CHECK(capture({.indices = ids, .length = 1}).launches() == 2);
+  const graph lookup = capture({.indices = ids, .lengths = lengths, .broadcast = true});
+  CHECK(lookup.launches() == 3);
+  on.write(lengths, {2});
+  lookup.replay();
+  require_ok(on.outcome());
+  CHECK(on.read(out) == floats{50, 52, 54, 56, 40, 41, 42, 43, 50, 52, 54, 56, 10, 11, 12, 13});
+}
+
 TEST_CASE("a graph takes new VBE sizes, and refuses those that its buffers cannot hold") {
   const int form = GENERATE(0, 1, 2);
   CAPTURE(form);

@@ -65,6 +65,10 @@ TEST_CASE("a bad request on one rank fails the send on all") {
                    {f.blame, "samples is -1"});
   check_same_error(send_with([](rank_batch& b) { b.samples = (std::int64_t{1} << 32) + 6; }),
                    invalid, {f.blame, "samples is 4294967302"});
+  std::vector<feature_bags> declared = f.rig.request_of(f.given);
+  declared[1].broadcast = f.culprit;
+  check_same_error(sharded.send(declared, f.given.samples).status(), invalid,
+                   {f.blame, "feature 1 is broadcast", "sharded"});
   f.check_untouched(sharded);
 }
 

@@ -187,7 +187,7 @@ TEST_CASE("a run through the C ABI allocates nothing") {
   rowpool_plan* plan = nullptr;
   REQUIRE(rowpool_plan_create(nullptr, &table, 1, nullptr, 0, &plan) == ROWPOOL_OK);
   const ints indices{1, 3};
-  const rowpool_bags feature{sizeof feature, {indices.data(), 2, 4}, {}, {}, 1, 2, nullptr};
+  const rowpool_bags feature{sizeof feature, {indices.data(), 2, 4}, {}, {}, 1, 2, nullptr, 0};
   floats out(4);
   const rowpool_lookup_args args{sizeof args, nullptr, &feature, out.data(), 1,       4,       0, 0,
                                  0,           nullptr, nullptr,  0,          nullptr, nullptr, 0};
@@ -196,6 +196,18 @@ TEST_CASE("a run through the C ABI allocates nothing") {
         }) == 0);
   CHECK(out == floats{40, 42, 44, 46});
   rowpool_plan_destroy(plan);
+}
+
+TEST_CASE("a broadcast allocates nothing") {
+  cpu::thread_pool pool(2);
+  const cpu::executor exec(pool);
+  const plan run = make_plan(exec, {tens()}).value();
+  const ints ids{1, 3};
+  const std::array input{feature_bags{.indices = ids, .length = 2, .broadcast = true}};
+  floats out(400'000);
+  CHECK(allocations_in(
+            [&] { return pooled_lookup(exec, run, input, view(out.data(), 100'000, 4)); }) == 0);
+  CHECK(out.back() == 46);
 }
 
 }  // namespace

@@ -274,5 +274,25 @@ TEST_CASE("readers see whole generations, in order, while a writer updates and s
   CHECK(wrong == 0);
 }
 
+TEST_CASE("a broadcast feature of a live plan gives every sample the current rows") {
+  device_arrays on;
+  const auto& exec = on.device.exec;
+  const live_plan live = make_live_plan(exec, {on.copy_of(tens())}).value();
+  const std::array input{
+      feature_bags{.indices = on.copy_of(ints{1, 3}), .length = 2, .broadcast = true}};
+  const std::span<float> out = on.allocate<float>(8);
+  const lookup_options options =
+      on.options_for(bounds_policy::fatal, 0, workspace_bytes(exec, live.plan(), {2, 1}).value());
+  const auto look_up = [&] {
+    require_ok(pooled_lookup(exec, live.plan(), input, view(out.data(), 2, 4), options));
+    require_ok(on.fault_in(options.first_fault));
+    return on.read(out);
+  };
+  CHECK(look_up() == floats{40, 42, 44, 46, 40, 42, 44, 46});
+  const floats fresh(4, 1);
+  require_ok(live.update(exec, {{0, ints{3}, view(fresh.data(), 1, 4)}}));
+  CHECK(look_up() == floats{11, 12, 13, 14, 11, 12, 13, 14});
+}
+
 }  // namespace
 }  // namespace rowpool::test

@@ -179,7 +179,7 @@ TEST_CASE("outputs large enough to bypass the cache are the same as small ones")
   }
 }
 
-TEST_CASE("hundreds of small features share tiles") {
+TEST_CASE("hundreds of small features follow each other") {
   ON_EACH_BACK_END(exec);
   dice random(4);
   std::vector<feature> features(700);

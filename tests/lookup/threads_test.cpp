@@ -160,5 +160,24 @@ TEST_CASE("the pool runs tasks at once, wakes from sleep, and may be called from
   CHECK(inner_tasks == 30);
 }
 
+TEST_CASE("a large broadcast is split over the threads, and a small one is not") {
+  const ints ids{1, 3};
+  const std::array input{feature_bags{.indices = ids, .length = 2, .broadcast = true}};
+  backwards many(64);
+  const plan run = make_plan(cpu::executor(), {tens()}).value();
+  CHECK(pooled(cpu::executor(many), run, input, 500).back() == 46);
+  CHECK(many.tasks_run == 0);
+
+  constexpr std::int64_t batch = 200'003;
+  floats expected;
+  for (std::int64_t sample = 0; sample < batch; ++sample) {
+    expected.insert(expected.end(), {40, 42, 44, 46});
+  }
+  CHECK((pooled(cpu::executor(many), run, input, batch) == expected));
+  CHECK(many.tasks_run > 1);
+  cpu::thread_pool pool(3);
+  CHECK((pooled(cpu::executor(pool), run, input, batch) == expected));
+}
+
 }  // namespace
 }  // namespace rowpool::test

@@ -328,5 +328,38 @@ TEST_CASE("a prefetch deals with bad indices as a lookup does") {
               errc::bad_offsets, {"feature 1, bag 0"});
 }
 
+TEST_CASE("a prefetch reads a broadcast feature's one bag, and its batch stays broadcast") {
+  ON_THE_RIG(on);
+  const auto store =
+      storage::make_memory_store({.tables = {{"t", 5, 4, {row_format::fp32}}}}).value();
+  const storage::tiered_tables tiers = storage::make_tiered(on.exec, store, {{}, {}}).value();
+  require_ok(tiers.set_rows(0, from_to(0, 5), tens()));
+  feature_bags user{.indices = on.put(ints{1, 3, 99, 99}), .broadcast = true};
+  const int form = GENERATE(0, 1, 2);
+  user.offsets = on.put(form == 0 ? ints{0, 2} : ints{});
+  user.lengths = on.put(form == 1 ? ints{2} : ints{});
+  user.length = form == 2 ? std::optional(2) : std::nullopt;
+  const std::array input{user, feature_bags{.indices = on.put(ints{4, 0}), .length = 1}};
+
+  check_error(tune(on.exec, tiers.forward(), input).status(), errc::unsupported, {"tiered"});
+  std::vector<feature_counters> counters(2);
+  const storage::batch held = tiers.prefetch(input, {.counters = counters}).value();
+  CHECK(longs{counters[0].bags, counters[0].lookups, counters[1].bags} == longs{1, 2, 2});
+  const auto out = on.matrix(2, 8);
+  const std::int64_t room = workspace_bytes(on.exec, tiers.forward(), {6, 3}).value();
+  const lookup_options options{.first_fault = on.record(),
+                               .workspace = on.put(octets(static_cast<std::size_t>(room)))};
+  require_ok(on.settle(pooled_lookup(on.exec, tiers.forward(), held.wait().value(), out, options)));
+  CHECK(copy_of(out) == floats{40, 42, 44, 46, 40, 41, 42, 43, 40, 42, 44, 46, 0, 1, 2, 3});
+
+  const longs sizes{2, 2};
+  const vbe_part part =
+      make_vbe_layout({{tiers.forward().feature_widths(), view(sizes.data(), 2, 1)}},
+                      on.put(longs(static_cast<std::size_t>(vbe_storage_size(2, 1)))))
+          .value()
+          .part();
+  check_invalid(tiers.prefetch(input, part).status(), {"feature 0 is broadcast", "variable batch"});
+}
+
 }  // namespace
 }  // namespace rowpool::test

@@ -74,8 +74,12 @@ class copies {
   }
 
   feature_bags add(const feature_bags& given) {
-    return {add(given.indices), add(given.offsets), add(given.lengths), given.length,
-            add(given.weights, access::read)};
+    return {add(given.indices),
+            add(given.offsets),
+            add(given.lengths),
+            given.length,
+            add(given.weights, access::read),
+            given.broadcast};
   }
 
   status copy_back() const {
@@ -106,8 +110,9 @@ class copies {
 struct mirrored_plan final : detail::plan_state {
   explicit mirrored_plan(detail::plan_shape checked)
       : plan_state(std::move(checked), detail::host_device) {}
-  [[nodiscard]] std::string describe(std::size_t feature) const override {
-    return internals::state_of(inner)->describe(feature);
+  [[nodiscard]] std::string describe(std::size_t feature,
+                                     detail::prefetch_style style) const override {
+    return internals::state_of(inner)->describe(feature, style);
   }
 
   copies tables;

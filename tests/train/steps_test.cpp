@@ -197,5 +197,16 @@ TEST_CASE("scratch grows with the indices and not with the table") {
   CHECK(bytes(1000, 10'000'000) < 70 * 10'000'000);
 }
 
+TEST_CASE("a grouping refuses a broadcast feature") {
+  ON_EACH_RIG(on);
+  const trainer model = make_trainer(on.exec, {on.table(1, 1, {4})}).value();
+  const std::array input{feature_bags{.indices = on.put(ints{0}), .length = 1, .broadcast = true}};
+  const lookup_options options = on.options(model, {2, 2});
+  check_invalid(group_pooled(on.exec, model, input, on.matrix(2, 1), options).status(),
+                {"feature 0 is broadcast", "grouping"});
+  check_invalid(group_sequence(on.exec, model, input, on.matrix(2, 1), options).status(),
+                {"feature 0 is broadcast", "grouping"});
+}
+
 }  // namespace
 }  // namespace rowpool::test

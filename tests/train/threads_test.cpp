@@ -35,6 +35,44 @@ TEST_CASE("training has the same bits with any scheduler") {
   CHECK(many.calls.size() > 20);
 }
 
+TEST_CASE("a step over a max has the same bits with any instruction set and scheduler") {
+  constexpr std::int64_t rows = 300;
+  constexpr std::int64_t samples = 400;
+  constexpr std::int64_t length = 9;
+  constexpr std::int64_t width = 63;
+  const auto trained = [&](const cpu::executor& exec) {
+    rig on(exec);
+    dice random(1);
+    std::vector<trained_table> tables;
+    std::vector<feature> features;
+    for (const row_format format : {row_format::fp32, row_format::fp16, row_format::bf16}) {
+      features.push_back({static_cast<int>(tables.size()), pooling::max});
+      tables.push_back(on.table(rows, width, random.reals(rows * width), {}, format));
+    }
+    const trainer model = make_trainer(on.exec, tables, features).value();
+    longs indices(3 * samples * length);
+    std::ranges::generate(indices,
+                          [&] { return random.one_in(8) ? 0 : random.between(0, rows - 1); });
+    longs offsets = from_to(0, 3 * samples + 1);
+    std::ranges::transform(offsets, offsets.begin(),
+                           [&](std::int64_t bag) { return bag * length; });
+    const floats weights = random.reals(std::ssize(indices));
+    require_ok(on.train(model, bags{indices, offsets, weights},
+                        on.matrix(samples, 3 * width, random.reals(samples * 3 * width)), sgd{},
+                        on.put_one(training_step{0, 0.1F}),
+                        on.options(model, {std::ssize(indices), 3 * samples})));
+    return snapshot(model);
+  };
+  const auto portable = trained(cpu::executor().with_isa(cpu::isa::portable));
+  counting many;
+  cpu::thread_pool pool(3);
+  for (const cpu::isa set : supported_sets()) {
+    CAPTURE(cpu::to_string(set));
+    CHECK((trained(cpu::executor(many).with_isa(set)) == portable));
+    CHECK((trained(cpu::executor(pool).with_isa(set)) == portable));
+  }
+}
+
 TEST_CASE("one row that takes the whole batch is still summed by many tasks") {
   counting many;
   rig on(cpu::executor{many});

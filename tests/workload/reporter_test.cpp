@@ -67,6 +67,20 @@ TEST_CASE_METHOD(engine, "a request in any form is saved as one buffer") {
   CHECK(saved.weights == floats{1, 1, 1, 5, 6});
 }
 
+TEST_CASE_METHOD(engine, "a broadcast feature is saved as one with a batch of one") {
+  const reporter to =
+      reporter::make({.directory = folder / "", .save_requests = true, .id = "x"}).value();
+  pooled(to.attach(exec), run,
+         std::array{feature_bags{.indices = ids, .length = 3, .broadcast = true},
+                    feature_bags{.indices = ids, .length = 1}},
+         4);
+  require_ok(to.flush());
+  const io::stored_request saved = io::load_request(folder / "tbe-x-request-0.safetensors").value();
+  CHECK(values_of(saved.view().indices) == longs{1, 1, 3, 1, 1, 3, 4});
+  CHECK(values_of(saved.view().offsets) == longs{0, 3, 4, 5, 6, 7});
+  CHECK(saved.batch_sizes == longs{1, 4});
+}
+
 TEST_CASE_METHOD(engine, "a failed write fails no lookup, and replaces no file") {
   const reporter to = reporter::make({.directory = folder / "", .prefix = "p", .id = "x"}).value();
   const std::string taken = folder.write("p/tbe-x-config-estimation-0.json", "old");

@@ -30,6 +30,7 @@ ROWPOOL_COMPILED result<std::int64_t> workspace_bytes(const any_executor& exec, 
 
 /// Pools each bag into a row of `out`, which is [batch, at least `plan.width()`], or for INT8
 /// [batch, at least `plan.int8_width()`]. Columns that belong to no feature are left alone.
+/// The one bag of a `broadcast` feature goes to every row.
 template <output_type T>
 status pooled_lookup(const any_executor& exec, const plan& plan, const request& input,
                      tensor_view<T, 2> out, const lookup_options& options = {}) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -45,7 +47,8 @@ class plan {
     return shape().int8_widths;
   }
 
-  /// A line for each feature that names its table and kernels. For people: the wording may change.
+  /// A line for each feature that names its table, its kernels and how it prefetches. For people:
+  /// the wording may change.
   [[nodiscard]] ROWPOOL_COMPILED std::string describe() const;
 
  private:
@@ -59,6 +62,7 @@ class plan {
   }
 
   std::shared_ptr<const detail::plan_state> state_;
+  std::optional<detail::prefetch_style> tuning_;  ///< What `tune` chose.
 };
 
 /// Checks tables and features, and chooses their kernels for the executor's device. Features may
@@ -68,6 +72,13 @@ ROWPOOL_COMPILED result<plan> make_plan(const any_executor& exec, std::vector<ta
 
 /// Makes a plan with one summed feature for each table.
 ROWPOOL_COMPILED result<plan> make_plan(const any_executor& exec, std::vector<table_view> tables);
+
+namespace detail {
+
+/// The end of a feature's line in `plan::describe`.
+ROWPOOL_COMPILED std::string describe_kernels(const plan& plan, std::size_t feature);
+
+}  // namespace detail
 
 }  // namespace rowpool
 

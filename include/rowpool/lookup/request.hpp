@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <utility>
 
 #include <rowpool/core/detail/internals.hpp>
@@ -53,9 +54,14 @@ struct feature_bags {
   borrowed_indices lengths{};            ///< One entry a bag.
   std::optional<std::int64_t> length{};  ///< The length of every bag.
   borrowed_weights weights{};            ///< One per index, or none.
+  /// The feature has one bag for the whole batch, which is pooled once and written to each sample.
+  /// Only a `pooled_lookup` of a fixed batch takes this, and a `prefetch` for one.
+  bool broadcast = false;
 };
 
 namespace detail {
+
+struct lookup_job;
 
 /// Features that are kept in another type, such as the C ABI's, and converted as they are read.
 struct foreign_features {
@@ -90,13 +96,21 @@ class request {
   /// The per-feature form. Unchecked.
   [[nodiscard]] std::size_t features() const { return features_.count; }
   [[nodiscard]] feature_bags feature(int number) const {
-    const auto at = static_cast<std::size_t>(number);
-    return features_.read != nullptr ? features_.read(features_.array, at)
-                                     : static_cast<const feature_bags*>(features_.array)[at];
+    return with_feature(number, [](const feature_bags& own) { return own; });
   }
 
  private:
   friend struct detail::internals;
+  friend struct detail::lookup_job;
+
+  /// Returns `use(feature(number))`, without the copy where it can.
+  template <class Use>
+  [[nodiscard]] ROWPOOL_ALWAYS_INLINE std::invoke_result_t<Use, feature_bags> with_feature(
+      int number, const Use& use) const {
+    const auto at = static_cast<std::size_t>(number);
+    return features_.read != nullptr ? use(features_.read(features_.array, at))
+                                     : use(static_cast<const feature_bags*>(features_.array)[at]);
+  }
 
   explicit request(const detail::foreign_features& each) : features_(each), per_feature_(true) {}
 

@@ -88,7 +88,7 @@ class ROWPOOL_API tiered_tables {
   /// Copies a request, from the host or the executor's device, after the work on the tables' stream
   /// that may be writing it. It then starts reading the rows that the cache lacks. Bad indices are
   /// dealt with here, as `options` says, whose memory is the host's. Bad offsets fail under every
-  /// policy. With a fixed length, all whole bags count.
+  /// policy. With a fixed length, all whole bags count, or the first of a broadcast feature.
   [[nodiscard]] result<batch> prefetch(const request& input,
                                        const lookup_options& options = {}) const;
   [[nodiscard]] result<batch> prefetch(const request& input, const vbe_part& part,

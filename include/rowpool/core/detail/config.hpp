@@ -12,10 +12,16 @@
 #define ROWPOOL_API __attribute__((visibility("default")))
 #define ROWPOOL_COLD __attribute__((cold, noinline))
 #define ROWPOOL_ALWAYS_INLINE inline __attribute__((always_inline))
+#define ROWPOOL_NEVER_INLINE __attribute__((noinline))
+#define ROWPOOL_INLINE_LAMBDA __attribute__((always_inline))
+#define ROWPOOL_FLATTEN __attribute__((flatten))
 #else
 #define ROWPOOL_API
 #define ROWPOOL_COLD
 #define ROWPOOL_ALWAYS_INLINE inline
+#define ROWPOOL_NEVER_INLINE
+#define ROWPOOL_INLINE_LAMBDA
+#define ROWPOOL_FLATTEN
 #endif
 
 // Marks a function whose body is in a `.ipp` file. rowpool::cpu compiles those once, and its

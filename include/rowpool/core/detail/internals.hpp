@@ -15,6 +15,11 @@ struct internals {
   static auto& state_of(T& object) {
     return object.state_;
   }
+
+  template <class T>
+  static auto& tuning_of(T& object) {
+    return object.tuning_;
+  }
 };
 
 }  // namespace rowpool::detail

@@ -16,6 +16,10 @@ ROWPOOL_ALWAYS_INLINE const std::byte* bytes_at(address where) {
   return reinterpret_cast<const std::byte*>(where);  // NOLINT(performance-no-int-to-ptr)
 }
 
+ROWPOOL_ALWAYS_INLINE std::byte* writable_at(address where) {
+  return reinterpret_cast<std::byte*>(where);  // NOLINT(performance-no-int-to-ptr)
+}
+
 inline constexpr std::size_t cache_line = 64;
 
 /// The L2 cache can have about twice as many misses under way as the L1.

@@ -96,10 +96,60 @@ template <row_format Format, std::size_t Lanes>
 struct vector_codec<fp8_traits<Format>, Lanes> {
   using ops = lanes<Lanes>;
   using vec = typename ops::vec;
-  static constexpr std::size_t vectors = 1;
+  static constexpr std::size_t vectors = 2;
 
-  static HWY_INLINE void decode(const std::byte* unit, const fp8_format& fp8, vec* values) {
-    const auto byte = ops::load_widened(typename ops::bytes{}, unit);
+  static HWY_INLINE void decode(const std::byte* unit, const fp8_format& given, vec* values) {
+    const fp8_format fp8 = Format == row_format::fp8_e4m3 ? fp8_format{} : given;
+    // With five bits of exponent, the largest would be FP16's infinity.
+    if (ops::converts_fp16 && HWY_LIKELY(fp8.magnitudes.mantissa_bits >= 3)) {
+      through_fp16(unit, fp8, values);
+    } else {
+      values[0] = by_parts(unit, fp8);
+      values[1] = by_parts(unit + Lanes, fp8);
+    }
+  }
+
+  static HWY_INLINE void sort_columns(vec* /*values*/) {}
+
+  static HWY_INLINE void encode(const float* columns, const row_scaling& /*scaling*/,
+                                const fp8_format& fp8, std::byte* unit) {
+    for (std::size_t first = 0; first < vectors * Lanes; first += Lanes) {
+      const auto value = ops::as_ints(ops::load_floats(columns + first));
+      const auto magnitude = hn::AndNot(ops::bits(float_sign), value);
+      const auto code =
+          ops::to_minifloat(fp8.magnitudes, hn::Min(magnitude, ops::bits(fp8.largest())));
+      const auto sign = hn::And(hn::ShiftRight<24>(value), ops::bits(0x80));
+      ops::store_narrowed(hn::Or(code, sign), typename ops::bytes{}, unit + first);
+    }
+  }
+
+ private:
+  /// An 8-bit float's bits, put in their places in an FP16 value, are off by a power of two. That
+  /// holds for subnormals too, and converting those costs nothing extra.
+  static HWY_INLINE void through_fp16(const std::byte* unit, const fp8_format& fp8, vec* values) {
+    const hn::Repartition<std::int16_t, typename ops::floats> shorts;
+    const auto each = [](int bits) { return static_cast<std::int16_t>(bits); };
+    const int step = 1 << (10 - fp8.magnitudes.mantissa_bits);
+    const auto codes =
+        hn::PromoteTo(shorts, ops::load(hn::Rebind<std::int8_t, decltype(shorts)>{}, unit));
+    auto placed = hn::And(hn::Mul(codes, hn::Set(shorts, each(step))),
+                          hn::Set(shorts, each(0x8000 | 0x7F * step)));
+    if constexpr (Format == row_format::fp8_e4m3) {
+      const auto is_nan =
+          hn::Eq(hn::Or(codes, hn::Set(shorts, each(~0x7F))), hn::Set(shorts, each(-1)));
+      placed = hn::IfThenElse(
+          is_nan, hn::Xor(placed, hn::Set(shorts, each((0x7F * step) ^ 0x7E00))), placed);
+    }
+    const hn::Half<decltype(shorts)> half;
+    const vec factor = ops::as_floats(ops::bits(fp8.magnitudes.rebias() + (15U << 23)));
+    values[0] = hn::Mul(
+        ops::from_fp16(hn::BitCast(typename ops::halves{}, hn::LowerHalf(half, placed))), factor);
+    values[1] = hn::Mul(
+        ops::from_fp16(hn::BitCast(typename ops::halves{}, hn::UpperHalf(half, placed))), factor);
+  }
+
+  static HWY_INLINE vec by_parts(const std::byte* codes, const fp8_format& fp8) {
+    const auto byte = ops::load_widened(typename ops::bytes{}, codes);
     const auto code = hn::And(byte, ops::bits(0x7F));
     const vec magnitude =
         ops::from_minifloat(fp8.magnitudes, hn::ShiftLeftSame(code, fp8.magnitudes.shift()));
@@ -108,17 +158,7 @@ struct vector_codec<fp8_traits<Format>, Lanes> {
       value = hn::Or(value, hn::IfThenElseZero(hn::Eq(code, ops::bits(fp8.nan_code)),
                                                ops::bits(float_quiet_nan)));
     }
-    values[0] = ops::as_floats(value);
-  }
-
-  static HWY_INLINE void encode(const float* columns, const row_scaling& /*scaling*/,
-                                const fp8_format& fp8, std::byte* unit) {
-    const auto value = ops::as_ints(ops::load_floats(columns));
-    const auto magnitude = hn::AndNot(ops::bits(float_sign), value);
-    const auto code =
-        ops::to_minifloat(fp8.magnitudes, hn::Min(magnitude, ops::bits(fp8.largest())));
-    const auto sign = hn::And(hn::ShiftRight<24>(value), ops::bits(0x80));
-    ops::store_narrowed(hn::Or(code, sign), typename ops::bytes{}, unit);
+    return ops::as_floats(value);
   }
 };
 

@@ -2,6 +2,7 @@
 
 // The one place that knows how offsets, lengths or a fixed length divide indices into bags.
 
+#include <algorithm>
 #include <cstdint>
 
 #include <rowpool/backend/detail/chunk_rows.hpp>
@@ -80,7 +81,8 @@ struct bag_source {
   }
 
   /// Where bag `number` starts, for `number` up to `bags`. With lengths, this adds them all up.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t start(std::int64_t number) const {
+  [[nodiscard]] ROWPOOL_HOST_DEVICE ROWPOOL_ALWAYS_INLINE std::int64_t start(
+      std::int64_t number) const {
     if (form == bag_form::offsets) {
       return bounds.empty() ? 0 : clamp(bounds[number], 0, indices.size());
     }
@@ -92,6 +94,25 @@ struct bag_source {
       position = bag(before, position).end;
     }
     return position;
+  }
+
+  /// False if `position` is where a bad offset was clamped to.
+  [[nodiscard]] bool starts_at(std::int64_t number, std::int64_t position) const {
+    return form != bag_form::offsets || bounds[number] == position;
+  }
+
+  /// Where the bags from `first` up to `last` end if none is clamped, given where they begin. It is
+  /// quick, and never past the indices.
+  [[nodiscard]] ROWPOOL_ALWAYS_INLINE std::int64_t likely_end(std::int64_t first, std::int64_t last,
+                                                              std::int64_t begin) const {
+    if (form != bag_form::lengths) {
+      return std::max(begin, start(last));
+    }
+    std::uint64_t total = 0;
+    for (std::int64_t number = first; number < last; ++number) {
+      total += static_cast<std::uint64_t>(bounds[number]);
+    }
+    return begin + clamp(static_cast<std::int64_t>(total), 0, indices.size() - begin);
   }
 };
 

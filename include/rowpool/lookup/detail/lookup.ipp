@@ -34,6 +34,7 @@ ROWPOOL_COMPILED status run_lookup(const device& on, lookup_kind kind, const pla
                                    const request& input, const vbe_part* part,
                                    const lookup_output& out, const lookup_options& options) {
   lookup_job job{kind, internals::state_of(plan).get(), &input, part, out, options};
+  job.style = internals::tuning_of(plan).value_or(job.style);
   ROWPOOL_TRY(check_job(job));
   return on.run(job);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <iterator>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include <rowpool/formats/detail/table_checks.hpp>
@@ -146,18 +147,42 @@ inline status check_feature_bags(const lookup_job& job, const feature_bags& give
   return check_array("lengths", given.lengths);
 }
 
-inline status check_per_feature_request(const lookup_job& job) {
+/// `taker` is the call or the kind of batch that has no use for a broadcast feature.
+inline status check_no_broadcast(const request& input, std::string_view taker) {
+  for (int f = 0; std::cmp_less(f, input.features()); ++f) {
+    if (input.feature(f).broadcast) {
+      return invalid("feature ", f, " is broadcast, which ", taker,
+                     " does not take; expected bags that are not broadcast");
+    }
+  }
+  return {};
+}
+
+ROWPOOL_COLD inline status about_feature(const status& found, int number, bool is_broadcast) {
+  return about(found, is_broadcast ? "broadcast feature " : "feature ", number);
+}
+
+/// Also notes whether any feature is broadcast. A small request may have hundreds of features.
+ROWPOOL_FLATTEN inline status check_per_feature_request(lookup_job& job) {
   const int features = job.shape().feature_count();
   if (job.request->features() != static_cast<std::size_t>(features)) {
     return invalid("the request has ", job.request->features(), " features; the plan has ",
                    features);
   }
   for (int f = 0; f < features; ++f) {
-    const feature_bags own = job.request->feature(f);
-    // A sequence feature with no bounds at all would otherwise pass as one with no bags.
-    const bool unbounded = job.kind == lookup_kind::sequence && job.vbe == nullptr && !own.length &&
-                           own.offsets.empty() && own.lengths.empty() && !own.indices.empty();
-    ROWPOOL_TRY(about(check_feature_bags(job, own, unbounded ? 1 : job.bags(f)), "feature ", f));
+    ROWPOOL_TRY(job.with_feature(f, [&](const feature_bags& own) -> status {
+      job.broadcasts |= own.broadcast;
+      if (own.broadcast && job.vbe != nullptr) {
+        return check_no_broadcast(*job.request, "a variable batch");
+      }
+      // A sequence feature with no bounds at all would otherwise pass as one with no bags.
+      const bool unbounded = job.kind == lookup_kind::sequence && job.vbe == nullptr &&
+                             !own.length && own.offsets.empty() && own.lengths.empty() &&
+                             !own.indices.empty();
+      const status found =
+          check_feature_bags(job, own, own.broadcast || unbounded ? 1 : job.bags(f, own));
+      return found.ok() ? status{} : about_feature(found, f, own.broadcast);
+    }));
   }
   return {};
 }
@@ -206,6 +231,9 @@ inline status check_job(lookup_job& job) {
   ROWPOOL_TRY(check_output(job));
   job.batch = job.kind == lookup_kind::pooled ? job.out.rows : 0;
   ROWPOOL_TRY(check_request(job));
+  if (job.broadcasts && job.kind == lookup_kind::sequence) {
+    return check_no_broadcast(*job.request, "a sequence lookup");
+  }
   return check_slots(*job.plan, *job.request);
 }
 

@@ -86,49 +86,75 @@ struct lookup_job {
   const vbe_part* vbe;  ///< Null for a fixed batch.
   lookup_output out;
   lookup_options options;
-  std::int64_t batch = 0;  ///< The bags of each feature, where all have as many.
+  std::int64_t batch = 0;   ///< The bags of each feature, where all have as many.
+  bool broadcasts = false;  ///< Whether any feature is broadcast.
+  prefetch_style style = prefetch_style::standard;
 
   // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): check_job refuses a null plan.
   [[nodiscard]] const plan_shape& shape() const { return plan->shape; }
 
-  [[nodiscard]] std::int64_t bags(int feature) const {
+  /// Returns `use(own)`, of a feature of a per-feature request.
+  template <class Use>
+  [[nodiscard]] ROWPOOL_ALWAYS_INLINE auto with_feature(int feature, const Use& use) const {
+    return request->with_feature(feature, use);
+  }
+
+  /// A broadcast feature has one bag, whose result is the first of its `block`.
+  [[nodiscard]] ROWPOOL_ALWAYS_INLINE std::int64_t bags(int feature,
+                                                        const feature_bags& own) const {
     if (vbe != nullptr) {
       return vbe->bags(feature);
     }
-    if (kind == lookup_kind::pooled || !request->per_feature()) {
-      return batch;
+    if (kind == lookup_kind::pooled) {
+      return own.broadcast && batch > 0 ? 1 : batch;
     }
     // A sequence lookup has no batch in its output, so each feature says how many bags it has.
-    const feature_bags own = request->feature(feature);
+    if (own.broadcast) {
+      return 1;
+    }
     if (own.length) {
       return *own.length > 0 ? own.indices.size() / *own.length : 0;
     }
     return own.offsets.empty() ? own.lengths.size() : own.offsets.size() - 1;
   }
 
+  [[nodiscard]] std::int64_t bags(int feature) const {
+    if (request->per_feature()) {
+      return with_feature(feature, [&](const feature_bags& own) { return bags(feature, own); });
+    }
+    return vbe != nullptr ? vbe->bags(feature) : batch;
+  }
+
+  /// Of a per-feature request.
+  [[nodiscard]] ROWPOOL_ALWAYS_INLINE bag_source own_source(int feature, bool takes_weights) const {
+    return with_feature(feature, [&](const feature_bags& own) ROWPOOL_INLINE_LAMBDA {
+      const bag_form form = !own.offsets.empty()   ? bag_form::offsets
+                            : !own.lengths.empty() ? bag_form::lengths
+                                                   : bag_form::fixed;
+      return bag_source{own.indices,
+                        takes_weights && !own.weights.empty() ? own.weights.data() : nullptr,
+                        form,
+                        form == bag_form::offsets ? own.offsets : own.lengths,
+                        own.length.value_or(0),
+                        bags(feature, own)};
+    });
+  }
+
   [[nodiscard]] bag_source source(int feature) const {
+    const bool takes_weights = kind == lookup_kind::pooled &&
+                               shape().features.data()[feature].weighting != weighting::ignore;
+    if (request->per_feature()) {
+      return own_source(feature, takes_weights);
+    }
     bag_source made;
     made.bags = bags(feature);
-    std::span<const float> weights;
-    if (request->per_feature()) {
-      const feature_bags own = request->feature(feature);
-      made.indices = own.indices;
-      made.form = !own.offsets.empty()   ? bag_form::offsets
-                  : !own.lengths.empty() ? bag_form::lengths
-                                         : bag_form::fixed;
-      made.bounds = made.form == bag_form::offsets ? own.offsets : own.lengths;
-      made.length = own.length.value_or(0);
-      weights = own.weights;
-    } else if (const rowpool::bags& all = request->all(); !all.offsets.empty()) {
+    if (const rowpool::bags& all = request->all(); !all.offsets.empty()) {
       made.indices = all.indices;
+      made.weights = takes_weights && !all.weights.empty() ? all.weights.data() : nullptr;
       made.form = bag_form::offsets;
       made.bounds = all.offsets.subspan(vbe != nullptr ? vbe->first_bag(feature) : feature * batch,
                                         made.bags + 1);
-      weights = all.weights;
     }
-    const bool weighted = kind == lookup_kind::pooled && !weights.empty() &&
-                          shape().features.data()[feature].weighting != weighting::ignore;
-    made.weights = weighted ? weights.data() : nullptr;
     return made;
   }
 

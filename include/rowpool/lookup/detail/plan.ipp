@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -83,6 +84,12 @@ ROWPOOL_COMPILED result<std::shared_ptr<plan_state>> prepare_plan(const device& 
   return job.made;
 }
 
+ROWPOOL_COMPILED std::string describe_kernels(const plan& plan, std::size_t feature) {
+  const std::optional<prefetch_style> tuned = internals::tuning_of(plan);
+  return internals::state_of(plan)->describe(feature, tuned.value_or(prefetch_style::standard)) +
+         (tuned ? concat(" (tuned: ", name_of(*tuned, prefetch_style_names), ")") : "");
+}
+
 }  // namespace detail
 
 ROWPOOL_COMPILED std::string plan::describe() const {
@@ -93,7 +100,7 @@ ROWPOOL_COMPILED std::string plan::describe() const {
     text += detail::concat("feature ", f, ": table ", each.table, " (", rows.rows, " x ",
                            rows.width, " ", to_string(rows.layout.format), "), ",
                            detail::name_of(each.pooling, detail::pooling_names), ", ",
-                           state_->describe(f), "\n");
+                           detail::describe_kernels(*this, f), "\n");
   }
   return text;
 }

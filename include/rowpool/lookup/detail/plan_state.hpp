@@ -10,6 +10,7 @@
 
 #include <rowpool/backend/detail/device.hpp>
 #include <rowpool/formats/table_view.hpp>
+#include <rowpool/lookup/detail/prefetch_style.hpp>
 #include <rowpool/lookup/feature.hpp>
 
 namespace rowpool {
@@ -80,7 +81,7 @@ struct plan_state {
   virtual ~plan_state() = default;
 
   /// Names the kernels chosen for a feature.
-  [[nodiscard]] virtual std::string describe(std::size_t feature) const = 0;
+  [[nodiscard]] virtual std::string describe(std::size_t feature, prefetch_style style) const = 0;
 
   /// Refuses a call that would run anywhere else.
   [[nodiscard]] status check_device(int caller) const {

@@ -108,7 +108,7 @@ ROWPOOL_HOST_DEVICE void mark_winners(const Team& team, const grouped& all, cons
     for (std::int32_t position = bag.begin; position < bag.end; ++position) {
       if (const key row = all.keys[position]; row < all.all_keys) {
         const float value = all.occurrences[position].coefficient * value_at(table, row, column);
-        if (winner < 0 || value > best || (is_nan(value) && !is_nan(best))) {
+        if (winner < 0 || takes_lead(value, best)) {
           winner = position;
           best = value;
         }

@@ -127,6 +127,17 @@ struct grouped {
   }
 };
 
+/// Whether a later row of a max takes a column from the best so far. A tie or a second NaN does
+/// not.
+ROWPOOL_HOST_DEVICE inline bool takes_lead(float value, float best) {
+  return value > best || (is_nan(value) && !is_nan(best));
+}
+
+/// `limit` is 0 if gradients are not clipped.
+ROWPOOL_HOST_DEVICE inline float clipped(float gradient, float limit) {
+  return limit > 0 ? clamp(gradient, -limit, limit) : gradient;
+}
+
 /// The part of the output's gradient that one position passes to its row.
 struct contribution {
   const std::byte* gradient;
@@ -144,11 +155,10 @@ struct contribution {
   }
 
   /// One column's gradient, clipped, and 0 where the row lost a maximum. It lacks the coefficient.
-  /// `limit` is 0 if gradients are not clipped.
   [[nodiscard]] ROWPOOL_HOST_DEVICE float masked(float value, std::int64_t column,
                                                  float limit) const {
     const bool wins = winners == nullptr || (winners[column >> 5] >> (column & 31) & 1U) != 0;
-    return !wins ? 0 : (limit > 0 ? clamp(value, -limit, limit) : value);
+    return !wins ? 0 : clipped(value, limit);
   }
 };
 

@@ -83,6 +83,7 @@ ROWPOOL_COMPILED result<grouping> group_lookup(const device& on, const trainer& 
                                                const vbe_part* part, const lookup_output& gradient,
                                                const lookup_options& options) {
   ROWPOOL_TRY(check_trainer(trainer));
+  ROWPOOL_TRY(check_no_broadcast(input, "a grouping"));
   lookup_job lookup{kind, &internals::state_of(trainer)->plan(), &input, part, gradient, options};
   ROWPOOL_TRY(about(check_job(lookup), "with the gradient as out"));
   const bool pooled = kind == lookup_kind::pooled;

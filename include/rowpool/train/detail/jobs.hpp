@@ -5,12 +5,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <string_view>
 
 #include <rowpool/backend/detail/workspace_allocator.hpp>
 #include <rowpool/lookup/detail/request_extent.hpp>
 #include <rowpool/train/detail/erased_optimizer.hpp>
 #include <rowpool/train/detail/row_steps.hpp>
 #include <rowpool/train/detail/trainer_state.hpp>
+
+namespace rowpool::detail::host {
+struct gradient_kernels;
+}
 
 namespace rowpool::detail::train {
 
@@ -45,6 +50,8 @@ struct backward_job {
   backward_call call;
   fault_record* record;
   erased_optimizer optimizer{};  ///< Only of an update.
+  /// rowpool::cpu sets this, to give its kernels for the instruction set that the plan chose.
+  const host::gradient_kernels& (*host_kernels)(std::string_view set) = nullptr;
 };
 
 ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, grouping_size_job& job);

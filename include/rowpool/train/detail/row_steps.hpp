@@ -111,32 +111,46 @@ struct rounding {
   std::uint64_t seed;
 };
 
-/// Applies a rule to the FP32 copy of a row's weights, and readies that for its table's format.
+// NOLINTBEGIN(readability-non-const-parameter): the rule writes through `row`.
+/// Applies a rule to the FP32 copy of a row's weights.
 template <class Optimizer, class Team, class Rule>
-ROWPOOL_HOST_DEVICE void update_row(const Team& team, const Rule& rule, const table_entry& table,
-                                    std::int64_t stored, float* weights, const float* gradients,
-                                    const rounding& how, std::int64_t step) {
+ROWPOOL_HOST_DEVICE void apply_rule(const Team& team, const Rule& rule, const table_entry& table,
+                                    std::int64_t stored, float* weights, const float* gradients) {
   constexpr state_layout layout = Optimizer::state;
   const std::int64_t width = table.weights.width;
   float* states = layout.columns(1) > 0 ? table.state + stored * table.state_stride : nullptr;
   rule(row<Team>{team, width, weights, gradients, states, layout.per_column});
-  const auto narrow = [&]<row_format Format>() {
-    // A finite weight stays finite.
-    const value_limit limit = format_traits<Format>::limit({Format});
-    if (!how.stochastic) {
-      team.for_each(width, [&](std::int64_t c) { weights[c] = limit.saturate(weights[c]); });
-      return;
-    }
-    const stochastic_rounder rounder(how.seed, step, table.number,
-                                     table.ids != nullptr ? table.ids[stored] : stored);
-    team.for_each(width, [&](std::int64_t c) {
-      weights[c] = rounder.round<Format>(limit.saturate(weights[c]), c);
-    });
-  };
+}
+// NOLINTEND(readability-non-const-parameter)
+
+/// Readies that copy for a 16-bit format.
+template <row_format Format, class Team>
+ROWPOOL_HOST_DEVICE void narrow_row(const Team& team, const table_entry& table, std::int64_t stored,
+                                    float* weights, const rounding& how, std::int64_t step) {
+  const std::int64_t width = table.weights.width;
+  // A finite weight stays finite.
+  const value_limit limit = format_traits<Format>::limit({Format});
+  if (!how.stochastic) {
+    team.for_each(width, [&](std::int64_t c) { weights[c] = limit.saturate(weights[c]); });
+    return;
+  }
+  const stochastic_rounder rounder(how.seed, step, table.number,
+                                   table.ids != nullptr ? table.ids[stored] : stored);
+  team.for_each(width, [&](std::int64_t c) {
+    weights[c] = rounder.round<Format>(limit.saturate(weights[c]), c);
+  });
+}
+
+/// Both steps. The host takes them apart, so that it compiles only the first for each optimizer.
+template <class Optimizer, class Team, class Rule>
+ROWPOOL_HOST_DEVICE void update_row(const Team& team, const Rule& rule, const table_entry& table,
+                                    std::int64_t stored, float* weights, const float* gradients,
+                                    const rounding& how, std::int64_t step) {
+  apply_rule<Optimizer>(team, rule, table, stored, weights, gradients);
   if (table.weights.layout.format == row_format::fp16) {
-    narrow.template operator()<row_format::fp16>();
+    narrow_row<row_format::fp16>(team, table, stored, weights, how, step);
   } else if (table.weights.layout.format == row_format::bf16) {
-    narrow.template operator()<row_format::bf16>();
+    narrow_row<row_format::bf16>(team, table, stored, weights, how, step);
   }
 }
 

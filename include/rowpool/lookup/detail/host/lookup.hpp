@@ -9,69 +9,14 @@
 
 #include <rowpool/core/detail/tasks.hpp>
 #include <rowpool/lookup/detail/counting.hpp>
-#include <rowpool/lookup/detail/host/bag_packer.hpp>
+#include <rowpool/lookup/detail/host/broadcast.hpp>
 #include <rowpool/lookup/detail/host/first_fault.hpp>
 #include <rowpool/lookup/detail/host/partition.hpp>
 #include <rowpool/lookup/detail/host/plan_versions.hpp>
+#include <rowpool/lookup/detail/host/task.hpp>
 #include <rowpool/lookup/detail/lookup_checks.hpp>
 
 namespace rowpool::detail::host {
-
-/// Adds a feature's bags from `first` up to `last`, which may be past its end.
-inline void add_pooled(const task_context& context, pipeline& tiles,
-                       const prepared_feature& feature, std::int64_t first, std::int64_t last) {
-  const bag_source source = context.job.source(feature.number);
-  if (first >= std::min(last, source.bags)) {
-    return;
-  }
-  bag_packer packer(context, tiles, feature, source);
-  std::int64_t position = source.start(first);
-  for (std::int64_t rank = 0; rank < context.job.blocks(); ++rank) {
-    const output_block block = context.job.block(feature.number, rank);
-    const std::int64_t begin = std::max(first, block.first_bag);
-    const std::int64_t end = std::min(last, block.first_bag + block.bags);
-    if (begin < end) {
-      std::byte* out = block.data + (begin - block.first_bag) * block.stride;
-      position = packer.add({begin, end - begin, out, block.stride}, position);
-    }
-  }
-}
-
-/// Adds a feature's indices from its `first` up to its `last`, each as a bag of its own.
-inline void add_sequence(const task_context& context, pipeline& tiles,
-                         const prepared_feature& feature, std::int64_t first, std::int64_t last,
-                         std::int64_t first_out_row) {
-  bag_source source = context.job.source(feature.number);
-  const std::int64_t start = source.start(0);
-  const std::int64_t count = std::min(last, source.start(source.bags) - start) - first;
-  if (count > 0) {
-    source.form = bag_form::fixed;
-    source.length = 1;
-    const std::int64_t position = start + first;
-    const std::int64_t stride = context.job.out.row_stride_bytes();
-    std::byte* out = context.job.out.data + (first_out_row + position) * stride;
-    bag_packer(context, tiles, feature, source).add({position, count, out, stride}, position);
-  }
-}
-
-inline void run_task(const task_context& context, cut from, cut to) {
-  pipeline tiles(context);
-  std::int64_t first_out_row = 0;
-  const int end = std::min(to.step + 1, context.plan.shape.feature_count());
-  for (int step = context.sequence() ? 0 : from.step; step < end; ++step) {
-    const std::int64_t first = step == from.step ? from.item : 0;
-    const std::int64_t last = step == to.step ? to.item : int64_max;
-    if (!context.sequence()) {
-      add_pooled(context, tiles, context.feature_at(step), first, last);
-      continue;
-    }
-    if (step >= from.step) {
-      add_sequence(context, tiles, context.feature_at(step), first, last, first_out_row);
-    }
-    first_out_row += context.job.sequence_rows(step);
-  }
-  tiles.finish();
-}
 
 inline bool is_large(const lookup_job& job) {
   const lookup_output& out = job.out;
@@ -114,8 +59,9 @@ inline status run_version(const lookup_job& job, const prepared_plan& plan,
   fault_record fatal = context.sequence() ? first_sequence_bounds_fault(context) : fault_record{};
   if (fatal.kind == fault_kind::none) {
     std::array<cut, max_tasks + 1> cuts;
-    run_tasks(threads, partition(context, concurrency_of(threads), cuts),
-              [&](int task) { run_task(context, cuts.data()[task], cuts.data()[task + 1]); });
+    run_tasks(threads, partition(context, concurrency_of(threads), cuts), [&](int task) {
+      lookup_task(context, cuts.data()[task], cuts.data()[task + 1]).run();
+    });
     fatal = fatal_fault(context);
   }
   if (options.first_fault != nullptr) {
@@ -127,7 +73,8 @@ inline status run_version(const lookup_job& job, const prepared_plan& plan,
   if (!options.counters.empty()) {
     count(context);
   }
-  return fatal.to_status();
+  return job.broadcasts && fatal.kind == fault_kind::none ? broadcast(job, threads)
+                                                          : fatal.to_status();
 }
 
 inline status lookup(const lookup_job& job, cpu::scheduler* threads) {

@@ -5,30 +5,59 @@
 #include <cstdint>
 #include <numeric>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include <rowpool/lookup/detail/feature_rules.hpp>
+#include <rowpool/lookup/detail/host/row_fetching.hpp>
 #include <rowpool/lookup/detail/plan_state.hpp>
 #include <rowpool/tables/detail/host/panel.hpp>
 
 namespace rowpool::detail::host {
 
-/// All that a lookup needs to know about a feature, in one place.
-struct prepared_feature {
+/// What the `direct_runner` reads of a feature.
+struct direct_feature {
+  row_addressing addressing;
+  std::int64_t out_offset;  ///< In a row of floats, in bytes.
+  int number;
+  bool is_direct;  ///< Its indices are all that a kernel needs, and a mean is over a bag's length.
+  bool is_nearly_direct;  ///< It would be, but for any padding.
+  bool is_mean;
+  bool takes_weights;
+  fetching_rules fetching;
+  panel pooled;
+};
+
+/// All that a lookup needs to know about a feature.
+struct prepared_feature : direct_feature {
+  /// `plan_bytes` is the size of all the plan's tables.
   prepared_feature(const kernel_set& kernels, const table_view& rows, const feature& given,
-                   int position)
-      : number(position),
-        table_number(given.table),
+                   int position, double plan_bytes)
+      : direct_feature{{address_of(rows.data), static_cast<address>(rows.row_stride),
+                        static_cast<std::uint64_t>(rows.rows)},
+                       given.column.value_or(0) * std::int64_t{sizeof(float)},
+                       position,
+                       false,
+                       false,
+                       given.pooling == pooling::mean,
+                       given.weighting != weighting::ignore,
+                       {rows, plan_bytes, kernels.processor},
+                       {kernels, rows,
+                        given.pooling == pooling::max ? reduction::max : reduction::sum}},
         pooling(given.pooling),
+        is_plain(rows.remap.kind == remap_kind::none &&
+                 !keeps_scales(rows.layout, scale_placement::separate)),
         normalized(given.weighting == weighting::normalize),
         has_padding(given.padding_index.has_value()),
+        table_number(given.table),
         padding(given.padding_index.value_or(pruned)),
         row_bytes(rowpool::row_bytes(rows.layout, rows.width)),
         table(rows),
-        pooled(kernels, rows, reduction_for(false), 0),
-        sequence(kernels, rows, reduction_for(true), 0) {}
+        sequence(kernels, rows, reduction::single),
+        copy(kernels, rows, reduction::copy) {
+    is_direct = is_plain && !has_padding && !(is_mean && normalized);
+    is_nearly_direct = is_plain && !(is_mean && normalized);
+  }
 
   [[nodiscard]] reduction reduction_for(bool is_sequence) const {
     if (is_sequence) {
@@ -37,52 +66,82 @@ struct prepared_feature {
     return pooling == pooling::max ? reduction::max : reduction::sum;
   }
 
-  [[nodiscard]] bool separate_scales() const { return pooled.decoding().separate_scales; }
   [[nodiscard]] bool is_padding(std::int64_t index) const {
     return has_padding && index == padding;
   }
 
-  int number;
-  int table_number;
+  /// Whether any index from `begin` up to `end` is padding.
+  [[nodiscard]] bool pads(const index_span& indices, std::int64_t begin, std::int64_t end) const {
+    const auto search = [&]<class Index>(const Index* values) {
+      // Without an early exit, so that it vectorizes.
+      Index found = 0;
+      for (std::int64_t i = begin; i < end; ++i) {
+        found |= values[i] == static_cast<Index>(padding) ? 1 : 0;
+      }
+      return found != 0;
+    };
+    return has_padding && with_values(indices, search);
+  }
+
   rowpool::pooling pooling;
+  bool is_plain;  ///< An index that is in the table and no padding is all that a kernel needs.
   bool normalized;
   bool has_padding;
+  int table_number;
   std::int64_t padding;
   std::int64_t row_bytes;
   table_view table;
-  /// The first panel. Rows wide enough to have more can afford to choose those as they go.
-  panel pooled;
   panel sequence;
+  panel copy;
 };
 
 struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const kernel_set& chosen)
       : plan_state(std::move(checked), host_device), kernels(&chosen) {
-    features.reserve(shape.features.size());
-    for (const feature& each : shape.features) {
-      const table_view& table = shape.tables[static_cast<std::size_t>(each.table)];
-      features.emplace_back(chosen, table, each, static_cast<int>(features.size()));
-    }
-    pooled_order.resize(features.size());
+    pooled_order.resize(shape.features.size());
     std::iota(pooled_order.begin(), pooled_order.end(), std::size_t{0});
-    std::ranges::sort(pooled_order, {}, [&](std::size_t f) {
-      return std::tuple(features[f].row_bytes, shape.features[f].table, f);
-    });
+    std::ranges::sort(pooled_order, {},
+                      [&](std::size_t f) { return std::pair(shape.features[f].table, f); });
+    features.reserve(shape.features.size());
+    direct.reserve(shape.features.size());
+    prepare(shape.tables);
   }
 
-  [[nodiscard]] std::string describe(std::size_t feature) const override {
-    const panel& first = features[feature].pooled;
-    return concat(first.block_columns() == 0 ? "portable kernel"
-                                             : concat(kernels->name, " kernel, ",
-                                                      first.block_columns(), " columns at a time"),
-                  ", prefetching ", first.decoding().lookahead, " rows ahead");
+  /// Has the features read `tables`. Allocates nothing.
+  void prepare(std::span<const table_view> tables) {
+    double bytes = 0;
+    for (const table_view& each : tables) {
+      bytes +=
+          static_cast<double>(each.rows) * static_cast<double>(row_bytes(each.layout, each.width));
+    }
+    features.clear();
+    for (const feature& each : shape.features) {
+      features.emplace_back(*kernels, tables.data()[each.table], each,
+                            static_cast<int>(features.size()), bytes);
+    }
+    direct.clear();
+    for (const std::size_t f : pooled_order) {
+      direct.push_back(static_cast<const direct_feature&>(features[f]));
+    }
+    has_remaps = std::ranges::any_of(
+        tables, [](const table_view& each) { return each.remap.kind != remap_kind::none; });
+    is_cached = bytes <= static_cast<double>(kernels->processor.l2_bytes);
+  }
+
+  [[nodiscard]] std::string describe(std::size_t feature, prefetch_style style) const override {
+    const std::int32_t columns = features[feature].pooled.block_columns();
+    return concat(columns == 0 ? "portable kernel"
+                               : concat(kernels->name, " kernel, ", columns, " columns at a time"),
+                  ", ", features[feature].fetching.describe(style));
   }
 
   const kernel_set* kernels;
   std::vector<prepared_feature> features;
-  /// By row size, since a kernel prefetches the next feature's rows as if they were its own; then
-  /// by table, so that features that share one find its hot rows in the cache.
+  /// By table, so that features that share one find its hot rows in the cache.
   std::vector<std::size_t> pooled_order;
+  std::vector<direct_feature> direct;  ///< In that order, and close together.
+  bool has_remaps = false;
+  bool is_cached = false;  ///< Whether all the tables fit in the L2 cache.
 };
 
 }  // namespace rowpool::detail::host

@@ -74,10 +74,7 @@ class plan_versions final : public live_versions {
     next.plan = slots_.data()[1 - number].plan;
     if (!new_tables.empty()) {
       prepared_plan& spare = plans_[next.plan == plans_.data() ? 1 : 0];
-      for (prepared_feature& each : spare.features) {
-        each = {*spare.kernels, new_tables.data()[each.table_number],
-                spare.shape.features.data()[each.number], each.number};
-      }
+      spare.prepare(new_tables);
       next.plan = &spare;
     }
     std::ranges::copy(patches, next.own_patches.begin());

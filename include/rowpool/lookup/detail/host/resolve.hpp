@@ -1,28 +1,15 @@
 #pragma once
 
-// Turns a group's indices into the addresses of rows.
+// Lists the stored rows of indices that a kernel cannot take as they are: remapped, padded,
+// pruned or bad ones, and those whose rows are patched or keep their scales apart.
 
-#include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include <rowpool/lookup/detail/host/task_context.hpp>
-#include <rowpool/lookup/detail/host/tile.hpp>
 #include <rowpool/lookup/detail/row_source.hpp>
 
 namespace rowpool::detail::host {
-
-/// The usual case, in which every index is a stored row. Returns false if one is not.
-inline bool locate_all(const kernel_set& kernels, const prepared_feature& feature,
-                       const index_span& indices, const std::byte* base, std::int64_t stride,
-                       address* out) {
-  const auto count = static_cast<std::int32_t>(indices.size());
-  const std::int64_t limit = feature.table.rows;
-  return indices.element_bytes() == 4
-             ? kernels.locate32(static_cast<const std::int32_t*>(indices.data()), count, limit,
-                                feature.padding, address_of(base), stride, out)
-             : kernels.locate64(static_cast<const std::int64_t*>(indices.data()), count, limit,
-                                feature.padding, address_of(base), stride, out);
-}
 
 /// A remapping is as large and as randomly read as its table.
 inline void prefetch_remap(const row_remap& remap, const index_span& indices) {
@@ -35,89 +22,159 @@ inline void prefetch_remap(const row_remap& remap, const index_span& indices) {
   }
 }
 
-/// The general case. Indices that read no row are left out, so their bags end sooner.
-inline std::int32_t resolve_each(const task_context& context, const index_span& indices,
-                                 bag_group& group, tile& into) {
-  const prepared_feature& feature = *group.feature;
-  const table_view table = feature.table;
-  const bounds_policy policy = context.job.options.bounds;
-  address* rows = into.rows.data() + group.first_row;
-  address* scales = into.scales.data() + group.first_row;
-  float* weights = into.weights.data() + group.first_row;
-  std::int32_t* ends = into.ends.data() + into.bag_count;
-
-  prefetch_remap(table.remap, indices);
-  std::array<std::int32_t, tile_capacity + 1> kept_before;
-  std::int32_t kept = 0;
-  std::int64_t faults = 0;
-  for (std::int64_t i = 0; i < indices.size(); ++i) {
-    const std::int64_t index = feature.is_padding(indices[i]) ? pruned : indices[i];
-    const resolved_index found = resolve_index(table, index, policy);
-    const auto row = static_cast<address>(found.row);
-    // Written either way and kept by counting, since which rows are pruned cannot be predicted.
-    kept_before.data()[i] = kept;
-    rows[kept] = address_of(table.data) + row * static_cast<address>(table.row_stride);
-    scales[kept] = address_of(table.scales) + row * static_cast<address>(table.scale_stride);
-    weights[kept] = group.weights[i];
-    kept += found.row != pruned ? 1 : 0;
-    faults += found.fault != fault_kind::none ? 1 : 0;
-  }
-  kept_before.data()[indices.size()] = kept;
-  for (std::int32_t bag = 0; bag < group.bags; ++bag) {
-    ends[bag] = kept_before.data()[group.ends[bag]];
-  }
-  group.ends = ends;
-  group.weights = weights;
-  // Later panels and sweeps of a wide row meet the same indices again.
-  const bool first_visit =
-      group.part.first_column == 0 && (group.part.measure_only || !context.sweeps_twice(feature));
-  if (faults > 0 && first_visit) {
-    context.faults.add_bad_indices(feature.number, faults);
-  }
-  return kept;
+/// The row that an index reads, or `pruned`.
+ROWPOOL_ALWAYS_INLINE resolved_index resolve(const table_view& table, std::int64_t padding,
+                                             std::int64_t index, bounds_policy policy) {
+  return resolve_index(table, index == padding ? pruned : index, policy);
 }
 
-inline std::int32_t resolve_stored_rows(const task_context& context, const index_span& indices,
-                                        bag_group& group, tile& into) {
-  const prepared_feature& feature = *group.feature;
+/// Calls `use(values, row_of)`, with the indices' type and whether they are remapped chosen outside
+/// its loop. `row_of(index)` is a row, `pruned`, or for a fault any other value.
+template <class Use>
+ROWPOOL_ALWAYS_INLINE void with_rows_of(const table_view& table, const index_span& indices,
+                                        const Use& use) {
+  const auto remapped = [remap = table.remap](std::int64_t index) ROWPOOL_INLINE_LAMBDA {
+    if (!is_below(index, remap.ids)) [[unlikely]] {
+      return index == pruned ? pruned : int64_max;
+    }
+    return remap.kind == remap_kind::array ? remap.entries[index] : remapped_row(remap, index);
+  };
+  with_values(indices, [&](const auto* values) {
+    if (table.remap.kind == remap_kind::none) {
+      use(values, [](std::int64_t index) { return index; });
+    } else {
+      use(values, remapped);
+    }
+  });
+}
+
+/// Prefetches the first `bytes` of the rows of the indices from `first` up to `last`.
+inline void prefetch_rows(const prepared_feature& feature, const index_span& indices,
+                          std::int64_t first, std::int64_t last, std::size_t bytes) {
   const table_view& table = feature.table;
-  address* rows = into.rows.data() + group.first_row;
-  if (table.remap.kind != remap_kind::none ||
-      !locate_all(context.kernels(), feature, indices, table.data, table.row_stride, rows)) {
-    return resolve_each(context, indices, group, into);
-  }
-  if (feature.separate_scales()) {
-    locate_all(context.kernels(), feature, indices, table.scales, table.scale_stride,
-               into.scales.data() + group.first_row);
-  }
-  return static_cast<std::int32_t>(indices.size());
-}
-
-inline void apply_patch(const row_patch& patch, const bag_group& group, std::int32_t count,
-                        tile& into) {
-  const table_view& table = group.feature->table;
-  for (std::int32_t i = group.first_row; i < group.first_row + count; ++i) {
-    address& row = into.rows.data()[i];
-    const row_patch::entry& found =
-        patch.find(static_cast<std::int64_t>(row - address_of(table.data)));
-    if (found.offset != row_patch::vacant) {
-      row = stand_in_address(table, found.stand_in);
-      into.scales.data()[i] = row + static_cast<address>(group.feature->row_bytes);
+  const auto fetch = [&](const auto* rows, std::int64_t count) ROWPOOL_INLINE_LAMBDA {
+    prefetch_rows(feature.addressing, rows, count, bytes);
+    if (keeps_scales(table.layout, scale_placement::separate)) {
+      prefetch_rows({address_of(table.scales), static_cast<address>(table.scale_stride)}, rows,
+                    count, 1);
     }
+  };
+  if (table.remap.kind == remap_kind::none) {
+    with_values(indices, [&](const auto* values) { fetch(values + first, last - first); });
+    return;
+  }
+  std::array<std::int64_t, max_lookahead> rows;
+  while (first < last) {
+    std::int64_t count = 0;
+    with_rows_of(table, indices, [&](const auto* values, auto row_of) {
+      for (const std::int64_t end = std::min(first + max_lookahead, last); first < end; ++first) {
+        const std::int64_t row = rows.data()[count] = row_of(values[first]);
+        count += is_below(row, table.rows) ? 1 : 0;
+      }
+    });
+    fetch(rows.data(), count);
   }
 }
 
-/// Writes the rows of `indices` from the group's first row on, and returns how many there are.
-inline std::int32_t resolve_rows(const task_context& context, const index_span& indices,
-                                 bag_group& group, tile& into) {
-  const std::int32_t count = resolve_stored_rows(context, indices, group, into);
-  if (context.patches != nullptr) [[unlikely]] {
-    if (const row_patch& patch = context.patches[group.feature->table_number];
-        patch.entries != nullptr) {
-      apply_patch(patch, group, count, into);
+class resolver {
+ public:
+  /// Rewrites a group of bags to name its stored rows. Indices
+  /// that read no row are left out, so their bags end sooner. Returns how many were faults.
+  std::int64_t rewrite(const task_context& context, const prepared_feature& feature,
+                       bag_list& bags) {
+    const std::int64_t count = bags.ends[bags.ends.size() - 1];
+    // The rows that follow are listed too, for the kernel to prefetch.
+    const std::int64_t listed =
+        std::clamp(bags.prefetch_end + bags.ahead, count, count + bags.ahead);
+    const std::int64_t faults = list_rows(feature, bags, count, listed, context.job.options.bounds);
+    const std::int32_t kept = kept_before_.data()[count];
+    for (std::int64_t bag = 0; bag < bags.ends.size(); ++bag) {
+      ends_.data()[bag] = kept_before_.data()[bags.ends[bag]];
+    }
+    bags.indices = {rows_.data(), kept};
+    const row_patch* patch = context.patch_of(feature);
+    if (keeps_scales(feature.table.layout, scale_placement::separate)) {
+      list_scales(feature, kept, bags.ahead > 0);
+      bags.scales = scales_.data();
+    }
+    if (patch != nullptr) {
+      apply(*patch, feature, kept, kept_before_.data()[listed]);
+      bags.rows = {};
+    }
+    bags.ends = {ends_.data(), bags.ends.size()};
+    bags.begin = 0;
+    bags.weights = bags.weights != nullptr ? weights_.data() : nullptr;
+    bags.prefetch_end = bags.ahead > 0 ? kept_before_.data()[listed] - bags.ahead : 0;
+    return faults;
+  }
+
+ private:
+  std::int64_t list_rows(const prepared_feature& feature, const bag_list& bags, std::int64_t count,
+                         std::int64_t listed, bounds_policy policy) {
+    // Copies, which the compiler knows that the stores below cannot change.
+    const std::int64_t rows = feature.table.rows;
+    const float* weights = bags.weights;
+    const std::int64_t padding = feature.padding;
+    const std::int64_t begin = bags.begin;
+    prefetch_remap(feature.table.remap, bags.indices.subspan(begin, listed - begin));
+    std::int64_t faults = 0;
+    with_rows_of(feature.table, bags.indices, [&](const auto* indices, auto row_of) {
+      std::int32_t kept = 0;
+      for (std::int64_t i = begin; i < listed; ++i) {
+        std::int64_t row = row_of(indices[i] == padding ? pruned : std::int64_t{indices[i]});
+        // One test for a row or `pruned`.
+        if (static_cast<std::uint64_t>(row) + 1 > static_cast<std::uint64_t>(rows)) [[unlikely]] {
+          row = resolve(feature.table, padding, indices[i], policy).row;
+          faults += i < count ? 1 : 0;
+        }
+        // Written either way and kept by counting, since which rows are pruned cannot be predicted.
+        kept_before_.data()[i] = kept;
+        rows_.data()[kept] = row;
+        if (weights != nullptr) {
+          weights_.data()[kept] = weights[i];
+        }
+        kept += row != pruned ? 1 : 0;
+      }
+      kept_before_.data()[listed] = kept;
+    });
+    return faults;
+  }
+
+  void list_scales(const prepared_feature& feature, std::int32_t count, bool prefetches) {
+    const address first = address_of(feature.table.scales);
+    const auto stride = static_cast<address>(feature.table.scale_stride);
+    for (std::int32_t i = 0; i < count; ++i) {
+      scales_.data()[i] = first + static_cast<address>(rows_.data()[i]) * stride;
+      if (prefetches) {
+        prefetch(scales_.data()[i]);
+        prefetch(scales_.data()[i] + feature.pooled.bias_offset());
+      }
     }
   }
-  return count;
-}
+
+  /// Turns the listed rows into addresses. Only the first `count` are read.
+  void apply(const row_patch& patch, const prepared_feature& feature, std::int32_t count,
+             std::int32_t listed) {
+    for (std::int32_t i = 0; i < listed; ++i) {
+      const std::int64_t offset = rows_.data()[i] * feature.table.row_stride;
+      address row = feature.addressing.base + static_cast<address>(offset);
+      if (i < count) {
+        if (const row_patch::entry& found = patch.find(offset); found.offset != row_patch::vacant) {
+          row = stand_in_address(feature.table, found.stand_in);
+          scales_.data()[i] = row + static_cast<address>(feature.row_bytes);
+        }
+      }
+      rows_.data()[i] = static_cast<std::int64_t>(row);
+    }
+  }
+
+  static constexpr std::size_t capacity = group_capacity + max_lookahead;
+
+  std::array<std::int64_t, capacity> rows_;
+  std::array<address, capacity> scales_;
+  std::array<float, capacity> weights_;
+  std::array<std::int32_t, capacity + 1> kept_before_;
+  std::array<std::int64_t, group_rows> ends_;
+};
 
 }  // namespace rowpool::detail::host

@@ -21,6 +21,21 @@ struct task_context {
   [[nodiscard]] const kernel_set& kernels() const { return *plan.kernels; }
   [[nodiscard]] bool sequence() const { return job.kind == lookup_kind::sequence; }
 
+  /// Whether kernels can store their floats where they belong.
+  [[nodiscard]] bool writes_floats() const {
+    const lookup_output& out = job.out;
+    return out.layout.format == row_format::fp32 &&
+           (address_of(out.data) | static_cast<address>(out.row_stride_bytes())) % sizeof(float) ==
+               0;
+  }
+
+  /// Null unless the feature's table is being updated.
+  [[nodiscard]] const row_patch* patch_of(const prepared_feature& feature) const {
+    return patches != nullptr && patches[feature.table_number].entries != nullptr
+               ? patches + feature.table_number
+               : nullptr;
+  }
+
   /// Whether a feature's results are computed once for their range and again to be quantized.
   [[nodiscard]] bool sweeps_twice(const prepared_feature& feature) const {
     return feature.table.width > panel_columns && wide_row_encoder::needs_range(job.out.layout) &&

@@ -8,7 +8,8 @@ namespace rowpool::detail::host {
 inline result<const kernel_set*> choose_kernels(const cpu::executor& exec) {
   const result<cpu::isa> set = exec.instruction_set();
   ROWPOOL_TRY(set.status());
-  return *set == cpu::isa::portable ? &portable_kernels() : find_cpu_library()->kernels_for(*set);
+  const cpu_library* library = find_cpu_library();
+  return library != nullptr ? library->kernels_for(*set) : &portable_kernels();
 }
 
 }  // namespace rowpool::detail::host

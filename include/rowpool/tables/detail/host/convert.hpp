@@ -38,7 +38,8 @@ class converter {
   /// An encoder that has seen the whole of a row.
   wide_row_encoder measure(std::int64_t row) {
     wide_row_encoder encoder;
-    for (std::int64_t column = 0; column < from_.width; column += panel_columns) {
+    for (std::int64_t column = 0; column < from_.width;
+         column += panel_width(from_.width, column)) {
       encoder.measure(kernels_, decode_panel(row, column), column);
     }
     return encoder;
@@ -100,15 +101,22 @@ class converter {
 
   void decode(const panel& columns, std::int64_t first, std::int32_t count, float* out,
               std::int64_t out_stride) {
-    for (std::int32_t i = 0; i < count + columns.decoding().lookahead; ++i) {
+    const bool separate = keeps_scales(from_.layout, scale_placement::separate);
+    const std::int32_t lookahead = lookahead_for(row_bytes(from_.layout, columns.width()),
+                                                 bits_per_value(from_.layout.format));
+    for (std::int32_t i = 0; i < count + lookahead; ++i) {
       rows_.data()[i] = address_of(from_.row(std::min(first + i, from_.rows - 1)));
     }
-    const bool separate = columns.decoding().separate_scales;
     for (std::int32_t i = 0; separate && i < count; ++i) {
       scales_.data()[i] = address_of(from_.scale(first + i));
     }
-    columns.run({rows_.data(), separate ? scales_.data() : rows_.data(), ones.data(),
-                 one_row_each.data(), ones.data(), 0, count, out, out_stride});
+    columns.run({.indices = as_indices(rows_.data(), count),
+                 .ends = one_row_each(count),
+                 .out = reinterpret_cast<std::byte*>(out),
+                 .out_stride = out_stride * float_bytes,
+                 .scales = separate ? scales_.data() : nullptr,
+                 .prefetch_end = count,
+                 .ahead = lookahead});
     // Only staged rows are saturated, and those follow each other.
     if (clipping_.action == clip_action::saturate) {
       std::transform(out, out + count * columns.width(), out,
@@ -117,10 +125,11 @@ class converter {
   }
 
   std::int64_t convert_rows() {
-    const panel columns(kernels_, from_, reduction::single, 0);
+    const panel columns(kernels_, from_, reduction::single);
     const bool direct = is_float_matrix(to_);
     const std::int32_t batch =
-        direct ? batch_rows : std::min(batch_rows, staging_floats / columns.width());
+        direct ? batch_rows
+               : std::min(batch_rows, staging_floats / static_cast<std::int32_t>(columns.width()));
     for (std::int64_t first = 0; first < from_.rows; first += batch) {
       const auto count =
           static_cast<std::int32_t>(std::min<std::int64_t>(batch, from_.rows - first));
@@ -139,7 +148,8 @@ class converter {
   }
 
   float_rows decode_panel(std::int64_t row, std::int64_t first_column) {
-    const panel columns(kernels_, from_, reduction::single, first_column);
+    const panel columns(kernels_, from_, reduction::single, first_column,
+                        panel_width(from_.width, first_column));
     decode(columns, row, 1, staging_.data(), 0);
     return {staging_.data(), 0, 1, columns.width()};
   }
@@ -148,7 +158,8 @@ class converter {
     const bool measures = wide_row_encoder::needs_range(to_.layout);
     for (std::int64_t r = 0; r < from_.rows; ++r) {
       const wide_row_encoder encoder = measures ? measure(r) : wide_row_encoder{};
-      for (std::int64_t column = 0; column < from_.width; column += panel_columns) {
+      for (std::int64_t column = 0; column < from_.width;
+           column += panel_width(from_.width, column)) {
         const float_rows values = decode_panel(r, column);
         if (clips(values.data, values.width) ||
             !encoder.encode(kernels_, values, to_, r, column, mode_)) {

@@ -11,6 +11,8 @@
 #include <rowpool/core/detail/prefetch.hpp>
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/formats/row_format.hpp>
+#include <rowpool/tables/detail/host/bag_list.hpp>
+#include <rowpool/tables/detail/host/tuning.hpp>
 
 namespace rowpool::detail::host {
 
@@ -18,54 +20,71 @@ enum class reduction : std::uint8_t {
   sum,
   max,
   single,  ///< Bags of one row at most, unweighted and unscaled: decoding and no more.
+  copy,    ///< Bags of one row at most, whose bytes are the result.
 };
 
-/// Bags whose rows are known.
-struct resolved_bags {
-  const address* rows;       ///< Goes on for `row_decoding::lookahead` entries past the last bag's.
-  const address* scales;     ///< By row. Equal to `rows` where a row holds its own.
-  const float* weights;      ///< By row.
-  const std::int32_t* ends;  ///< By bag: one past its last row.
-  const float* factors;      ///< By bag: what a sum is multiplied by.
-  std::int32_t begin;        ///< The first bag's first row.
-  std::int32_t count;
-  float* out;
-  std::int64_t out_stride;
-  /// Lets a kernel use non-temporal stores. `kernel_set::fence` must follow.
-  bool bypass_cache = false;
-};
-
-/// How to find values from the addresses in `resolved_bags`.
-struct row_decoding {
-  address scale_offset;
+/// Some columns of a table's rows, and how to read them. For a copy, a column is a byte.
+struct column_range {
+  std::int64_t column;  ///< The first, in the output.
+  std::int64_t columns;
+  address code_offset;   ///< Bytes from a row's start to the first column.
+  address scale_offset;  ///< From a row's start, or from its entry in `bag_list::scales`.
   address bias_offset;
   address header_bytes;   ///< A row's bytes before its codes.
   address trailer_bytes;  ///< A row's bytes after its codes.
   rowpool::scale_type scale_type;
-  bool separate_scales;
-  bool fp16_pairs;         ///< Each FP16 scale has its bias right behind it.
-  std::int32_t lookahead;  ///< How many rows ahead to prefetch.
   fp8_format fp8;
 };
 
-struct column_range;
+/// Reduces a range of columns of each bag, and prefetches those columns of rows to come. An empty
+/// bag gives zeros. It stops at a bag that `bag_cursor` refuses, and returns how many came before.
+using reduce_kernel = std::int64_t(const bag_list&, const column_range&);
 
-/// Reduces one range of columns of every bag, and prefetches those columns of rows to come.
-using reduce_kernel = void(const resolved_bags&, const column_range&, const row_decoding&);
-
-struct column_range {
-  reduce_kernel* kernel;
-  std::int32_t column;  ///< The first, in the output.
-  std::int32_t columns;
-  std::size_t code_offset;  ///< Bytes from a row's start to the first column.
+/// A block's kernels for one type of index. Plain rows have no scales, or start with them as FP16.
+struct kernels_by_input {
+  // The first of each pair is for an `ahead` of 0, and may leave the prefetches out.
+  std::array<reduce_kernel*, 2> plain;     ///< Plain rows.
+  std::array<reduce_kernel*, 2> weighted;  ///< Plain rows with weights.
+  /// Plain rows in bags of one. They read no `ends`. Null if there are none.
+  std::array<reduce_kernel*, 2> one_each;
+  reduce_kernel* any_one_each;  ///< For rows that are not plain, or null.
+  reduce_kernel* any;           ///< May be null if all rows are plain.
 };
 
-using reduce_kernels = std::array<reduce_kernel*, 3>;  ///< By `reduction`.
-
-/// Kernels that keep a block of columns in registers, and take any multiple of that block.
-struct block_kernels {
+/// Keeps a block of columns in registers.
+struct block_kernel {
   std::int32_t columns;
-  reduce_kernels kernels;
+  std::int32_t fewest_columns;  ///< With less than a block, its last vectors overlap the others.
+  bool repeats;                 ///< Whether it takes more than a block too.
+  std::array<kernels_by_input, 2> by_index;  ///< For indices of 32 and of 64 bits.
+};
+
+constexpr block_kernel for_any_input(reduce_kernel* kernel) {
+  const kernels_by_input all{{kernel, kernel}, {kernel, kernel}, {}, nullptr, kernel};
+  return {0, 0, false, {all, all}};
+}
+
+struct reducers {
+  std::span<const block_kernel> blocks;  ///< Single ones first, and of those the narrowest.
+  block_kernel any_width;                ///< For columns that no block fits.
+  /// For long bags of wide rows, or null. It keeps its prefetches within `prefetch_end` itself.
+  reduce_kernel* strips = nullptr;
+
+  /// The block that covers the columns with the least work, in the fewest vectors.
+  [[nodiscard]] const block_kernel& best_for(std::int64_t columns) const {
+    const block_kernel* best = &any_width;
+    std::int64_t least = int64_max;
+    for (const block_kernel& block : blocks) {
+      const std::int64_t work =
+          ceil_div(columns, block.columns) * (block.columns + pass_overhead_columns);
+      if (columns >= block.fewest_columns && (columns <= block.columns || block.repeats) &&
+          (work < least || (work == least && block.repeats == best->repeats))) {
+        least = work;
+        best = &block;
+      }
+    }
+    return *best;
+  }
 };
 
 struct float_rows {
@@ -83,31 +102,24 @@ using encode_kernel = void(const float_rows&, const row_scaling* scalings, const
 
 using range_kernel = void(const float_rows&, value_range* ranges);
 
-/// Writes `base + index * stride` for each index. Returns false, having written nonsense, unless
-/// all are below `limit` and none is `padding`.
-template <class Index>
-using locate_kernel = bool(const Index* indices, std::int32_t count, std::int64_t limit,
-                           std::int64_t padding, address base, std::int64_t stride, address* out);
-
-/// Copies the bytes of each bag's one row; an empty bag gives zeros.
-using copy_kernel = void(const resolved_bags& from, std::size_t bytes, std::int32_t lookahead,
-                         std::byte* to, std::int64_t to_stride);
-
 struct format_kernels {
-  std::span<const block_kernels> blocks;  ///< Widest first.
-  reduce_kernels any_width;               ///< For columns that no block fits.
-  encode_kernel* encode;                  ///< Null for a read-only format.
+  std::array<reducers, 3> reduce;  ///< By `reduction`.
+  encode_kernel* encode;           ///< Null for a read-only format.
+};
+
+/// What a lookup's defaults follow. None of it affects results.
+struct processor {
+  std::int64_t l2_bytes = 512 << 10;
+  bool bursts = false;  ///< Whether bursts of prefetches were measured to gain.
 };
 
 struct kernel_set {
   std::string_view name;
   std::array<format_kernels, format_names.size()> formats;
   range_kernel* range;
-  copy_kernel* copy;
+  reducers copy;
   void (*fence)();
-  locate_kernel<std::int32_t>* locate32;
-  locate_kernel<std::int64_t>* locate64;
-  bool bursts = true;  ///< Whether a burst of prefetches before each tile pays on this processor.
+  host::processor processor{};
 
   [[nodiscard]] const format_kernels& of(row_format format) const {
     return formats[static_cast<std::size_t>(format)];

@@ -1,113 +1,199 @@
 #pragma once
 
-// Chooses the kernels that cover a panel: up to `panel_columns` columns of a table's rows.
+// Takes bags to the kernels that cover a panel: some or all of the columns of a table's rows.
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include <rowpool/formats/table_view.hpp>
+#include <rowpool/tables/detail/host/bag_ends.hpp>
 #include <rowpool/tables/detail/host/kernel_set.hpp>
 #include <rowpool/tables/detail/host/tuning.hpp>
 
 namespace rowpool::detail::host {
 
-/// The weights of an unweighted bag, and the factors of a sum: one kernel then serves all.
-inline constexpr auto ones = [] {
-  std::array<float, tile_capacity> values{};
-  values.fill(1);
-  return values;
-}();
-
-/// The ends of bags that have one row each.
-inline constexpr auto one_row_each = [] {
-  std::array<std::int32_t, tile_capacity> ends{};
-  for (std::size_t bag = 0; bag < ends.size(); ++bag) {
-    ends[bag] = static_cast<std::int32_t>(bag + 1);
-  }
-  return ends;
-}();
-
-inline std::int32_t panel_width(std::int64_t width, std::int64_t first_column) {
-  return static_cast<std::int32_t>(std::min<std::int64_t>(width - first_column, panel_columns));
+/// The columns from `first_column` on that a buffer of `panel_columns` takes at a time. A row never
+/// ends in a panel too narrow for vectors, whose sums would round in another way.
+inline std::int64_t panel_width(std::int64_t width, std::int64_t first_column) {
+  const std::int64_t rest = width - first_column;
+  return rest <= panel_columns                      ? rest
+         : rest < panel_columns + panel_columns / 2 ? panel_columns / 2
+                                                    : panel_columns;
 }
 
 class panel {
  public:
+  /// Whole rows.
+  panel(const kernel_set& kernels, const table_view& table, reduction kind)
+      : panel(kernels, table, kind, 0, table.width) {}
+
   panel(const kernel_set& kernels, const table_view& table, reduction kind,
-        std::int64_t first_column)
-      : width_(panel_width(table.width, first_column)), decoding_(decoding_of(table, width_)) {
-    const format_kernels& format = kernels.of(table.layout.format);
-    const auto which = static_cast<std::size_t>(kind);
-    // Blocks read whole bytes, so the columns in a row's last, partly filled byte are left over.
-    const int per_byte = listed_formats::block_values(table.layout.format);
-    const std::int32_t whole = width_ - width_ % per_byte;
-    const auto widest = std::ranges::find_if(
-        format.blocks, [&](const block_kernels& block) { return block.columns <= whole; });
-    std::int32_t done = 0;
-    if (widest != format.blocks.end()) {
-      done = whole - whole % widest->columns;
-      add(widest->kernels[which], 0, done);
-      if (done < whole) {
-        // One more block, ending at the last column, redoes a few columns with the same result.
-        // That needs no masks, and reads nothing outside the row.
-        auto last = widest;
-        while (last + 1 != format.blocks.end() && (last + 1)->columns >= whole - done) {
-          ++last;
-        }
-        add(last->kernels[which], whole - last->columns, last->columns);
-        done = whole;
-      }
-      block_columns_ = widest->columns;
-    }
-    if (done < width_) {
-      add(format.any_width[which], done, width_ - done);
-    }
-    for (column_range& range : ranges_) {
-      range.code_offset = static_cast<std::size_t>(
-          code_offset(table.layout) + code_bytes(table.layout.format, first_column + range.column));
+        std::int64_t first_column, std::int64_t width)
+      : format_(table.layout.format), range_(range_of(table, first_column, width)) {
+    if (kind == reduction::copy) {
+      range_.columns = row_bytes(table.layout, table.width);
+      range_.code_offset = 0;
+      choose(kernels.copy, 1);
+    } else {
+      choose(kernels.of(format_).reduce.data()[static_cast<int>(kind)],
+             listed_formats::block_values(format_));
+      plain_rows_ = !has_scales(format_) ||
+                    (range_.header_bytes > 0 && range_.scale_type == scale_type::fp16);
     }
   }
 
-  /// Reduces each bag into `width()` floats.
-  void run(const resolved_bags& bags) const {
-    for (std::size_t p = 0; p < range_count_; ++p) {
-      ranges_[p].kernel(bags, ranges_[p], decoding_);
+  /// Reduces bags into `width()` floats each, and returns how many, as a `reduce_kernel` does.
+  [[nodiscard]] ROWPOOL_ALWAYS_INLINE std::int64_t try_run(const bag_list& bags) const {
+    if (bags.ahead == 0 && bags.ends.size() < least_one_each_bags && has_kernel_ends(bags)) {
+      return run_kernel(kernel_for(bags), bags);
     }
+    return adapt_and_run(bags);
   }
 
-  [[nodiscard]] std::int32_t width() const { return width_; }
-  [[nodiscard]] const row_decoding& decoding() const { return decoding_; }
+  /// For bags and rows that are known to be good.
+  void run(const bag_list& bags) const { static_cast<void>(try_run(bags)); }
 
+  [[nodiscard]] std::int64_t width() const { return range_.columns + left_over_; }
   /// The columns that the main kernel keeps in registers, or 0 if it is not a SIMD kernel.
   [[nodiscard]] std::int32_t block_columns() const { return block_columns_; }
+  [[nodiscard]] address bias_offset() const { return range_.bias_offset; }
 
  private:
-  static row_decoding decoding_of(const table_view& table, std::int32_t width) {
+  static column_range range_of(const table_view& table, std::int64_t first_column,
+                               std::int64_t width) {
     const bool separate = keeps_scales(table.layout, scale_placement::separate);
     const auto scale = static_cast<address>(scale_offset(table.layout, table.width));
+    const auto header = static_cast<address>(code_offset(table.layout));
     const address to_bias = separate ? address_of(table.biases) - address_of(table.scales)
                                      : static_cast<address>(scale_bytes(table.layout));
-    return {scale,
+    return {0,
+            width,
+            header + static_cast<address>(code_bytes(table.layout.format, first_column)),
+            scale,
             scale + to_bias,
-            static_cast<address>(code_offset(table.layout)),
+            header,
             keeps_scales(table.layout, scale_placement::back) ? 2 * to_bias : 0,
             table.layout.scale_type,
-            separate,
-            table.layout.scale_type == scale_type::fp16 && to_bias == sizeof(float16),
-            lookahead_for(row_bytes(table.layout, width)),
             fp8_format_of(table.layout)};
   }
 
-  void add(reduce_kernel* kernel, std::int32_t column, std::int32_t columns) {
-    ranges_[range_count_++] = {kernel, column, columns, 0};
+  void choose(const reducers& all, int per_byte) {
+    // Blocks read whole bytes, so the columns in a row's last, partly filled byte are left over.
+    const std::int64_t whole = range_.columns - range_.columns % per_byte;
+    const block_kernel& block = all.best_for(whole);
+    by_index_ = block.by_index.data();
+    block_columns_ = block.columns;
+    any_width_ = all.any_width.by_index[0].any;
+    strips_ = code_bytes(format_, whole) >= least_strip_bytes ? all.strips : nullptr;
+    left_over_ = static_cast<std::int16_t>(block.columns > 0 ? range_.columns - whole : 0);
+    range_.columns -= left_over_;
   }
 
-  std::int32_t width_;
+  [[nodiscard]] const kernels_by_input& kernels_for(const bag_list& bags) const {
+    return by_index_[bags.indices.element_bytes() == 8 ? 1 : 0];
+  }
+
+  [[nodiscard]] reduce_kernel* kernel_for(const bag_list& bags) const {
+    const kernels_by_input& own = kernels_for(bags);
+    if (!plain_rows_) [[unlikely]] {
+      return own.any;
+    }
+    return (bags.weights == nullptr ? own.plain : own.weighted)[bags.ahead > 0 ? 1 : 0];
+  }
+
+  ROWPOOL_ALWAYS_INLINE std::int64_t run_kernel(reduce_kernel* kernel, const bag_list& bags) const {
+    const std::int64_t done = kernel(bags, range_);
+    if (left_over_ > 0) [[unlikely]] {
+      run_left_over(bags);
+    }
+    return done;
+  }
+
+  [[nodiscard]] ROWPOOL_NEVER_INLINE std::int64_t adapt_and_run(const bag_list& given) const {
+    const kernels_by_input& own = kernels_for(given);
+    const auto one_each =
+        plain_rows_ ? own.one_each : std::array{own.any_one_each, own.any_one_each};
+    if (one_each[0] != nullptr && left_over_ == 0 && given.ends.size() >= least_one_each_bags &&
+        has_one_each(given)) {
+      return run_one_each(given, one_each[0], one_each[1]);
+    }
+    return with_kernel_ends(given, [this](bag_list& bags) {
+      return suits_strips(bags) ? strips_(bags, range_) : run_in_two(bags);
+    });
+  }
+
+  [[nodiscard]] bool suits_strips(const bag_list& bags) const {
+    const std::int64_t count = bags.ends.size();
+    return strips_ != nullptr && bags.ahead > 0 && count > 0 &&
+           bags.ends[count - 1] >= bags.begin + least_strip_rows * count;
+  }
+
+  /// The last indices have none to prefetch, so their bags get a call of their own.
+  std::int64_t run_in_two(bag_list& bags) const {
+    std::int64_t done = 0;
+    if (bags.ahead > 0) {
+      const index_span indices = bags.indices;
+      bags.indices = indices.subspan(0, std::min(indices.size(), bags.prefetch_end));
+      done = run_kernel(kernel_for(bags), bags);
+      if (done == bags.ends.size()) {
+        return done;
+      }
+      bags.indices = indices;
+      skip_bags(bags, done, position_after(bags, done));
+      if (bags.prefetch_end - bags.begin <= chunk_rows) {
+        prefetch_rest(bags);
+      }
+      bags.ahead = 0;
+    }
+    return done + run_kernel(kernel_for(bags), bags);
+  }
+
+  /// Prefetches for the start of a bag that reaches past `prefetch_end`.
+  void prefetch_rest(const bag_list& bags) const {
+    const row_finder<void> rows(bags, range_.code_offset);
+    const std::size_t bytes =
+        std::min(to_size(code_bytes(format_, range_.columns)), max_head_bytes);
+    for (std::int64_t i = bags.begin; i < bags.prefetch_end; ++i) {
+      prefetch_bytes(rows.row_ahead(i), bytes);
+    }
+  }
+
+  /// Runs the bags that have an index to prefetch `with` prefetches, and the last ones `without`.
+  [[nodiscard]] std::int64_t run_one_each(bag_list bags, reduce_kernel* without,
+                                          reduce_kernel* with) const {
+    const index_span all = bags.ends;
+    const std::int64_t early =
+        bags.ahead > 0 ? std::clamp<std::int64_t>(bags.prefetch_end - bags.begin, 0, all.size())
+                       : 0;
+    bags.ends = all.subspan(0, early);
+    if (const std::int64_t done = with(bags, range_); done < early || done == all.size()) {
+      return done;
+    }
+    bags.begin += early;
+    bags.out += early * bags.out_stride;
+    bags.ends = all.subspan(0, all.size() - early);
+    bags.ahead = 0;
+    return early + without(bags, range_);
+  }
+
+  void run_left_over(const bag_list& bags) const {
+    column_range rest = range_;
+    rest.column = range_.columns;
+    rest.columns = left_over_;
+    rest.code_offset += static_cast<address>(code_bytes(format_, range_.columns));
+    any_width_(bags, rest);
+  }
+
+  const kernels_by_input* by_index_ = nullptr;
+  row_format format_;
+  bool plain_rows_ = true;
+  std::int16_t left_over_ = 0;
   std::int32_t block_columns_ = 0;
-  std::size_t range_count_ = 0;
-  row_decoding decoding_;
-  std::array<column_range, 3> ranges_{};
+  column_range range_;
+  reduce_kernel* any_width_ = nullptr;
+  reduce_kernel* strips_ = nullptr;
 };
 
 }  // namespace rowpool::detail::host

@@ -10,8 +10,6 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <limits>
-#include <type_traits>
 
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/tables/detail/host/kernel_set.hpp>
@@ -20,19 +18,20 @@
 namespace rowpool::detail::host {
 
 template <row_format Format, reduction Reduction>
-void fold_row(const resolved_bags& bags, const column_range& range, const row_decoding& decoding,
-              std::int32_t i, bool first, float* out) {
-  const std::byte* codes = bytes_at(bags.rows[i] + range.code_offset);
-  const float weight = Reduction == reduction::single ? 1 : bags.weights[i];
-  const fp8_format fp8 = decoding.fp8;
+void fold_row(const bag_list& bags, const column_range& range, std::int64_t i, address row,
+              bool first, float* out) {
+  const std::byte* codes = bytes_at(row + range.code_offset);
+  const float weight = bags.weights != nullptr ? bags.weights[i] : 1;
+  const fp8_format fp8 = range.fp8;
   [[maybe_unused]] float scale = 1;
   [[maybe_unused]] float bias = 0;
   if constexpr (has_scales(Format)) {
-    scale = load_scale(bytes_at(bags.scales[i] + decoding.scale_offset), decoding.scale_type);
-    bias = load_scale(bytes_at(bags.scales[i] + decoding.bias_offset), decoding.scale_type);
+    const address scales = bags.scales != nullptr ? bags.scales[i] : row;
+    scale = load_scale(bytes_at(scales + range.scale_offset), range.scale_type);
+    bias = load_scale(bytes_at(scales + range.bias_offset), range.scale_type);
   }
-  const std::int32_t columns = range.columns;
-  for (std::int32_t column = 0; column < columns; ++column) {
+  const std::int64_t columns = range.columns;
+  for (std::int64_t column = 0; column < columns; ++column) {
     float value = format_traits<Format>::decode(codes, column, fp8);
     if constexpr (has_scales(Format)) {
       value = scale * value + bias;
@@ -48,29 +47,31 @@ void fold_row(const resolved_bags& bags, const column_range& range, const row_de
 }
 
 template <row_format Format, reduction Reduction>
-void portable_reduce(const resolved_bags& bags, const column_range& range,
-                     const row_decoding& decoding) {
-  const auto bytes = static_cast<std::size_t>(code_bytes(Format, range.columns));
-  std::int32_t begin = bags.begin;
-  for (std::int32_t bag = 0; bag < bags.count; ++bag) {
-    float* out = bags.out + bag * bags.out_stride + range.column;
-    std::fill_n(out, range.columns, 0.0F);
-    for (std::int32_t i = begin; i < bags.ends[bag]; ++i) {
-      prefetch_lines(bags.rows[i + decoding.lookahead] + range.code_offset, bytes);
-      fold_row<Format, Reduction>(bags, range, decoding, i, i == begin, out);
+std::int64_t portable_reduce(const bag_list& bags, const column_range& range) {
+  const std::size_t bytes = to_size(code_bytes(Format, range.columns));
+  const row_finder<void> rows(bags, 0);
+  for (bag_cursor<void> bag(bags); !bag.at_end(); bag.next()) {
+    if (!bag.read()) {
+      return bag.number();
     }
-    if constexpr (Reduction == reduction::sum) {
-      const float factor = bags.factors[bag];
+    float* out = reinterpret_cast<float*>(writable_at(bag.out)) + range.column;
+    std::fill_n(out, range.columns, 0.0F);
+    for (const std::int64_t begin = bag.position; bag.position < bag.end; ++bag.position) {
+      const std::int64_t i = bag.position;
+      address row = 0;
+      if (!rows.find(i, row)) {
+        return bag.number();
+      }
+      prefetch_bytes(rows.row_ahead(i) + range.code_offset, std::min(bytes, max_prefetch_bytes));
+      fold_row<Format, Reduction>(bags, range, i, row, i == begin, out);
+    }
+    if (Reduction == reduction::sum && bags.is_mean) {
+      const float factor = bag.mean_factor();
       std::transform(out, out + range.columns, out, [factor](float sum) { return sum * factor; });
     }
-    begin = bags.ends[bag];
   }
+  return bags.ends.size();
 }
-
-template <row_format Format>
-inline constexpr reduce_kernels portable_reducers = {portable_reduce<Format, reduction::sum>,
-                                                     portable_reduce<Format, reduction::max>,
-                                                     portable_reduce<Format, reduction::single>};
 
 template <row_format Format>
 void portable_encode(const float_rows& rows, const row_scaling* scalings, const fp8_format& fp8,
@@ -93,62 +94,45 @@ inline void portable_range(const float_rows& rows, value_range* ranges) {
   }
 }
 
-inline void portable_copy(const resolved_bags& from, std::size_t bytes, std::int32_t lookahead,
-                          std::byte* to, std::int64_t to_stride) {
-  std::int32_t row = from.begin;
-  for (std::int32_t bag = 0; bag < from.count; ++bag) {
-    if (row == from.ends[bag]) {
-      std::memset(to + bag * to_stride, 0, bytes);
+inline std::int64_t portable_copy(const bag_list& bags, const column_range& range) {
+  const std::size_t bytes = to_size(range.columns);
+  const row_finder<void> rows(bags, 0);
+  for (bag_cursor<void> bag(bags); !bag.at_end(); bag.next()) {
+    address row = 0;
+    if (!bag.read() || (bag.position < bag.end && !rows.find(bag.position, row))) {
+      return bag.number();
+    }
+    if (bag.position == bag.end) {
+      std::memset(writable_at(bag.out), 0, bytes);
     } else {
-      prefetch_lines(from.rows[row + lookahead], std::min(bytes, max_prefetch_bytes));
-      std::memcpy(to + bag * to_stride, bytes_at(from.rows[row++]), bytes);
+      prefetch_bytes(rows.row_ahead(bag.position), std::min(bytes, max_prefetch_bytes));
+      std::memcpy(writable_at(bag.out), bytes_at(row), bytes);
+      ++bag.position;
     }
   }
+  return bags.ends.size();
 }
 
-/// Has no branches, so that compilers vectorize it for whichever instruction set inlines it.
-template <class Index>
-ROWPOOL_ALWAYS_INLINE bool locate_rows(const Index* indices, std::int32_t count, std::int64_t limit,
-                                       std::int64_t padding, address base, std::int64_t stride,
-                                       address* out) {
-  using word = std::make_unsigned_t<Index>;
-  constexpr std::int64_t largest = std::numeric_limits<Index>::max();
-  if (limit == 0) {
-    return count == 0;
+template <class Traits>
+constexpr format_kernels portable_kernels_of() {
+  constexpr row_format format = Traits::compiled_as;
+  format_kernels made{{{{{}, for_any_input(portable_reduce<format, reduction::sum>)},
+                        {{}, for_any_input(portable_reduce<format, reduction::max>)},
+                        {{}, for_any_input(portable_reduce<format, reduction::single>)}}},
+                      nullptr};
+  if constexpr (Traits::writable) {
+    made.encode = portable_encode<format>;
   }
-  const auto last = static_cast<word>(std::min(limit - 1, largest));
-  const auto skipped = static_cast<word>(padding >= 0 && padding <= largest ? padding : -1);
-  // An index that is negative or beyond the last sets the top bit.
-  word bad = 0;
-  for (std::int32_t i = 0; i < count; ++i) {
-    const auto index = static_cast<word>(indices[i]);
-    bad |= index | (last - index) | (index == skipped ? ~word{0} : 0);
-    out[i] = base + static_cast<address>(index) * static_cast<address>(stride);
-  }
-  return static_cast<Index>(bad) >= 0;
-}
-
-template <class Index>
-bool portable_locate(const Index* indices, std::int32_t count, std::int64_t limit,
-                     std::int64_t padding, address base, std::int64_t stride, address* out) {
-  return locate_rows(indices, count, limit, padding, base, stride, out);
+  return made;
 }
 
 inline const kernel_set& portable_kernels() {
   static constexpr kernel_set kernels{
       "portable",
-      listed_formats::table([]<class Traits>(Traits /*traits*/) {
-        format_kernels made{{}, portable_reducers<Traits::compiled_as>, nullptr};
-        if constexpr (Traits::writable) {
-          made.encode = portable_encode<Traits::compiled_as>;
-        }
-        return made;
-      }),
+      listed_formats::table([](auto traits) { return portable_kernels_of<decltype(traits)>(); }),
       portable_range,
-      portable_copy,
-      [] {},
-      portable_locate<std::int32_t>,
-      portable_locate<std::int64_t>};
+      {{}, for_any_input(portable_copy)},
+      [] {}};
   return kernels;
 }
 

@@ -8,10 +8,12 @@
 #include <cstdint>
 
 #include <rowpool/core/detail/tasks.hpp>
+#include <rowpool/lookup/detail/host/plan.hpp>
 #include <rowpool/train/detail/bag_steps.hpp>
 #include <rowpool/train/detail/gradient_checks.hpp>
 #include <rowpool/train/detail/host/gradient_sums.hpp>
 #include <rowpool/train/detail/host/update_kernel.hpp>
+#include <rowpool/train/detail/host/winners.hpp>
 #include <rowpool/train/detail/jobs.hpp>
 
 namespace rowpool::detail::host {
@@ -20,9 +22,10 @@ namespace rowpool::detail::host {
 /// while this one is worked on.
 class row_walker {
  public:
-  row_walker(const kernel_set& kernels, const train::backward_call& call,
-             const train::erased_optimizer& optimizer, int task)
+  row_walker(const kernel_set& kernels, const gradient_kernels& own,
+             const train::backward_call& call, const train::erased_optimizer& optimizer, int task)
       : kernels_(kernels),
+        own_(own),
         call_(call),
         all_(call.all),
         optimizer_(optimizer.settings),
@@ -54,6 +57,18 @@ class row_walker {
            all_.starts[number + 1] - all_.starts[number] > chunk_rows;
   }
 
+  /// The rows that stream through the cache leave the hardware too busy to follow these lists.
+  static void prefetch_lists(const train::grouped& all, std::int64_t first, std::int64_t rows) {
+    constexpr std::int64_t ahead = 256;
+    const auto fetch = [](const auto* list, std::int64_t at, std::int64_t count) {
+      prefetch_range(address_of(list) + sizeof *list * to_size(at + ahead),
+                     sizeof *list * to_size(count));
+    };
+    fetch(all.starts, first, rows);
+    fetch(all.sorted_keys, all.starts[first], 2 * rows);
+    fetch(all.sorted_positions, all.starts[first], 2 * rows);
+  }
+
   /// A long row, whose chunks are already summed, is a batch by itself.
   void list(batch& into) {
     const std::int64_t first = into.first = next_;
@@ -70,6 +85,9 @@ class row_walker {
             ? 1
             : std::min<std::int64_t>(staging_floats / width, gradient_sums::most_rows);
     const bool dense = all.kind == train::gradient_kind::dense;
+    if (!dense) {
+      prefetch_lists(all, first, most);
+    }
     std::int32_t count = 0;
     for (const std::int64_t end = std::min(last_ - first, most); count < end; ++count) {
       const auto row = static_cast<std::int64_t>(all.row_key(first + count) - table.first_key);
@@ -106,7 +124,7 @@ class row_walker {
     if (is_long(ready.first)) {
       add_chunks(ready.first, weights.width, gradients);
     } else {
-      ready.sums.run(kernels_, call_, weights.width, gradients, next.sums);
+      ready.sums.run(kernels_, own_, call_, weights.width, gradients, next.sums);
     }
     if (call_.what != train::backward_call::kind::update) {
       for (std::int32_t i = 0; i < ready.count; ++i) {
@@ -123,29 +141,36 @@ class row_walker {
     }
     update_(optimizer_, call_, {ready.table, ready.rows.data(), ready.count, gradients, decoded},
             {next.count > 0 ? next.table : ready.table, next.rows.data(), next.count});
-    for (std::int32_t i = 0; decoded != nullptr && i < ready.count; ++i) {
+    if (decoded != nullptr) {
+      encode(ready, decoded);
+    }
+  }
+
+  void encode(const batch& ready, float* copies) const {
+    const table_view& weights = ready.table->weights;
+    own_.of(weights.layout.format)
+        ->narrow(call_, *ready.table, ready.rows.data(), ready.count, copies);
+    for (std::int32_t i = 0; i < ready.count; ++i) {
       kernels_.of(weights.layout.format)
-          .encode({decoded + i * weights.width, 0, 1, weights.width}, nullptr, {},
+          .encode({copies + i * weights.width, 0, 1, weights.width}, nullptr, {},
                   const_cast<std::byte*>(weights.row(ready.rows.data()[i])), 0);
     }
   }
 
   void decode(const batch& ready, float* out) const {
     const table_view& weights = ready.table->weights;
-    std::array<address, gradient_sums::most_rows + max_lookahead> rows;
-    for (std::int32_t i = 0; i < ready.count + max_lookahead; ++i) {
-      rows.data()[i] = address_of(weights.row(ready.rows.data()[std::min(i, ready.count - 1)]));
-    }
-    for (std::int64_t column = 0; column < weights.width; column += panel_columns) {
-      panel(kernels_, weights, reduction::single, column)
-          .run({rows.data(), rows.data(), ones.data(), one_row_each.data(), ones.data(), 0,
-                ready.count, out + column, weights.width});
-    }
+    panel(kernels_, weights, reduction::single)
+        .run({.indices = {ready.rows.data(), ready.count},
+              .ends = one_row_each(ready.count),
+              .out = reinterpret_cast<std::byte*>(out),
+              .out_stride = weights.width * std::int64_t{sizeof(float)},
+              .rows = {address_of(weights.data), static_cast<address>(weights.row_stride)}});
   }
 
   alignas(cache_line) std::array<float, staging_floats> gradients_;
   alignas(cache_line) std::array<float, staging_floats> decoded_;
   const kernel_set& kernels_;
+  const gradient_kernels& own_;
   const train::backward_call& call_;
   const train::grouped& all_;
   const void* optimizer_;
@@ -168,15 +193,15 @@ void share_out(cpu::scheduler* threads, std::int64_t count, double work_bytes, i
 }
 
 /// Sums the chunks of rows that have many occurrences, so that one hot row keeps all threads busy.
-inline void sum_long_rows(const kernel_set& kernels, const train::backward_call& call,
-                          std::int64_t first, std::int64_t last) {
+inline void sum_long_rows(const kernel_set& kernels, const gradient_kernels& own,
+                          const train::backward_call& call, std::int64_t first, std::int64_t last) {
   gradient_sums sums;
   for (std::int64_t place = first; place < last; ++place) {
-    if (const auto own = train::chunk::at(call.all, place); own.begin < own.end) {
-      sums.list(call.all, std::array{own.begin, own.end}.data(), 1);
-      const train::table_entry& table = call.all.table_of(call.all.sorted_keys[own.begin]);
-      sums.run(kernels, call, table.weights.width, call.all.chunk_sum(own.row_start, own.begin),
-               sums);
+    if (const auto part = train::chunk::at(call.all, place); part.begin < part.end) {
+      sums.list(call.all, std::array{part.begin, part.end}.data(), 1);
+      const train::table_entry& table = call.all.table_of(call.all.sorted_keys[part.begin]);
+      sums.run(kernels, own, call, table.weights.width,
+               call.all.chunk_sum(part.row_start, part.begin), sums);
     }
   }
 }
@@ -237,6 +262,8 @@ inline status backward(const train::backward_job& job, cpu::scheduler* threads) 
     return {};
   }
   const kernel_set& kernels = *static_cast<const prepared_plan&>(job.trainer.plan()).kernels;
+  const gradient_kernels& own =
+      job.host_kernels != nullptr ? job.host_kernels(kernels.name) : portable_gradient_kernels;
   const std::int64_t rows = all.progress->rows;
   const double bytes = static_cast<double>(all.positions + rows) *
                        static_cast<double>(4 * all.widest + item_overhead);
@@ -246,10 +273,13 @@ inline status backward(const train::backward_job& job, cpu::scheduler* threads) 
                 std::for_each(all.bags + first, all.bags + last, step);
               });
   };
+  const bool of_weights = call.what == train::backward_call::kind::weight_gradient;
   if (all.winners != nullptr) {
-    for_each_bag([&](const train::bag_entry& bag) { train::mark_winners(one_thread(), all, bag); });
+    // The winners in a frozen table matter only to the gradient of the weights.
+    const train::key end_key = of_weights ? all.all_keys : all.trained_keys;
+    for_each_bag([&](const train::bag_entry& bag) { mark_winners(own, all, bag, end_key); });
   }
-  if (call.what == train::backward_call::kind::weight_gradient) {
+  if (of_weights) {
     std::fill_n(call.values, all.positions, 0.0F);
     for_each_bag([&](const train::bag_entry& bag) {
       train::differentiate_weights(one_thread(), all, bag, call.limit, call.values);
@@ -259,12 +289,12 @@ inline status backward(const train::backward_job& job, cpu::scheduler* threads) 
   if (rows > 0 && all.positions - rows >= chunk_rows) {
     share_out(threads, train::chunk::places(all.starts[rows]), bytes, max_tasks,
               [&](int /*task*/, std::int64_t first, std::int64_t last) {
-                sum_long_rows(kernels, call, first, last);
+                sum_long_rows(kernels, own, call, first, last);
               });
   }
   share_out(threads, rows, bytes, all.wide_teams > 0 ? all.wide_teams : max_tasks,
             [&](int task, std::int64_t first, std::int64_t last) {
-              row_walker(kernels, call, job.optimizer, task).walk(first, last);
+              row_walker(kernels, own, call, job.optimizer, task).walk(first, last);
             });
   return {};
 }

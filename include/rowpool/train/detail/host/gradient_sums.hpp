@@ -1,15 +1,15 @@
 #pragma once
 
 // Sums the gradients of rows. That is a weighted lookup in the output's gradient, so the lookup's
-// kernels do it.
+// kernels do it, unless gradients are clipped or reach only the columns that a row won.
 
 #include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
-#include <rowpool/backend/detail/one_thread.hpp>
-#include <rowpool/lookup/detail/host/tile.hpp>
+#include <rowpool/tables/detail/host/panel.hpp>
+#include <rowpool/train/detail/host/gradient_kernels.hpp>
 #include <rowpool/train/detail/row_steps.hpp>
 
 namespace rowpool::detail::host {
@@ -32,6 +32,9 @@ class gradient_sums {
     for (std::int32_t i = 0; i < terms; ++i) {
       if (i < fetched) {
         prefetch(address_of(all.occurrences + positions[i + ahead]));
+        if (all.winners != nullptr) {
+          prefetch(address_of(all.winners_of(positions[i + ahead])));
+        }
       }
       set_term(i, train::contribution::at(all, positions[i]));
     }
@@ -53,22 +56,29 @@ class gradient_sums {
   void clear() { rows_ = terms_ = 0; }
 
   /// Writes the sums, `width` floats apart, and starts to fetch the gradients of `next`.
-  void run(const kernel_set& kernels, const train::backward_call& call, std::int64_t width,
-           float* out, const gradient_sums& next) {
+  void run(const kernel_set& kernels, const gradient_kernels& own, const train::backward_call& call,
+           std::int64_t width, float* out, const gradient_sums& next) {
     const table_view gradient(nullptr, 0, width, {call.all.gradient_format});
     const bool plain = call.limit == 0 && call.all.winners == nullptr;
     const std::int32_t known = &next != this ? std::min(next.terms_, max_lookahead) : 0;
     std::fill_n(std::copy_n(next.addresses_.begin(), known, addresses_.begin() + terms_),
                 max_lookahead - known, address_of(out));
-    for (std::int64_t column = 0; column < width; column += panel_columns) {
-      const panel columns(kernels, gradient, plain ? reduction::sum : reduction::single, column);
-      if (plain) {
-        columns.run({addresses_.data(), addresses_.data(), coefficients_.data(), ends_.data(),
-                     ones.data(), 0, rows_, out + column, width});
-      } else {
-        sum_each(columns, call.limit, column, out, width);
-      }
+    if (!plain) {
+      std::fill_n(out, rows_ * width, 0.0F);
+      own.of(call.all.gradient_format)
+          ->add_terms({addresses_.data(), winners_.data(), coefficients_.data(), ends_.data(),
+                       terms_, width, call.limit},
+                      out);
+      return;
     }
+    panel(kernels, gradient, reduction::sum)
+        .run({.indices = as_indices(addresses_.data(), terms_),
+              .ends = {ends_.data(), rows_},
+              .out = reinterpret_cast<std::byte*>(out),
+              .out_stride = width * std::int64_t{sizeof(float)},
+              .weights = coefficients_.data(),
+              .prefetch_end = terms_,
+              .ahead = rows_to_prefetch(row_bytes(gradient.layout, width))});
   }
 
  private:
@@ -78,38 +88,14 @@ class gradient_sums {
     coefficients_.data()[i] = term.coefficient;
   }
 
-  /// Where gradients are clipped, or reach only the columns that a row won.
-  void sum_each(const panel& columns, float limit, std::int64_t first_column, float* out,
-                std::int64_t stride) const {
-    std::array<float, panel_columns> decoded;
-    for (std::int32_t row = 0, i = 0; row < rows_; ++row) {
-      float* sums = out + row * stride + first_column;
-      std::fill_n(sums, columns.width(), 0.0F);
-      for (; i < ends_.data()[row]; ++i) {
-        columns.run({addresses_.data() + i, addresses_.data() + i, ones.data(), one_row_each.data(),
-                     ones.data(), 0, 1, decoded.data(), 0});
-        const auto add_all = [&, coefficient =
-                                     coefficients_.data()[i]](const train::contribution term) {
-          one_thread::for_each(columns.width(), [&](std::int64_t c) {
-            sums[c] += coefficient * term.masked(decoded.data()[c], first_column + c, limit);
-          });
-        };
-        // Apart, so that the loop with no bits to test vectorizes.
-        if (const std::uint32_t* winners = winners_.data()[i]; winners != nullptr) {
-          add_all({nullptr, winners, 1});
-        } else {
-          add_all({nullptr, nullptr, 1});
-        }
-      }
-    }
-  }
+  static_assert(max_lookahead >= most_rows_to_prefetch);
 
   std::int32_t rows_ = 0;
   std::int32_t terms_ = 0;
   std::array<address, chunk_rows + max_lookahead> addresses_;
   std::array<const std::uint32_t*, chunk_rows> winners_;
   std::array<float, chunk_rows> coefficients_;
-  std::array<std::int32_t, most_rows> ends_;
+  std::array<std::int64_t, most_rows> ends_;
 };
 
 }  // namespace rowpool::detail::host

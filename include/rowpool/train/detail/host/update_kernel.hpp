@@ -52,7 +52,6 @@ void update_batch(const void* optimizer, const train::backward_call& call, const
                   const rows_ahead& next) {
   // Copies, which the compiler knows that stores to the rows cannot change.
   const training_step now = call.all.progress->now;
-  const train::rounding rounding = call.rounding;
   const train::table_entry table = *batch.table;
   const auto rule = static_cast<const Optimizer*>(optimizer)->rule(now);
   const std::int64_t width = table.weights.width;
@@ -66,8 +65,8 @@ void update_batch(const void* optimizer, const train::backward_call& call, const
           batch.decoded != nullptr
               ? batch.decoded + i * width
               : reinterpret_cast<float*>(const_cast<std::byte*>(table.weights.row(batch.rows[i])));
-      train::update_row<Optimizer>(one_thread(), rule, table, batch.rows[i], weights,
-                                   batch.gradients + i * width, rounding, now.count);
+      train::apply_rule<Optimizer>(one_thread(), rule, table, batch.rows[i], weights,
+                                   batch.gradients + i * width);
     }
   }
 }
