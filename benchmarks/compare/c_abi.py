@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-FORMATS = {"fp32": 0, "fp16": 1, "fp8": 3, "int8": 5, "int4": 6, "int2": 7}
+FORMATS = {"fp32": 0, "fp16": 1, "bf16": 2, "fp8": 3, "int8": 5, "int4": 6, "int2": 7}
 
 
 def fields(kind: Any, names: str) -> list[tuple[str, Any]]:

@@ -7,6 +7,17 @@ import torch
 
 from c_abi import Bags, LookupArgs, Rowpool, TableView, fields, ints, table_view
 
+POOLINGS = {"sum": 0, "max": 2}
+
+
+class Feature(c.Structure):
+    _fields_ = (
+        ("struct_size", c.c_size_t),
+        *fields(c.c_int32, "table pooling weighting"),
+        *fields(c.c_int16, "has_padding_index has_column"),
+        *fields(c.c_int64, "padding_index column"),
+    )
+
 
 class Optimizer(c.Structure):
     _fields_ = (("struct_size", c.c_size_t), ("kind", c.c_int32), ("settings", c.c_float * 9))
@@ -35,6 +46,12 @@ class TrainedTable(c.Structure):
     )
 
 
+def tensor_of(view: TableView, dtype: torch.dtype) -> torch.Tensor:
+    """A table of floats, whose memory it borrows."""
+    stored = (c.c_char * (view.rows * view.row_stride)).from_address(view.data)
+    return torch.frombuffer(stored, dtype=dtype).view(view.rows, -1)[:, : view.width]
+
+
 class Trainer:
     """Trains its own copies of tables. `most` is a request's indices and bags."""
 
@@ -45,18 +62,21 @@ class Trainer:
         kind: int,
         learning_rate: float,
         most: tuple[int, int],
+        *,
+        pooling: str = "sum",
     ) -> None:
         self._owner, library = owner, owner.library
         self._kept, self.views = zip(*map(owner.own_copy, views), strict=True)
         self._optimizer = Optimizer(c.sizeof(Optimizer))
         owner.check(library.rowpool_optimizer_init(c.byref(self._optimizer), kind))
         self._step = TrainingStep(0, learning_rate)
-        tables = (TrainedTable * len(views))()
+        tables, features = (TrainedTable * len(views))(), (Feature * len(views))()
         for number, view in enumerate(self.views):
             columns = library.rowpool_state_columns(kind, c.c_int64(view.width))
             state = self._zeros(view.rows * columns) if columns else None
             tables[number] = TrainedTable(c.sizeof(TrainedTable), c.pointer(view), state, columns)
-        sizes = c.c_size_t(len(views)), None, c.c_size_t(0)
+            features[number] = Feature(c.sizeof(Feature), number, POOLINGS[pooling])
+        sizes = c.c_size_t(len(views)), features, c.c_size_t(len(views))
         self._trainer = owner.create("trainer_create", "trainer", owner.executor, tables, *sizes)
         self._grouping = owner.create("grouping_create", "grouping")
         self._bytes = c.c_size_t()

@@ -49,12 +49,7 @@ def _cores() -> int:
 
 
 def _lookup(flags: argparse.Namespace) -> list[Case]:
-    cores = _cores()
-    # FBGEMM splits by table, and the grid has eight. Each case keeps its best setting.
-    settings = sorted({min(cores, threads) for threads in (1, 4, 8)})
-    by_setting = [_run(flags, ["threads"], cores, threads) for threads in settings]
-    cases = [min(runs, key=lambda case: case.ratio) for runs in zip(*by_setting, strict=True)]
-    cases += _run(flags, ["threads-split"], cores, 1)
+    cases = _run(flags, ["threads-split"], _cores(), 1)
     cases += _run(flags, ["same-buffers", "huge-pages", "owned"], 1, 1)
     cases += _run(flags, ["serving"], 1, 1)
     order = list(dict.fromkeys([*TARGETS, *(case.group for case in cases)]))

@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 # Geometric means over the grid. Every other group must not lose.
-TARGETS = {"same-buffers": 1.35, "huge-pages": 1.7, "owned": 2.0, "threads": 2.0}
+TARGETS = {"same-buffers": 1.35, "huge-pages": 1.7, "owned": 2.0}
+FLOOR_TARGETS = {"owned": 0.85}
 LEAST_GRID_RATIO = 0.95
 # No training case may lose.
 TRAINING_TARGETS = {"rowwise-adagrad": 1.5, "other": 3.0}
 MOST_CHECK_SHARE = 0.05
+# Here the peer is PyTorch.
+MAX_GROUP = "max-pooling"
 OPS_TARGETS = {"ops": 1.5}
-SERVING_TARGETS = {"serving": 2.0}
+SERVING_TARGETS = {"serving": 2.5}
 # Here the peer is Rowpool with no writer, and each case may be this much slower.
 LIVE_GROUP, MOST_LIVE_SLOWDOWN = "live-updates", 1.3
 
@@ -41,13 +44,13 @@ def _summary(group: str, cases: Sequence[Case]) -> str:
     least = LEAST_GRID_RATIO if group in TARGETS | OPS_TARGETS else 1
     text = f"{group}: {mean:.2f}x"
     if target := (TARGETS | TRAINING_TARGETS | OPS_TARGETS | SERVING_TARGETS).get(group):
-        text += f" (target {target}x {'met' if mean >= target else 'MISSED'}"
-        ceilings = [case.peer_s / case.floor_s for case in cases if case.floor_s]
-        text += (
-            f"; the floor is {statistics.geometric_mean(ceilings):.2f}x)"
-            if len(ceilings) == len(cases)
-            else ")"
-        )
+        text += f" (target {target}x {'met' if mean >= target else 'MISSED'})"
+    shares = [case.floor_s / case.rowpool_s for case in cases if case.floor_s]
+    if len(shares) == len(cases):
+        share = statistics.geometric_mean(shares)
+        text += f", {share:.0%} of the floor"
+        if least_share := FLOOR_TARGETS.get(group):
+            text += f" (target {least_share:.0%} {'met' if share >= least_share else 'MISSED'})"
     verdict = "" if worst.ratio >= least else f", UNDER {least}x"
     return f"{text}; lowest {worst.ratio:.2f}x, {worst.name}{verdict}"
 
@@ -58,7 +61,7 @@ def report(cases: Sequence[Case]) -> Iterator[str]:
     for group, own in groups:
         floor = "    floor us  of floor" if any(case.floor_s for case in own) else ""
         width = max(34, *(len(case.name) for case in own))
-        other = "No writer" if group == LIVE_GROUP else "FBGEMM"
+        other = {LIVE_GROUP: "No writer", MAX_GROUP: "PyTorch"}.get(group, "FBGEMM")
         yield f"\n{group:<{width + 2}}  Rowpool us{other:>9} us   ratio{floor}"
         for case in own:
             times = "".join(f"{1e6 * s:12.1f}" for s in (case.rowpool_s, case.peer_s))

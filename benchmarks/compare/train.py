@@ -1,7 +1,6 @@
 """Races whole training steps: the lookup, the backward pass and the update."""
 
 import argparse
-import ctypes as c
 import re
 import statistics
 import sys
@@ -13,8 +12,9 @@ import torch
 import c_abi
 import peer
 import race
+import train_max
 import workloads
-from c_training import Trainer
+from c_training import Trainer, tensor_of
 from results import Case
 
 ROUNDS = 15
@@ -79,14 +79,7 @@ def _race(
     ours.bind(requests[skews[0]][0], gradient)()
     peer_step(requests[skews[0]][0])()
     theirs = module.split_embedding_weights()
-    arrays = [
-        (c.c_char * (t.numel() * t.element_size())).from_address(v.data)
-        for t, v in zip(theirs, ours.views, strict=True)
-    ]
-    trained = [
-        torch.frombuffer(a, dtype=t.dtype).view(t.shape)
-        for a, t in zip(arrays, theirs, strict=True)
-    ]
+    trained = [tensor_of(view, t.dtype) for view, t in zip(ours.views, theirs, strict=True)]
     _check_agreement(trained, theirs, shape.name)
 
     for skew in skews:
@@ -114,4 +107,4 @@ def run(flags: argparse.Namespace, threads: int) -> list[Case]:
             skews = [s for s in shape.draws if re.search(flags.only, f"{group} {shape.name}-{s}")]
             if skews:
                 cases += _race(library, shape, optimizer, skews)
-    return cases
+    return cases + train_max.run(library, flags.only, threads)

@@ -17,7 +17,7 @@ Table = tuple[int, int, str]
 Request = tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]
 Draw = Callable[[np.random.Generator], Request]
 
-BITS = {"fp32": 32, "fp16": 16, "fp8": 8, "int8": 8, "int4": 4, "int2": 2}
+BITS = {"fp32": 32, "fp16": 16, "bf16": 16, "fp8": 8, "int8": 8, "int4": 4, "int2": 2}
 
 # MLPerf's DLRM-DCNv2.
 DLRM_ROWS = (

@@ -57,6 +57,35 @@ void variable_batch(fixture& on) {
   });
 }
 
+/// Half of the features are the user's, whose bag is the same for all candidates. It is either
+/// declared as broadcast, or repeated. Items are the rows of the repeated form.
+void ranking(fixture& on, bool broadcast) {
+  const lookup_case lookup(on, row_format::fp16, 64);
+  const std::int64_t candidates = std::min<std::int64_t>(on.batch, 500);
+  const std::int64_t ids = candidates * fixture::bag_size;
+  workload::generator source = workload::generator::make(on.config()).value();
+  std::vector<std::vector<feature_bags>> requests(16);
+  for (std::vector<feature_bags>& each : requests) {
+    const io::stored_request drawn = source.next().value();
+    for (std::int64_t f = 0; f < fixture::features; ++f) {
+      const bool of_user = f < fixture::features / 2;
+      std::vector<std::int64_t> own(
+          static_cast<std::size_t>(of_user && broadcast ? fixture::bag_size : ids));
+      for (std::int64_t i = 0; i < std::ssize(own); ++i) {
+        own.data()[i] = drawn.view().indices[f * ids + (of_user ? i % fixture::bag_size : i)];
+      }
+      each.push_back({.indices = on.copy_of(own),
+                      .length = fixture::bag_size,
+                      .broadcast = of_user && broadcast});
+    }
+  }
+  const auto out = on.matrix(candidates, lookup.plan.width());
+  on.time(fixture::features * ids, lookup.options.first_fault, [&](std::size_t number) {
+    return pooled_lookup(on.device.exec, lookup.plan, requests[number % requests.size()], out,
+                         lookup.options);
+  });
+}
+
 void convert(fixture& on, row_format from, row_format to) {
   const table_view source = on.random_table(64, {from});
   const mutable_table_view target = on.random_table(64, {to});
@@ -103,6 +132,8 @@ void add_lookups() {
     add("dequantize/" + name, [=](fixture& on) { convert(on, format, row_format::fp32); });
   }
   add("vbe/fp16", variable_batch);
+  add("ranking/repeated", [](fixture& on) { ranking(on, false); });
+  add("ranking/broadcast", [](fixture& on) { ranking(on, true); });
 }
 
 void add_training() {

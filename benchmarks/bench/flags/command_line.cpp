@@ -16,6 +16,7 @@ void lookup_flags(flag_parser& parser, command_options& options) {
   add_lookup_flags(parser, options, "Run once, and write the FP32 tensor 'output' as safetensors");
   parser.add_number("--callers", options.timing.callers, 1, 4096,
                     "Threads that share the plan [1]");
+  parser.add_switch("--tune", options.tunes, "Tune the plan on the first request");
   add_timing_flags(parser, options, "Timed calls [50]");
 }
 

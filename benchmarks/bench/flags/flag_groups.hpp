@@ -160,7 +160,7 @@ inline void exclude_contradictions(flag_parser& parser, std::string_view command
   if (command != "cache") {
     parser.exclude({"--input", "--requests"}, {"--batch"});
   }
-  parser.exclude({"--store"}, {"--callers", "--backward-only"});
+  parser.exclude({"--store"}, {"--callers", "--backward-only", "--tune"});
 }
 
 inline void add_json_flag(flag_parser& parser, command_options& options) {

@@ -141,6 +141,7 @@ struct command_options {
   std::string device = "cpu";
   int threads = 1;
   int vbe_lookups = 2;
+  bool tunes = false;
   bool replays = false;
   std::string output_file;
   std::string saved_request_file;

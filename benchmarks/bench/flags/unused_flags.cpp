@@ -76,6 +76,9 @@ void refuse_unused_flags(const command_options& options, std::string_view comman
   if (!options.pooling && options.saved_request_file.empty()) {
     refuse_flags(options, {"--weighted", "--weights"}, "with --pooling none");
   }
+  if (options.device == "cuda") {
+    refuse_flags(options, {"--tune"}, "with --device cuda");
+  }
   if (command == "cache") {
     refuse_flags(options, {"--weighted"}, "on a cache's hits");
   }

@@ -39,7 +39,7 @@ report::fields speed_fields(const measurement& found) {
 std::vector<std::string> kernels_of(const plan& plan) {
   std::vector<std::string> names;
   for (std::size_t f = 0; f < plan.features().size(); ++f) {
-    if (std::string name = detail::internals::state_of(plan)->describe(f);
+    if (std::string name = detail::describe_kernels(plan, f);
         std::ranges::count(names, name) == 0) {
       names.push_back(std::move(name));
     }

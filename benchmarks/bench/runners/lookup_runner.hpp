@@ -1,10 +1,29 @@
 #pragma once
 
 #include <memory>
+#include <numeric>
 
 #include "benchmarks/bench/runners/device_calls.hpp"
 
 namespace rowpool::bench {
+
+/// The first request, in the form in which a variable batch needs no layout.
+inline std::vector<feature_bags> by_feature(const lookup_setup& setup) {
+  const bags all = setup.first.view();
+  const std::int64_t features = std::ssize(setup.on_host.features());
+  const std::int64_t ranks = setup.first.ranks;
+  std::vector<feature_bags> each;
+  for (std::int64_t f = 0, first = 0; f < features; ++f) {
+    const std::int64_t* sizes = setup.first.batch_sizes.data() + f * ranks;
+    const std::int64_t count =
+        ranks > 0 ? std::reduce(sizes, sizes + ranks) : (all.offsets.size() - 1) / features;
+    each.push_back({.indices = all.indices,
+                    .offsets = all.offsets.subspan(first, count + 1),
+                    .weights = all.weights});
+    first += count;
+  }
+  return each;
+}
 
 /// Looks up tables in the device's memory.
 template <class Device>
@@ -16,7 +35,11 @@ class device_lookup final : public runner {
         : memory(std::move(device)),
           plan(make_plan(memory.device.exec, memory.place(setup.load.views()), setup.load.features)
                    .value()),
-          requests(memory.place(setup.load.requests)) {}
+          requests(memory.place(setup.load.requests)) {
+      if (setup.options.tunes) {
+        plan = tune(memory.device.exec, plan, by_feature(setup), {!setup.options.pooling}).value();
+      }
+    }
 
     device_memory<Device> memory;
     rowpool::plan plan;

@@ -24,7 +24,7 @@ class EmbeddingSpMDMKernelSignature {
 };
 
 template <class In, class Index, class Offset, class Out>
-using kernel = typename EmbeddingSpMDMKernelSignature<In, Index, Offset, Out>::Type;
+using kernel = EmbeddingSpMDMKernelSignature<In, Index, Offset, Out>::Type;
 
 template <class In, class Index, class Offset, class Out, bool ThreadLocal>
 kernel<In, Index, Offset, Out> GenerateEmbeddingSpMDMWithStrides(

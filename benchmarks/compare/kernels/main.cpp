@@ -22,8 +22,9 @@ constexpr std::array<std::pair<std::string_view, double>, 7> group_targets = {{{
 constexpr double floor_target = 0.95;
 constexpr double case_target = 0.97;
 
+/// The floor loop is not the fastest way through every shape, so a side that beats it is the floor.
 double share_of_floor(const race_case& found) {
-  return found.floor_s.value_or(0) / found.rowpool_s;
+  return std::min({found.floor_s.value_or(0), found.peer_s, found.rowpool_s}) / found.rowpool_s;
 }
 
 void print_case(const race_case& found) {

@@ -8,6 +8,7 @@
 
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/lookup/lookup.hpp>
+#include <rowpool/lookup/tune.hpp>
 
 #include "src/harness/timing.hpp"
 
@@ -91,18 +92,23 @@ std::vector<double> take_turns(traffic& load, std::span<const contestant> all, s
 
 race_case race_kernels(traffic& load, bool tuned) {
   plan tables = make_plan(cpu::executor{}, load.tables()).value();
-  (void)tuned;
+  if (tuned) {
+    const race_request sample = load.draw();
+    tables = tune(cpu::executor{}, tables, sample.view(), {load.shape().is_sequence()}).value();
+  }
   const std::array all{rowpool_with(load, tables), fastest(load, fbgemm_contestants(load)),
                        fastest(load, floor_contestants(load))};
   check_agreement(load, all[0], all[1]);
   const std::vector<double> seconds = take_turns(load, all, turns_for(load, 384 * mib, 31));
+  const std::string own = detail::describe_kernels(tables, 0);
   return {.group = std::string(load.shape().group),
           .name = {},
           .indices = load.mean_indices(),
           .rowpool_s = seconds[0],
           .peer_s = seconds[1],
           .floor_s = seconds[2],
-          .settings = fmt::format("FBGEMM: {}; floor: {}", all[1].setting, all[2].setting)};
+          .settings = fmt::format("Rowpool: {}; FBGEMM: {}; floor: {}",
+                                  own.substr(own.rfind(", ") + 2), all[1].setting, all[2].setting)};
 }
 
 }  // namespace rowpool::bench

@@ -26,8 +26,8 @@ void fill_rows(const mutable_table_view& rows, random_stream& random) {
 
 traffic::traffic(const race_shape& shape, row_format format, std::span<std::byte> memory)
     : shape_(shape) {
-  const auto kinds =
-      std::ranges::count_if(shape.widths, [](std::int64_t width) { return width > 0; });
+  const auto kinds = 1 + std::count_if(shape.widths.begin() + 1, shape.widths.end(),
+                                       [](std::int64_t width) { return width > 0; });
   for (int number = 0; number < shape.tables; ++number) {
     const std::int64_t width = shape.widths.data()[number % kinds];
     const std::int64_t rows =
