@@ -20,7 +20,8 @@ usage: ./build.sh [--yes] COMMAND
   compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
                    these take [--only REGEX] [--json FILE] [--chart FILE.svg]
   compare dist     race two MPI ranks against one [--rows N] [--wire FORMAT] [--json FILE]
-  gpu-check        on a GPU: the CUDA tests, then the lookup grid [--batch N] [--mebibytes N]
+  gpu-check        time and test the CUDA back end on a GPU [STAGE...] [--out DIR] [--help]
+  gpu-check build  make a folder that does so on another machine
 
 Missing Debian packages are installed, after asking unless you are root or pass --yes.
 The build goes in build/release, or in $ROWPOOL_BUILD_DIR.

@@ -40,17 +40,21 @@ step_interpreted() {
 }
 
 # A full run builds for Turing, whose maximum takes other instructions. Any other run builds with the
-# flags of the step `tests`, so that ccache has the kernels. The grid's times mean nothing here.
+# flags of the step `tests`, so that ccache has the kernels. Every timed case checks its results.
 step_gpu_check() {
   interprets || { skip "it needs nvcc and ptxsim, and no GPU" && return; }
-  local architecture=80-virtual tests='^cuda_(lookup|calls|cache|ops)$' settings
+  local architecture=80-virtual tests='^cuda_(lookup|calls|cache|ops)$' folder=build/gpu-check settings
   if is_full; then architecture=75 tests=.; fi
   (
     export CUDAARCHS=$architecture PTXSIM_ARCH=${architecture%-*} ROWPOOL_CUDA_TEST_LAUNCHER=$interpreter
     mapfile -t settings < <(cuda_settings)
-    cmake -S tests/gpu_check -B build/gpu-check -G Ninja -DROWPOOL_WERROR=ON "${settings[@]}"
-    ROWPOOL_GPU_CHECK_TESTS=$tests ./build.sh gpu-check --batch 32 --mebibytes 1 --iterations 1 |
-      sed '/GB\/s\|missed the target\|a training step$/d'
+    cmake -S tests/gpu_check -B $folder -G Ninja -DROWPOOL_WERROR=ON "${settings[@]}"
+    rm -rf $folder/results
+    ./build.sh gpu-check build
+    ./build.sh gpu-check time sweep --batch 16 --mebibytes 1 --iterations 1 --deadline 3600 | sed '/  passed$/d'
+    $folder/portable/run test --only "$tests" --out $folder/results --deadline 3600 ||
+      { cat $folder/results/gpu-check.log && false; }
+    cat $folder/results/*.jsonl | python3 -m json.tool --json-lines >/dev/null
   )
 }
 

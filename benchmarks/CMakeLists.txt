@@ -6,10 +6,13 @@ function(rowpool_race_targets)
 endfunction()
 
 if(TARGET rowpool::cuda)
-  add_executable(rowpool-gpu-grid gpu/grid.cpp gpu/training_grid.cpp)
-  target_link_libraries(rowpool-gpu-grid PRIVATE rowpool::cuda rowpool_reference rowpool_harness)
-  rowpool_own_target(rowpool-gpu-grid)
-  rowpool_race_targets(rowpool-gpu-grid)
+  add_executable(rowpool-gpu-cases gpu/main.cpp gpu/settings.cpp gpu/cases.cpp gpu/sweep.cpp gpu/rig.cpp gpu/model.cpp
+                                   gpu/lookups.cpp gpu/steps.cpp gpu/operators.cpp gpu/cache.cpp gpu/gather.cu)
+  target_link_libraries(rowpool-gpu-cases PRIVATE rowpool::cuda rowpool_reference rowpool_harness)
+  rowpool_own_target(rowpool-gpu-cases)
+  rowpool_cuda_target(rowpool-gpu-cases)
+  set_target_properties(rowpool-gpu-cases PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  rowpool_race_targets(rowpool-gpu-cases)
 endif()
 
 if(NOT ROWPOOL_BUILD_BENCHMARKS)

@@ -73,6 +73,10 @@ function(rowpool_run_test name target labels)
   add_test(NAME ${name} COMMAND ${command} ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS "${labels}" SKIP_RETURN_CODE 77 TIMEOUT 1200
                        FAIL_REGULAR_EXPRESSION "No test cases matched")
+  # gpu-check lists the tests for a machine without CTest.
+  if(COMMAND rowpool_on_test)
+    rowpool_on_test(${name} ${target} ${ARGN})
+  endif()
 endfunction()
 
 # rowpool_test(NAME PROGRAM FILES... LABELS labels...): adds files to a program, and a test that runs

@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <span>
+#include <string>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -31,15 +33,33 @@ class reader {
                             workspace_bytes(on_.device.exec, run, {std::ssize(ids)}).value())) {}
 
   [[nodiscard]] floats rows(bool sequence = false) const {
+    look_up(sequence);
+    return on_.read(out_);
+  }
+
+  /// Up to 32 of the output's equal `parts`, from the first to the last. Reading all of a large
+  /// output would leave the device idle for most of the time.
+  [[nodiscard]] floats sampled_rows(bool sequence, std::size_t parts) const {
+    look_up(sequence);
+    const std::size_t size = out_.size() / parts;
+    const std::size_t samples = std::min<std::size_t>(parts, 32);
+    floats found = on_.read(out_.first(size));
+    for (std::size_t i = 1; i < samples; ++i) {
+      const floats part = on_.read(out_.subspan(i * (parts - 1) / (samples - 1) * size, size));
+      found.insert(found.end(), part.begin(), part.end());
+    }
+    return found;
+  }
+
+ private:
+  void look_up(bool sequence) const {
     const auto out = view(out_.data(), input_.indices.size(), run_.width());
     (sequence ? sequence_lookup(on_.device.exec, run_, input_, out, options_)
               : pooled_lookup(on_.device.exec, run_, input_, out, options_))
         .throw_if_error();
     on_.fault_in(options_.first_fault).throw_if_error();
-    return on_.read(out_);
   }
 
- private:
   device_arrays on_;
   plan run_;
   bags input_;
@@ -217,13 +237,17 @@ TEST_CASE("a table is swapped for one of another size, and back") {
 }
 
 /// Generation g has the value g throughout. Each round either rewrites all rows, or swaps the table
-/// and then spoils the old one.
+/// and then spoils the old one. On a GPU a lookup of so few rows ends before a write can overlap
+/// it, so ROWPOOL_TESTS_LIVE_REPEATS has each lookup take them many times.
 TEST_CASE("readers see whole generations, in order, while a writer updates and swaps") {
   const row_layout layout = GENERATE(row_layout{row_format::fp32},
                                      row_layout{row_format::int8, scale_placement::separate});
   constexpr std::int64_t rows = 40;
   constexpr std::int64_t width = 72;
-  constexpr int generations = tested_device::is_host ? 2000 : 30;
+  const char* asked = std::getenv("ROWPOOL_TESTS_LIVE_REPEATS");  // NOLINT(concurrency-mt-unsafe)
+  const std::size_t repeats = asked != nullptr ? std::stoul(asked) : 1;
+  REQUIRE(repeats > 0);
+  const int generations = tested_device::is_host || asked != nullptr ? 2000 : 30;
   device_arrays on;
   const auto& exec = on.device.exec;
   const auto generation = [&](int number) {
@@ -240,14 +264,18 @@ TEST_CASE("readers see whole generations, in order, while a writer updates and s
   };
   const live_plan live = make_live_plan(exec, {tables[0]}).value();
   const longs ids = from_to(0, rows);
+  longs repeated;
+  for (std::size_t i = 0; i < repeats; ++i) {
+    repeated.insert(repeated.end(), ids.begin(), ids.end());
+  }
   std::atomic<int> published = 0;
   std::atomic<int> wrong = 0;
   std::atomic<int> calls = 0;
   const auto read_all = [&](bool sequence) {
-    const reader own(live.plan(), ids);
+    const reader own(live.plan(), repeated);
     for (int least = 0; least < generations; ++calls) {
       least = published;
-      const floats found = own.rows(sequence);
+      const floats found = own.sampled_rows(sequence, repeats);
       wrong +=
           found[0] < static_cast<float>(least) || found != floats(found.size(), found[0]) ? 1 : 0;
     }
