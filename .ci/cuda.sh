@@ -62,13 +62,13 @@ step_architectures() {
   has_nvcc || { skip "it needs nvcc" && return; }
   if ! is_full; then
     # The kernels with the fewest registers to spare.
-    python3 -B benchmarks/gpu/resources.py src/cuda/{pool,group,backward}.cu
+    python3 -B benchmarks/gpu/resources.py src/cuda/{pool,lean_pool,backward,update}.cu
     return
   fi
   python3 -B benchmarks/gpu/resources.py src/cuda/*.cu
   local known
   known=$(nvcc --list-gpu-code | sed 's/sm_//' | grep -xE '75|89|90|100|120' | paste -sd,)
-  python3 -B benchmarks/gpu/resources.py src/cuda/{pool,group,backward}.cu --architectures "$known"
+  python3 -B benchmarks/gpu/resources.py src/cuda/{pool,lean_pool,group,backward,update}.cu --architectures "$known"
 
   local cuda12=${XDG_CACHE_HOME:-$HOME/.cache}/rowpool/cuda12
   if [[ ! -x $cuda12/bin/nvcc ]]; then
@@ -77,5 +77,5 @@ step_architectures() {
       'cuda-nvcc-tools=12.*' 'cuda-nvcc-impl=12.*' 'cuda-cudart-dev=12.*' 'cuda-cccl=12.*'
   fi
   python3 -B benchmarks/gpu/resources.py src/cuda/*.cu --architectures 60 --nvcc "$cuda12/bin/nvcc"
-  python3 -B benchmarks/gpu/resources.py src/cuda/{pool,backward}.cu --architectures 70 --nvcc "$cuda12/bin/nvcc"
+  python3 -B benchmarks/gpu/resources.py src/cuda/{pool,backward,update}.cu --architectures 70 --nvcc "$cuda12/bin/nvcc"
 }

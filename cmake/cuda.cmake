@@ -63,10 +63,20 @@ function(rowpool_cuda_component name)
   endif()
 endfunction()
 
+function(_rowpool_keep_cuda_files_apart target)
+  get_target_property(files ${target} SOURCES)
+  list(FILTER files INCLUDE REGEX "\\.cu$")
+  if(files)
+    set_source_files_properties(${files} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+endfunction()
+
 # Settings for the .cu files of anything compiled here.
 function(rowpool_cuda_target target)
   # CMake 3.25 does not ask nvcc for C++20. Contraction could change a quantized byte. The kernels fuse where they mean to.
   target_compile_options(${target} PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 -fmad=false -Xcompiler=-Wall,-Wextra
                                $<$<BOOL:${ROWPOOL_WERROR}>:-Werror=all-warnings>>)
+  # From CMake 3.31 on, a unity build would merge .cu files too, into one long compile.
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL _rowpool_keep_cuda_files_apart ${target})")
 endfunction()

@@ -14,7 +14,8 @@ REGISTERS = 65536
 OLDEST_JUDGED_FOR_OCCUPANCY = 75
 # Their two rows a warp fill the 100 KiB of shared memory of sm_89 and sm_120 at five blocks.
 LOWER_OCCUPANCY = {"update_rows": 0.4, "accumulate_rows": 0.4}
-ONLY_CUB = {"scan_and_sort.cu"}
+BLOCK_WARPS = {"list_features": 16, "run_joined": 8, "number_rows": 8}
+ONLY_CUB = {"sort.cu"}
 # Rowpool's own kernels, perhaps in an unnamed namespace, and not CUB's.
 KERNEL_REPORT = re.compile(
     r"Compiling entry function '_ZN7rowpool\w*?gpu(?:\d+_GLOBAL__N_\w+?_cu_[0-9a-f]{8})?"
@@ -52,7 +53,7 @@ class Kernel:
 
     def occupancy(self) -> float:
         limits = MULTIPROCESSORS[self.architecture]
-        block_warps = 16 if self.name == "list_features" else 4
+        block_warps = BLOCK_WARPS.get(self.name, 4)
         by_registers = REGISTERS // (32 * round_up(self.registers, 8)) // block_warps
         shared = round_up(self.shared_bytes + limits.reserved_bytes, 256)
         by_shared = limits.shared_kib * 1024 // max(shared, 1)

@@ -11,20 +11,23 @@
 
 namespace rowpool::detail::gpu {
 
-/// One feature's part of a lookup. The items of all features are numbered in order: they are bags
-/// in a pooled lookup, and output rows in a sequence lookup.
+/// One feature's part of a lookup.
 struct alignas(16) feature_share {
   bag_source source;
   const std::int64_t* starts;  ///< Where each bag starts, if the request gives lengths.
   const output_block* blocks;  ///< One for each rank, in a pooled VBE lookup.
-  std::int64_t base;           ///< The item of the feature's bag 0, or of its index 0.
-  std::int64_t first;
+  /// The number of its bag 0 among all bags, or in a sequence the output row of its index 0.
+  std::int64_t base;
+  std::int64_t first;  ///< The positions of its bags, once `find_positions` has run.
   std::int64_t end;
   std::int64_t first_index;  ///< Its place among the indices of all features.
 
   /// Where bag `number` starts. One past the last bag, that is where the last ends.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t start(std::int64_t number) const {
-    return source.form == bag_form::lengths ? starts[number] : source.start(number);
+    if (source.form == bag_form::offsets) {
+      return source.start(number);
+    }
+    return source.form == bag_form::lengths ? starts[number] : number * source.length;
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE bag_range bag(std::int64_t number) const {
@@ -35,10 +38,9 @@ struct alignas(16) feature_share {
     return last_at_most(source.bags, position, [&](std::int64_t number) { return start(number); });
   }
 
-  /// Sets `first` and `end` from the rest.
-  ROWPOOL_HOST_DEVICE void number_items(lookup_kind kind) {
-    first = base + (kind == lookup_kind::pooled ? 0 : start(0));
-    end = base + (kind == lookup_kind::pooled ? source.bags : start(source.bags));
+  ROWPOOL_HOST_DEVICE void find_positions() {
+    first = start(0);
+    end = start(source.bags);
   }
 };
 
@@ -58,23 +60,23 @@ struct device_request {
                        0,   0,       0};
     made.source.form = bag_form::offsets;
     made.source.bounds = all.bounds.subspan(feature * all.bags, all.bags + 1);
-    made.number_items(kind);
+    if (kind == lookup_kind::sequence) {
+      made.find_positions();
+    }
     return made;
   }
 
-  /// Whether a listed request, whose size may be known only here, has no items from `item` on.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE bool ends_by(std::int64_t item) const {
-    return listed != nullptr && listed[features - 1].end <= item;
-  }
-
-  /// The first feature that may hold `item`.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE int feature_at(lookup_kind kind, std::int64_t item) const {
-    if (listed == nullptr && kind == lookup_kind::pooled) {
-      return static_cast<int>(item / all.bags);
+  /// The indices of the features before one, up to `features`, with `bag_work` more for each bag.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t work_before(int feature, int bag_work) const {
+    if (listed == nullptr) {
+      const std::int64_t bags = feature * all.bags;
+      return (all.bounds.empty() ? 0 : clamp(all.bounds[bags], 0, all.indices.size())) +
+             bag_work * bags;
     }
-    return static_cast<int>(last_at_most(features, item, [&](std::int64_t feature) {
-      return listed != nullptr ? listed[feature].first : all.start(feature * all.bags);
-    }));
+    const bool is_end = feature == features;
+    const feature_share& own = listed[is_end ? feature - 1 : feature];
+    return own.first_index + (is_end ? own.end : own.first) +
+           bag_work * (own.base + (is_end ? own.source.bags : 0));
   }
 };
 
@@ -125,8 +127,8 @@ inline std::int64_t piece_floats(const device_feature& feature) {
 struct device_lookup {
   const device_feature* features;
   device_request request;
-  std::int64_t items;  ///< An upper bound on the number of items.
-  std::int32_t run;
+  std::int32_t warps;     ///< That share the work, at least one for each feature.
+  std::int32_t bag_work;  ///< See `launch_choices`.
   device_output out;
   fault_sink faults;
   long_bag_queue queue;
@@ -155,9 +157,8 @@ struct packed_feature {
     std::int64_t length;
   };
   std::int64_t index_count;
-  std::int64_t bags;  ///< With VBE, the most that the buffers have room for.
-  /// Its place among the indices of all features, or among their bags if some are broadcast.
-  std::int64_t place;
+  std::int64_t bags;         ///< With VBE, the most that the buffers have room for.
+  std::int64_t place;        ///< Among the indices of all features.
   std::int64_t first_start;  ///< Its place among the starts of all features that give lengths.
   bag_form form;
   bool wide_indices;
@@ -168,7 +169,7 @@ struct packed_feature {
 struct device_listing {
   lookup_kind kind;
   bool per_feature;
-  bool place_is_base;  ///< Whether a packed feature's `place` is also that of its first item.
+  std::int64_t batch;  ///< If it is fixed.
   bag_source all;  ///< A concatenated request, with the most bags that its offsets have room for.
   vbe_part vbe;    ///< A placeholder for a fixed batch.
   const device_feature* features;
@@ -218,8 +219,9 @@ struct packed_features {
 };
 
 /// The packed features that fit in a launch's arguments: 4 KB anywhere, and 32 KB from Volta and
-/// CUDA 12.1 on.
+/// CUDA 12.1 on. A launch copies all of them, so there is a size between.
 inline constexpr int few_features = 60;
+inline constexpr int more_features = 160;
 inline constexpr int many_features = 500;
 
 }  // namespace rowpool::detail::gpu

@@ -15,13 +15,13 @@
 
 namespace rowpool::detail::gpu {
 
-/// Whether an earlier kernel recorded a fault that forbids this one to write. Only one lane reads
-/// the record, which may be in host memory.
+/// Whether an earlier kernel recorded a fault that forbids this one to write. The whole block asks,
+/// and one thread reads the record, which may be in host memory.
 ROWPOOL_DEVICE bool has_fatal_fault(const volatile fault_record* record) {
-  const fault_kind kind = record != nullptr && warp_lane() == 0 ? record->kind : fault_kind::none;
-  return __any_sync(all_lanes, kind != fault_kind::none && kind != fault_kind::bad_index &&
-                                   kind != fault_kind::bad_remap &&
-                                   kind != fault_kind::not_representable);
+  const fault_kind kind = record != nullptr && threadIdx.x == 0 ? record->kind : fault_kind::none;
+  return __syncthreads_or(kind != fault_kind::none && kind != fault_kind::bad_index &&
+                          kind != fault_kind::bad_remap && kind != fault_kind::not_representable) !=
+         0;
 }
 
 /// A fault's place in the order that the host finds them in.
@@ -115,16 +115,22 @@ ROWPOOL_DEVICE void count_and_record(const fault_sink& sink, int feature, fault_
   record_warp_fault(sink.policy == bounds_policy::ignore ? nullptr : sink.first, found);
 }
 
+/// What is wrong with this lane's index, of those from `first` on.
+ROWPOOL_DEVICE fault_record fault_of_lane(const device_feature& feature, const index_span& indices,
+                                          int number, std::int64_t bag, std::int64_t first,
+                                          std::int64_t end) {
+  const std::int64_t position = first + warp_lane();
+  return index_fault(feature.table, feature.padding, position < end ? indices[position] : pruned,
+                     number, bag, position);
+}
+
 /// The whole warp scans some indices of a bag, and reports the bad ones.
 ROWPOOL_DEVICE void report_bad_indices(const fault_sink& sink, const device_feature& feature,
                                        const index_span& indices, int number, std::int64_t bag,
                                        std::int64_t begin, std::int64_t end) {
 #pragma unroll 1
   for (; begin < end && reports_indices(sink.policy); begin += warp_lanes) {
-    const std::int64_t position = begin + warp_lane();
-    const std::int64_t index = position < end ? indices[position] : pruned;
-    count_and_record(sink, number,
-                     index_fault(feature.table, feature.padding, index, number, bag, position));
+    count_and_record(sink, number, fault_of_lane(feature, indices, number, bag, begin, end));
   }
 }
 

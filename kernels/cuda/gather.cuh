@@ -43,7 +43,7 @@ class row_gatherer {
     if (has_scales(layout_.format) && warp_lane() < count_) {
       const row_target to = target_(warp_lane(), layout_);
       const loaded_scales loaded =
-          row != pruned ? loaded_scales::of(feature_, row) : loaded_scales{};
+          row != pruned ? loaded_scales::of<false>(feature_, row) : loaded_scales{};
       if (layout_.scale_type == scale_type::fp16) {
         store(to.scale, static_cast<std::uint16_t>(loaded.scale));
         store(to.bias, static_cast<std::uint16_t>(loaded.scale >> 16));
@@ -60,7 +60,7 @@ class row_gatherer {
                                        const clip_rule& clipping = {}) const {
     const bool scaled = feature_.scales != scale_access::none && row != pruned;
     tile_.rows[warp_lane()].factors =
-        scaled ? loaded_scales::of(feature_, row).times(feature_, 1) : row_factors{};
+        scaled ? loaded_scales::of<false>(feature_, row).times(feature_, 1) : row_factors{};
     resolve(row);
     return feature_.width > panel_columns ? convert_wide(check_only, clipping)
                                           : convert_narrow(check_only, clipping);

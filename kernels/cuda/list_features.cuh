@@ -31,7 +31,9 @@ ROWPOOL_DEVICE feature_share share_of(const device_listing& call, int feature,
   const std::int64_t bags = has_layout ? call.vbe.bags(feature) : own.bags;
   feature_share made{};
   made.first_index = own.place;
-  made.base = call.place_is_base ? own.place : has_layout ? first_bag : feature * bags;
+  made.base = call.kind == lookup_kind::sequence ? own.place
+              : has_layout                       ? first_bag
+                                                 : feature * call.batch;
 
   const std::int64_t needed = call.per_feature ? bags : first_bag + bags;
   const std::int64_t room = call.per_feature ? own.bags : call.all.bags;
@@ -131,7 +133,7 @@ __global__ void __launch_bounds__(listing_threads, 2)
     add_up_lengths(share.source, const_cast<std::int64_t*>(share.starts));
   }
   if (threadIdx.x == 0) {
-    share.number_items(call.kind);
+    share.find_positions();
   }
 }
 

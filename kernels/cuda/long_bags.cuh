@@ -1,7 +1,7 @@
 #pragma once
 
-// Splits long bags over the whole device. `pool_bags` queues each such bag as pieces, of a chunk
-// for each group of a warp, and `pool_long_bags` is launched after it.
+// Splits long bags over the whole device. A pooling kernel queues each such bag as pieces, of a
+// chunk for each group of a warp, and `pool_long_bags` is launched after it.
 //
 // Grid: one axis; the warps stride over the queue, a piece each.
 // 1. A warp reduces its piece, and leaves each chunk's sum in the workspace.
@@ -152,7 +152,7 @@ ROWPOOL_DEVICE void pool_piece(const device_lookup& call, warp_context& context)
   const bag_reader reader = context.reader();
   const bool has_rows = reduce_piece<Formats>(queue, reader, context.item);
   bag_piece& bag = head();
-  if (context.tile.has_fault) {
+  if (context.tile.has_fault != 0) {
     const whole_bag own = context.tile.bag;
     report_bad_indices(call.faults, context.feature, reader.source.indices, bag.feature, bag.bag,
                        own.begin, own.begin + own.size);

@@ -1,9 +1,9 @@
 #pragma once
 
-// A kernel for each shape in <rowpool/backend/detail/pass_shapes.hpp>.
+// A kernel for each shape in <rowpool/backend/detail/pass_shapes.hpp>, for the passes that have a
+// launch to themselves. joined_passes.cuh has the others.
 
 #include <cstdint>
-#include <type_traits>
 
 #include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/kernels/cuda/detail/warp_team.cuh>
@@ -16,65 +16,27 @@ ROWPOOL_DEVICE bool has_failed(const fault_record* record) {
                           record->kind != fault_kind::none) != 0;
 }
 
-/// Calls `visit(i)` for each i below `items`, on `lanes` threads.
+/// Calls `visit(i)` for each i below `items`, on `Lanes` threads. A block that is `alone` takes
+/// them all.
 template <int Lanes = 1, class Visit>
-ROWPOOL_DEVICE void stride_over(std::int64_t items, const Visit& visit) {
-  const std::int64_t step = std::int64_t{gridDim.x} * blockDim.x / Lanes;
-  for (std::int64_t i = (std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x) / Lanes; i < items;
-       i += step) {
+ROWPOOL_DEVICE void stride_over(std::int64_t items, const Visit& visit, bool alone = false) {
+  for (std::int64_t i = ((alone ? 0 : blockIdx.x) * blockDim.x + threadIdx.x) / Lanes; i < items;
+       i += (prevent_hoisting(alone) ? 1 : gridDim.x) * blockDim.x / Lanes) {
     visit(i);
-  }
-}
-
-/// Until `explain_fault` runs, the record's `bag` stands for the first bad item, whoever finds it
-/// first.
-template <class Item>
-ROWPOOL_DEVICE void run_item(fault_record* record, std::int64_t i, const Item& item) {
-  if constexpr (std::is_void_v<decltype(item())>) {
-    item();
-  } else if (item()) {
-    atomicMax(reinterpret_cast<unsigned long long*>(&record->bag),
-              static_cast<unsigned long long>(int64_max - i));
-  }
-}
-
-template <class Pass>
-__global__ void explain_fault(const Pass pass, fault_record* record) {
-  if (record->kind == fault_kind::none && record->bag != 0) {
-    *record = pass.fault(int64_max - record->bag);
   }
 }
 
 template <class Pass>
 __global__ void run_items(const Pass pass, fault_record* record) {
   if (!has_failed(record)) {
-    stride_over(pass.items, [&](std::int64_t i) { run_item(record, i, [&] { return pass(i); }); });
+    stride_over(pass.items, [&](std::int64_t i) { pass(i); });
   }
 }
 
 template <class Pass>
 __global__ void run_teams(const Pass pass, fault_record* record) {
   if (!has_failed(record)) {
-    stride_over<warp_lanes>(pass.items, [&](std::int64_t i) {
-      run_item(record, i, [&] { return pass(warp_team(), i); });
-    });
-  }
-}
-
-/// After a fault the terms are zeros, since the scan that follows cannot be skipped.
-template <class Pass>
-__global__ void list_terms(const Pass pass, fault_record* record) {
-  const bool failed = has_failed(record);
-  stride_over(pass.items + 1,
-              [&](std::int64_t i) { pass.sums[i] = i < pass.items && !failed ? pass.term(i) : 0; });
-}
-
-template <class Pass>
-__global__ void emit_sums(const Pass pass, fault_record* record) {
-  if (!has_failed(record)) {
-    stride_over(pass.items, [&](std::int64_t i) {
-      run_item(record, i, [&] { return pass.emit(i, pass.sums[i]); });
-    });
+    stride_over<warp_lanes>(pass.items, [&](std::int64_t i) { pass(warp_team(), i); });
   }
 }
 
@@ -108,14 +70,15 @@ __global__ void run_segments(const Pass pass, fault_record* record) {
   });
 }
 
+/// Each row has 2^`shift` threads.
 template <class Pass>
-__global__ void run_rows(const Pass pass, fault_record* record) {
+__global__ void run_rows(const Pass pass, fault_record* record, int shift) {
   if (!has_failed(record)) {
-    stride_over(pass.segments * (pass.width / pass.grain), [&](std::int64_t i) {
-      for_equal_parts(pass.width, i * pass.grain, pass.grain,
-                      [&](std::int64_t row, std::int64_t within, std::int64_t count) {
-                        pass.piece(row, within, count);
-                      });
+    stride_over(pass.segments << shift, [&](std::int64_t i) {
+      const std::int64_t row = i >> shift;
+      if (const std::int64_t first = (i - (row << shift)) * pass.grain; first < pass.width) {
+        pass.piece(row, first, pass.grain);
+      }
     });
   }
 }

@@ -38,19 +38,24 @@ struct row_target {
 
 enum class write_outcome : std::uint8_t { written, not_finite, overflows };
 
+template <row_format Format, int Count>
+ROWPOOL_DEVICE auto encode_pack(const pack<float, Count> values, const row_scaling& scaling,
+                                const fp8_format& fp8) {
+  constexpr int bytes = Count * bits_per_value(Format) / 8;
+  using word = std::conditional_t<bytes == 1, std::uint8_t,
+                                  std::conditional_t<bytes == 2, std::uint16_t, std::uint32_t>>;
+  pack<std::conditional_t<Format == row_format::fp32, float, word>, bytes / sizeof(word)> encoded;
+  format_traits<Format>::encode(values.at, 0, Count, scaling, fp8,
+                                reinterpret_cast<std::byte*>(&encoded));
+  return encoded;
+}
+
 /// Stores pack `number` of a row, whose codes are aligned for it.
 template <row_format Format, int Count>
 ROWPOOL_DEVICE void store_pack(const pack<float, Count> values, const row_scaling& scaling,
                                const fp8_format& fp8, std::byte* codes, int number) {
-  constexpr int bytes = Count * bits_per_value(Format) / 8;
-  using word = std::conditional_t<bytes == 1, std::uint8_t,
-                                  std::conditional_t<bytes == 2, std::uint16_t, std::uint32_t>>;
-  using stored =
-      pack<std::conditional_t<Format == row_format::fp32, float, word>, bytes / sizeof(word)>;
-  stored encoded;
-  format_traits<Format>::encode(values.at, 0, Count, scaling, fp8,
-                                reinterpret_cast<std::byte*>(&encoded));
-  reinterpret_cast<stored*>(codes)[static_cast<unsigned>(number)] = encoded;
+  auto encoded = encode_pack<Format>(values, scaling, fp8);
+  reinterpret_cast<decltype(encoded)*>(codes)[static_cast<unsigned>(number)] = encoded;
 }
 
 template <row_format Format, int Count>

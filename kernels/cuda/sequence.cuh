@@ -4,9 +4,10 @@
 //
 // - `check_sequence` looks for bags that cannot be written. Features are on the grid's second axis,
 //   and each thread checks a bag.
-// - `look_up_sequence` writes the rows, unless the check found a fault. Its grid has one axis. Each
-//   warp takes a run of up to 32 output rows (runs.cuh), of which each lane resolves one. The warp
-//   copies the rows if the output has the table's layout, and otherwise converts them (gather.cuh).
+// - `look_up_sequence` is the general kernel, which writes the rows unless the check found a fault.
+//   Its grid has one axis. Each warp takes its output rows (runs.cuh) in runs of up to 32, of which
+//   each lane resolves one. The warp copies the rows if the output has the table's layout, and
+//   otherwise converts them (gather.cuh).
 
 #include <cstddef>
 #include <cstdint>
@@ -76,37 +77,49 @@ ROWPOOL_DEVICE void report_sequence_faults(const fault_sink& sink, const warp_co
                                  context.number, bag, position});
 }
 
-/// Safe whatever the offsets hold: positions are clamped to the indices, and rows to the output.
+/// Whether this warp has rows to write. That is safe whatever the offsets hold: positions are
+/// clamped to the indices, and rows to the output.
+ROWPOOL_DEVICE bool begin_sequence(const device_lookup& call, warp_context& context) {
+  clear_unused_counts(call);
+  return !has_fatal_fault(call.faults.first) &&
+         claim_items(call, lookup_kind::sequence, false, context);
+}
+
+/// Where the run in hand goes.
+ROWPOOL_DEVICE std::byte* first_row_of(const device_output& out, const warp_context& context) {
+  return out.data + (context.share.base + context.item) * out.stride;
+}
+
 template <class Formats>
 __global__ void ROWPOOL_HALF_OCCUPANCY look_up_sequence(const device_lookup call) {
   auto& context = warp_shared<warp_context>();
-  if (has_fatal_fault(call.faults.first)) {
+  if (!begin_sequence(call, context)) {
     return;
   }
   const device_output& out = call.out;
   const device_feature& feature = context.feature;
-  for_each_run(
-      call, lookup_kind::sequence, context, [&](std::int64_t first, int count) ROWPOOL_INLINED {
-        const std::int64_t index =
-            warp_lane() < count ? context.share.source.indices[first + warp_lane()] : pruned;
-        const std::int64_t row = checked_row(context.tile, feature, index, call.faults.policy);
-        std::byte* first_row = out.data + (context.share.base + first) * out.stride;
-        const auto target = [&](int number, const row_layout& layout) {
-          return row_target::at(first_row + number * out.stride, layout, feature.width);
-        };
-        const row_gatherer<Formats, decltype(target)> gatherer(context.tile, feature, out.layout,
-                                                               count, target);
-        bool refused = false;
-        if (same_bytes(feature.table.layout, out.layout)) {
-          gatherer.copy(row, out.stride);
-        } else {
-          refused = gatherer.convert(row, false) != write_outcome::written;
-        }
-        zero_past_width(out, first_row, count, feature.width);
-        if (__any_sync(all_lanes, refused || context.tile.has_fault)) {
-          report_sequence_faults(call.faults, context, first, count, refused);
-        }
-      });
+  for_each_run(context, warp_lanes, [&](int count) ROWPOOL_INLINED {
+    const std::int64_t index =
+        warp_lane() < count ? context.share.source.indices[context.item + warp_lane()] : pruned;
+    const std::int64_t row = checked_row<Formats>(context.tile, feature, index, call.faults.policy);
+    std::byte* first_row = first_row_of(out, context);
+    const auto target = [&](int number, const row_layout& layout) {
+      return row_target::at(first_row + number * out.stride, layout, feature.width);
+    };
+    const row_gatherer<Formats, decltype(target)> gatherer(context.tile, feature, out.layout, count,
+                                                           target);
+    bool refused = false;
+    if (same_bytes(feature.table.layout, out.layout)) {
+      gatherer.copy(row, out.stride);
+    } else {
+      refused = gatherer.convert(row, false) != write_outcome::written;
+    }
+    zero_past_width(out, first_row, count, feature.width);
+    if (__any_sync(all_lanes, refused || context.tile.has_fault != 0)) {
+      report_sequence_faults(call.faults, context, context.item, count, refused);
+    }
+    return count;
+  });
 }
 
 }  // namespace rowpool::detail::gpu

@@ -1,7 +1,7 @@
 #pragma once
 
-// The fast path of `pool_bags`, for the commonest run: sums or means of short bags, into aligned
-// floats.
+// The fast path of the general kernel, for the commonest run: sums or means of short bags, into
+// aligned floats.
 //
 // 1. The whole warp resolves the indices of all its bags into shared memory, so it waits for them
 //    once.
@@ -15,7 +15,7 @@
 
 #include <rowpool/kernels/cuda/detail/reduce.cuh>
 
-#include "row_writer.cuh"
+#include "whole_bag.cuh"
 
 namespace rowpool::detail::gpu {
 
@@ -24,15 +24,11 @@ struct run_bag {
   std::int64_t begin;
   std::byte* out;
   std::int32_t size;  ///< Negative unless a group can take the bag by itself.
-  bool queued;
-  bool refused;
+  bag_outcome outcome;
 };
 
-/// Stands in for an index that reads no row, so that every bag keeps its place in the tile.
-template <int = 0>
-__device__ uint4 zero_row[panel_columns / 4];
-
 /// Resolves the `count` indices from `begin` on into the tile's `run_rows`.
+template <class Formats>
 ROWPOOL_DEVICE void resolve_run(const bag_reader& reader, std::int64_t begin, int count) {
   constexpr int at_once = 3;
   static_assert(short_run_rows % (at_once * warp_lanes) == 0);
@@ -44,14 +40,13 @@ ROWPOOL_DEVICE void resolve_run(const bag_reader& reader, std::int64_t begin, in
       return reader.tile.run_rows[done + warp.lane + r * warp_lanes];
     };
     if (!own.all_direct(reader.feature)) {
-      own.check(reader.tile, reader.feature, reader.policy);
+      own.check<Formats>(reader.tile, reader.feature, reader.policy);
 #pragma unroll
       for (int r = 0; r < at_once; ++r) {
-        // Adding -0 changes no sum, not even the sign of a zero.
-        place(r) = {reinterpret_cast<const std::byte*>(zero_row<>), {-0.0F, -0.0F}};
+        place(r) = no_row(lookup_kind::pooled);
       }
     }
-    own.store(reader.feature, 0, place);
+    own.store<Formats>(reader.feature, 0, place);
   }
   __syncwarp();
 }
@@ -93,7 +88,7 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
 template <class Formats>
 ROWPOOL_DEVICE void pool_short_run(const bag_reader& reader, const run_bag* bags, const int& count,
                                    int rows, const row_layout& out) {
-  resolve_run(reader, bags->begin, rows);
+  resolve_run<Formats>(reader, bags->begin, rows);
   Formats::with_reader(reader.feature.reader, [&](auto chosen) ROWPOOL_INLINED {
     if constexpr (!decltype(chosen)::bytewise) {
       sum_short_bags<decltype(chosen)>(reader, bags, count, out);

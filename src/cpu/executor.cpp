@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <rowpool/backend/detail/pass_list.hpp>
 #include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/tables/detail/convert_job.hpp>

@@ -19,7 +19,7 @@ status queue_conversion(const gpu_traits& device, const convert_job& job, fault_
   if (job.from.rows == 0) {
     return {};
   }
-  const launch_shape shape = gather_shape(device, job.from.rows);
+  const launch_shape shape = conversion_shape(device, job.from.rows);
   device_conversion call{
       prepare_feature(job.from, {}), job.to, shape.run, false, false, record, job.clipping()};
   if (job.all_or_nothing && job.may_refuse()) {

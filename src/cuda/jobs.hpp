@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <rowpool/backend/detail/jobs.hpp>
+#include <rowpool/backend/detail/pass_list.hpp>
 
 namespace rowpool::detail::gpu {
 
@@ -13,6 +13,7 @@ status queue_job(cudaStream_t stream, const lookup_job& job);
 status queue_job(cudaStream_t stream, lookup_size_job& job);
 status queue_job(cudaStream_t stream, const convert_job& job);
 status queue_job(cudaStream_t stream, scratch_size_job& job);
+status queue_job(cudaStream_t stream, const pass_list& list);
 status queue_job(cudaStream_t stream, train::grouping_size_job& job);
 status queue_job(cudaStream_t stream, const train::grouping_job& job);
 status queue_job(cudaStream_t stream, const train::backward_job& job);

@@ -22,14 +22,17 @@ constexpr int oldest = std::min({__CUDA_ARCH_LIST__});
 
 }  // namespace
 
-const void* few_features_kernel() { return kernel_if_possible<oldest, few_features>(); }
-
-const void* many_features_kernel() {
+const void* listing_kernel(int capacity) {
+  if (capacity == few_features) {
+    return kernel_if_possible<oldest, few_features>();
+  }
   // A newer toolkit's code runs on driver r525 too, but only with 4 KB of parameters.
   int driver = 0;
-  return cudaDriverGetVersion(&driver) == cudaSuccess && driver >= large_parameters_version
-             ? kernel_if_possible<oldest, many_features>()
-             : nullptr;
+  const bool takes_large =
+      cudaDriverGetVersion(&driver) == cudaSuccess && driver >= large_parameters_version;
+  return !takes_large                ? nullptr
+         : capacity == more_features ? kernel_if_possible<oldest, more_features>()
+                                     : kernel_if_possible<oldest, many_features>();
 }
 
 }  // namespace rowpool::detail::gpu

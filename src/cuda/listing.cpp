@@ -38,7 +38,7 @@ class feature_packer {
       // Bags of length 0 need no buffer, however many there are.
       made.bags = job_.request->feature(feature).length == 0 ? int64_max : room_of(source);
     }
-    next_place_ += job_.broadcasts ? source.bags : job_.sequence_rows(feature);
+    next_place_ += job_.sequence_rows(feature);
     next_start_ += starts_of(job_, source);
     return made;
   }
@@ -50,8 +50,8 @@ class feature_packer {
 };
 
 template <int Capacity>
-status list_each(const void* kernel, const lookup_job& job, const device_listing& listing,
-                 cudaStream_t stream) {
+status list_each(const lookup_job& job, const device_listing& listing, cudaStream_t stream) {
+  const void* kernel = listing_kernel(Capacity);
   const int features = job.shape().feature_count();
   feature_packer packer(job);
   packed_features<Capacity> packed{};
@@ -69,12 +69,14 @@ status list_each(const void* kernel, const lookup_job& job, const device_listing
 status list(const lookup_job& job, const device_listing& listing, cudaStream_t stream) {
   const int features = job.shape().feature_count();
   if (!listing.per_feature) {
-    return launch(few_features_kernel(), dim3(static_cast<unsigned>(features)), listing_threads,
-                  stream, listing, 0, packed_features<few_features>{});
+    return launch(listing_kernel(few_features), dim3(static_cast<unsigned>(features)),
+                  listing_threads, stream, listing, 0, packed_features<few_features>{});
   }
-  return features > few_features && many_features_kernel() != nullptr
-             ? list_each<many_features>(many_features_kernel(), job, listing, stream)
-             : list_each<few_features>(few_features_kernel(), job, listing, stream);
+  if (features <= few_features || listing_kernel(many_features) == nullptr) {
+    return list_each<few_features>(job, listing, stream);
+  }
+  return features <= more_features ? list_each<more_features>(job, listing, stream)
+                                   : list_each<many_features>(job, listing, stream);
 }
 
 result<device_request> describe_request(const lookup_job& job, const listing_size& size,
@@ -97,7 +99,7 @@ result<device_request> describe_request(const lookup_job& job, const listing_siz
   const auto& plan = static_cast<const prepared_plan&>(*job.plan);
   const device_listing listing{job.kind,
                                job.request->per_feature(),
-                               job.kind == lookup_kind::sequence || job.broadcasts,
+                               job.batch,
                                made.all,
                                job.vbe != nullptr ? *job.vbe : vbe_part(),
                                plan.features_on_device(),
@@ -174,8 +176,8 @@ result<device_lookup> describe_lookup(const lookup_job& job, const listing_size&
   return device_lookup{
       .features = static_cast<const prepared_plan&>(*job.plan).features_on_device(),
       .request = *request,
-      .items = 0,
-      .run = 0,
+      .warps = 0,
+      .bag_work = 0,
       .out = {job.out.data, job.out.row_stride_bytes(), job.out.rows,
               row_bytes(job.out.layout, job.shape().widest),
               static_cast<std::int32_t>(job.out.element_bytes), job.out.layout},

@@ -53,7 +53,6 @@ status make_live(const device& on, prepared_plan& plan) {
     aligned.row_stride = 0;
     const device_feature best = prepare_feature(aligned, {});
     plan.piece_floats = std::max(plan.piece_floats, piece_floats(best));
-    plan.most_groups = std::max(plan.most_groups, best.groups);
   }
   const auto state = on.allocate(sizeof(device_versions::state), allocation::zeroed);
   ROWPOOL_TRY(state.status());

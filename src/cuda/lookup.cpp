@@ -37,36 +37,48 @@ status check_options(const prepared_plan& plan, const lookup_options& options,
   return {};
 }
 
+/// The main kernel clears counts that it will not add to. This is for a lookup that has none.
+status clear_unused_counts(const device_lookup& call, cudaStream_t stream) {
+  return clear(stream, counts_faults(call.faults.policy) ? nullptr : call.faults.counts,
+               to_size(call.request.features));
+}
+
+status launch_main(const chosen_kernel& chosen, const device_lookup& call, cudaStream_t stream) {
+  const dim3 blocks(static_cast<unsigned>(ceil_div(call.warps, block_warps)),
+                    static_cast<unsigned>(chosen.rows.panels));
+  return launch(chosen.kernel, blocks, block_threads, stream, call);
+}
+
 status launch_pooled(const prepared_plan& plan, const lookup_job& job, const request_extent& extent,
                      device_lookup call, workspace& scratch, cudaStream_t stream) {
   const gpu_traits& device = plan.state.traits;
   if (extent.bags == 0 && job.vbe == nullptr) {
-    return {};
+    return clear_unused_counts(call, stream);
   }
-  const launch_shape shape =
-      pooled_shape(device, plan.most_groups, extent.bags, extent.most_bags, extent.indices);
-  call.items = job.vbe != nullptr ? int64_max : extent.bags;
-  call.run = shape.run;
-  if (splits_long_bags(device, extent.longest_bag)) {
+  const chosen_kernel chosen = plan.kernels.for_job(job, extent.has_weights);
+  call.warps =
+      pooled_warps(device, chosen.rows, call.request.features, extent.most_bags, extent.indices);
+  call.bag_work = device.choices.bag_work;
+  if (splits_long_bags(device, std::min(extent.longest_bag, job.options.longest_bag))) {
     call.queue = scratch.take_queue(max_pieces(extent.indices), plan.piece_floats);
   }
   ROWPOOL_TRY(clear(stream, call.queue.claimed));
-  ROWPOOL_TRY(launch(pool_kernel(), shape.blocks, stream, call));
+  ROWPOOL_TRY(launch_main(chosen, call, stream));
   return call.queue.capacity > 0
              ? launch(long_bag_kernel(), long_bag_blocks(device, call.queue.capacity), stream, call)
              : status{};
 }
 
-status launch_sequence(const prepared_plan& plan, const request_extent& extent, device_lookup call,
-                       cudaStream_t stream) {
+status launch_sequence(const prepared_plan& plan, const lookup_job& job,
+                       const request_extent& extent, device_lookup call, cudaStream_t stream) {
   ROWPOOL_TRY(check_sequence(plan, call, extent.most_bags, stream));
-  call.items = std::min(extent.indices, call.out.rows);
-  if (call.items == 0 || extent.most_bags == 0) {
-    return {};
+  const std::int64_t rows = std::min(extent.indices, call.out.rows);
+  if (rows == 0 || extent.most_bags == 0) {
+    return clear_unused_counts(call, stream);
   }
-  const launch_shape shape = gather_shape(plan.state.traits, call.items);
-  call.run = shape.run;
-  return launch(sequence_kernel(), shape.blocks, stream, call);
+  const chosen_kernel chosen = plan.kernels.for_job(job, false);
+  call.warps = sequence_warps(plan.state.traits, chosen.rows, call.request.features, rows);
+  return launch_main(chosen, call, stream);
 }
 
 status launch_broadcast(const prepared_plan& plan, const lookup_job& job, cudaStream_t stream) {
@@ -98,7 +110,7 @@ status launch_all(const prepared_plan& plan, const device_feature* features, con
   call->features = features;
   ROWPOOL_TRY(job.kind == lookup_kind::pooled
                   ? launch_pooled(plan, job, extent, *call, scratch, stream)
-                  : launch_sequence(plan, extent, *call, stream));
+                  : launch_sequence(plan, job, extent, *call, stream));
   ROWPOOL_TRY(launch_broadcast(plan, job, stream));
   const bool counts = !job.options.counters.empty() && extent.most_bags > 0;
   return counts ? launch_counting(plan, job, extent, *call, stream) : status{};
@@ -129,7 +141,9 @@ status queue_job(cudaStream_t stream, const lookup_job& job) {
   ROWPOOL_TRY(check_reach({plan.state, stream}, job));
 
   ROWPOOL_TRY(clear(stream, options.first_fault));
-  ROWPOOL_TRY(clear(stream, options.fault_counts.data(), options.fault_counts.size()));
+  if (counts_faults(options.bounds)) {
+    ROWPOOL_TRY(clear(stream, options.fault_counts.data(), options.fault_counts.size()));
+  }
   if (plan.features.empty()) {
     return {};
   }

@@ -1,88 +1,92 @@
-// Every pass, compiled for the device.
+// The passes that have a launch to themselves, compiled for the device.
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-
-#include <rowpool/cache/detail/directory_passes.hpp>
-#include <rowpool/cache/detail/row_passes.hpp>
-#include <rowpool/dist/detail/output_blocks.hpp>
-#include <rowpool/lookup/detail/live/passes.hpp>
-#include <rowpool/ops/detail/block_passes.hpp>
-#include <rowpool/ops/detail/bucketize_passes.hpp>
-#include <rowpool/ops/detail/expand_passes.hpp>
-#include <rowpool/ops/detail/jagged_passes.hpp>
-#include <rowpool/ops/detail/reorder_passes.hpp>
-#include <rowpool/ops/detail/unique_passes.hpp>
+#include <vector>
 
 #include "kernels/cuda/passes.cuh"
+#include "src/cuda/all_passes.hpp"
 #include "src/cuda/jobs.hpp"
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/profiler_range.hpp"
 #include "src/cuda/runtime.hpp"
-#include "src/cuda/scan_and_sort.hpp"
+#include "src/cuda/sort.hpp"
 
 namespace rowpool::detail::gpu {
 namespace {
 
-struct device_runner {
-  gpu_traits traits;
-  cudaStream_t stream;
-  fault_record* record;
+template <class Pass>
+const void* kernel_of() {
+  if constexpr (joins_others<Pass> || std::same_as<Pass, sort_keys>) {
+    return nullptr;
+  } else if constexpr (std::derived_from<Pass, for_items>) {
+    return reinterpret_cast<const void*>(&run_items<Pass>);
+  } else if constexpr (std::derived_from<Pass, for_teams>) {
+    return reinterpret_cast<const void*>(&run_teams<Pass>);
+  } else if constexpr (std::derived_from<Pass, for_segments>) {
+    return reinterpret_cast<const void*>(&run_segments<Pass>);
+  } else {
+    return reinterpret_cast<const void*>(&run_rows<Pass>);
+  }
+}
 
-  template <class Pass>
-  status start(void (*kernel)(Pass, fault_record*), std::int64_t threads, const Pass& pass) const {
-    return threads > 0 ? launch(reinterpret_cast<const void*>(kernel),
-                                striding_blocks(traits, threads), stream, pass, record)
+key_sort<std::uint64_t, std::int64_t> sort_of(const sort_keys& pass) {
+  const sort_arrays& room = pass.room;
+  return {room.keys,  room.sorted_keys, room.positions, room.sorted_positions,
+          pass.items, pass.bits};
+}
+
+template <class Pass>
+status queue(cudaStream_t stream, const gpu_traits& device, const Pass& pass,
+             fault_record* record) {
+  const auto start = [&](std::int64_t threads, const auto&... more) {
+    return threads > 0 ? launch(kernel_of<Pass>(), striding_blocks(device, threads), stream, pass,
+                                record, more...)
                        : status{};
+  };
+  if constexpr (joins_others<Pass>) {
+    pass_list list;
+    list.record = record;
+    list.add(pass);
+    return queue_job(stream, list);
+  } else if constexpr (std::same_as<Pass, sort_keys>) {
+    // After a fault it sorts whatever the workspace holds, which does no harm.
+    return sort_of(pass).queue(pass.room.own, stream);
+  } else if constexpr (std::derived_from<Pass, for_items>) {
+    return start(pass.items);
+  } else if constexpr (std::derived_from<Pass, for_teams>) {
+    return start(pass.items * warp_lanes);
+  } else if constexpr (std::derived_from<Pass, for_segments>) {
+    return start(ceil_div(pass.most, pass.grain * pieces_a_lane));
+  } else {
+    const int shift = row_shift(pass.width / pass.grain);
+    return start(pass.width > 0 ? pass.segments << shift : 0, shift);
   }
-
-  template <class Pass>
-  status run(const Pass& pass) const {
-    if constexpr (std::derived_from<Pass, for_items>) {
-      return start(run_items<Pass>, pass.items, pass);
-    } else if constexpr (std::derived_from<Pass, for_teams>) {
-      return start(run_teams<Pass>, pass.items * warp_lanes, pass);
-    } else if constexpr (std::derived_from<Pass, for_segments>) {
-      return start(run_segments<Pass>, ceil_div(pass.most, pass.grain * pieces_a_lane), pass);
-    } else if constexpr (std::derived_from<Pass, for_rows>) {
-      return start(run_rows<Pass>, pass.segments * (pass.width / pass.grain), pass);
-    } else {
-      std::size_t bytes = pass.own.size();
-      ROWPOOL_TRY(start(list_terms<Pass>, pass.items + 1, pass));
-      ROWPOOL_TRY(queue_scan(pass.sums, pass.items + 1, pass.own.data(), bytes, stream));
-      if constexpr (emits_sums<Pass>) {
-        ROWPOOL_TRY(start(emit_sums<Pass>, pass.items, pass));
-      }
-      return {};
-    }
-  }
-
-  /// After a fault it sorts whatever the workspace holds, which does no harm.
-  status run(const sort_keys& pass) const {
-    std::size_t bytes = pass.room.own.size();
-    return pass.items > 0 ? queue_sort(pass.room, pass.items, pass.bits, bytes, stream) : status{};
-  }
-};
+}
 
 }  // namespace
+
+std::vector<const void*> pass_kernels() {
+  return []<class... Passes>(type_list<Passes...> /*all*/) {
+    return std::vector{joined_kernel(), kernel_of<Passes>()...};
+  }(all_passes());
+}
 
 status queue_pass(cudaStream_t stream, const pass_ref& pass, fault_record* record) {
   const profiler_range range("operator");
   const auto device = current_device_state();
   ROWPOOL_TRY(device.status());
-  const device_runner runner{device->traits, stream, record};
-  return pass.visit([&]<class Pass>(const Pass& each) -> status {
-    if constexpr (checks_data<Pass>) {
-      if (record == nullptr) {
-        return invalid("first_fault is null; on CUDA, nothing else can report bad data");
-      }
-      ROWPOOL_TRY(runner.run(each));
-      return launch(reinterpret_cast<const void*>(&explain_fault<Pass>), dim3(1), 1, stream, each,
-                    record);
-    } else {
-      return runner.run(each);
-    }
-  });
+  return pass.visit([&](const auto& each) { return queue(stream, device->traits, each, record); });
+}
+
+status queue_job(cudaStream_t /*stream*/, scratch_size_job& job) {
+  const result<std::int64_t> bytes =
+      job.sorts ? sort_of({{}, job.items, 64}).bytes()
+                : scan_words(job.items + 1) * std::int64_t{sizeof(std::uint64_t)};
+  ROWPOOL_TRY(bytes.status());
+  job.bytes = *bytes;
+  return {};
 }
 
 }  // namespace rowpool::detail::gpu

@@ -5,30 +5,48 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "kernels/cuda/arguments.hpp"
 #include "src/cuda/jobs.hpp"
 #include "src/cuda/live.hpp"
+#include "src/cuda/loading.hpp"
 
 namespace rowpool::detail {
 
-gpu::prepared_plan::prepared_plan(plan_shape checked, const device_state& runs_on)
-    : plan_state(std::move(checked), runs_on.number), state(runs_on) {
+namespace {
+
+std::vector<gpu::device_feature> prepare_features(const plan_shape& shape) {
+  std::vector<gpu::device_feature> features;
   features.reserve(shape.features.size());
   for (const feature& each : shape.features) {
     const table_view& table = shape.tables[static_cast<std::size_t>(each.table)];
-    features.push_back(prepare_feature(table, each, shape.int8_columns[features.size()]));
-    piece_floats = std::max(piece_floats, gpu::piece_floats(features.back()));
-    most_groups = std::max(most_groups, features.back().groups);
+    features.push_back(gpu::prepare_feature(table, each, shape.int8_columns[features.size()]));
+  }
+  return features;
+}
+
+}  // namespace
+
+gpu::prepared_plan::prepared_plan(plan_shape checked, const device_state& runs_on, bool is_live)
+    : plan_state(std::move(checked), runs_on.number),
+      state(runs_on),
+      features(prepare_features(shape)),
+      kernels(features, !is_live && runs_on.traits.choices.uses_lean != 0) {
+  for (const device_feature& each : features) {
+    piece_floats = std::max(piece_floats, gpu::piece_floats(each));
   }
 }
 
 std::string gpu::prepared_plan::describe(std::size_t feature, prefetch_style /*style*/) const {
   const device_feature& chosen = features[feature];
-  return concat(
-      "cuda kernel, ", chosen.lanes, " lanes a bag, ", chosen.load_bytes, "-byte loads, ",
-      rows_in_flight(chosen.table.layout.format, chosen.load_bytes, chosen.pooling == pooling::max),
-      " rows in flight");
+  const row_format format = chosen.table.layout.format;
+  const bool lean = kernels.pools_lean();
+  return concat(lean ? "lean" : "general", " cuda kernel, ", chosen.lanes, " lanes a bag, ",
+                chosen.load_bytes, "-byte loads, ",
+                lean ? lean_rows_in_flight(format, chosen.load_bytes)
+                     : rows_in_flight(format, chosen.load_bytes, chosen.pooling == pooling::max),
+                " rows in flight");
 }
 
 result<const gpu::prepared_plan*> gpu::plan_here(const plan_state& plan) {
@@ -46,12 +64,12 @@ status gpu::queue_job(cudaStream_t stream, plan_job& job) {
   const auto device = gpu::current_device_state();
   ROWPOOL_TRY(device.status());
   ROWPOOL_TRY(gpu::check_not_capturing(stream, "making a plan"));
-  ROWPOOL_TRY(gpu::load_kernels());
+  ROWPOOL_TRY(gpu::load_kernels(device->number));
   for (std::size_t t = 0; t < shape.tables.size(); ++t) {
     ROWPOOL_TRY(
         about(check_table_reach(gpu::reach{*device, stream}, shape.tables[t]), "table ", t));
   }
-  auto made = std::make_shared<gpu::prepared_plan>(std::move(shape), *device);
+  auto made = std::make_shared<gpu::prepared_plan>(std::move(shape), *device, job.is_live);
   const std::size_t bytes = made->features.size() * sizeof(gpu::device_feature);
   auto memory = gpu::allocate_on_device(bytes);
   ROWPOOL_TRY(memory.status());

@@ -9,12 +9,13 @@
 #include <rowpool/lookup/detail/plan_state.hpp>
 
 #include "kernels/cuda/arguments.hpp"
+#include "src/cuda/kernel_choice.hpp"
 #include "src/cuda/runtime.hpp"
 
 namespace rowpool::detail::gpu {
 
 struct prepared_plan final : plan_state {
-  prepared_plan(plan_shape checked, const device_state& runs_on);
+  prepared_plan(plan_shape checked, const device_state& runs_on, bool is_live);
 
   [[nodiscard]] std::string describe(std::size_t feature, prefetch_style style) const override;
 
@@ -25,9 +26,9 @@ struct prepared_plan final : plan_state {
   device_state state;
   fork_detector made;
   std::vector<device_feature> features;
-  shared_bytes device_features;   ///< A copy of them.
-  std::int64_t piece_floats = 0;  ///< The most of any feature, as is the next.
-  int most_groups = 1;
+  shared_bytes device_features;  ///< A copy of them.
+  kernel_choice kernels;
+  std::int64_t piece_floats = 0;  ///< The most of any feature.
 };
 
 /// Refuses a plan of the CPU, of another device than the current one, or of a parent process.

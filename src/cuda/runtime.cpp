@@ -1,6 +1,10 @@
 #include "src/cuda/runtime.hpp"
 
+#include <array>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -8,7 +12,7 @@
 #include <rowpool/backend/cuda_executor.hpp>
 
 #include "src/cuda/device_finder.hpp"
-#include "src/cuda/kernels.hpp"
+#include "src/cuda/loading.hpp"
 
 namespace rowpool {
 namespace detail::gpu {
@@ -76,6 +80,31 @@ bool is_tied_to_capture(cudaStream_t stream) {
                              : code == cudaErrorStreamCaptureImplicit;
 }
 
+/// Small enough to be atomic without a lock, which a child of `fork` could find held.
+struct alignas(8) device_attributes {
+  std::int32_t multiprocessors = 0;
+  std::int16_t architecture = 0;
+  std::int16_t reads_pageable_memory = 0;
+};
+
+status query_device(int number, device_attributes& found) {
+  int major = 0;
+  int minor = 0;
+  int multiprocessors = 0;
+  int pageable = 0;
+  for (const auto& [value, attribute] : {std::pair(&major, cudaDevAttrComputeCapabilityMajor),
+                                         {&minor, cudaDevAttrComputeCapabilityMinor},
+                                         {&multiprocessors, cudaDevAttrMultiProcessorCount},
+                                         {&pageable, cudaDevAttrPageableMemoryAccess}}) {
+    ROWPOOL_TRY(checked(cudaDeviceGetAttribute(value, attribute, number), "query the CUDA device"));
+  }
+  found = {multiprocessors, static_cast<std::int16_t>(10 * major + minor),
+           static_cast<std::int16_t>(pageable)};
+  return {};
+}
+
+launch_choices current_choices;
+
 }  // namespace
 
 status checked(cudaError_t code, std::string_view action) {
@@ -88,22 +117,26 @@ status checked(cudaError_t code, std::string_view action) {
   return failure;
 }
 
+void override_choices(const std::optional<launch_choices>& choices) {
+  current_choices = choices.value_or(launch_choices{});
+}
+
 result<device_state> current_device_state() {
+  static std::array<std::atomic<device_attributes>, most_cached_devices> known;
   const result<int> number = current_device_number();
   ROWPOOL_TRY(number.status());
-  int major = 0;
-  int minor = 0;
-  int multiprocessors = 0;
-  int pageable = 0;
-  for (const auto& [value, attribute] : {std::pair(&major, cudaDevAttrComputeCapabilityMajor),
-                                         {&minor, cudaDevAttrComputeCapabilityMinor},
-                                         {&multiprocessors, cudaDevAttrMultiProcessorCount},
-                                         {&pageable, cudaDevAttrPageableMemoryAccess}}) {
-    ROWPOOL_TRY(
-        checked(cudaDeviceGetAttribute(value, attribute, *number), "query the CUDA device"));
+  std::atomic<device_attributes> unknown;
+  std::atomic<device_attributes>& cached =
+      *number < most_cached_devices ? known.data()[*number] : unknown;
+  device_attributes found = cached;
+  if (found.multiprocessors == 0) {
+    ROWPOOL_TRY(query_device(*number, found));
+    cached = found;
   }
   note_device_in_use(*number);
-  return device_state{*number, {10 * major + minor, multiprocessors}, pageable != 0};
+  return device_state{*number,
+                      {found.architecture, found.multiprocessors, current_choices},
+                      found.reads_pageable_memory != 0};
 }
 
 result<cudaPointerAttributes> attributes_of(const void* pointer) {
@@ -112,19 +145,6 @@ result<cudaPointerAttributes> attributes_of(const void* pointer) {
     ROWPOOL_TRY(checked(cudaPointerGetAttributes(&found, pointer), "look a pointer up"));
   }
   return found;
-}
-
-status load_kernels() {
-  const relaxed_capture relaxed;
-  for (const void* kernel :
-       {pool_kernel(), long_bag_kernel(), sequence_check_kernel(), sequence_kernel(),
-        convert_kernel(), few_features_kernel(), many_features_kernel(), pin_kernel(),
-        unpin_kernel(), broadcast_kernel(), count_kernel()}) {
-    if (cudaFuncAttributes unused{}; kernel != nullptr) {
-      ROWPOOL_TRY(checked(cudaFuncGetAttributes(&unused, kernel), "load the kernels"));
-    }
-  }
-  return {};
 }
 
 bool is_capturing(cudaStream_t stream) {
@@ -184,7 +204,7 @@ status reach::check_reach(std::string_view name, const void* pointer) const {
 result<cuda::device_info> cuda::current_device() {
   const auto state = detail::gpu::current_device_state();
   ROWPOOL_TRY(state.status());
-  ROWPOOL_TRY(detail::gpu::load_kernels());
+  ROWPOOL_TRY(detail::gpu::load_kernels(state->number));
   cudaDeviceProp properties{};
   ROWPOOL_TRY(detail::gpu::checked(cudaGetDeviceProperties(&properties, state->number),
                                    "query the CUDA device"));

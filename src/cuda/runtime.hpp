@@ -27,6 +27,9 @@ struct device_state {
   bool reads_pageable_memory;
 };
 
+/// What is known of a device with a higher number is asked for each time.
+inline constexpr int most_cached_devices = 64;
+
 result<device_state> current_device_state();
 
 /// Null is unregistered.
@@ -34,9 +37,6 @@ result<cudaPointerAttributes> attributes_of(const void* pointer);
 
 /// Comes before any call of CUB, which takes an error that the caller has handled for its own.
 inline void forget_last_error() { static_cast<void>(cudaGetLastError()); }
-
-/// Loads every kernel now, since loading one on first use can wait for the device.
-status load_kernels();
 
 bool is_capturing(cudaStream_t stream);
 

@@ -1,17 +1,32 @@
 #pragma once
 
+// CUB's stable sort, compiled once.
+
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <cuda_runtime_api.h>
 
-#include <rowpool/train/detail/jobs.hpp>
+#include <rowpool/core/status.hpp>
 
 namespace rowpool::detail::gpu {
 
-/// Sorts the keys with their numbered positions, and writes the start of each run of equal keys.
-/// With no `scratch`, it only sets the `bytes` that it needs.
-cudaError_t sort_and_encode(const train::grouping_job& job, std::int32_t* runs, void* scratch,
-                            std::size_t& bytes, cudaStream_t stream);
+/// It is compiled for 32-bit keys and positions, 64-bit ones, and 64-bit keys with 32-bit
+/// positions.
+template <class Key, class Position>
+struct key_sort {
+  const Key* keys;
+  Key* sorted_keys;
+  const Position* positions;
+  Position* sorted_positions;
+  Position items;
+  int bits;  ///< The lowest of the keys, by which they are sorted.
+
+  /// The scratch that `queue` needs.
+  [[nodiscard]] result<std::int64_t> bytes() const;
+
+  status queue(std::span<std::byte> scratch, cudaStream_t stream) const;
+};
 
 }  // namespace rowpool::detail::gpu

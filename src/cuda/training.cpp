@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include <rowpool/train/detail/gradient_checks.hpp>
+#include <rowpool/train/detail/jobs.hpp>
 
 #include "src/cuda/jobs.hpp"
 #include "src/cuda/kernels.hpp"
@@ -15,90 +17,102 @@
 namespace rowpool::detail::gpu {
 namespace {
 
+using call_kind = train::backward_call::kind;
+
 /// For a warp each of `items`.
 int blocks_for(const prepared_plan& plan, std::int64_t items) {
   return warp_per_item_blocks(plan.state.traits, items);
 }
 
-result<std::int64_t> sort_bytes(const train::trainer_state& trainer, std::int64_t positions) {
-  train::grouping_job job{trainer, trainer.blank, nullptr, {}, {}, nullptr, nullptr};
-  job.all.positions = static_cast<std::int32_t>(positions);
-  std::size_t bytes = 0;
-  ROWPOOL_TRY(checked(sort_and_encode(job, nullptr, nullptr, bytes, nullptr), "size a sort"));
-  return static_cast<std::int64_t>(bytes);
+template <class Key>
+status queue_sort(const train::grouping_job& job, std::span<std::byte> scratch,
+                  cudaStream_t stream) {
+  const train::grouped& all = job.all;
+  return key_sort<Key, std::int32_t>{reinterpret_cast<Key*>(all.keys),
+                                     reinterpret_cast<Key*>(all.sorted_keys),
+                                     job.spare_positions,
+                                     all.sorted_positions,
+                                     all.positions,
+                                     all.key_bits}
+      .queue(scratch, stream);
 }
 
 status queue_request(const prepared_plan& plan, const train::grouping_job& job, workspace& scratch,
                      cudaStream_t stream) {
   const lookup_job& lookup = *job.lookup;
-  const std::int64_t bags = extent_of(lookup).most_bags;
-  if (plan.features.empty() || (bags == 0 && lookup.vbe == nullptr)) {
+  const request_extent extent = extent_of(lookup);
+  if (plan.features.empty() || (extent.most_bags == 0 && lookup.vbe == nullptr)) {
     return {};
   }
-  const auto call = describe_lookup(lookup, listing_of(lookup), scratch, stream);
+  auto call = describe_lookup(lookup, listing_of(lookup), scratch, stream);
   ROWPOOL_TRY(call.status());
-  if (lookup.kind == lookup_kind::sequence) {
-    ROWPOOL_TRY(check_sequence(plan, *call, bags, stream));
-  }
-  ROWPOOL_TRY(clear(stream, job.all.bags, static_cast<std::size_t>(job.all.bag_count)));
-  const feature_grid grid =
-      feature_grid_for(plan.state.traits, call->request.features, bags, block_warps);
-  return launch(group_request_kernel(), dimensions_of(grid), block_threads, stream, *call, job.all);
+  const bool is_sequence = lookup.kind == lookup_kind::sequence;
+  ROWPOOL_TRY(is_sequence ? check_sequence(plan, *call, extent.most_bags, stream) : status{});
+  const gpu_traits& device = plan.state.traits;
+  call->warps = grouping_warps(device, call->request.features, extent.most_bags, extent.indices);
+  call->bag_work = is_sequence ? 0 : 1;
+  return launch(group_request_kernel(!is_sequence),
+                static_cast<int>(ceil_div(call->warps, block_warps)), stream, *call, job.all,
+                is_sequence || call->request.listed != nullptr);
 }
 
-status queue_sort(const prepared_plan& plan, const train::grouping_job& job, std::int32_t* runs,
-                  workspace& scratch, cudaStream_t stream) {
-  const std::int32_t count = job.all.positions;
-  const result<std::int64_t> needed = sort_bytes(job.trainer, count);
-  ROWPOOL_TRY(needed.status());
-  ROWPOOL_TRY(launch(number_positions_kernel(), blocks_for(plan, ceil_div(count + 1, warp_lanes)),
-                     stream, job.spare_positions, count + 1));
-  auto bytes = static_cast<std::size_t>(*needed);
-  return checked(sort_and_encode(job, runs, scratch.allocate<std::byte>(*needed), bytes, stream),
-                 "sort the indices");
+/// Scans the gradient, and sums the chunks of long rows.
+status queue_preparation(const prepared_plan& plan, const train::backward_call& call,
+                         bool sums_rows, cudaStream_t stream) {
+  const train::grouped& all = call.all;
+  const launch_shape scan = call.checks_finite
+                                ? scan_shape(plan.state.traits, train::gradient_scan::items(all))
+                                : launch_shape{};
+  const int summing = sums_rows && all.positions > chunk_rows
+                          ? blocks_for(plan, train::chunk::places(all.positions))
+                          : 0;
+  return scan.blocks + summing > 0
+             ? launch(prepare_rows_kernel(), scan.blocks + summing, stream, call, scan)
+             : status{};
+}
+
+status queue_numbering(const prepared_plan& plan, const train::grouped& all, cudaStream_t stream) {
+  const std::int64_t items = std::int64_t{all.positions} + 1;
+  ROWPOOL_TRY(clear(stream, all.spare_keys, to_size(scan_words(items))));
+  const auto blocks =
+      static_cast<unsigned>(resident_blocks(plan.state.traits, ceil_div(items, scan_tile)));
+  return launch(number_rows_kernel(), dim3(blocks), scan_threads, stream, all);
 }
 
 status queue_backward(const prepared_plan& plan, const train::backward_call& call,
                       fault_record* record, const void* update_kernel, const void* optimizer,
                       cudaStream_t stream) {
   const train::grouped& all = call.all;
-  const bool of_weights = call.what == train::backward_call::kind::weight_gradient;
-  const auto trained = static_cast<std::int64_t>(all.trained_keys);
-  const std::int64_t most_rows = all.kind == train::gradient_kind::dense
-                                     ? trained
-                                     : std::min<std::int64_t>(trained, all.positions);
-  if (call.checks_finite) {
-    ROWPOOL_TRY(launch(scan_gradient_kernel(), blocks_for(plan, train::gradient_scan::items(all)),
-                       stream, all));
-    // Few blocks, since it nearly always has nothing to do.
-    ROWPOOL_TRY(launch(check_rows_kernel(),
-                       std::min(blocks_for(plan, most_rows), plan.state.traits.multiprocessors),
-                       stream, call));
-  }
-  ROWPOOL_TRY(launch(begin_backward_kernel(), dim3(1), 1, stream, call, record));
-  if (call.what == train::backward_call::kind::check) {
-    return {};
-  }
+  const bool dense = all.kind == train::gradient_kind::dense;
+  const std::int64_t positions =
+      dense ? static_cast<std::int64_t>(all.trained_keys) : all.positions;
+  const bool sums_rows = call.what != call_kind::weight_gradient && call.what != call_kind::check;
+  const auto walk_bags = [&] {
+    return launch(walk_bags_kernel(), blocks_for(plan, all.bag_count), stream, call);
+  };
+  ROWPOOL_TRY(sums_rows && all.winners != nullptr ? walk_bags() : status{});
+  ROWPOOL_TRY(queue_preparation(plan, call, sums_rows, stream));
+  ROWPOOL_TRY(call.what == call_kind::add_sparse && all.positions > 0
+                  ? queue_numbering(plan, all, stream)
+                  : status{});
+  // Few blocks, since they nearly always have nothing to check.
+  const int checking = std::min(blocks_for(plan, ceil_div(positions, warp_lanes)),
+                                plan.state.traits.multiprocessors);
   ROWPOOL_TRY(
-      clear(stream, of_weights ? call.values : nullptr, static_cast<std::size_t>(all.positions)));
-  if (of_weights || all.winners != nullptr) {
-    ROWPOOL_TRY(launch(walk_bags_kernel(), blocks_for(plan, all.bag_count), stream, call));
+      launch(begin_backward_kernel(), call.checks_finite ? checking : 1, stream, call, record));
+  if (call.what == call_kind::weight_gradient) {
+    ROWPOOL_TRY(clear(stream, call.values, static_cast<std::size_t>(all.positions)));
+    return walk_bags();
   }
-  if (of_weights) {
+  if (!sums_rows) {
     return {};
   }
-  if (all.positions > chunk_rows) {
-    ROWPOOL_TRY(launch(long_rows_kernel(), blocks_for(plan, train::chunk::places(all.positions)),
-                       stream, call));
-  }
-  const int blocks = blocks_for(
-      plan, all.wide_teams > 0
-                ? std::min<std::int64_t>(most_rows, all.wide_teams / block_warps * block_warps)
-                : most_rows);
-  if (update_kernel == nullptr) {
-    return launch(accumulate_kernel(), blocks, stream, call);
-  }
-  return launch(update_kernel, blocks, stream, call, *static_cast<const std::byte*>(optimizer));
+  const launch_shape shape = update_shape(plan.state.traits, positions, all.widest);
+  const int blocks =
+      all.wide_teams > 0 ? std::min(shape.blocks, all.wide_teams / block_warps) : shape.blocks;
+  return update_kernel == nullptr ? launch(accumulate_kernel(), blocks, stream, call, shape.run)
+                                  : launch(update_kernel, blocks, stream, call, shape.run,
+                                           *static_cast<const std::byte*>(optimizer));
 }
 
 status wait_for_verdict(const train::backward_call& call, const fault_record* record,
@@ -120,13 +134,15 @@ status wait_for_verdict(const train::backward_call& call, const fault_record* re
 status queue_job(cudaStream_t /*stream*/, train::grouping_size_job& job) {
   const train::grouping_size& size = job.size;
   ROWPOOL_TRY(plan_here(job.trainer.plan()).status());
-  const result<std::int64_t> sort = sort_bytes(job.trainer, size.positions);
+  // Narrow keys need less, but the size is not to depend on the tables' rows.
+  const result<std::int64_t> sort =
+      key_sort<train::key, std::int32_t>{{}, {}, {}, {}, static_cast<std::int32_t>(size.positions),
+                                         64}
+          .bytes();
   ROWPOOL_TRY(sort.status());
   const std::int64_t features = std::ssize(job.trainer.features);
-  // For the count of runs, and for rounding.
-  constexpr std::int64_t extra = 32;
-  job.bytes = workspace::listing_bytes({features, features * size.ranks, features + size.bags}) +
-              *sort + extra;
+  job.bytes =
+      workspace::listing_bytes({features, features * size.ranks, features + size.bags}) + *sort;
   return {};
 }
 
@@ -153,10 +169,13 @@ status queue_job(cudaStream_t stream, const train::grouping_job& job) {
     ROWPOOL_TRY(memory.check_reach("the gradient's count", job.sparse.count));
   }
 
-  ROWPOOL_TRY(clear(stream, options.first_fault));
-  ROWPOOL_TRY(clear(stream, options.fault_counts.data(), options.fault_counts.size()));
-  static_assert(train::ignored_key == ~train::key{0});
-  ROWPOOL_TRY(clear(stream, all.keys, static_cast<std::size_t>(all.positions), 0xFF));
+  const fault_sink faults{options.first_fault, options.fault_counts.data(), options.bounds};
+  constexpr int entries_a_thread = 4;
+  ROWPOOL_TRY(launch(
+      begin_grouping_kernel(),
+      blocks_for(plan,
+                 ceil_div(std::max(all.positions, all.bag_count), entries_a_thread * warp_lanes)),
+      stream, all, job.spare_positions, faults, static_cast<int>(options.fault_counts.size())));
   workspace scratch(options.workspace);
   if (job.lookup != nullptr) {
     ROWPOOL_TRY(queue_request(plan, job, scratch, stream));
@@ -164,13 +183,9 @@ status queue_job(cudaStream_t stream, const train::grouping_job& job) {
     ROWPOOL_TRY(launch(group_sparse_kernel(), blocks_for(plan, ceil_div(all.positions, warp_lanes)),
                        stream, job.sparse, all, options.first_fault));
   }
-  auto* runs = scratch.allocate<std::int32_t>(1);
-  if (all.positions > 0) {
-    ROWPOOL_TRY(queue_sort(plan, job, runs, scratch, stream));
-  }
-  return keep_slots(
-      plan, stream,
-      launch(finish_grouping_kernel(), dim3(1), 1, stream, all, runs, options.first_fault));
+  return keep_slots(plan, stream,
+                    all.has_narrow_keys() ? queue_sort<std::uint32_t>(job, scratch.rest(), stream)
+                                          : queue_sort<train::key>(job, scratch.rest(), stream));
 }
 
 status queue_job(cudaStream_t stream, const train::backward_job& job) {
@@ -181,7 +196,7 @@ status queue_job(cudaStream_t stream, const train::backward_job& job) {
   ROWPOOL_TRY(here.status());
   const prepared_plan& plan = **here;
   const reach memory{plan.state, stream};
-  const bool of_weights = call.what == train::backward_call::kind::weight_gradient;
+  const bool of_weights = call.what == call_kind::weight_gradient;
   ROWPOOL_TRY(memory.check_reach("step", call.step));
   ROWPOOL_TRY(of_weights ? memory.check_registered("out", call.values)
                          : memory.check_reach("the gradient", call.values));

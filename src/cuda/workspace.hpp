@@ -50,6 +50,8 @@ class workspace {
     return first;
   }
 
+  [[nodiscard]] std::span<std::byte> rest() const { return rest_; }
+
   /// Makes a queue of whatever is left, which may have no room at all.
   long_bag_queue take_queue(std::int64_t max_pieces, std::int64_t piece_floats) {
     const std::int64_t capacity =

@@ -95,6 +95,15 @@ TEST_CASE("unique lists keys with their counts, inverse and order") {
   CHECK(copy_of(c.distinct.inverse.first(6)) == ints{2, 0, 1, 1, 0, -1});
   CHECK(copy_of(c.distinct.order.first(6)) == ints{1, 4, 2, 3, 0, 5});
 
+  for (const std::int64_t largest : {10, 15, 16}) {
+    c.settle(cache::unique(on.exec, on.put(longs{32, 10, -1, 17, 0, 10}), c.distinct, c.workspace,
+                           largest));
+    REQUIRE(*c.distinct.count == 2);
+    CHECK(copy_of(c.distinct.counts.first(2)) == ints{1, 2});
+    CHECK(copy_of(c.distinct.inverse.first(6)) == ints{-1, 1, -1, -1, 0, 1});
+  }
+  check_invalid(cache::unique(on.exec, {}, c.distinct, c.workspace, -1), {"largest is -1"});
+
   c.settle(cache::unique(on.exec, {}, c.distinct, c.workspace));
   CHECK(*c.distinct.count == 0);
 

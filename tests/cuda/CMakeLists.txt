@@ -38,7 +38,9 @@ rowpool_cuda_target(cuda_calls_test)
 rowpool_test(cuda_calls cuda_calls_test cuda/graph_test.cpp cuda/memory_test.cpp cuda/warp_bag_test.cpp
                                         cuda/warp_bag_kernel.cu LABELS cuda)
 rowpool_test(cuda_faults cuda_calls_test cuda/faults_test.cpp LABELS cuda)
-rowpool_test(cuda_same_bits cuda_calls_test cuda/same_bits_test.cpp LABELS cuda)
+rowpool_test(cuda_same_bits cuda_calls_test cuda/same_bits_test.cpp cuda/same_updates_test.cpp LABELS cuda)
+rowpool_test(cuda_lean cuda_calls_test cuda/lean_test.cpp LABELS cuda)
+rowpool_test(cuda_launches cuda_calls_test cuda/launches_test.cpp LABELS cuda)
 rowpool_test(cuda_large cuda_calls_test cuda/large_test.cpp LABELS cuda large)
 set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
 

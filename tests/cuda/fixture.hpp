@@ -82,9 +82,15 @@ class graph {
 
   void replay() const { cudart::require(cudaGraphLaunch(ready_.get(), stream_.get())); }
 
-  [[nodiscard]] std::int64_t launches() const {
+  /// Kernels, memsets and copies.
+  [[nodiscard]] std::int64_t operations() const {
     std::size_t count = 0;
     cudart::require(cudaGraphGetNodes(graph_.get(), nullptr, &count));
+    return static_cast<std::int64_t>(count);
+  }
+
+  [[nodiscard]] std::int64_t launches() const {
+    auto count = static_cast<std::size_t>(operations());
     std::vector<cudaGraphNode_t> nodes(count);
     cudart::require(cudaGraphGetNodes(graph_.get(), nodes.data(), &count));
     return std::ranges::count_if(nodes, [](cudaGraphNode_t node) {

@@ -34,26 +34,35 @@ TEST_CASE("lanes and loads follow a row's own size and alignment") {
   CHECK(chosen({int4, scale_placement::separate}, 128) == ints{8, 8});
 }
 
-TEST_CASE("runs grow only while every multiprocessor has work") {
-  const auto shape = [](std::int64_t bags, std::int64_t length, int groups = 1) {
-    const launch_shape made = pooled_shape(a100, groups, bags, bags, bags * length);
-    return ints{made.blocks, made.run};
+TEST_CASE("a warp's share grows only while every multiprocessor has work") {
+  const auto warps = [](std::int64_t bags, std::int64_t length, row_coverage rows = {8, 1, 1}) {
+    return pooled_warps(a100, rows, 1, bags, bags * length);
   };
-  CHECK(shape(1, 20) == ints{1, 1});
-  CHECK(shape(1000, 20) == ints{250, 1});
-  CHECK(shape(16384, 20) == ints{512, 8});
-  CHECK(shape(1 << 20, 1) == ints{1 << 14, 16});
-  CHECK(shape(1 << 20, 100) == ints{1 << 18, 1});
-  CHECK(shape(1 << 20, 100, 8) == ints{1 << 15, 8});
-  CHECK(shape(100, 30000, 8) == ints{25, 1});
-  CHECK(gather_shape(a100, 1LL << 30).blocks == 4 * a100.full_grid());
-  CHECK(shape(1LL << 40, 1)[0] == 1 << 20);
-  CHECK(gpu_traits{120, 170}.policy().architecture == 90);
-  CHECK(gpu_traits{61, 20}.policy().architecture == 0);
+  CHECK(warps(1, 20) == 1);
+  CHECK(warps(1000, 20) == 1000);
+  CHECK(warps(10000, 20) == a100.busy_warps());
+  CHECK(warps(10000, 20, {1, 1, 2}) == 2 * a100.busy_warps());
+  CHECK(warps(1 << 20, 21) == (1 << 20) / 10 + 1);
+  CHECK(warps(1 << 20, 1000) == 1 << 20);
+  CHECK(warps(1LL << 40, 1) == 1 << 22);
+  // Fewer rows than a warp has in flight would not end sooner.
+  CHECK(warps(1024, 1) == 1024 / 16);
+  CHECK(sequence_warps(a100, {8, 8, 1}, 1, 8192) == a100.busy_warps() / 8);
+  CHECK(conversion_shape(a100, 1LL << 30).blocks == 4 * a100.full_grid());
 }
 
-TEST_CASE("a grid that is captured with few bags can serve many") {
-  CHECK(pooled_shape(a100, 1, 0, 1 << 20, 1 << 22).blocks == a100.full_grid());
+TEST_CASE("every feature has a warp") {
+  CHECK(pooled_warps(a100, {8, 1, 1}, 300, 0, 0) == 300);
+  CHECK(sequence_warps(a100, {8, 1, 1}, 300, 1) == 300);
+  CHECK(grouping_warps(a100, 300, 300, 0) >= 300);
+}
+
+TEST_CASE("an update's run has rows for all of a warp's groups") {
+  CHECK(ints{training_lanes(1), training_lanes(17), training_lanes(128), training_lanes(999)} ==
+        ints{2, 4, 16, 32});
+  CHECK(update_shape(a100, 1000, 16).run == 32);
+  CHECK(update_shape(a100, 1000, 128).run == 4);
+  CHECK(update_shape(a100, 1 << 20, 128).run == 32);
 }
 
 TEST_CASE("a few very long bags fill the device, and short requests take no second launch") {

@@ -25,6 +25,9 @@ class device_calls : public device_memory<Device> {
 
   void prepare(const plan& plan) {
     forward_ = options_with(workspace_bytes(device.exec, plan, limits_of(setup_.first)).value());
+    if constexpr (!Device::is_host) {
+      forward_.longest_bag = longest_bag_of(setup_.load.requests);
+    }
   }
 
   void prepare(const trainer& trainer, const table_view& gradient) {

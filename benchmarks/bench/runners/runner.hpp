@@ -22,6 +22,20 @@ inline request_limits limits_of(const io::stored_request& request) {
   return {all.indices.size(), all.offsets.size(), request.ranks};
 }
 
+inline std::int64_t longest_bag_of(std::span<const io::stored_request> requests) {
+  std::int64_t longest = 0;
+  for (const io::stored_request& request : requests) {
+    const bags all = request.view();
+    for (std::int64_t bag = 0; bag + 1 < all.offsets.size(); ++bag) {
+      const auto offset = [&](std::int64_t i) {
+        return detail::clamp(all.offsets[i], 0, all.indices.size());
+      };
+      longest = std::max(longest, offset(bag + 1) - offset(bag));
+    }
+  }
+  return longest;
+}
+
 /// What stays the same from call to call.
 struct lookup_setup {
   const command_options& options;

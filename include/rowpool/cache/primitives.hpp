@@ -11,6 +11,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <type_traits>
 
@@ -48,9 +49,12 @@ struct distinct_keys {
   std::span<std::int32_t> order{};    ///< The stable sorting permutation: FBGEMM's "inverse".
 };
 
-/// Fills `out` with the distinct keys of a batch.
+/// Fills `out` with the distinct keys of a batch. A key that is negative or above `largest` is left
+/// out, as `none` is. A GPU sorts only the bits of `largest`, so give it the last key of your
+/// ranges.
 ROWPOOL_COMPILED status unique(const any_executor& exec, std::span<const std::int64_t> keys,
-                               const distinct_keys& out, std::span<std::byte> workspace);
+                               const distinct_keys& out, std::span<std::byte> workspace,
+                               std::int64_t largest = std::numeric_limits<std::int64_t>::max());
 
 /// Writes each key's slot, or `none`. The directory does not change.
 ROWPOOL_COMPILED status lookup(const any_executor& exec, const directory& cache,

@@ -58,10 +58,14 @@ struct bfloat16 {
 
   /// Rounds to nearest even, and keeps infinities and NaN.
   ROWPOOL_HOST_DEVICE explicit bfloat16(float value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
     const std::uint32_t wide = detail::to_bits(value);
     const std::uint32_t rounded = detail::is_nan(value) ? wide | detail::float_quiet_nan
                                                         : wide + 0x7FFFU + ((wide >> 16) & 1U);
     bits = static_cast<std::uint16_t>(rounded >> 16);
+#endif
   }
 
   /// Exact.

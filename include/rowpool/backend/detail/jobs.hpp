@@ -55,9 +55,10 @@ using passes = rowpool::detail::type_list<struct copy_output_blocks>;
 
 namespace detail {
 
-using all_jobs = decltype(type_list<struct lookup_job, struct lookup_size_job, struct plan_job,
-                                    struct convert_job, struct scratch_size_job>() +
-                          train::jobs());
+using all_jobs =
+    decltype(type_list<struct lookup_job, struct lookup_size_job, struct plan_job,
+                       struct convert_job, struct scratch_size_job, struct pass_list>() +
+             train::jobs());
 
 using all_passes =
     decltype(type_list<struct list_keys, struct sort_keys, struct count_runs>() + live::passes() +

@@ -32,6 +32,8 @@ struct one_thread {
     return value;
   }
 
+  ROWPOOL_HOST_DEVICE static std::uint64_t greatest(std::uint64_t value) { return value; }
+
   ROWPOOL_ANY_CALLER
   template <class Visit>
   ROWPOOL_HOST_DEVICE static void for_each(std::int64_t count, const Visit& visit) {

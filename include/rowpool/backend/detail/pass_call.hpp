@@ -11,6 +11,7 @@
 #include <string_view>
 #include <utility>
 
+#include <rowpool/backend/detail/pass_list.hpp>
 #include <rowpool/backend/detail/run_pass.hpp>
 #include <rowpool/backend/detail/workspace_allocator.hpp>
 #include <rowpool/core/detail/checks.hpp>
@@ -19,7 +20,8 @@ namespace rowpool::detail {
 
 /// Keeps the first error. After one, no pass runs, and whatever the members return is harmless and
 /// unspecified. The fault record is cleared before the first pass, so a refused call leaves it
-/// alone.
+/// alone. For a GPU, passes that join others are collected, and queued before the next that does
+/// not.
 class pass_call {
  public:
   explicit pass_call(const detail::device& on, std::span<std::byte> workspace = {},
@@ -35,7 +37,7 @@ class pass_call {
 
   /// Ends the call.
   [[nodiscard]] status finish() {
-    clear_record();
+    catch_up();
     return std::exchange(outcome_, {});
   }
 
@@ -80,7 +82,12 @@ class pass_call {
   }
 
   for_sums allocate_sums(std::int64_t items) {
-    return {items, allocate<std::int64_t>(ok() ? items + 1 : 0), allocate_own(items, false)};
+    return {items, allocate<std::int64_t>(ok() ? items + 1 : 0), allocate_scan(items).own};
+  }
+
+  /// For a scan that takes its totals itself.
+  for_sums allocate_scan(std::int64_t items) {
+    return {items, nullptr, reinterpret_cast<std::uint64_t*>(allocate_own(items, false).data())};
   }
 
   /// For keys from 0 to `largest`.
@@ -104,10 +111,22 @@ class pass_call {
   void run(const Pass& pass) {
     require(!uses_workspace_ || parts_.bytes() <= workspace_bytes_, "workspace has ",
             workspace_bytes_, " bytes; this call needs ", parts_.bytes());
-    clear_record();
-    if (ok() && !stopped_) {
-      note(run_pass(device_, pass, record_));
+    if (!ok() || stopped_) {
+      return;
     }
+    if constexpr (joins_others<Pass>) {
+      if (!device_.is_host()) {
+        if (!waiting_.has_room_for<Pass>()) {
+          catch_up();
+        }
+        if (ok()) {
+          waiting_.add(pass);
+        }
+        return;
+      }
+    }
+    catch_up();
+    note(ok() ? run_pass(device_, pass, record_) : status{});
   }
 
   /// Skips all later passes, without an error.
@@ -142,8 +161,15 @@ class pass_call {
                 : std::span<std::byte>();
   }
 
-  void clear_record() {
-    if (ok() && record_ != nullptr && !std::exchange(cleared_, true)) {
+  /// Clears the record if that is still to do, and queues the passes that have been collected.
+  void catch_up() {
+    const bool clears = ok() && record_ != nullptr && !std::exchange(cleared_, true);
+    if (ok() && waiting_.count > 0) {
+      waiting_.record = record_;
+      waiting_.clears_record = clears;
+      note(device_.run(waiting_));
+      waiting_.count = waiting_.used_words = 0;
+    } else if (clears) {
       note(device_.clear("first_fault", record_, sizeof(fault_record)));
     }
   }
@@ -155,6 +181,7 @@ class pass_call {
   std::int64_t workspace_bytes_;
   workspace_allocator parts_;
   fault_record* record_;
+  pass_list waiting_;
   bool uses_workspace_ = false;
   bool cleared_ = false;
   bool stopped_ = false;

@@ -7,6 +7,7 @@
 // It may offer the host a quicker `any_bad(first, end)`.
 // No later pass runs after a fault, so each may trust what earlier ones have checked.
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -38,13 +39,13 @@ struct for_teams {
 };
 
 /// Has `term(i)`, and leaves the total of the terms before i in `sums[i]`, up to `items`. Or it
-/// takes the totals itself, and only a device needs `sums`: there by `emit(i, total before)`, and
-/// on the host by `emit_all(first, end, total before)`, which returns the first bad item or
+/// takes the totals itself, and needs no `sums`: on a device by `emit(i, total before)`, and on the
+/// host by `emit_all(first, end, total before)`, which returns the first bad item or
 /// `int64_max`.
 struct for_sums {
   std::int64_t items;
   std::int64_t* sums;
-  std::span<std::byte> own{};
+  std::uint64_t* own = nullptr;  ///< The device's.
 };
 
 /// Has `start(segment)`, from 0 up to `segments`, and `piece(segment, first, count)`. The work is
@@ -101,6 +102,13 @@ concept emits_sums = requires(const Pass& pass) {
   pass.emit(0, 0);
 };
 
+/// Whether a GPU may run a pass in one launch with its neighbours: checks, scans, and the small
+/// passes between them, which say so with a member `joins`.
+template <class Pass>
+concept joins_others = checks_data<Pass> || std::derived_from<Pass, for_sums> || requires {
+  Pass::joins;
+};
+
 /// Calls `visit(part, first within it, count)` for what the units [first, first + count) have of
 /// each part. On a device, they are always within one.
 ROWPOOL_ANY_CALLER
@@ -127,15 +135,11 @@ ROWPOOL_HOST_DEVICE void for_parts(std::int64_t parts, const Start& start, std::
 template <class Visit>
 ROWPOOL_HOST_DEVICE void for_equal_parts(std::int64_t width, std::int64_t first, std::int64_t count,
                                          const Visit& visit) {
-#if defined(__CUDA_ARCH__)
-  visit(first / width, first % width, count);
-#else
   for (std::int64_t part = first / width, within = first % width; count > 0; ++part, within = 0) {
     const std::int64_t some = count < width - within ? count : width - within;
     visit(part, within, some);
     count -= some;
   }
-#endif
 }
 
 /// Wraps round instead of overflowing.

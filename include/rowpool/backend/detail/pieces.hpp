@@ -3,6 +3,7 @@
 // Copies of a piece of bytes. On a GPU, a piece is 1, 2, 4, 8 or 16 aligned bytes.
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -122,6 +123,13 @@ ROWPOOL_HOST_DEVICE inline void repeat_piece(std::byte* to, std::int64_t bytes,
     copy_piece(to + done, to, std::min(done, bytes - done));
   }
 #endif
+}
+
+/// The base-2 logarithm of the threads that a GPU gives to a row of so many pieces. With a power of
+/// two, it finds a thread's row without dividing.
+constexpr int row_shift(std::int64_t pieces) {
+  return static_cast<int>(
+      std::bit_width(static_cast<std::uint64_t>(std::max<std::int64_t>(pieces, 1) - 1)));
 }
 
 /// The widest piece that keeps all these addresses and sizes aligned.

@@ -62,43 +62,72 @@ struct take_hits : batch_to_place {
   }
 };
 
-/// One thread places all the misses of a set, so every back end makes the same choices. The sort
-/// has freed `room.positions`, for the uses of each waiting miss, and `room.keys`, for each miss's
-/// victim.
-struct place_misses : batch_to_place {
-  ROWPOOL_HOST_DEVICE void operator()(std::int64_t first) const {
-    const std::uint64_t* sets = room.sorted_keys;
-    const auto set = static_cast<std::int32_t>(sets[first]);
-    if (set == cache.sets || (first > 0 && sets[first - 1] == sets[first])) {
-      return;
+/// One team places all the misses of a set, in turn, so every back end makes the same choices. An
+/// item is the sets that start among some sorted keys. The sort has freed `room.positions`, for the
+/// uses of each waiting miss, and `room.keys`, for each miss's victim.
+struct place_misses : for_teams {
+  static constexpr std::int64_t share = 4;
+
+  batch_to_place batch;
+
+  template <class Team>
+  ROWPOOL_HOST_DEVICE void operator()(const Team& team, std::int64_t item) const {
+    const std::uint64_t* sets = batch.room.sorted_keys;
+    const std::int64_t stop = clamp(share * (item + 1), 0, batch.items);
+    for (std::int64_t first = share * item;
+         first < stop && sets[first] != static_cast<std::uint64_t>(batch.cache.sets);) {
+      std::int64_t end = first + 1;
+      if (first == 0 || sets[first - 1] != sets[first]) {
+        while (end < batch.items && sets[end] == sets[first]) {
+          ++end;
+        }
+        place(team, set_policy(batch.cache, static_cast<std::int32_t>(sets[first]), batch.now),
+              first, end);
+      }
+      first = end;
     }
-    std::int64_t end = first;
-    while (end < used.capacity && sets[end] == sets[first]) {
-      ++end;
-    }
-    const set_policy policy(cache, set, now);
+  }
+
+  template <class Team>
+  ROWPOOL_HOST_DEVICE void place(const Team& team, const set_policy& policy, std::int64_t first,
+                                 std::int64_t end) const {
+    const sort_arrays& room = batch.room;
     std::int64_t* waiting = room.positions;
-    policy.age(end - first);
-    for (std::int64_t j = first; j < end; ++j) {
+    policy.age(team, end - first);
+    for (std::int64_t j = first; j < end && policy.counts_uses() && team.lane() == 0; ++j) {
       const std::int64_t i = room.sorted_positions[j];
-      waiting[j] = policy.count_miss(keys[i], uses_of(i));
+      waiting[j] = policy.count_miss(batch.keys[i], batch.uses_of(i));
     }
     for (std::int64_t placed = first; placed < end; ++placed) {
-      std::int64_t best = first;
-      for (std::int64_t j = first; j < end; ++j) {
-        best = waiting[j] > waiting[best] ? j : best;
-      }
-      const auto uses = static_cast<std::uint8_t>(waiting[best]);
-      const std::int32_t slot = policy.victim_for(uses);
+      team.sync();
+      const std::int64_t best = policy.counts_uses() ? most_used(team, first, end) : placed;
+      const auto uses = static_cast<std::uint8_t>(policy.counts_uses() ? waiting[best] : 0);
+      const std::int32_t slot = policy.victim_for(team, uses);
       if (slot < 0) {
         return;
       }
-      const std::int64_t i = room.sorted_positions[best];
-      room.keys[i] = static_cast<std::uint64_t>(policy.replace(slot, keys[i], uses, locks));
-      outcomes[i] = outcome::placed;
-      slots[i] = slot;
-      waiting[best] = none;
+      team.sync();
+      if (team.lane() == 0) {
+        const std::int64_t i = room.sorted_positions[best];
+        room.keys[i] =
+            static_cast<std::uint64_t>(policy.replace(slot, batch.keys[i], uses, batch.locks));
+        batch.outcomes[i] = outcome::placed;
+        batch.slots[i] = slot;
+        waiting[best] = none;
+      }
     }
+  }
+
+  /// The first of the waiting misses that have the most uses.
+  template <class Team>
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t most_used(const Team& team, std::int64_t first,
+                                                           std::int64_t end) const {
+    std::uint64_t best = 0;
+    for (std::int64_t j = first + team.lane(); j < end; j += Team::size) {
+      const auto own = static_cast<std::uint64_t>((batch.room.positions[j] + 1) << 32 | (end - j));
+      best = own > best ? own : best;
+    }
+    return end - static_cast<std::int64_t>(team.greatest(best) & 0xFFFF'FFFFU);
   }
 };
 

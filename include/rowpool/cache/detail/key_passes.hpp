@@ -73,7 +73,7 @@ struct list_runs : for_items {
     }
     if (inverse != nullptr) {
       inverse[room.sorted_positions[j]] =
-          room.sorted_keys[j] == skipped_key ? none : static_cast<std::int32_t>(run);
+          is_skipped(room.sorted_keys[j]) ? none : static_cast<std::int32_t>(run);
     }
     if (order != nullptr) {
       order[j] = static_cast<std::int32_t>(room.sorted_positions[j]);
@@ -88,7 +88,7 @@ struct measure_runs : for_items {
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t j) const {
     const std::uint64_t* sorted = room.sorted_keys;
-    if (sorted[j] != skipped_key && (j + 1 == items || sorted[j + 1] != sorted[j])) {
+    if (!is_skipped(sorted[j]) && (j + 1 == items || sorted[j + 1] != sorted[j])) {
       const std::int64_t run = runs_before[j + 1] - 1;
       counts[run] = static_cast<std::int32_t>(j + 1 - room.positions[run]);
     }

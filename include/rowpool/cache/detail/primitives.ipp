@@ -101,9 +101,11 @@ ROWPOOL_COMPILED status linearize(const any_executor& exec, std::span<const key_
 }
 
 ROWPOOL_COMPILED status unique(const any_executor& exec, std::span<const std::int64_t> keys,
-                               const distinct_keys& out, std::span<std::byte> workspace) {
+                               const distinct_keys& out, std::span<std::byte> workspace,
+                               std::int64_t largest) {
   using namespace detail;
   call op(device_of(exec), workspace);
+  op.require(largest >= 0, "largest is ", largest, "; expected 0 or more");
   const std::int64_t size = std::ssize(keys);
   op.array("keys", keys, size);
   op.array("the distinct keys", out.keys, size);
@@ -114,8 +116,9 @@ ROWPOOL_COMPILED status unique(const any_executor& exec, std::span<const std::in
   const call::scratch scratch = op.allocate_scratch(size);
   const sort_arrays& room = scratch.sorting.room;
 
-  op.run(list_keys{{size, 24}, keys, room});
-  op.run(sort_keys{room, size, 64});
+  const list_keys listing{{size, 24}, keys, room, largest};
+  op.run(listing);
+  op.run(sort_keys{room, size, listing.bits()});
   op.run(count_runs{scratch.sums, room.sorted_keys});
   op.run(list_runs{
       {size + 1, 48}, room, scratch.sums.sums, out.keys.data(), out.count, inverse, order});
@@ -163,7 +166,7 @@ ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cach
 
   op.run(take_hits{all});
   op.run(scratch.sorting);
-  op.run(place_misses{all});
+  op.run(place_misses{{ceil_div(size, place_misses::share), 128 * place_misses::share}, all});
   op.run(count_misses{scratch.sums, scratch.outcomes});
   op.run(list_misses{all, scratch.sums.sums, out.missed_keys.data(), out.missed_slots.data(),
                      out.victims.data()});

@@ -36,14 +36,14 @@ struct copy_slot_rows : for_items {
   prefix used;
   bool puts;
   std::int64_t piece_bytes;
+  int shift;  ///< A row has 2^`shift` items, of which the last may have no piece.
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t piece) const {
-    const std::int64_t pieces = listed.bytes / piece_bytes;
-    const std::int64_t i = piece / pieces;
-    if (i >= used.size() || slots[i] < 0 || slots[i] >= slotted.rows) {
+    const std::int64_t i = piece >> shift;
+    const std::int64_t start = (piece - (i << shift)) * piece_bytes;
+    if (start >= listed.bytes || i >= used.size() || slots[i] < 0 || slots[i] >= slotted.rows) {
       return;
     }
-    const std::int64_t start = (piece - i * pieces) * piece_bytes;
     std::byte* to = (puts ? slotted.row(slots[i]) : listed.row(i)) + start;
     const std::byte* from = (puts ? listed.row(i) : slotted.row(slots[i])) + start;
     copy_piece(to, from, piece_bytes);

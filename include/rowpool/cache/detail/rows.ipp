@@ -17,9 +17,9 @@ inline copy_slot_rows slot_copies(const device& on, const byte_rows& slotted,
                                                      listed.stride, listed.bytes);
   // One thread of the host puts all rows, so that a slot which repeats gets the last of them,
   // whole.
-  const for_items pieces{listed.bytes > 0 ? used.capacity * (listed.bytes / piece) : 0,
-                         puts ? 0 : 64 + piece};
-  return {pieces, slotted, listed, slots, used, puts, piece};
+  const int shift = listed.bytes > 0 ? row_shift(listed.bytes / piece) : 0;
+  const for_items pieces{listed.bytes > 0 ? used.capacity << shift : 0, puts ? 0 : 64 + piece};
+  return {pieces, slotted, listed, slots, used, puts, piece, shift};
 }
 
 ROWPOOL_COMPILED status masked_copy(const any_executor& exec, const result<byte_rows>& slotted,

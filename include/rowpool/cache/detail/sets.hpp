@@ -44,6 +44,16 @@ ROWPOOL_HOST_DEVICE inline std::uint32_t candidates(const directory& cache, home
     found |= static_cast<std::uint32_t>(_mm_movemask_epi8(equal)) << (16 * half);
   }
   // NOLINTEND(portability-simd-intrinsics)
+#elif defined(__CUDA_ARCH__)
+#pragma unroll
+  for (int first = 0; first < ways; first += 8) {
+    const uint4 eight = *reinterpret_cast<const uint4*>(set.of + first);
+    const std::uint32_t pairs[] = {eight.x, eight.y, eight.z, eight.w};
+#pragma unroll
+    for (int w = 0; w < 8; ++w) {
+      found |= ((pairs[w / 2] >> w % 2 * 16 & 0xFFFFU) == place.digest ? 1U : 0U) << (first + w);
+    }
+  }
 #else
   for (int w = 0; w < ways; ++w) {
     found |= (set.of[w] == place.digest ? 1U : 0U) << w;
@@ -95,7 +105,8 @@ ROWPOOL_HOST_DEVICE inline void touch(way& hit, std::uint32_t now, std::int64_t 
   hit.uses = more_uses(hit.uses, uses);
 }
 
-/// The policy of one set, for the one thread that places its misses.
+/// The policy of one set. A whole team ages it and looks for victims, and one of its lanes does the
+/// rest.
 class set_policy {
  public:
   ROWPOOL_HOST_DEVICE set_policy(const directory& cache, std::int32_t set, std::uint32_t now)
@@ -105,28 +116,33 @@ class set_policy {
         now_(now) {}
 
   /// Comes before a batch's misses. A set that only hits has no need to forget, and never does.
-  ROWPOOL_HOST_DEVICE void age(std::int64_t misses) const {
+  template <class Team>
+  ROWPOOL_HOST_DEVICE void age(const Team& team, std::int64_t misses) const {
     if (past_ == nullptr) {
       return;
     }
-    if (past_->misses >= misses_an_age) {
-      past_->misses = 0;
-      for (std::uint8_t& uses : past_->uses) {
-        uses /= 2;
+    const std::uint32_t before = past_->misses;
+    const bool ages = before >= misses_an_age;
+    if (ages) {
+      for (auto i = static_cast<std::uint32_t>(team.lane()); i < history::size; i += Team::size) {
+        past_->uses[i] /= 2;
       }
-      for (int w = 0; w < ways; ++w) {
+      for (int w = team.lane(); w < ways; w += Team::size) {
         cache_.entries[first_ + w].uses /= 2;
       }
     }
-    past_->misses += static_cast<std::uint32_t>(misses);
+    team.sync();
+    if (team.lane() == 0) {
+      past_->misses = (ages ? 0 : before) + static_cast<std::uint32_t>(misses);
+    }
   }
 
-  /// Notes a miss, and returns its recent uses.
+  /// If not, all misses are equal, and count as unused.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE bool counts_uses() const { return past_ != nullptr; }
+
+  /// Notes a miss, if the policy `counts_uses`, and returns its recent uses.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint8_t count_miss(std::int64_t key,
                                                             std::int64_t added) const {
-    if (past_ == nullptr) {
-      return 0;
-    }
     std::uint8_t least = 255;
     for_counters(key, [&](std::uint8_t counter) { least = counter < least ? counter : least; });
     remember(key, more_uses(least, added));
@@ -134,16 +150,18 @@ class set_policy {
   }
 
   /// The slot that a miss with so many uses may take, or none.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int32_t victim_for(std::uint8_t uses) const {
-    std::int32_t best = none;
-    std::uint64_t best_claim = 0;
-    for (std::int32_t slot = first_; slot < first_ + ways; ++slot) {
-      if (const std::uint64_t claim = claim_on(slot, uses); claim > best_claim) {
-        best = slot;
-        best_claim = claim;
-      }
+  template <class Team>
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int32_t victim_for(const Team& team,
+                                                            std::uint8_t uses) const {
+    // Of equal claims, the first way's is the greatest.
+    std::uint64_t best = 0;
+    for (int w = team.lane(); w < ways; w += Team::size) {
+      const std::uint64_t claim =
+          claim_on(first_ + w, uses) * ways + static_cast<std::uint64_t>(ways - 1 - w);
+      best = claim > best ? claim : best;
     }
-    return best;
+    best = team.greatest(best);
+    return best < ways ? none : first_ + ways - 1 - static_cast<std::int32_t>(best % ways);
   }
 
   /// Returns the key that the way held if its row must be written back, or none.
@@ -164,9 +182,9 @@ class set_policy {
   /// Larger for a better victim, and 0 for a way that must stay.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint64_t claim_on(std::int32_t slot,
                                                            std::uint8_t uses) const {
-    const way& held = cache_.entries[slot];
+    const way held = cache_.entries[slot];
     if (held.locks > 0 || digest_of(cache_, slot) == 0) {
-      return held.locks > 0 ? 0 : ~std::uint64_t{0};
+      return held.locks > 0 ? 0 : std::uint64_t{1} << 48;
     }
     const std::uint32_t idle = now_ - held.stamp;
     if (past_ == nullptr || idle == 0) {

@@ -63,6 +63,7 @@ template <class Start>
 ROWPOOL_HOST_DEVICE std::int64_t last_at_most(std::int64_t count, std::int64_t item,
                                               const Start& start) {
   std::int64_t low = 0;
+  ROWPOOL_ROLLED
   while (count > 1) {
     const std::int64_t half = count / 2;
     low += start(low + half) <= item ? half : 0;

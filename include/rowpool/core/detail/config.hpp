@@ -43,6 +43,13 @@
     }                                                                          \
   } while (false)
 
+// For a loop that seldom goes round twice, which nvcc would otherwise copy several times.
+#if defined(__CUDA_ARCH__)
+#define ROWPOOL_ROLLED _Pragma("unroll 1")
+#else
+#define ROWPOOL_ROLLED
+#endif
+
 // nvcc would refuse a loop that the device could call, over a lambda that only the host can.
 #if defined(__NVCC__)
 #define ROWPOOL_ANY_CALLER _Pragma("nv_exec_check_disable")

@@ -78,6 +78,16 @@ struct value_range {
   }
 };
 
+#ifdef __CUDACC__
+/// Adds a multiple of the float with these `bits`. Spelled out, so that a caller's -use_fast_math
+/// cannot flush a subnormal.
+ROWPOOL_DEVICE float fma_keeping_subnormals(float factor, std::uint32_t bits, float sum) {
+  float result;
+  asm("fma.rn.f32 %0, %1, %2, %3;" : "=f"(result) : "f"(factor), "r"(bits), "f"(sum));
+  return result;
+}
+#endif
+
 /// How one row's values map to integer codes: code = round((value - bias) * inverse).
 struct row_scaling {
   float scale;

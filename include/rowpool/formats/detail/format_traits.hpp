@@ -17,7 +17,9 @@
 //   encode            Columns `first`, which starts a block, to `width`; spare bits become zero.
 //                     CUDA lanes encode with this too.
 //   scaling_of        With row scales: the scale and bias for a row's range.
-//   lane<LoadBytes>   For nvcc: unpacks one `word` of a CUDA lane's load into floats.
+//   lane<LoadBytes>   For nvcc: unpacks one `word` of a CUDA lane's load into floats. It may also
+//                     have a quicker `add` of an unweighted word, to sums that must then be
+//                     multiplied by their `unit`. That changes no bit of the result.
 //
 // Its file ends with the type's `vector_codec`, for Highway. A Highway function has to be defined
 // again for each instruction set, so it cannot be a member: kernels/cpu/codecs-inl.hpp includes the

@@ -33,6 +33,7 @@ ROWPOOL_HOST_DEVICE inline std::int64_t find_slot(const index_span& slots, std::
                                                   std::int64_t home) {
   const std::int64_t capacity = slots.size() / 2;
   std::int64_t slot = home;
+  ROWPOOL_ROLLED
   do {
     const std::int64_t key = slots[2 * slot];
     if (key == id || key == empty_slot) {

@@ -1,5 +1,5 @@
 // Rows of 8-bit floats: FBGEMM's, whose exponent the layout sets, and OCP E4M3. For single values
-// and on CUDA the two differ only in their `fp8_format`.
+// and in the general kernels the two differ only in their `fp8_format`.
 
 #ifndef ROWPOOL_FORMATS_TRAITS_FP8_HPP
 #define ROWPOOL_FORMATS_TRAITS_FP8_HPP
@@ -7,10 +7,121 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
+#include <rowpool/core/float16.hpp>
 #include <rowpool/formats/detail/format_traits.hpp>
 
 namespace rowpool::detail {
+
+#ifdef __CUDACC__
+/// An 8-bit float's bits, put in their places in an FP32 value, are too small by a power of two.
+/// That holds for subnormals too, which cost a GPU nothing extra.
+class fp8_lane {
+ public:
+  using word = std::uint32_t;
+
+  ROWPOOL_DEVICE explicit fp8_lane(const fp8_format& fp8)
+      : shift_(24 - fp8.magnitudes.shift()),
+        mask_(float_sign | 0x7FU << fp8.magnitudes.shift()),
+        has_nan_(fp8.nan_code == 0x7F),
+        factor_(from_bits(fp8.magnitudes.rebias() + (127U << 23))) {}
+
+  ROWPOOL_DEVICE void decode(word four_codes, float* values) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      values[i] = fma_keeping_subnormals(factor_, placed(four_codes, i), -0.0F);
+    }
+    // Only a magnitude of all ones carries into the top bit of its byte.
+    const std::uint32_t nans = ((four_codes & 0x7F7F'7F7FU) + 0x0101'0101U) & 0x8080'8080U;
+    if (has_nan_ && nans != 0) [[unlikely]] {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        values[i] = (nans >> 8 * i & 0x80U) != 0 ? __uint_as_float(float_quiet_nan) : values[i];
+      }
+    }
+  }
+
+  /// Only for FBGEMM's format, which has no NaN.
+  ROWPOOL_DEVICE void add(word four_codes, float /*scale*/, float* sums) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      sums[i] = fma_keeping_subnormals(factor_, placed(four_codes, i), sums[i]);
+    }
+  }
+
+  ROWPOOL_DEVICE static constexpr float unit(int /*i*/) { return 1; }
+
+ private:
+  [[nodiscard]] ROWPOOL_DEVICE std::uint32_t placed(word four_codes, int i) const {
+    const auto on_top = static_cast<std::int32_t>(four_codes << (24 - 8 * i));
+    return static_cast<std::uint32_t>(on_top >> shift_) & mask_;
+  }
+
+  int shift_;
+  std::uint32_t mask_;
+  bool has_nan_;
+  float factor_;
+};
+
+/// Decodes two codes at a time, through FP16.
+class e4m3_lane {
+ public:
+  using word = std::uint32_t;
+
+  ROWPOOL_DEVICE explicit e4m3_lane(const fp8_format& /*fp8*/) {}
+
+  ROWPOOL_DEVICE void decode(word four_codes, float* values) const {
+    in_units(four_codes, values);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      values[i] *= unit(i);
+    }
+  }
+
+  ROWPOOL_DEVICE void add(word four_codes, float /*scale*/, float* sums) const {
+    float values[4];
+    in_units(four_codes, values);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      sums[i] += values[i];
+    }
+  }
+
+  ROWPOOL_DEVICE static constexpr float unit(int /*i*/) { return converts_natively ? 1 : 256; }
+
+ private:
+#if __CUDA_ARCH__ >= 890
+  static constexpr bool converts_natively = true;
+#else
+  static constexpr bool converts_natively = false;
+#endif
+
+  ROWPOOL_DEVICE static void in_units(word four_codes, float* values) {
+#pragma unroll
+    for (int pair = 0; pair < 2; ++pair) {
+      std::uint32_t halves;
+      if constexpr (converts_natively) {
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;"
+            : "=r"(halves)
+            : "h"(static_cast<std::uint16_t>(four_codes >> 16 * pair)));
+      } else {
+        // Extends each code's sign, and shifts it into place. Only NaN's magnitude of all ones then
+        // carries into the top bit of the exponent.
+        asm("prmt.b32 %0, %1, 0, %2;"
+            : "=r"(halves)
+            : "r"(four_codes), "r"(0x9180 + 0x2222 * pair));
+        halves = halves << 7 & 0xBF80'BF80U;
+        asm("lop3.b32 %0, %1, 0x40004000, %0, 0xEA;" : "+r"(halves) : "r"(halves + 0x0080'0080U));
+      }
+      float16 both[2];
+      asm("mov.b32 {%0, %1}, %2;" : "=h"(both[0].bits), "=h"(both[1].bits) : "r"(halves));
+      values[2 * pair] = static_cast<float>(both[0]);
+      values[2 * pair + 1] = static_cast<float>(both[1]);
+    }
+  }
+};
+#endif
 
 template <row_format Format>
 struct fp8_traits {
@@ -45,43 +156,8 @@ struct fp8_traits {
   }
 
 #ifdef __CUDACC__
-  /// An 8-bit float's bits, put in their places in an FP32 value, are too small by a power of two.
-  /// That holds for subnormals too, which cost a GPU nothing extra.
   template <int LoadBytes>
-  class lane {
-   public:
-    using word = std::uint32_t;
-
-    ROWPOOL_DEVICE explicit lane(const fp8_format& fp8)
-        : shift_(24 - fp8.magnitudes.shift()),
-          mask_(float_sign | 0x7FU << fp8.magnitudes.shift()),
-          has_nan_(fp8.nan_code == 0x7F),
-          factor_(from_bits(fp8.magnitudes.rebias() + (127U << 23))) {}
-
-    ROWPOOL_DEVICE void decode(word four_codes, float* values) const {
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const auto on_top = static_cast<std::int32_t>(four_codes << (24 - 8 * i));
-        const float small = __uint_as_float(static_cast<std::uint32_t>(on_top >> shift_) & mask_);
-        // Spelled out, so that a caller's -use_fast_math cannot flush a subnormal.
-        asm("mul.rn.f32 %0, %1, %2;" : "=f"(values[i]) : "f"(small), "f"(factor_));
-      }
-      // Only a magnitude of all ones carries into the top bit of its byte.
-      const std::uint32_t nans = ((four_codes & 0x7F7F'7F7FU) + 0x0101'0101U) & 0x8080'8080U;
-      if (has_nan_ && nans != 0) [[unlikely]] {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          values[i] = (nans >> 8 * i & 0x80U) != 0 ? __uint_as_float(float_quiet_nan) : values[i];
-        }
-      }
-    }
-
-   private:
-    int shift_;
-    std::uint32_t mask_;
-    bool has_nan_;
-    float factor_;
-  };
+  using lane = std::conditional_t<Format == row_format::fp8, fp8_lane, e4m3_lane>;
 #endif
 };
 

@@ -88,6 +88,24 @@ struct integer_traits {
             power;
       }
     }
+
+    /// A code that is masked out of the low 24 bits is a tiny float as it lies, so it needs no
+    /// subtraction. With an FP16 `scale`, lifted by 2^100, no product or sum leaves the normal
+    /// range.
+    ROWPOOL_DEVICE void add(word loaded, float scale, float* sums) const {
+#pragma unroll
+      for (int i = 0; i < 32 / Bits; ++i) {
+        const word code = (loaded >> (i * Bits - place_of(i))) & top_code << place_of(i);
+        sums[i] = fma_keeping_subnormals(scale * 0x1p100F, code, sums[i]);
+      }
+    }
+
+    ROWPOOL_DEVICE static constexpr float unit(int i) {
+      return 0x1p49F / static_cast<float>(1 << place_of(i));
+    }
+
+   private:
+    ROWPOOL_DEVICE static constexpr int place_of(int i) { return i * Bits % 24; }
   };
 #endif
 

@@ -66,21 +66,12 @@ class warp_bag {
     bag.indices = indices;
     bag.weights = from.prepared_.weighted ? weights : nullptr;
     if (gpu::warp_lane() == 0) {
-      tile_.has_fault = false;
+      tile_.has_fault = 0;
       tile_.bag = {0, indices.size()};
     }
     __syncwarp();
-    for (int first = 0; first < from.width();) {
-      const int columns = min(gpu::columns_at_once(indices.size()), from.width() - first);
-      gpu::reduce_bag<formats, gpu::loop_size::plain>({tile_, from.prepared_, bag, bounds}, first,
-                                                      columns);
-      for (int column = gpu::warp_lane(); column < columns; column += gpu::warp_lanes) {
-        consume(first + column, tile_.staged[column]);
-      }
-      __syncwarp();
-      first += columns;
-    }
-    const bool clean = !tile_.has_fault;
+    gpu::consume_bag<formats, gpu::loop_size::plain>({tile_, from.prepared_, bag, bounds}, consume);
+    const bool clean = tile_.has_fault == 0;
     __syncwarp();
     return clean;
   }

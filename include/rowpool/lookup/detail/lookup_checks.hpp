@@ -32,6 +32,9 @@ inline status check_options(const lookup_options& options, int features) {
   if (!is_named(options.bounds, bounds_names)) {
     return invalid("bounds is ", static_cast<int>(options.bounds), "; expected an enumerator");
   }
+  if (options.longest_bag < 0) {
+    return invalid("longest_bag is ", options.longest_bag, "; expected 0 or more");
+  }
   for (const auto& [name, size] : {std::pair("fault_counts", std::ssize(options.fault_counts)),
                                    {"counters", std::ssize(options.counters)}}) {
     if (size != 0 && size != features) {

@@ -26,6 +26,7 @@ struct row_patch {
   [[nodiscard]] ROWPOOL_HOST_DEVICE const entry& find(std::int64_t offset) const {
     auto slot = static_cast<std::uint32_t>(
         static_cast<std::uint64_t>(offset) * 0x9E37'79B9'7F4A'7C15U >> 32);
+    ROWPOOL_ROLLED
     while (entries[slot & mask].offset != offset && entries[slot & mask].offset != vacant) {
       ++slot;
     }

@@ -71,8 +71,10 @@ ROWPOOL_COMPILED status block_bucketize_sparse_features(const any_executor& exec
           : index_span(reinterpret_cast<const std::int32_t*>(in.values.data), arrays.in_rows);
   const bags_to_shard all{sharding, first_bags.sums, batch, bags, starts.sums, ids};
   const for_items each_bag{bags, 64 * (1 + arrays.in_rows / (bags + 1))};
-  op.run(fill_entries{{buckets}, out.data.lengths, 0});
-  op.run(count_buckets{each_bag, all, out.data.lengths});
+  // A GPU would pay a launch for what the host does fastest in one sweep.
+  const bool on_host = op.device().is_host();
+  op.run(fill_entries{{on_host ? buckets : 0}, out.data.lengths, 0});
+  op.run(count_buckets{each_bag, all, out.data.lengths, !on_host});
   op.run(sum_lengths{places, out.data.lengths});
   op.run(fill_buckets{each_bag, all, places.sums, arrays.values.to, arrays.weights,
                       arrays.weights.grain(), out.positions, out.unbucketize_permute, out.ranks});

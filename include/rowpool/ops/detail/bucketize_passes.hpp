@@ -145,10 +145,16 @@ struct bags_to_shard {
 
 /// One thread has all of a bag, so its ids keep their order.
 struct count_buckets : for_items {
+  static constexpr bool joins = true;
+
   bags_to_shard in;
-  mutable_index_span lengths;  ///< Zeros at first.
+  mutable_index_span lengths;
+  bool clears;  ///< If not, they are zeros at first.
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t bag) const {
+    for (std::int64_t rank = 0; clears && rank < in.sharding.ranks; ++rank) {
+      lengths.set(rank * in.bags + bag, 0);
+    }
     const bucket_rule rule(in.sharding, in.feature_of(bag));
     with_values(in.ids, [&](const auto* ids) {
       for (std::int64_t i = in.offsets[bag], end = in.offsets[bag + 1]; i < end; ++i) {

@@ -88,13 +88,15 @@ ROWPOOL_HOST_DEVICE void sum_pieces(element_type type, std::byte* to, std::int64
       }
       std::int64_t s = 2;
       // Memory is read faster in several streams at once.
-      for (; block_of_sums > 1 && s + 3 <= sources; s += 3) {
+      ROWPOOL_ROLLED
+      for (; s + 3 <= sources; s += 3) {
         const T* next[] = {values(s), values(s + 1), values(s + 2)};
         for (std::int64_t i = 0; i < count; ++i) {
           sums[i] = sums[i] + static_cast<Sum>(next[0][i]) + static_cast<Sum>(next[1][i]) +
                     static_cast<Sum>(next[2][i]);
         }
       }
+      ROWPOOL_ROLLED
       for (; s < sources; ++s) {
         const T* next = values(s);
         for (std::int64_t i = 0; i < count; ++i) {

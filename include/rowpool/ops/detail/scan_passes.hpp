@@ -220,6 +220,8 @@ struct sum_segments : for_teams {
 };
 
 struct fill_entries : for_items {
+  static constexpr bool joins = true;
+
   mutable_index_span out;
   std::int64_t value;
 

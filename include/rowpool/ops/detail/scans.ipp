@@ -20,8 +20,7 @@ inline status cumsum(const any_executor& exec, index_span values, mutable_index_
   op.require_size("out", out, op.ok() ? values.size() + extra : 0,
                   extra == 0 ? "as values has" : "one more than values has");
   const std::int64_t sums = op.ok() ? std::max<std::int64_t>(out.size() - zeros, 0) : 0;
-  const for_sums room = op.device().is_host() ? for_sums{sums, nullptr} : op.allocate_sums(sums);
-  op.run(running_sums{room, values, out, zeros});
+  op.run(running_sums{op.allocate_scan(sums), values, out, zeros});
   op.run(fill_entries{{std::min<std::int64_t>(zeros, out.size())}, out, 0});
   return op.finish();
 }

@@ -25,6 +25,8 @@ struct selection {
 
 /// The total of each row of lengths.
 struct total_lengths : for_teams {
+  static constexpr bool joins = true;
+
   index_span lengths;
   std::int64_t columns;
   std::int64_t* totals;
@@ -50,6 +52,8 @@ struct sum_chosen : for_sums {
 };
 
 struct write_lengths : for_items {
+  static constexpr bool joins = true;
+
   const std::int64_t* offsets;
   mutable_index_span out;
 

@@ -51,7 +51,7 @@ ROWPOOL_COMPILED status jagged_unique_indices(const any_executor& exec, const id
   op.run(check_ends{{1}, operand::offsets, offsets, 0, indices.size()});
   op.run(list_id_keys{{indices.size(), 64}, all, sorting.room});
   op.run(sorting);
-  op.run(count_runs{distinct, sorting.room.sorted_keys, int64_max});
+  op.run(count_runs{distinct, sorting.room.sorted_keys});
   op.check_output(call::offsets_in(distinct), out.indices.size());
   op.run(write_distinct{
       {indices.size(), 32}, all, sorting.room, distinct.sums, out.indices, out.reverse});

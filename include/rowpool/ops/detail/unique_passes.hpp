@@ -33,7 +33,7 @@ struct list_id_keys : for_items {
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t i) const {
     room.positions[i] = i;
-    room.keys[i] = int64_max;
+    room.keys[i] = ~std::uint64_t{0};
     if (!of.is_in_a_bag(i)) {
       return false;
     }

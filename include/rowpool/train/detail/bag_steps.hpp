@@ -25,69 +25,60 @@ ROWPOOL_HOST_DEVICE inline float value_at(const table_entry& table, key row, std
   return decode_value(table.weights, static_cast<std::int64_t>(row - table.first_key), column);
 }
 
-/// One bag of a request.
-struct bag_to_group {
-  int feature;
-  bag_range range;
-  std::int64_t first_position;  ///< Of the feature's index 0.
-  std::int64_t number;          ///< Among the bags of all features, if it is pooled,
-  const std::byte* gradient;    ///< as is this.
+/// Turns one feature's indices into keys.
+class key_maker {
+ public:
+  ROWPOOL_HOST_DEVICE key_maker(const feature_entry& how, const table_entry& table,
+                                bounds_policy policy)
+      : rows_(table.weights),
+        plain_ids_(table.weights.remap.kind == remap_kind::none ? table.weights.rows : 0),
+        first_key_(table.first_key),
+        padding_(how.padding),
+        has_padding_(how.has_padding),
+        policy_(policy) {}
+
+  /// Adds to `faults` if the index is bad.
+  ROWPOOL_HOST_DEVICE key operator()(std::int64_t index, std::int64_t& faults) const {
+    if (is_below(index, plain_ids_) && index != padding_) [[likely]] {
+      return first_key_ + static_cast<key>(index);
+    }
+    if (has_padding_ && index == padding_) {
+      return ignored_key;
+    }
+    const resolved_index found = resolve_index(rows_, index, policy_);
+    faults += found.fault != fault_kind::none ? 1 : 0;
+    return found.row == pruned ? pruned_key : first_key_ + static_cast<key>(found.row);
+  }
+
+ private:
+  const table_view& rows_;
+  std::int64_t plain_ids_;
+  key first_key_;
+  std::int64_t padding_;
+  bool has_padding_;
+  bounds_policy policy_;
 };
+
+/// Whether the factor of a feature's bags depends on more than their lengths.
+ROWPOOL_HOST_DEVICE inline bool factor_needs_scan(const feature_entry& how,
+                                                  const bag_source& source) {
+  return how.pooling == pooling::mean &&
+         (how.has_padding || (how.normalized && source.weights != nullptr));
+}
 
 template <class Team>
 ROWPOOL_HOST_DEVICE float factor_of(const Team& team, const feature_entry& how,
                                     const bag_source& source, const bag_range& range) {
-  const bool by_weight = how.normalized && source.weights != nullptr;
-  if (how.pooling != pooling::mean || (!by_weight && !how.has_padding)) {
+  if (!factor_needs_scan(how, source)) {
     return how.pooling == pooling::mean ? mean_factor(static_cast<double>(range.size())) : 1;
   }
+  const bool by_weight = how.normalized && source.weights != nullptr;
   double divisor = 0;
   for (std::int64_t i = range.begin + team.lane(); i < range.end; i += Team::size) {
     const float share = by_weight ? source.weights[i] : 1;
     divisor += how.has_padding && source.indices[i] == how.padding ? 0 : share;
   }
   return mean_factor(team.sum(divisor));
-}
-
-/// Writes a bag's keys and occurrences. Returns the bad indices that this lane met.
-template <class Team>
-ROWPOOL_HOST_DEVICE std::int64_t group_bag(const Team& team, const grouped& all,
-                                           const bag_source& source, const bag_to_group& bag,
-                                           bounds_policy policy) {
-  const feature_entry how = all.features[bag.feature];
-  const table_entry& table = all.tables[how.table];
-  const std::int64_t plain_ids =
-      table.weights.remap.kind == remap_kind::none ? table.weights.rows : 0;
-  const key first_key = table.first_key;
-  const index_span indices = source.indices;
-  key* keys = all.keys + bag.first_position;
-  std::int64_t faults = 0;
-  for (std::int64_t i = bag.range.begin + team.lane(); i < bag.range.end; i += Team::size) {
-    const std::int64_t index = indices[i];
-    if (is_below(index, plain_ids) && index != how.padding) [[likely]] {
-      keys[i] = first_key + static_cast<key>(index);
-    } else if (how.has_padding && index == how.padding) {
-      keys[i] = ignored_key;
-    } else {
-      const resolved_index found = resolve_index(table.weights, index, policy);
-      keys[i] = found.row == pruned ? pruned_key : first_key + static_cast<key>(found.row);
-      faults += found.fault != fault_kind::none ? 1 : 0;
-    }
-  }
-  if (all.kind == gradient_kind::pooled) {
-    const float factor = factor_of(team, how, source, bag.range);
-    occurrence* occurrences = all.occurrences + bag.first_position;
-    for (std::int64_t i = bag.range.begin + team.lane(); i < bag.range.end; i += Team::size) {
-      occurrences[i] = {static_cast<std::int32_t>(bag.number),
-                        source.weights != nullptr ? source.weights[i] * factor : factor};
-    }
-    if (team.lane() == 0) {
-      all.bags[bag.number] = {
-          bag.gradient, static_cast<std::int32_t>(bag.first_position + bag.range.begin),
-          static_cast<std::int32_t>(bag.first_position + bag.range.end), bag.feature, factor};
-    }
-  }
-  return faults;
 }
 
 /// Marks, for each column of a max, the first position that gave it.
@@ -106,7 +97,7 @@ ROWPOOL_HOST_DEVICE void mark_winners(const Team& team, const grouped& all, cons
     std::int32_t winner = -1;
     float best = 0;
     for (std::int32_t position = bag.begin; position < bag.end; ++position) {
-      if (const key row = all.keys[position]; row < all.all_keys) {
+      if (const key row = all.key_at(position); row < all.all_keys) {
         const float value = all.occurrences[position].coefficient * value_at(table, row, column);
         if (winner < 0 || takes_lead(value, best)) {
           winner = position;
@@ -131,7 +122,7 @@ ROWPOOL_HOST_DEVICE void differentiate_weights(const Team& team, const grouped& 
   const table_entry& table = all.tables[how.table];
   float of_result = 0;
   for (std::int32_t position = bag.begin; position < bag.end; ++position) {
-    if (const key row = all.keys[position]; row < all.all_keys) {
+    if (const key row = all.key_at(position); row < all.all_keys) {
       const contribution own = contribution::at(all, position);
       float product = 0;
       for (std::int64_t column = team.lane(); column < table.weights.width; column += Team::size) {
@@ -149,7 +140,7 @@ ROWPOOL_HOST_DEVICE void differentiate_weights(const Team& team, const grouped& 
   // A weight is also part of the divisor, even if its index is pruned.
   for (std::int64_t position = bag.begin + team.lane(); how.normalized && position < bag.end;
        position += Team::size) {
-    out[position] -= all.keys[position] != ignored_key ? of_result * bag.factor : 0;
+    out[position] -= all.key_at(position) != ignored_key ? of_result * bag.factor : 0;
   }
 }
 

@@ -9,28 +9,31 @@
 
 namespace rowpool::detail::train {
 
-/// Whether a lane meets a value whose bits, without the sign, are `bound` or more. Those of NaN
-/// are.
-template <class Bits, class Team>
-ROWPOOL_HOST_DEVICE bool reaches(const Team& team, const std::byte* first, std::int64_t count,
-                                 Bits bound, int stride = 1) {
+/// Whether there is a value whose bits, without the sign, are `bound` or more. Those of NaN are.
+template <class Bits>
+bool reaches(const std::byte* first, std::int64_t count, Bits bound, int stride = 1) {
   constexpr auto sign = static_cast<Bits>(Bits{1} << (8 * sizeof(Bits) - 1));
   const auto gap = static_cast<Bits>(sign - bound);
   Bits carries = 0;
-  for (std::int64_t i = team.lane(); i < count; i += Team::size) {
-#if defined(__CUDA_ARCH__)
-    const Bits bits = reinterpret_cast<const Bits*>(first)[i * stride];
-#else
+  for (std::int64_t i = 0; i < count; ++i) {
     const auto bits = load<Bits>(first + i * stride * std::int64_t{sizeof(Bits)});
-#endif
     carries |= static_cast<Bits>((bits & (sign - 1)) + gap);
   }
   return (carries & sign) != 0;
 }
 
+/// Consecutive values of a gradient.
+struct gradient_span {
+  const std::byte* values = nullptr;
+  std::int64_t count = 0;
+};
+
 /// The quick scan. An item is a bag, a position, or a run of a dense gradient's values.
 class gradient_scan {
  public:
+  static constexpr float largest_weight = 0x1p16F;
+  static constexpr std::int64_t dense_run = 1024;
+
   ROWPOOL_HOST_DEVICE explicit gradient_scan(const grouped& all) : all_(all) {
     // If every position had one row and the largest weight, that row's squares would still fit.
     const float terms =
@@ -48,61 +51,62 @@ class gradient_scan {
                                                     : ceil_div(all.dense_size, dense_run);
   }
 
-  /// Whether this lane meets a large value. What reaches no row is not read, since it may be unset.
-  template <class Team>
-  [[nodiscard]] ROWPOOL_HOST_DEVICE bool is_suspect(const Team& team, std::int64_t item) const {
+  /// The bits of the least magnitude that is large.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t bound() const { return bound_; }
+
+  /// What an item brings to a trained row. The rest is not read, since it may be unset.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE gradient_span values_of(std::int64_t item) const {
     if (all_.kind == gradient_kind::dense) {
-      return has_large(team, all_.gradient + 4 * dense_run * item,
-                       clamp(all_.dense_size - dense_run * item, 0, dense_run));
+      return {all_.gradient + 4 * dense_run * item,
+              clamp(all_.dense_size - dense_run * item, 0, dense_run)};
     }
     if (all_.kind == gradient_kind::by_position) {
-      const key row = all_.keys[item];
-      return row < all_.trained_keys && has_large(team, all_.gradient + item * all_.gradient_stride,
-                                                  all_.table_of(row).weights.width);
+      const key row = all_.key_at(item);
+      return row < all_.trained_keys ? gradient_span{all_.gradient + item * all_.gradient_stride,
+                                                     all_.table_of(row).weights.width}
+                                     : gradient_span{};
     }
     const bag_entry& bag = all_.bags[item];
     if (bag.begin == bag.end) {
-      return false;
+      return {};
     }
     const table_entry& table = all_.tables[all_.features[bag.feature].table];
-    if (table.first_key >= all_.trained_keys) {
+    return {bag.gradient, table.first_key < all_.trained_keys ? table.weights.width : 0};
+  }
+
+  /// Whether the host finds a large value or weight.
+  [[nodiscard]] bool is_suspect(std::int64_t item) const {
+    const auto [values, count] = values_of(item);
+    if (all_.gradient_format == row_format::fp32 ? reaches(values, count, bound_)
+                                                 : reaches(values, count, half_bound_)) {
+      return true;
+    }
+    if (count == 0 || !all_.has_weights || all_.kind != gradient_kind::pooled) {
       return false;
     }
-    const auto* weights =
-        reinterpret_cast<const std::byte*>(&all_.occurrences[bag.begin].coefficient);
-    return has_large(team, bag.gradient, table.weights.width) ||
-           (all_.has_weights &&
-            reaches(team, weights, bag.end - bag.begin, to_bits(largest_weight), 2));
+    const bag_entry& bag = all_.bags[item];
+    return reaches(reinterpret_cast<const std::byte*>(&all_.occurrences[bag.begin].coefficient),
+                   bag.end - bag.begin, to_bits(largest_weight), 2);
   }
 
  private:
-  static constexpr float largest_weight = 0x1p16F;
-  static constexpr std::int64_t dense_run = 1024;
-
-  template <class Team>
-  [[nodiscard]] ROWPOOL_HOST_DEVICE bool has_large(const Team& team, const std::byte* values,
-                                                   std::int64_t count) const {
-    return all_.gradient_format == row_format::fp32 ? reaches(team, values, count, bound_)
-                                                    : reaches(team, values, count, half_bound_);
-  }
-
   const grouped& all_;
   std::uint32_t bound_;
   std::uint16_t half_bound_;
 };
 
-/// The full check of distinct row `number`. Returns the first position at which this lane finds its
+/// The full check of a distinct row. Returns the first position at which this lane finds its
 /// gradient not finite, or for a dense gradient the row; or `no_entry`.
 template <class Team>
 ROWPOOL_HOST_DEVICE std::uint64_t first_bad_entry(const Team& team, const backward_call& call,
-                                                  std::int64_t number) {
+                                                  const sorted_row& checked) {
   const grouped& all = call.all;
   const bool dense = all.kind == gradient_kind::dense;
-  const key row = all.row_key(number);
+  const key row = checked.key;
   const table_entry& table = all.table_of(row);
   const std::int64_t width = table.weights.width;
-  const std::int32_t begin = dense ? 0 : all.starts[number];
-  const std::int32_t end = dense ? 1 : all.starts[number + 1];
+  const std::int32_t begin = checked.begin;
+  const std::int32_t end = checked.end;
   const auto entry_at = [&](std::int32_t i) {
     return dense ? row : static_cast<std::uint64_t>(all.sorted_positions[i]);
   };

@@ -56,21 +56,29 @@ inline constexpr std::uint64_t no_entry = ~std::uint64_t{0};
 
 /// What is known only once the data has been read.
 struct progress {
-  std::int64_t rows;         ///< The distinct rows to update.
+  bool proceeds;      ///< The call in hand. As the first member, it costs a kernel no address.
+  std::int64_t rows;  ///< The distinct rows to update. A GPU counts them only to list them.
   std::int64_t first_entry;  ///< Of a sparse gradient that they are being added to.
   training_step now;
-  bool refused;   ///< By the grouping.
-  bool proceeds;  ///< The call in hand.
+  bool refused;  ///< By the grouping.
   /// Whether that call's quick scan met a large value, and the first entry that its full check
   /// then refused. Both are cleared as the call begins.
   bool suspect = false;
   std::uint64_t first_bad_entry = no_entry;
+  std::uint32_t finished_blocks = 0;  ///< Of that check, on a GPU.
 };
 
 enum class gradient_kind : std::uint8_t { pooled, by_position, dense };
 
 /// Rows up to this wide are worked on in a team's own memory, and wider ones in `wide_rows`.
 inline constexpr std::int64_t narrow_width = 512;
+
+/// A distinct row, and its occurrences among the sorted positions.
+struct sorted_row {
+  train::key key;
+  std::int32_t begin;
+  std::int32_t end;
+};
 
 /// A position is an index's place in the request, with the spans of its features end to end.
 struct grouped {
@@ -97,10 +105,14 @@ struct grouped {
   bag_entry* bags;
   key* sorted_keys;
   std::int32_t* sorted_positions;  ///< Ascending among equal keys.
-  std::int32_t* starts;            ///< Of each distinct row among the sorted, and one more.
-  float* chunk_sums;               ///< Two rows for every `chunk_rows` positions.
-  std::uint32_t* winners;          ///< A bit for each position and column, if any feature is a max.
-  float* wide_rows;                ///< Two rows for each of `wide_teams`.
+  /// On the host, where each distinct row starts among the sorted, and one more. A GPU needs no
+  /// such list, and if asked to number the rows puts each one's number here, at its first
+  /// occurrence.
+  std::int32_t* starts;
+  key* spare_keys;         ///< Scratch, with a few more than there are positions.
+  float* chunk_sums;       ///< Two rows for every `chunk_rows` positions.
+  std::uint32_t* winners;  ///< A bit for each position and column, if any feature is a max.
+  float* wide_rows;        ///< Two rows for each of `wide_teams`.
   std::int32_t wide_teams;
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE const table_entry& table_of(key row) const {
@@ -109,9 +121,43 @@ struct grouped {
     })];
   }
 
-  /// A dense gradient has every row.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE key row_key(std::int64_t number) const {
+  /// A GPU keeps keys in 32 bits where they fit, since it then sorts a third fewer bytes.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE bool has_narrow_keys() const { return key_bits < 32; }
+
+  /// An entry of `keys` or `sorted_keys`.
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): only on the host could it be.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE key key_in(const key* array, std::int64_t i) const {
+#if defined(__CUDA_ARCH__)
+    if (has_narrow_keys()) {
+      return static_cast<key>(std::int64_t{reinterpret_cast<const std::int32_t*>(array)[i]});
+    }
+#endif
+    return array[i];
+  }
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE key key_at(std::int64_t position) const {
+    return key_in(keys, position);
+  }
+
+  ROWPOOL_HOST_DEVICE void set_key(std::int64_t position, key row) const {
+#if defined(__CUDA_ARCH__)
+    if (has_narrow_keys()) {
+      reinterpret_cast<std::uint32_t*>(keys)[position] = static_cast<std::uint32_t>(row);
+      return;
+    }
+#endif
+    keys[position] = row;
+  }
+
+  /// On the host. A dense gradient has every row.
+  [[nodiscard]] key row_key(std::int64_t number) const {
     return kind == gradient_kind::dense ? static_cast<key>(number) : sorted_keys[starts[number]];
+  }
+
+  [[nodiscard]] sorted_row row_at(std::int64_t number) const {
+    return kind == gradient_kind::dense
+               ? sorted_row{row_key(number), 0, 1}
+               : sorted_row{row_key(number), starts[number], starts[number + 1]};
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t* winners_of(std::int64_t position) const {
@@ -168,15 +214,15 @@ struct chunk {
   std::int32_t begin;
   std::int32_t end;
 
-  /// The chunk of a long row whose sum has a place in `chunk_sums`, or none: `begin == end`.
-  ROWPOOL_HOST_DEVICE static chunk at(const grouped& all, std::int64_t place) {
+  /// The sorted position whose row may have a chunk's sum at a place in `chunk_sums`.
+  ROWPOOL_HOST_DEVICE static std::int64_t owner_of(std::int64_t place) {
+    return place / 2 * chunk_rows + (place % 2 == 1 ? chunk_rows - 1 : 0);
+  }
+
+  /// That chunk, if the row runs from `start` to `end`; or none, whose `begin` is its `end`.
+  ROWPOOL_HOST_DEVICE static chunk at(std::int64_t place, std::int64_t start, std::int64_t end) {
     const std::int64_t window = place / 2 * chunk_rows;
     const bool first = place % 2 == 1;
-    const std::int64_t row =
-        last_at_most(all.progress->rows, first ? window + chunk_rows - 1 : window,
-                     [&](std::int64_t r) { return all.starts[r]; });
-    const std::int64_t start = all.starts[row];
-    const std::int64_t end = all.starts[row + 1];
     const std::int64_t begin = first ? start : start + round_up(window - start, chunk_rows);
     if (end - start <= chunk_rows || begin < window || begin >= end || (begin == start) != first) {
       return {};

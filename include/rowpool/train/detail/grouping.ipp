@@ -70,7 +70,7 @@ inline result<grouping> run_grouping(const device& on, const trainer& trainer, g
 inline grouping_job job_for(const trainer& trainer, gradient_kind kind, const void* gradient,
                             row_format format, std::int64_t stride, const lookup_options& options) {
   const trainer_state& state = *internals::state_of(trainer);
-  grouping_job job{state, state.blank, nullptr, {}, options, nullptr, nullptr};
+  grouping_job job{state, state.blank, nullptr, {}, options, nullptr};
   job.all.kind = kind;
   job.all.gradient = static_cast<const std::byte*>(gradient);
   job.all.gradient_format = format;

@@ -31,11 +31,10 @@ struct grouping_size {
 struct grouping_job {
   const trainer_state& trainer;
   grouped all;
-  lookup_job* lookup;      ///< Null unless the gradient is that of a lookup's output,
-  sparse_rows sparse;      ///< and this unless it is a sparse one.
-  lookup_options options;  ///< Its workspace is what the back end asked for itself.
-  key* spare_keys;         ///< For the sort, as are the next.
-  std::int32_t* spare_positions;
+  lookup_job* lookup;             ///< Null unless the gradient is that of a lookup's output,
+  sparse_rows sparse;             ///< and this unless it is a sparse one.
+  lookup_options options;         ///< Its workspace is what the back end asked for itself.
+  std::int32_t* spare_positions;  ///< For the sort.
 };
 
 /// Asks a device for the workspace that it needs for itself in a grouping.
@@ -79,7 +78,7 @@ inline void divide_workspace(workspace_allocator& parts, grouping_job& job,
           ? static_cast<std::int32_t>(clamp((std::int64_t{1} << 20) / all.widest, 4, 1024))
           : 0;
   all.wide_rows = parts.allocate<float>(2 * all.widest * all.wide_teams);
-  job.spare_keys = parts.allocate<key>(size.positions);
+  all.spare_keys = parts.allocate<key>(size.positions + 4);
   job.spare_positions = parts.allocate<std::int32_t>(size.positions + 1);
   job.options.workspace = {parts.allocate<std::byte>(backend_bytes),
                            static_cast<std::size_t>(backend_bytes)};

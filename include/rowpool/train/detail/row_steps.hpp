@@ -75,31 +75,48 @@ class stochastic_rounder {
                      static_cast<std::uint64_t>(table)) +
                  static_cast<std::uint64_t>(row))) {}
 
+  /// For one of a table's stored rows.
+  ROWPOOL_HOST_DEVICE stochastic_rounder(std::uint64_t seed, std::int64_t step,
+                                         const table_entry& table, std::int64_t stored)
+      : stochastic_rounder(seed, step, table.number,
+                           table.ids != nullptr ? table.ids[stored] : stored) {}
+
   /// The result is exact in `Format`, if the value is within its range.
   template <row_format Format>
   [[nodiscard]] ROWPOOL_HOST_DEVICE float round(float value, std::int64_t column) const {
-    constexpr std::uint32_t dropped = Format == row_format::bf16 ? 0xFFFF : 0x1FFF;
     const std::uint32_t magnitude = to_bits(value) & ~float_sign;
-    // FP16's subnormals are as far apart as its smallest normal values, so they are lifted there.
-    constexpr std::uint32_t smallest_normal = 0x3880'0000;
-    const float lift =
-        from_bits(Format == row_format::fp16 && magnitude < smallest_normal ? smallest_normal : 0);
     // Infinity has no low bits to carry, but NaN could turn into it.
-    const std::uint32_t noise = magnitude > float_infinity ? 0 : random(column) & dropped;
-    const std::uint32_t quiet = magnitude > float_infinity ? float_quiet_nan : 0;
-    const float rounded =
-        from_bits((to_bits(from_bits(magnitude) + lift) + noise) & ~dropped) - lift;
-    return from_bits(to_bits(rounded) | quiet | (to_bits(value) & float_sign));
+    const auto own = static_cast<std::uint32_t>(column);
+    const bool is_nan = magnitude > float_infinity;
+    return from_bits(to_bits(add_noise<Format>(value, is_nan ? 0 : random(own / 2, own % 2 == 1))) |
+                     (is_nan ? float_quiet_nan : 0));
+  }
+
+  /// The same for a value that is no NaN, in the `second` column or the first of a `pair`.
+  template <row_format Format>
+  [[nodiscard]] ROWPOOL_HOST_DEVICE float round_number(float value, std::uint32_t pair,
+                                                       bool second) const {
+    return add_noise<Format>(value, random(pair, second));
   }
 
  private:
-  /// In 32-bit steps, which vectorize.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t random(std::int64_t column) const {
-    std::uint32_t bits =
-        static_cast<std::uint32_t>(key_) + static_cast<std::uint32_t>(column) * 0x9E37'79B9U;
+  template <row_format Format>
+  ROWPOOL_HOST_DEVICE static float add_noise(float value, std::uint32_t noise) {
+    constexpr std::uint32_t dropped = Format == row_format::bf16 ? 0xFFFF : 0x1FFF;
+    // FP16's subnormals are as far apart as its smallest normal values, so they are lifted there.
+    constexpr std::uint32_t smallest_normal = 0x3880'0000;
+    const std::uint32_t bits = to_bits(value);
+    const bool is_small = Format == row_format::fp16 && (bits & ~float_sign) < smallest_normal;
+    const float lift = from_bits(is_small ? (bits & float_sign) | smallest_normal : 0);
+    return from_bits((to_bits(value + lift) + (noise & dropped)) & ~dropped) - lift;
+  }
+
+  /// In 32-bit steps, which vectorize. Two columns share a hash, since each needs only 16 bits.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t random(std::uint32_t pair, bool second) const {
+    std::uint32_t bits = static_cast<std::uint32_t>(key_) + pair * 0x9E37'79B9U;
     bits = (bits ^ (bits >> 16) ^ static_cast<std::uint32_t>(key_ >> 32)) * 0x85EB'CA6BU;
     bits = (bits ^ (bits >> 13)) * 0xC2B2'AE35U;
-    return bits >> 16;
+    return (bits >> 16) ^ (second ? bits : 0);
   }
 
   std::uint64_t key_;
@@ -134,8 +151,7 @@ ROWPOOL_HOST_DEVICE void narrow_row(const Team& team, const table_entry& table, 
     team.for_each(width, [&](std::int64_t c) { weights[c] = limit.saturate(weights[c]); });
     return;
   }
-  const stochastic_rounder rounder(how.seed, step, table.number,
-                                   table.ids != nullptr ? table.ids[stored] : stored);
+  const stochastic_rounder rounder(how.seed, step, table, stored);
   team.for_each(width, [&](std::int64_t c) {
     weights[c] = rounder.round<Format>(limit.saturate(weights[c]), c);
   });
@@ -196,7 +212,8 @@ struct backward_call {
     }
     if (bad_entry != no_entry) {
       const bool dense = all.kind == gradient_kind::dense;
-      const table_entry& table = all.table_of(dense ? bad_entry : all.keys[bad_entry]);
+      const table_entry& table =
+          all.table_of(dense ? bad_entry : all.key_at(static_cast<std::int64_t>(bad_entry)));
       return {fault_kind::gradient_not_finite, static_cast<std::int32_t>(table.number), 0,
               static_cast<std::int64_t>(dense ? bad_entry - table.first_key : bad_entry),
               dense ? 1 : 0};
@@ -220,18 +237,27 @@ struct backward_call {
   ROWPOOL_HOST_DEVICE void add_row(const Team& team, std::int64_t number, const table_entry& table,
                                    std::int64_t stored, const float* gradients) const {
     const std::int64_t width = table.weights.width;
+    float* sums = claim_row(team.lane() == 0, number, table, stored);
     if (what == kind::add_dense) {
-      float* sums = values + table.first_value + stored * width;
       team.for_each(width, [&](std::int64_t c) { sums[c] += gradients[c]; });
       return;
     }
+    team.for_each(width, [&](std::int64_t c) { sums[c] = gradients[c]; });
+    team.for_each(all.widest - width, [&](std::int64_t c) { sums[width + c] = 0; });
+  }
+
+  /// Where that gradient goes. One caller `lists` the row in a sparse gradient.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE float* claim_row(bool lists, std::int64_t number,
+                                                     const table_entry& table,
+                                                     std::int64_t stored) const {
+    if (what == kind::add_dense) {
+      return values + table.first_value + stored * table.weights.width;
+    }
     const std::int64_t entry = all.progress->first_entry + number;
-    float* copy = values + entry * value_stride;
-    team.for_each(width, [&](std::int64_t c) { copy[c] = gradients[c]; });
-    team.for_each(all.widest - width, [&](std::int64_t c) { copy[width + c] = 0; });
-    if (team.lane() == 0) {
+    if (lists) {
       entry_rows[entry] = static_cast<std::int64_t>(table.first_key) + stored;
     }
+    return values + entry * value_stride;
   }
 };
 
@@ -246,7 +272,7 @@ struct sparse_rows {
     const bool in_use = position < *count;
     const bool known = in_use && static_cast<key>(rows[position]) < all.trained_keys;
     if (position < all.positions) {
-      all.keys[position] = known ? static_cast<key>(rows[position]) : ignored_key;
+      all.set_key(position, known ? static_cast<key>(rows[position]) : ignored_key);
     }
     return in_use && !known ? fault_record{fault_kind::bad_gradient_row,
                                            0,

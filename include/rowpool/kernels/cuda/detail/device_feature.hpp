@@ -47,9 +47,12 @@ struct alignas(16) device_feature {
   std::int32_t values;      ///< The values in one load.
   std::int32_t bits;        ///< The bits of one value.
 
-  std::int32_t groups;  ///< The groups of `lanes` in a warp.
-  /// Whether `pool_short_run` can do its bags.
-  bool takes_short_runs;
+  std::int32_t groups;           ///< The groups of `lanes` in a warp.
+  bool in_whole_loads;           ///< Whether a row divides into aligned loads.
+  bool plain_sum;                ///< Whether a result is a sum, or that over the bag's length.
+  const std::byte* first_scale;  ///< Row 0's, as is the next, if rows have them.
+  const std::byte* first_bias;
+  std::int64_t scale_stride;
   std::int64_t column;
   std::int64_t int8_column;
   fp8_format fp8;
@@ -68,14 +71,16 @@ ROWPOOL_HOST_DEVICE inline std::uintptr_t address_of(const void* pointer) {
   return reinterpret_cast<std::uintptr_t>(pointer);
 }
 
+inline std::int64_t scale_stride_of(const table_view& table) {
+  return table.layout.scales == scale_placement::separate ? table.scale_stride : table.row_stride;
+}
+
 inline scale_access scale_access_of(const table_view& table) {
   if (!has_scales(table.layout.format) || table.rows == 0) {
     return scale_access::none;
   }
   const std::int64_t bytes = scale_bytes(table.layout);
-  const std::int64_t stride =
-      table.layout.scales == scale_placement::separate ? table.scale_stride : table.row_stride;
-  const int alignment = common_alignment(address_of(table.scale(0)), stride);
+  const int alignment = common_alignment(address_of(table.scale(0)), scale_stride_of(table));
   if (table.bias(0) == table.scale(0) + bytes && alignment >= 2 * bytes) {
     return scale_access::together;
   }
@@ -95,6 +100,7 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
   const auto loads =
       static_cast<std::uint32_t>(clamp(ceil_div(table.width, values), min_group_lanes, warp_lanes));
   const auto lanes = static_cast<std::int32_t>(std::bit_ceil(loads));
+  const scale_access scales = scale_access_of(table);
   const bool plain_sum = description.pooling == pooling::sum ||
                          (description.pooling == pooling::mean && !description.padding_index &&
                           description.weighting != weighting::normalize);
@@ -107,15 +113,18 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
           .weighted = description.weighting != weighting::ignore,
           .normalized = description.weighting == weighting::normalize,
           .has_padding = description.padding_index.has_value(),
-          .scales = scale_access_of(table),
+          .scales = scales,
           .width = static_cast<std::int32_t>(table.width),
           .lanes = lanes,
           .load_bytes = load_bytes,
           .values = values,
           .bits = bits_per_value(format),
           .groups = warp_lanes / lanes,
-          .takes_short_runs = plain_sum && load_bytes >= 4 && table.width % values == 0 &&
-                              table.width <= panel_columns,
+          .in_whole_loads = load_bytes >= 4 && table.width % values == 0,
+          .plain_sum = plain_sum,
+          .first_scale = scales != scale_access::none ? table.scale(0) : nullptr,
+          .first_bias = scales != scale_access::none ? table.bias(0) : nullptr,
+          .scale_stride = scale_stride_of(table),
           .column = description.column.value_or(0),
           .int8_column = int8_column,
           .fp8 = fp8_format_of(table.layout),

@@ -47,8 +47,8 @@ struct accumulator {
 
   ROWPOOL_DEVICE void clear() {
 #pragma unroll
-    for (float& column : columns.at) {
-      column = identity_of(Max);
+    for (int i = 0; i < Reader::values; ++i) {
+      columns.at[i] = identity_of(Max);
     }
   }
 
@@ -69,11 +69,36 @@ struct accumulator {
     }
   }
 
+  ROWPOOL_DEVICE void add_row(const typename Reader::slice& loaded, const row_factors& factors,
+                              const typename Reader::decoder& codec) {
+    // A word at a time needs fewer registers.
+    constexpr int word_values = Reader::values / Reader::words;
+#pragma unroll
+    for (int w = 0; w < Reader::words; ++w) {
+      float values[word_values];
+      codec.decode(loaded.at[w], values);
+#pragma unroll
+      for (int i = 0; i < word_values; ++i) {
+        float& column = columns.at[w * word_values + i];
+        if constexpr (Max) {
+          column = max_keeping_nan(column, has_scales(Reader::format)
+                                               ? fmaf(factors.scale, values[i], factors.bias)
+                                               : factors.scale * values[i]);
+        } else {
+          column = fmaf(factors.scale, values[i], column);
+        }
+      }
+    }
+    if constexpr (sums_biases) {
+      biases += factors.bias;
+    }
+  }
+
   ROWPOOL_DEVICE void add_biases() {
     if constexpr (sums_biases) {
 #pragma unroll
-      for (float& column : columns.at) {
-        column += biases;
+      for (int i = 0; i < Reader::values; ++i) {
+        columns.at[i] += biases;
       }
     }
   }
@@ -99,24 +124,7 @@ struct accumulator {
       if (r >= count) {
         break;
       }
-      add_row(Reader::decode(loaded[r], codec), rows[r].factors);
-    }
-  }
-
-  ROWPOOL_DEVICE void add_row(const pack<float, Reader::values>& row, const row_factors& factors) {
-#pragma unroll
-    for (int i = 0; i < Reader::values; ++i) {
-      float& column = columns.at[i];
-      if constexpr (Max) {
-        column = max_keeping_nan(column, has_scales(Reader::format)
-                                             ? fmaf(factors.scale, row.at[i], factors.bias)
-                                             : factors.scale * row.at[i]);
-      } else {
-        column = fmaf(factors.scale, row.at[i], column);
-      }
-    }
-    if constexpr (sums_biases) {
-      biases += factors.bias;
+      add_row(loaded[r], rows[r].factors, codec);
     }
   }
 };

@@ -2,11 +2,12 @@
 
 // How a warp divides into groups, and the shared memory that it works in.
 //
-// The groups of a warp take the same path through every vote, shuffle and barrier, even when they
-// have nothing to do. Those then name all lanes, which is what the hardware is fast at.
+// Where they can, the groups of a warp take the same path through a vote, shuffle or barrier, even
+// when they have nothing to do. That then names all lanes, which is what the hardware is fast at.
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
@@ -69,11 +70,48 @@ struct lane_group {
   [[nodiscard]] ROWPOOL_DEVICE int count() const { return warp_lanes >> log2_of(size); }
   [[nodiscard]] ROWPOOL_DEVICE int number() const { return first >> log2_of(size); }
 
+  /// For shuffles that the other groups may not reach.
+  [[nodiscard]] ROWPOOL_DEVICE unsigned mask() const {
+    return all_lanes >> (warp_lanes - size) << first;
+  }
+
+  /// The value of the lane whose number differs in the bit `distance`. The whole group calls it.
+  template <class Word>
+  [[nodiscard]] ROWPOOL_DEVICE Word trade(Word own, int distance) const {
+    if constexpr (std::is_same_v<Word, float>) {
+      // The intrinsic would copy it to an integer and back.
+      asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, %2;"
+                   : "+f"(own)
+                   : "r"(distance), "r"(mask()));
+      return own;
+    } else {
+      return __shfl_xor_sync(mask(), own, distance);
+    }
+  }
+
   /// The group's own votes, from bit 0 up.
   [[nodiscard]] ROWPOOL_DEVICE unsigned ballot(bool vote) const {
     return (__ballot_sync(all_lanes, vote) >> first) & (all_lanes >> (warp_lanes - size));
   }
 };
+
+/// The whole warp finds how many of `count` items pass a test, given that those come first. Each
+/// round of loads divides the candidates by 32.
+template <class Test>
+ROWPOOL_DEVICE int count_leading(int count, const Test& passes) {
+  int known = 0;
+#pragma unroll 1
+  while (count > 0) {
+    const int step = (count - 1) / warp_lanes + 1;
+    const unsigned probe = static_cast<unsigned>(step) * (warp_lane() + 1) - 1;
+    const int passed =
+        step * __popc(__ballot_sync(all_lanes, probe < static_cast<unsigned>(count) &&
+                                                   passes(known + static_cast<int>(probe))));
+    known += passed;
+    count = min(step - 1, count - passed);
+  }
+  return known;
+}
 
 /// An integer row's scale and bias, or for any other 1 and 0; both times the row's weight.
 struct alignas(8) row_factors {
@@ -122,8 +160,11 @@ struct alignas(16) warp_tile {
   column_panel panel;
   whole_bag bag;
   row_sweep sweep;
-  /// Set by any lane that meets a fault. A scan afterwards finds what the fault was.
-  bool has_fault;
+  /// Whether a lane has met a fault. A scan afterwards finds what the fault was.
+  unsigned has_fault;
+
+  /// Atomic, since several lanes may.
+  ROWPOOL_DEVICE void note_fault() { atomicOr(&has_fault, 1U); }
 
   [[nodiscard]] ROWPOOL_DEVICE resolved_row* rows_of(const lane_group& group) {
     return rows + group.first * lane_rows;
@@ -151,6 +192,17 @@ ROWPOOL_DEVICE void set_for_warp(T& shared, const T& value) {
     shared = value;
   }
   __syncwarp();
+}
+
+/// Stores one value of a row of FP32, FP16 or BF16.
+ROWPOOL_DEVICE void set_float_at(std::byte* row, row_format format, std::int64_t column,
+                                 float value) {
+  if (format == row_format::fp32) {
+    reinterpret_cast<float*>(row)[column] = value;
+  } else {
+    reinterpret_cast<std::uint16_t*>(row)[column] =
+        format == row_format::fp16 ? float16(value).bits : bfloat16(value).bits;
+  }
 }
 
 /// `Count` values that move with as few instructions as their size allows.

@@ -43,14 +43,14 @@ struct bag_reader {
       const column_panel panel = tile.panel;
       const lane_group group(panel.lanes);
       const int capacity = group.size * lane_rows;
-      step.rows = resolve_tile(tile, group, feature, source, begin, min(count, capacity), policy,
-                               panel.first_byte);
+      step.rows = resolve_tile<Formats>(tile, group, feature, source, begin, min(count, capacity),
+                                        policy, panel.first_byte);
       has_rows |= step.rows > 0;
       begin += capacity;
       count -= capacity;
       step.last = __all_sync(all_lanes, count <= 0);
       Formats::with_reader(feature.reader, [&](auto reader) ROWPOOL_INLINED {
-        if (is_max()) {
+        if (!Formats::is_lean && is_max()) {
           fold_tile<decltype(reader), true, Size>(tile, group, feature, panel.bytes, step, biases);
         } else {
           fold_tile<decltype(reader), false, Size>(tile, group, feature, panel.bytes, step, biases);
@@ -166,6 +166,9 @@ ROWPOOL_DEVICE void reduce_bag(const bag_reader& reader, int first_column, const
     total.stage(reader.tile);
   }
   reader.finish(lane_group(), columns, __any_sync(all_lanes, has_rows), [&] {
+    if (Formats::is_lean) {
+      return static_cast<double>(bag.size);
+    }
     double divisor = 0;
 #pragma unroll 1
     for (done = 0; done < bag.size; done += chunk_rows) {
@@ -173,6 +176,22 @@ ROWPOOL_DEVICE void reduce_bag(const bag_reader& reader, int first_column, const
     }
     return divisor;
   });
+}
+
+/// The whole warp pools the tile's `whole_bag`. Lane `column % 32` calls `consume(column, value)`.
+template <class Formats, loop_size Size, class Consume>
+ROWPOOL_DEVICE void consume_bag(const bag_reader& reader, Consume&& consume) {
+#pragma unroll 1
+  for (int first = 0; first < reader.feature.width;) {
+    const int columns = min(columns_at_once(reader.tile.bag.size), reader.feature.width - first);
+    reduce_bag<Formats, Size>(reader, first, columns);
+#pragma unroll 1
+    for (int column = warp_lane(); column < columns; column += warp_lanes) {
+      consume(first + column, reader.tile.staged[column]);
+    }
+    __syncwarp();
+    first += columns;
+  }
 }
 
 }  // namespace rowpool::detail::gpu

@@ -15,14 +15,17 @@
 namespace rowpool::detail::gpu {
 
 /// The stored row of an index, its stand-in, or `pruned`.
+template <class Formats>
 ROWPOOL_DEVICE std::int64_t checked_row(warp_tile& tile, const device_feature& feature,
                                         std::int64_t index, bounds_policy policy) {
-  const resolved_index found =
-      resolve_index(feature.table, index == feature.padding ? pruned : index, policy);
+  table_view unmapped;
+  unmapped.rows = feature.table.rows;
+  const resolved_index found = resolve_index(Formats::is_lean ? unmapped : feature.table,
+                                             index == feature.padding ? pruned : index, policy);
   if (found.fault != fault_kind::none) {
-    tile.has_fault = true;
+    tile.note_fault();
   }
-  if (feature.patch.entries != nullptr && found.row != pruned) {
+  if (!Formats::is_lean && feature.patch.entries != nullptr && found.row != pruned) {
     const row_patch::entry& patched = feature.patch.find(found.row * feature.row_stride);
     return patched.offset != row_patch::vacant ? patched.stand_in : found.row;
   }
@@ -75,16 +78,17 @@ struct lane_indices {
   }
 
   /// Checks and remaps the indices. One that reads no row is no longer present.
+  template <class Formats>
   ROWPOOL_DEVICE void check(warp_tile& tile, const device_feature& feature, bounds_policy policy) {
 #pragma unroll
     for (int r = 0; r < Count; ++r) {
-      rows[r] = checked_row(tile, feature, rows[r], policy);
+      rows[r] = checked_row<Formats>(tile, feature, rows[r], policy);
       present[r] = rows[r] != pruned;
     }
   }
 
   /// Writes each row that is present to `place(r)`.
-  template <class Place>
+  template <class Formats, class Place>
   ROWPOOL_DEVICE void store(const device_feature& feature, std::int64_t first_byte,
                             const Place& place) const {
     row_factors factors[Count];
@@ -92,12 +96,12 @@ struct lane_indices {
     for (int r = 0; r < Count; ++r) {
       factors[r] = {weights[r], 0};
     }
-    if (feature.scales != scale_access::none) {
+    if (Formats::may_have_scales && feature.scales != scale_access::none) {
       loaded_scales loaded[Count] = {};
 #pragma unroll
       for (int r = 0; r < Count; ++r) {
         if (present[r]) {
-          loaded[r] = loaded_scales::of(feature, rows[r]);
+          loaded[r] = loaded_scales::of<Formats::is_lean>(feature, rows[r]);
         }
       }
 #pragma unroll
@@ -110,7 +114,7 @@ struct lane_indices {
 #pragma unroll
     for (int r = 0; r < Count; ++r) {
       if (present[r]) {
-        place(r) = {codes + rows[r] * stride, factors[r]};
+        place(r) = resolved_row{codes + rows[r] * stride, factors[r]};
       }
     }
   }
@@ -119,6 +123,7 @@ struct lane_indices {
 /// Each group resolves its own `count` indices from `begin` on, at most `lane_rows` a lane. Those
 /// that read no row are left out, so that the loops over the tile test nothing. Returns how many
 /// remain.
+template <class Formats>
 ROWPOOL_DEVICE int resolve_tile(warp_tile& tile, const lane_group& group,
                                 const device_feature& feature, const bag_source& source,
                                 std::int64_t begin, int count, const bounds_policy& policy,
@@ -130,7 +135,7 @@ ROWPOOL_DEVICE int resolve_tile(warp_tile& tile, const lane_group& group,
     places[r] = group.lane + r * group.size;
   }
   if (!own.all_direct(feature)) {
-    own.check(tile, feature, policy);
+    own.check<Formats>(tile, feature, policy);
     count = 0;
 #pragma unroll
     for (int r = 0; r < lane_rows; ++r) {
@@ -139,8 +144,8 @@ ROWPOOL_DEVICE int resolve_tile(warp_tile& tile, const lane_group& group,
       count += __popc(votes);
     }
   }
-  own.store(feature, first_byte,
-            [&](int r) -> resolved_row& { return tile.rows_of(group)[places[r]]; });
+  own.store<Formats>(feature, first_byte,
+                     [&](int r) -> resolved_row& { return tile.rows_of(group)[places[r]]; });
   __syncwarp();
   return count;
 }

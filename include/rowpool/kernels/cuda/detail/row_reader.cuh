@@ -84,6 +84,9 @@ struct row_reader {
 /// The row formats that a kernel is compiled for. One that is compiled as another adds no code.
 template <row_format... Formats>
 struct format_set {
+  static constexpr bool is_lean = false;
+  static constexpr bool may_have_scales = (has_scales(Formats) || ...);
+
   static constexpr bool has(row_format format) {
     return (listed_formats::runs_as<Formats>(format) || ...);
   }
@@ -129,6 +132,19 @@ struct format_set {
   }
 };
 
+/// Stands in for a `format_set` in a lean kernel, whose features all have one reader, no remapping
+/// and no patch, and if they are pooled a `plain_sum`.
+template <class Reader>
+struct one_reader {
+  static constexpr bool is_lean = true;
+  static constexpr bool may_have_scales = has_scales(Reader::format);
+
+  template <class Body>
+  ROWPOOL_DEVICE static void with_reader(int /*number*/, const Body& body) {
+    body(Reader{});
+  }
+};
+
 using all_formats = listed_formats::as<format_set>;
 
 /// Locates `columns` of a feature from `first_column`, a multiple of 8, for groups of `lanes`.
@@ -142,9 +158,11 @@ struct loaded_scales {
   std::uint32_t scale;
   std::uint32_t bias;
 
+  /// A `Lean` kernel has neither unaligned scales nor patched rows.
+  template <bool Lean>
   ROWPOOL_DEVICE static loaded_scales of(const device_feature& feature, std::int64_t row) {
     const table_view& table = feature.table;
-    const std::byte* scale = table.scale(row);
+    const std::byte* scale = feature.first_scale + row * feature.scale_stride;
     const bool halves = table.layout.scale_type == scale_type::fp16;
     if (feature.scales == scale_access::together) {
       if (halves) {
@@ -154,16 +172,17 @@ struct loaded_scales {
       return {both.x, both.y};
     }
     const auto read = [&](const std::byte* from) -> std::uint32_t {
-      if (feature.scales == scale_access::bytes) {
+      if (!Lean && feature.scales == scale_access::bytes) {
         return load_bytewise(from, halves ? 2 : 4);
       }
       return halves ? __ldg(reinterpret_cast<const std::uint16_t*>(from))
                     : __ldg(reinterpret_cast<const std::uint32_t*>(from));
     };
-    const std::byte* bias = table.bias(row);
-    if (table.layout.scales == scale_placement::separate && !is_below(row, table.rows)) {
+    const std::byte* bias = feature.first_bias + row * feature.scale_stride;
+    if (!Lean && table.layout.scales == scale_placement::separate && !is_below(row, table.rows)) {
       // A patched row lies outside the table, and has its scale and bias behind its codes.
-      scale = table.row(row) + code_bytes(table.layout.format, table.width);
+      scale =
+          feature.codes + row * feature.row_stride + code_bytes(table.layout.format, table.width);
       bias = scale + (halves ? 2 : 4);
     }
     const std::uint32_t first = read(scale);

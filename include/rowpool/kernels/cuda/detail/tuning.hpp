@@ -3,9 +3,8 @@
 // The sizes that the kernels work in, and the launch choices. Plain C++. None affects results.
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cstdint>
+#include <optional>
 
 #include <rowpool/core/detail/bits.hpp>
 #include <rowpool/formats/row_format.hpp>
@@ -27,8 +26,9 @@ inline constexpr int panel_columns = warp_lanes * lane_values;
 /// Each lane resolves this many indices at a time.
 inline constexpr int lane_rows = 2;
 
-/// The most bags that a warp takes at once.
+/// The most bags that a warp takes at once, in the general kernel and in a lean one.
 inline constexpr int run_bags = 16;
+inline constexpr int lean_run_bags = 2 * warp_lanes;
 
 /// The most indices that a warp resolves at once, if those are all that its bags have.
 inline constexpr int short_run_rows = 192;
@@ -48,69 +48,153 @@ ROWPOOL_HOST_DEVICE constexpr int rows_in_flight(row_format format, int load_byt
   return load_bytes < 4 || is_max ? 4 : 64 / (load_bytes > values ? load_bytes : values);
 }
 
-/// What may differ between architectures. The values are estimates from latency and bandwidth.
-struct tuning_policy {
-  int architecture;   ///< The first that it serves, such as 80.
-  int busy_warps;     ///< A multiprocessor with this many hides the latency of memory.
-  int run_rows;       ///< The indices that a run aims at, some way below `short_run_rows`.
-  int long_bag_rows;  ///< A bag of this many rows is worth a second launch.
+/// Whether there are lean kernels for rows that take such loads. Row scales often leave a row less
+/// aligned than its codes could be.
+ROWPOOL_HOST_DEVICE constexpr bool has_lean_kernels(row_format format, int load_bytes) {
+  return load_bytes == widest_load(format) ||
+         (has_scales(format) && load_bytes >= 4 && load_bytes < widest_load(format));
+}
+
+/// As `rows_in_flight`, in a lean kernel, which has registers for twice as much FP32.
+ROWPOOL_HOST_DEVICE constexpr int lean_rows_in_flight(row_format format, int load_bytes) {
+  const int values = load_bytes * 8 / bits_per_value(format);
+  return format == row_format::fp32 ? 8 : 64 / (load_bytes > values ? load_bytes : values);
+}
+
+/// The launch choices. The values are estimates from latency and bandwidth, which the stage `sweep`
+/// of gpu-check varies.
+struct launch_choices {
+  int busy_warps = 12;       ///< A multiprocessor with this many hides the latency of memory.
+  int run_work = 240;        ///< The indices that a warp takes of a large pooled lookup,
+  int bag_work = 3;          ///< among which each bag counts as so many.
+  int sequence_rows = 128;   ///< The rows that a warp takes of a large sequence lookup.
+  int least_batches = 2;     ///< Of rows in flight: a warp with fewer would hardly end sooner.
+  int grouping_work = 352;   ///< The indices and bags that a warp takes of a grouping.
+  int update_rows = 32;      ///< The sorted indices that a warp takes of a large step, up to 32.
+  int long_bag_rows = 1024;  ///< A bag of this many rows is worth a second launch.
+  int uses_lean = 1;         ///< If 0, every lookup takes the general kernels.
 };
 
-inline constexpr std::array<tuning_policy, 2> tuning_policies = {{
-    {0, 16, 160, 1024},
-    {90, 24, 160, 1024},
-}};
+/// Replaces the choices of the plans that are made from now on, for a benchmark or a test. No other
+/// thread may be in a call. rowpool::cuda defines it.
+ROWPOOL_API void override_choices(const std::optional<launch_choices>& choices);
 
 /// What launch choices need to know of a GPU.
 struct gpu_traits {
   int architecture;
   int multiprocessors;
+  launch_choices choices{};
 
-  [[nodiscard]] constexpr const tuning_policy& policy() const {
-    return *std::find_if(
-        tuning_policies.rbegin(), tuning_policies.rend(),
-        [&](const tuning_policy& each) { return each.architecture <= architecture; });
+  [[nodiscard]] constexpr std::int64_t busy_warps() const {
+    return std::int64_t{multiprocessors} * choices.busy_warps;
   }
 
   /// Enough blocks for the 32 warps that a multiprocessor may run at once.
   [[nodiscard]] constexpr int full_grid() const { return multiprocessors * 32 / block_warps; }
 };
 
-/// Each warp takes `run` consecutive bags or rows, and comes back for more if the grid is too
-/// small.
+/// How a kernel covers a plan's rows.
+struct row_coverage {
+  int batch_rows;  ///< That a warp has in flight, at most.
+  int panels;      ///< The warps that share a row, on the grid's second axis.
+  int warps;       ///< That have as many bytes in flight as one warp of a lean kernel.
+};
+
+/// The warps that `indices` can keep busy.
+constexpr std::int64_t useful_warps(const gpu_traits& device, const row_coverage& rows,
+                                    std::int64_t indices) {
+  return std::min(ceil_div(device.busy_warps() * rows.warps, rows.panels),
+                  ceil_div(indices, std::int64_t{rows.batch_rows} * device.choices.least_batches));
+}
+
+/// Each feature has a warp to begin with, and the kernel deals out the others by work.
+constexpr int warps_with_features(std::int64_t warps, std::int64_t items, int features) {
+  // Shares are reckoned in floats.
+  constexpr std::int64_t most = 1 << 22;
+  return static_cast<int>(clamp(std::min(warps, items), 1, most) + features - 1);
+}
+
+/// `indices` and `bags` are the most that the buffers hold, so a replayed graph has enough too.
+constexpr int pooled_warps(const gpu_traits& device, const row_coverage& rows, int features,
+                           std::int64_t bags, std::int64_t indices) {
+  const std::int64_t work = indices + device.choices.bag_work * bags;
+  return warps_with_features(
+      std::max(ceil_div(work, device.choices.run_work), useful_warps(device, rows, indices)), bags,
+      features);
+}
+
+constexpr int sequence_warps(const gpu_traits& device, const row_coverage& rows, int features,
+                             std::int64_t indices) {
+  return warps_with_features(std::max(ceil_div(indices, device.choices.sequence_rows),
+                                      useful_warps(device, rows, indices)),
+                             indices, features);
+}
+
+constexpr int grouping_warps(const gpu_traits& device, int features, std::int64_t bags,
+                             std::int64_t indices) {
+  return warps_with_features(ceil_div(indices + bags, std::int64_t{device.choices.grouping_work}),
+                             bags, features);
+}
+
+/// Each warp takes `run` consecutive rows, and comes back for more if the grid is too small.
 struct launch_shape {
   int blocks;
   int run;
 };
 
-/// The longest runs, up to `longest`, that leave every multiprocessor busy.
-constexpr launch_shape shape_for(const gpu_traits& device, std::int64_t items,
-                                 std::int64_t longest) {
-  const std::int64_t busy = std::int64_t{device.multiprocessors} * device.policy().busy_warps;
-  const auto run =
-      static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(clamp(items / busy, 1, longest))));
-  constexpr std::int64_t max_blocks = 1 << 20;
-  return {static_cast<int>(clamp(ceil_div(items, run * block_warps), 1, max_blocks)), run};
+/// The shortest runs that leave no warp waiting for a multiprocessor: multiples of `step`, up to
+/// `longest`.
+constexpr launch_shape shape_for(const gpu_traits& device, std::int64_t rows, int step,
+                                 int longest) {
+  const auto run = static_cast<int>(
+      std::min<std::int64_t>(round_up(rows / device.busy_warps() + 1, step), longest));
+  return {static_cast<int>(
+              clamp(ceil_div(rows, std::int64_t{run} * block_warps), 1, 4 * device.full_grid())),
+          run};
 }
 
-/// A run has a bag for each of the `max_groups` that a feature divides a warp into. A replayed
-/// graph keeps its grid, which is therefore large enough for `max_bags` too.
-constexpr launch_shape pooled_shape(const gpu_traits& device, int max_groups, std::int64_t bags,
-                                    std::int64_t max_bags, std::int64_t indices) {
-  const std::int64_t length =
-      std::max<std::int64_t>(1, indices / std::max<std::int64_t>(1, max_bags));
-  const std::int64_t longest = clamp(device.policy().run_rows / length, max_groups, run_bags);
-  const launch_shape shape = shape_for(device, bags, longest);
-  const std::int64_t replay_blocks =
-      clamp(ceil_div(max_bags, shape.run * block_warps), 1, device.full_grid());
-  return {std::max(shape.blocks, static_cast<int>(replay_blocks)), shape.run};
+/// A lane resolves one row of a conversion's run.
+constexpr launch_shape conversion_shape(const gpu_traits& device, std::int64_t rows) {
+  return shape_for(device, rows, 1, warp_lanes);
 }
 
-/// The launch of a sequence lookup or a conversion, in which a lane resolves one row of the run.
-constexpr launch_shape gather_shape(const gpu_traits& device, std::int64_t rows) {
-  // Each warp reads the fault record once, which is slow if that is in host memory.
-  const launch_shape shape = shape_for(device, rows, warp_lanes);
-  return {std::min(shape.blocks, 4 * device.full_grid()), shape.run};
+/// In a backward pass, a lane keeps this many pieces of four columns of a row in registers.
+inline constexpr int lane_pieces = 2;
+inline constexpr int widest_in_registers = 4 * lane_pieces * warp_lanes;
+
+/// The lanes that share such a row. Two cover a sector of FP32.
+ROWPOOL_HOST_DEVICE constexpr int training_lanes(std::int64_t width) {
+  int lanes = 2;
+  while (lanes < warp_lanes && 4 * lane_pieces * lanes < width) {
+    lanes *= 2;
+  }
+  return lanes;
+}
+
+/// A lane resolves one sorted index of an update's run.
+constexpr launch_shape update_shape(const gpu_traits& device, std::int64_t positions,
+                                    std::int64_t widest) {
+  return shape_for(device, positions,
+                   device.choices.least_batches * warp_lanes / training_lanes(widest),
+                   std::min(device.choices.update_rows, warp_lanes));
+}
+
+/// A lane finds one item of a run of the gradient's quick scan.
+constexpr launch_shape scan_shape(const gpu_traits& device, std::int64_t items) {
+  return shape_for(device, items, warp_lanes / 2, warp_lanes);
+}
+
+/// A block of a scan takes a tile of items at a time.
+inline constexpr int scan_threads = 256;
+inline constexpr int scan_lane_items = 4;
+inline constexpr int scan_tile = scan_threads * scan_lane_items;
+
+/// The words that several blocks share in a scan, which start as zeros.
+constexpr std::int64_t scan_words(std::int64_t items) { return 1 + 2 * ceil_div(items, scan_tile); }
+
+/// Blocks of `scan_threads`, no more than run at once.
+constexpr int resident_blocks(const gpu_traits& device, std::int64_t wanted) {
+  return static_cast<int>(clamp(wanted, 1, device.full_grid() * block_threads / scan_threads));
 }
 
 /// The grid of a kernel that takes features along the grid's second axis.
@@ -135,7 +219,7 @@ constexpr int warp_per_item_blocks(const gpu_traits& device, std::int64_t items)
 
 /// Whether to make a second launch for long bags. Only the device knows if there are any.
 constexpr bool splits_long_bags(const gpu_traits& device, std::int64_t longest_possible) {
-  return longest_possible >= device.policy().long_bag_rows;
+  return longest_possible >= device.choices.long_bag_rows;
 }
 
 /// A piece of a long bag is a chunk for each group of a warp, so it has at least a chunk's rows.

@@ -28,6 +28,21 @@ struct warp_team {
     return value;
   }
 
+  __device__ static std::uint64_t greatest(std::uint64_t value) {
+#if __CUDA_ARCH__ >= 800
+    const auto own_high = static_cast<unsigned>(value >> 32);
+    const unsigned high = __reduce_max_sync(all_lanes, own_high);
+    return std::uint64_t{high} << 32 |
+           __reduce_max_sync(all_lanes, own_high == high ? static_cast<unsigned>(value) : 0U);
+#else
+#pragma unroll
+    for (int distance = 1; distance < size; distance *= 2) {
+      value = max(value, __shfl_xor_sync(all_lanes, value, distance));
+    }
+    return value;
+#endif
+  }
+
   /// Over the lanes before this one.
   __device__ static std::int64_t sum_before(std::int64_t value) {
     std::int64_t through = value;

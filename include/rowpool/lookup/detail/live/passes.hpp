@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include <rowpool/backend/detail/pass_shapes.hpp>
+#include <rowpool/backend/detail/pieces.hpp>
 #include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/lookup/detail/row_patch.hpp>
 
@@ -23,11 +24,13 @@ struct remap_ids : for_items {
 };
 
 /// Copies each stand-in over its row. An item is an entry of the patch.
-struct overwrite_rows : for_items {
+struct overwrite_rows : for_teams {
   mutable_table_view table;
   row_patch patch;
+  std::int64_t piece_bytes;  ///< What a lane copies at a time: on the host, the row.
 
-  ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
+  template <class Team>
+  ROWPOOL_HOST_DEVICE void operator()(Team /*team*/, std::int64_t i) const {
     const row_patch::entry each = patch.entries[i];
     if (each.offset == row_patch::vacant) {
       return;
@@ -35,9 +38,12 @@ struct overwrite_rows : for_items {
     const std::uintptr_t address = stand_in_address(table, each.stand_in);
     const auto* from =
         reinterpret_cast<const std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
-    const auto bytes = static_cast<std::size_t>(row_bytes(table.layout, table.width));
-    std::memcpy(table.data + each.offset, from, bytes);
-    if (keeps_scales(table.layout, scale_placement::separate)) {
+    const std::int64_t bytes = row_bytes(table.layout, table.width);
+    for (std::int64_t done = Team::lane() * piece_bytes; done < bytes;
+         done += Team::size * piece_bytes) {
+      copy_piece(table.data + each.offset + done, from + done, piece_bytes);
+    }
+    if (keeps_scales(table.layout, scale_placement::separate) && Team::lane() == 0) {
       std::memcpy(table.scale(each.offset / table.row_stride), from + bytes,
                   static_cast<std::size_t>(2 * scale_bytes(table.layout)));
     }

@@ -109,10 +109,14 @@ class writer {
     for (const row_update& each : updates) {
       const mutable_table_view table = writable(table_of(each));
       const row_patch patch = patches.data()[each.table];
+      const std::int64_t bytes = row_bytes(table.layout, table.width);
+      const std::int64_t piece =
+          device_.is_host() ? bytes : grain_of(table.data, table.row_stride, bytes);
       // A third of the entries have a row.
       ROWPOOL_TRY(run_pass(
           device_,
-          overwrite_rows{{std::int64_t{patch.mask} + 1, 16 + table.row_stride / 3}, table, patch}));
+          overwrite_rows{
+              {std::int64_t{patch.mask} + 1, 16 + table.row_stride / 3}, table, patch, piece}));
     }
     return versions().publish(device_, {}, {});
   }

@@ -197,7 +197,11 @@ inline void sum_long_rows(const kernel_set& kernels, const gradient_kernels& own
                           const train::backward_call& call, std::int64_t first, std::int64_t last) {
   gradient_sums sums;
   for (std::int64_t place = first; place < last; ++place) {
-    if (const auto part = train::chunk::at(call.all, place); part.begin < part.end) {
+    const std::int32_t* starts = call.all.starts;
+    const std::int64_t row = last_at_most(call.all.progress->rows, train::chunk::owner_of(place),
+                                          [&](std::int64_t r) { return starts[r]; });
+    if (const auto part = train::chunk::at(place, starts[row], starts[row + 1]);
+        part.begin < part.end) {
       sums.list(call.all, std::array{part.begin, part.end}.data(), 1);
       const train::table_entry& table = call.all.table_of(call.all.sorted_keys[part.begin]);
       sums.run(kernels, own, call, table.weights.width,
@@ -224,7 +228,7 @@ inline void check_gradient(const train::backward_call& call, cpu::scheduler* thr
                 if (all.kind == train::gradient_kind::pooled && item + ahead < last) {
                   prefetch_lines(address_of(all.bags[item + ahead].gradient), fetched);
                 }
-                found = scan.is_suspect(one_thread(), item);
+                found = scan.is_suspect(item);
               }
               suspect.data()[task] = found;
             });
@@ -239,7 +243,8 @@ inline void check_gradient(const train::backward_call& call, cpu::scheduler* thr
             [&](int task, std::int64_t first, std::int64_t last) {
               for (std::int64_t number = first; number < last; ++number) {
                 bad.data()[task] =
-                    std::min(bad.data()[task], train::first_bad_entry(one_thread(), call, number));
+                    std::min(bad.data()[task],
+                             train::first_bad_entry(one_thread(), call, all.row_at(number)));
               }
             });
   all.progress->first_bad_entry = std::ranges::min(bad);

@@ -13,6 +13,40 @@
 
 namespace rowpool::detail::host {
 
+/// One bag of a request.
+struct bag_to_group {
+  int feature;
+  bag_range range;
+  std::int64_t first_position;  ///< Of the feature's index 0.
+  std::int64_t number;          ///< Among the bags of all features, if it is pooled,
+  const std::byte* gradient;    ///< as is this.
+};
+
+/// Writes a bag's keys and occurrences. Returns how many of its indices are bad.
+inline std::int64_t group_bag(const train::grouped& all, const bag_source& source,
+                              const bag_to_group& bag, bounds_policy policy) {
+  const train::feature_entry how = all.features[bag.feature];
+  const train::key_maker key_of(how, all.tables[how.table], policy);
+  const index_span indices = source.indices;
+  train::key* keys = all.keys + bag.first_position;
+  std::int64_t faults = 0;
+  for (std::int64_t i = bag.range.begin; i < bag.range.end; ++i) {
+    keys[i] = key_of(indices[i], faults);
+  }
+  if (all.kind == train::gradient_kind::pooled) {
+    const float factor = train::factor_of(one_thread(), how, source, bag.range);
+    train::occurrence* occurrences = all.occurrences + bag.first_position;
+    for (std::int64_t i = bag.range.begin; i < bag.range.end; ++i) {
+      occurrences[i] = {static_cast<std::int32_t>(bag.number),
+                        source.weights != nullptr ? source.weights[i] * factor : factor};
+    }
+    all.bags[bag.number] = {
+        bag.gradient, static_cast<std::int32_t>(bag.first_position + bag.range.begin),
+        static_cast<std::int32_t>(bag.first_position + bag.range.end), bag.feature, factor};
+  }
+  return faults;
+}
+
 /// Groups the bags numbered `first` up to `last`, among those of all features.
 inline void group_bags(const task_context& context, const train::grouped& all, std::int64_t first,
                        std::int64_t last) {
@@ -31,9 +65,8 @@ inline void group_bags(const task_context& context, const train::grouped& all, s
       for (; bag < std::min(end, block.first_bag + block.bags); ++bag) {
         const bag_range range = source.bag(bag, position);
         const std::byte* gradient = block.data + (bag - block.first_bag) * block.stride;
-        faults += train::group_bag(one_thread(), all, source,
-                                   {f, range, first_position, first_bag + bag, gradient},
-                                   job.options.bounds);
+        faults += group_bag(all, source, {f, range, first_position, first_bag + bag, gradient},
+                            job.options.bounds);
         position = range.end;
       }
     }
@@ -94,7 +127,7 @@ inline status group(train::grouping_job& job, cpu::scheduler* threads) {
   const bool dense = all.kind == train::gradient_kind::dense;
   std::ranges::fill(job.options.fault_counts, 0);
   // An earlier grouping in this workspace must not be usable once it is half overwritten.
-  *all.progress = {0, 0, {}, true, false};
+  *all.progress = {false, 0, 0, {}, true};
   const fault_record found = dense                   ? fault_record{}
                              : job.lookup != nullptr ? group_request(job, threads)
                                                      : group_sparse(job);

@@ -31,7 +31,7 @@ class key_sorter {
   key_sorter(const train::grouping_job& job, cpu::scheduler* threads)
       : all_(job.all),
         sorted_{job.all.sorted_keys, job.all.sorted_positions},
-        spare_{job.spare_keys, job.spare_positions},
+        spare_{job.all.spare_keys, job.spare_positions},
         counts_(reinterpret_cast<std::int32_t*>(job.options.workspace.data())),
         threads_(threads),
         tasks_(std::min(most_tasks, task_count(32.0 * job.all.positions, concurrency_of(threads)))),

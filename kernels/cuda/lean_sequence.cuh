@@ -1,0 +1,67 @@
+#pragma once
+
+// The lean sequence lookup, for rows that all take one reader, into aligned floats or into their
+// own format. lean_rows.cuh has its grid. Each group loads a batch of rows, and stores each from
+// registers.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "lean_rows.cuh"
+#include "sequence.cuh"
+
+namespace rowpool::detail::gpu {
+
+/// Writes the next `count` rows, which fit in a tile.
+template <class Reader>
+ROWPOOL_DEVICE void move_rows(const device_output& out, warp_context& context, int count) {
+  using rows = lean_rows<Reader, false>;
+  const rows reader(context, in_tile<typename rows::tile>(context));
+  const auto [first, end] = reader.share_of(count);
+  reader.resolve(lookup_kind::sequence, context.item, first, end);
+  const auto* tile = reader.listed();
+
+  const row_format format = out.layout.format;
+  const bool copies = !rows::is_scaled && format == Reader::format;
+  std::byte* to = reader.place_in(
+      first_row_of(out, context) + first * out.stride,
+      copies ? Reader::bytes : Reader::values * (format == row_format::fp32 ? 4 : 2));
+  const typename Reader::decoder codec(context.feature.fp8);
+  reader.write_each(tile, end - first, to, out.stride,
+                    [&](const auto& loaded, const row_factors& factors, std::byte* place)
+                        ROWPOOL_INLINED {
+                          if (copies) {
+                            reader.store(loaded, place);
+                            return;
+                          }
+                          auto values = Reader::decode(loaded, codec);
+                          if constexpr (rows::is_scaled) {
+#pragma unroll
+                            for (int i = 0; i < Reader::values; ++i) {
+                              values.at[i] = fmaf(factors.scale, values.at[i], factors.bias);
+                            }
+                          }
+                          reader.store_as(format, values, place);
+                        });
+}
+
+template <class Reader>
+__global__ void ROWPOOL_HALF_OCCUPANCY look_up_lean(const device_lookup call) {
+  using rows = lean_rows<Reader, false>;
+  auto& context = warp_shared<warp_context>();
+  if (!begin_sequence(call, context) || !rows::has_panel(context.feature)) {
+    return;
+  }
+  for_each_run(context, rows::each * warp_lanes, [&](int count) ROWPOOL_INLINED {
+    move_rows<Reader>(call.out, context, count);
+    // The first panel's warp reports.
+    const int suspect = blockIdx.y == 0 && context.tile.has_fault != 0 ? count : 0;
+#pragma unroll 1
+    for (int done = 0; done < suspect; done += warp_lanes) {
+      report_sequence_faults(call.faults, context, context.item + done, suspect - done, false);
+    }
+    return count;
+  });
+}
+
+}  // namespace rowpool::detail::gpu

@@ -1,0 +1,11 @@
+#include "kernels/cuda/lean_pool.cuh"
+#include "src/cuda/lean_kernels.cuh"
+
+namespace rowpool::detail::gpu {
+
+const void* lean_weighted_kernel(row_format format, int load_bytes) {
+  return find_lean_kernel(format, load_bytes,
+                          []<class Reader>(Reader /*reader*/) { return &pool_lean<Reader, true>; });
+}
+
+}  // namespace rowpool::detail::gpu
