@@ -113,18 +113,32 @@ class bag_streamer {
 
   /// Pools the bags that `locate` found, and returns how many those are.
   ROWPOOL_DEVICE int pool(const device_output& out) const {
+    const rows kept(context_, run_.tile);
+    const auto reader = [&] { return rows::is_tight ? rows(context_, run_.tile) : kept; };
     const auto [first, end] =
-        run_.common_size >= 0 ? rows(context_, run_.tile).share_of(run_.count) : share_by_indices();
-    progress at{run_.starts + first, end - first, run_.starts[first]};
+        run_.common_size >= 0 ? kept.share_of(run_.count) : share_by_indices();
+    const int* bag = run_.starts + first;
+    progress at{bag, end - first, first < end ? bag[1] - bag[0] : -1,
+                kept.place_in(out.data + (context_.item + first) * out.stride +
+                                  context_.feature.column * out.element_bytes,
+                              Reader::values * out.element_bytes)};
     at.sum.clear();
-    bool has_rows = run_.starts[run_.count] > 0;
+    if (at.left == 0) {
+      end_bag(out, kept, is_mean(), at, 0);
+    }
 #pragma unroll 1
-    do {
-      if (has_rows) {
-        rows(context_, run_.tile).resolve(lookup_kind::pooled, run_.begin, at.position, at.end());
+    for (bool has_rows = run_.starts[run_.count] > 0; has_rows;) {
+      __syncwarp();
+      const int stop = at.bag[at.bags_left];
+      const int position = at.bags_left > 0 ? at.bag[1] - at.left : stop;
+      reader().resolve(lookup_kind::pooled, run_.begin, position, stop);
+      if (run_.common_size == 1) {
+        write_single_rows(out, reader(), at);
+        break;
       }
-      has_rows = pool_tile(out, at) && __any_sync(all_lanes, at.position < at.end());
-    } while (has_rows);
+      has_rows = __any_sync(all_lanes, stop - position > reader().capacity());
+      pool_tile(out, reader(), at, stop - position);
+    }
     return run_.count;
   }
 
@@ -133,84 +147,74 @@ class bag_streamer {
   struct progress {
     const int* bag;  ///< Among the run's `starts`.
     int bags_left;
-    int position;
+    int left;  ///< The rows of the bag in hand that are still to add. Negative after the last.
+    std::byte* to;
     running_sum sum;
-
-    [[nodiscard]] ROWPOOL_DEVICE int end() const { return bag[bags_left]; }
   };
 
-  /// A difference of pointers would keep both in 64 bits.
-  [[nodiscard]] ROWPOOL_DEVICE unsigned number_of(const int* bag) const {
-    return static_cast<unsigned>(__cvta_generic_to_shared(bag) -
-                                 __cvta_generic_to_shared(run_.starts)) /
-           4;
+  [[nodiscard]] ROWPOOL_DEVICE bool is_mean() const {
+    return context_.feature.pooling == pooling::mean;
   }
 
-  /// Returns whether more tiles may follow.
-  ROWPOOL_DEVICE bool pool_tile(const device_output& out, progress& at) const {
-    const rows reader(context_, run_.tile);
-    const typename Reader::decoder codec(context_.feature.fp8);
-    const bool is_mean = context_.feature.pooling == pooling::mean;
-    const auto* next = reader.listed();
-    std::byte* to = reader.place_in(out.data + (context_.item + number_of(at.bag)) * out.stride +
-                                        context_.feature.column * out.element_bytes,
-                                    Reader::values * out.element_bytes);
-    if (run_.common_size == 1) {
-      reader.write_each(next, at.bags_left, to, out.stride,
-                        [&](const auto& loaded, const row_factors& factors, std::byte* place)
-                            ROWPOOL_INLINED {
-                              running_sum one;
-                              one.clear();
-                              one.add_row(loaded, factors, codec);
-                              one.add_biases();
-                              reader.store_as(out.layout.format, one.columns, place);
-                            });
-      at.sum = {};  // Frees its registers above.
-      return false;
-    }
-    int listed = min(at.end() - at.position, reader.capacity());
-    // The rows from `next` to the end of the bag in hand.
-    int left = at.bags_left > 0 ? at.bag[1] - at.position : -1;
-    // Stores that bag, and any empty ones after it.
-    const auto end_bag = [&](int done) ROWPOOL_INLINED {
+  /// Stores the bag in hand, which ends after `done` rows, and any empty ones after it.
+  ROWPOOL_DEVICE static void end_bag(const device_output& out, const rows& reader, bool divides,
+                                     progress& at, int done) {
 #pragma unroll 1
-      do {
-        ++at.bag;
-        --at.bags_left;
-        at.sum.add_biases();
-        const int next_size = at.bag[1] - at.bag[0];
-        if (is_mean) {
-          const float factor = mean_factor(at.bag[0] - at.bag[-1]);
+    do {
+      at.sum.add_biases();
+      const int end = at.bag[1];
+      const int next_end = at.bag[2];
+      if (divides) {
+        const float factor = mean_factor(end - at.bag[0]);
 #pragma unroll
-          for (int i = 0; i < Reader::values; ++i) {
-            at.sum.columns.at[i] *= factor;
-          }
+        for (int i = 0; i < Reader::values; ++i) {
+          at.sum.columns.at[i] *= factor;
         }
-        reader.store_as(out.layout.format, at.sum.columns, to);
-        to += out.stride;
-        at.sum.clear();
-        at.sum.biases = 0;
-        left = at.bags_left > 0 ? done + next_size : -1;
-      } while (left == done);
-    };
-    if (left == 0) {
-      end_bag(0);
-    }
+      }
+      reader.store_as(out.layout.format, at.sum.columns, at.to);
+      at.to += out.stride;
+      at.sum.clear();
+      at.sum.biases = 0;
+      ++at.bag;
+      at.left = --at.bags_left > 0 ? next_end - end + done : -1;
+    } while (at.left == done);
+  }
+
+  /// Takes as many of the group's next `count` rows as a tile holds.
+  ROWPOOL_DEVICE void pool_tile(const device_output& out, const rows& reader, progress& at,
+                                int count) const {
+    const typename Reader::decoder codec(context_.feature.fp8);
+    const bool divides = is_mean();
+    const auto* next = reader.listed();
 #pragma unroll 1
-    for (; listed > 0;
-         listed -= rows::in_flight, left -= rows::in_flight, next += rows::in_flight) {
+    for (unsigned batches =
+             (min(count, reader.capacity()) + rows::in_flight - 1U) / rows::in_flight;
+         batches != 0; --batches, at.left -= rows::in_flight, next += rows::in_flight) {
       typename rows::batch loaded;
       reader.load(next, loaded);
 #pragma unroll
       for (int r = 0; r < rows::in_flight; ++r) {
         at.sum.add_row(loaded[r], factors_of(next[r]), codec);
-        if (left == r + 1) {
-          end_bag(r + 1);
+        if (at.left == r + 1) {
+          end_bag(out, reader, divides, at, r + 1);
         }
       }
     }
-    at.position = at.bags_left > 0 ? at.bag[1] - left : at.end();
-    return true;
+  }
+
+  /// For a run whose bags all have one row, and so fit in one tile.
+  ROWPOOL_DEVICE void write_single_rows(const device_output& out, const rows& reader,
+                                        const progress& at) const {
+    const typename Reader::decoder codec(context_.feature.fp8);
+    reader.write_each(reader.listed(), at.bags_left, at.to, out.stride,
+                      [&](const auto& loaded, const row_factors& factors, std::byte* place)
+                          ROWPOOL_INLINED {
+                            running_sum one;
+                            one.clear();
+                            one.add_row(loaded, factors, codec);
+                            one.add_biases();
+                            reader.store_as(out.layout.format, one.columns, place);
+                          });
   }
 
   /// The first and the end of this group's bags: those whose middles lie in its share of the
@@ -292,6 +296,7 @@ __global__ void ROWPOOL_HALF_OCCUPANCY pool_lean(const device_lookup call) {
     const int suspect = blockIdx.y == 0 && context.tile.has_fault != 0 ? count : 0;
 #pragma unroll 1
     for (int number = 0; number < suspect; ++number) {
+      // The addresses that this works out are not worth registers above.
       report_bag(call, (&context)[prevent_hoisting(0)], context.item + number, outcome);
     }
     return count;

@@ -44,6 +44,9 @@ class lean_rows {
   static constexpr bool is_scaled = has_scales(Reader::format);
   static constexpr int in_flight = lean_rows_in_flight(Reader::format, Reader::bytes);
 
+  /// Sixteen sums leave so few registers that what is cheap to work out again is not kept.
+  static constexpr bool is_tight = Reader::values == 16;
+
   using row = std::conditional_t<Weighted || is_scaled, resolved_row, plain_row>;
   using batch = typename Reader::slice[in_flight];
 
@@ -159,9 +162,7 @@ class lean_rows {
         *reinterpret_cast<pack<Word, Count>*>(to) = own;
       }
     } else {
-      // FP8's decoder has the registers that would keep the group.
-      const lane_group group =
-          Reader::format == row_format::fp8 ? lane_group(context_.feature.lanes) : group_;
+      const lane_group group = is_tight ? lane_group(context_.feature.lanes) : group_;
       const bool odd = group.lane % 2 == 1;
 #pragma unroll
       for (int first = 0; first < Count; first += 8) {
@@ -199,7 +200,7 @@ class lean_rows {
 
  private:
   ROWPOOL_DEVICE static int first_slice() {
-    return prevent_hoisting(static_cast<int>(blockIdx.y)) * warp_lanes;
+    return static_cast<int>(is_tight ? prevent_hoisting(blockIdx.y) : blockIdx.y) * warp_lanes;
   }
 
   ROWPOOL_DEVICE static unsigned first_byte() { return first_slice() * Reader::bytes; }

@@ -32,7 +32,7 @@ TEST_CASE("every array may be in device, managed or pinned memory") {
   CHECK(on.read(counts) == longs{1});
   check_mentions(on.read(first)[0].message(), {"position 3: index 3"});
   check_mentions(run.describe(),
-                 {"lean cuda kernel, 4 lanes a bag, 16-byte loads, 8 rows in flight"});
+                 {"general cuda kernel, 4 lanes a bag, 16-byte loads, 4 rows in flight"});
 }
 
 TEST_CASE("ordinary host memory is refused by name, unless the device can read it") {
