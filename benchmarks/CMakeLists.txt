@@ -59,7 +59,8 @@ rowpool_own_target(rowpool_bench_timed)
 add_executable(rowpool-bench
   bench/main.cpp
   bench/commands/checks.cpp bench/commands/estimate_command.cpp bench/commands/generate_command.cpp
-  bench/commands/info_command.cpp bench/commands/lookup_command.cpp bench/commands/quantize_command.cpp
+  bench/commands/info_command.cpp bench/commands/lookup_command.cpp bench/commands/publish_command.cpp
+  bench/commands/quantize_command.cpp
   bench/commands/ssd_command.cpp bench/commands/train_command.cpp bench/commands/vbe_command.cpp
   bench/flags/command_line.cpp bench/flags/settle.cpp bench/flags/unused_flags.cpp
   bench/inputs/excerpt.cpp bench/inputs/full_batch.cpp bench/inputs/random_rows.cpp bench/inputs/request_shape.cpp

@@ -50,7 +50,7 @@ rowpool_test(workload threads_test workload/config_test.cpp workload/generator_t
 
 rowpool_test_program(storage_test rowpool_test_support rowpool_test_stores rowpool::workload)
 rowpool_test(stores storage_test storage/conformance_test.cpp storage/file_store_test.cpp storage/snapshot_test.cpp
-                                 storage/commits_test.cpp LABELS cpu storage)
+                                 storage/commits_test.cpp storage/publish_test.cpp LABELS cpu storage)
 rowpool_test(folders storage_test storage/folders_test.cpp LABELS cpu storage)
 rowpool_test(tiered storage_test storage/tiered_test.cpp storage/changes_test.cpp LABELS cpu storage)
 rowpool_test(crashes storage_test storage/crash_test.cpp LABELS cpu storage)
@@ -95,7 +95,8 @@ if(TARGET rowpool_logs)
 endif()
 if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
   rowpool_test(bench io_test bench/command_test.cpp bench/workloads_test.cpp bench/store_test.cpp
-                             bench/cache_and_ssd_test.cpp bench/timing_test.cpp bench/replay_test.cpp LABELS cpu)
+                             bench/cache_and_ssd_test.cpp bench/timing_test.cpp bench/replay_test.cpp
+                             bench/models_test.cpp LABELS cpu)
   target_compile_definitions(io_test PRIVATE ROWPOOL_BENCH="$<TARGET_FILE:rowpool-bench>")
   add_dependencies(io_test rowpool-bench)
 endif()

@@ -7,7 +7,7 @@
 set(rowpool_tests_dir ${CMAKE_CURRENT_LIST_DIR})
 
 # Compiled once for each back end.
-set(rowpool_shared_lookup_tests edge_cases arguments bounds pruning sequence vbe counters broadcast)
+set(rowpool_shared_lookup_tests edge_cases arguments bounds pruning keys sequence vbe counters broadcast)
 list(TRANSFORM rowpool_shared_lookup_tests REPLACE ".+" "lookup/\\0_test.cpp")
 set(rowpool_shared_training_tests training_properties steps max_gradient finite own_optimizer)
 list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "train/\\0_test.cpp")

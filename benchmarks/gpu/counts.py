@@ -93,7 +93,9 @@ def main() -> int:
         counted = pool.map(lambda words: count(command, words), CASES.values())
         for name, costs in zip(CASES, counted, strict=True):
             most = limits.get(name, Costs(0, 0, 0, 0, 0, 0))
-            over = [key for key, value in costs._asdict().items() if value > ROOM * getattr(most, key)]
+            over = [
+                key for key, value in costs._asdict().items() if value > ROOM * getattr(most, key)
+            ]
             failed |= bool(over)
             cells = " | ".join(f"{value:.3g}" for value in costs)
             print(f"| `{name}` | {cells} |{'  FAILED: ' + ', '.join(over) if over else ''}")

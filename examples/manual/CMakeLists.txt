@@ -1,5 +1,5 @@
 # The snippets of the docs, in functions that give them their surroundings. They are only compiled.
-add_library(rowpool_manual OBJECT cpu.cpp serving.cpp)
+add_library(rowpool_manual OBJECT cpu.cpp ids.cpp serving.cpp)
 target_link_libraries(rowpool_manual PRIVATE rowpool::storage rowpool::workload)
 rowpool_own_target(rowpool_manual)
 

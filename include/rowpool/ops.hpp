@@ -12,5 +12,6 @@
 #include <rowpool/ops/reorder.hpp>
 #include <rowpool/ops/scans.hpp>
 #include <rowpool/ops/select.hpp>
+#include <rowpool/ops/strings.hpp>
 #include <rowpool/ops/unique.hpp>
 #include <rowpool/ops/workspace.hpp>

@@ -8,6 +8,7 @@
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/lookup/tune.hpp>
 #include <rowpool/lookup/vbe.hpp>
+#include <rowpool/tables/key_index.hpp>
 #include <rowpool/tables/quantize.hpp>
 #include <rowpool/tables/table.hpp>
 #include <rowpool/train/update.hpp>

@@ -20,8 +20,8 @@ namespace rowpool::detail::gpu {
 ROWPOOL_DEVICE bool has_fatal_fault(const volatile fault_record* record) {
   const fault_kind kind = record != nullptr && threadIdx.x == 0 ? record->kind : fault_kind::none;
   return __syncthreads_or(kind != fault_kind::none && kind != fault_kind::bad_index &&
-                          kind != fault_kind::bad_remap && kind != fault_kind::not_representable) !=
-         0;
+                          kind != fault_kind::bad_remap && kind != fault_kind::unknown_id &&
+                          kind != fault_kind::not_representable) != 0;
 }
 
 /// A fault's place in the order that the host finds them in.
@@ -120,8 +120,9 @@ ROWPOOL_DEVICE fault_record fault_of_lane(const device_feature& feature, const i
                                           int number, std::int64_t bag, std::int64_t first,
                                           std::int64_t end) {
   const std::int64_t position = first + warp_lane();
-  return index_fault(feature.table, feature.padding, position < end ? indices[position] : pruned,
-                     number, bag, position);
+  return position < end
+             ? index_fault(feature.table, feature.rules(), indices[position], number, bag, position)
+             : fault_record{};
 }
 
 /// The whole warp scans some indices of a bag, and reports the bad ones.

@@ -102,8 +102,8 @@ class bag_grouper {
     if (train::factor_needs_scan(how_, share_.source)) {
 #pragma unroll 1
       for (int lane = 0; lane < count; ++lane) {
-        const float found =
-            train::factor_of(warp_team(), how_, share_.source, of_lane(range, lane));
+        const float found = train::factor_of(warp_team(), how_, all_.tables[how_.table],
+                                             share_.source, of_lane(range, lane));
         factor = lane == warp_lane() ? found : factor;
       }
     } else if (how_.pooling == pooling::mean) {

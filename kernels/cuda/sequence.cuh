@@ -68,10 +68,9 @@ ROWPOOL_DEVICE void report_sequence_faults(const fault_sink& sink, const warp_co
   const bool in_run = warp_lane() < count;
   const std::int64_t bag = in_run && sink.first != nullptr ? context.share.bag_at(position) : 0;
   if (reports_indices(sink.policy)) {
-    const std::int64_t index = in_run ? context.share.source.indices[position] : pruned;
     count_and_record(sink, context.number,
-                     index_fault(context.feature.table, context.feature.padding, index,
-                                 context.number, bag, position));
+                     fault_of_lane(context.feature, context.share.source.indices, context.number,
+                                   bag, first, first + count));
   }
   record_warp_fault(sink.first, {refused ? fault_kind::not_representable : fault_kind::none,
                                  context.number, bag, position});
@@ -99,9 +98,12 @@ __global__ void ROWPOOL_HALF_OCCUPANCY look_up_sequence(const device_lookup call
   const device_output& out = call.out;
   const device_feature& feature = context.feature;
   for_each_run(context, warp_lanes, [&](int count) ROWPOOL_INLINED {
-    const std::int64_t index =
-        warp_lane() < count ? context.share.source.indices[context.item + warp_lane()] : pruned;
-    const std::int64_t row = checked_row<Formats>(context.tile, feature, index, call.faults.policy);
+    const std::int64_t row =
+        warp_lane() < count
+            ? checked_row<Formats>(context.tile, feature,
+                                   context.share.source.indices[context.item + warp_lane()],
+                                   call.faults.policy)
+            : pruned;
     std::byte* first_row = first_row_of(out, context);
     const auto target = [&](int number, const row_layout& layout) {
       return row_target::at(first_row + number * out.stride, layout, feature.width);

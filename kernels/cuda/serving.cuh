@@ -58,7 +58,7 @@ __global__ void count_features(const device_lookup call, lookup_kind kind,
     const std::int64_t thread = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
     const std::int64_t first = share.start(0);
     const std::int64_t end = share.start(share.source.bags);
-    feature_counters own = count_indices(feature.table, feature.padding, share.source.indices,
+    feature_counters own = count_indices(feature.table, feature.rules(), share.source.indices,
                                          first + thread, end, std::int64_t{gridDim.x} * blockDim.x);
     // One thread adds what is known without looking.
     own.bags = thread == 0 ? share.source.bags : 0;

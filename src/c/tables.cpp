@@ -32,6 +32,7 @@ static_assert(format_names.size() == ROWPOOL_INT2 + 1,
 static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::separate));
 static_assert(ROWPOOL_SCALE_FP32 == static_cast<int>(rp::scale_type::fp32));
 static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));
+static_assert(ROWPOOL_REMAP_KEYS == static_cast<int>(rp::remap_kind::keys));
 
 rowpool_status copy(const rowpool_executor* executor, const rowpool_table_view* from,
                     direction where, rowpool_table** table) {
@@ -210,6 +211,11 @@ rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_
   return guarded([&] {
     const rp::table_view& own = require(table, "table")->view;
     check_structs(view, 1, "view");
+    if (own.remap.unknown != rp::unknown_id::skip) {
+      throw rp::error(
+          rp::errc::unsupported,
+          "the table has a rule for unknown ids, which a rowpool_table_view cannot hold");
+    }
     *view = {.struct_size = view->struct_size,
              .data = own.data,
              .rows = own.rows,

@@ -9,5 +9,6 @@
 #include <rowpool/ops/detail/reorder.ipp>
 #include <rowpool/ops/detail/scans.ipp>
 #include <rowpool/ops/detail/select.ipp>
+#include <rowpool/ops/detail/strings.ipp>
 #include <rowpool/ops/detail/unique.ipp>
 #include <rowpool/ops/detail/workspace.ipp>

@@ -11,4 +11,5 @@
 #include <rowpool/ops/detail/expand_passes.hpp>
 #include <rowpool/ops/detail/jagged_passes.hpp>
 #include <rowpool/ops/detail/reorder_passes.hpp>
+#include <rowpool/ops/detail/string_passes.hpp>
 #include <rowpool/ops/detail/unique_passes.hpp>

@@ -22,8 +22,8 @@ kernel_choice::kernel_choice(std::span<const device_feature> features, bool allo
   for (const device_feature& each : features) {
     const row_layout& layout = each.table.layout;
     allows_lean = allows_lean && each.in_whole_loads && each.table.remap.kind == remap_kind::none &&
-                  each.scales != scale_access::bytes && layout.format == layout_.format &&
-                  each.load_bytes == first.load_bytes &&
+                  each.transform == id_transform::none && each.scales != scale_access::bytes &&
+                  layout.format == layout_.format && each.load_bytes == first.load_bytes &&
                   (each.table.rows | each.row_stride | each.scale_stride) >> 32 == 0;
     sums = sums && each.plain_sum;
     one_width = one_width && each.width == first.width;

@@ -24,6 +24,9 @@ status check_fit(const topology& all, const shard& wanted, std::int64_t rows, st
 result<own_shard> check_shard(const topology& all, int number, const trained_table& given,
                               int table) {
   const table_view& rows = given.weights();
+  if (rows.remap.kind == remap_kind::keys) {
+    return fail(errc::unsupported, "its rows have a key_index, which cannot be sharded");
+  }
   ROWPOOL_TRY(check_fit(all, at(all.shards, number), rows.ids(), rows.width, rows.layout.format));
   if (!given.is_frozen() && rows.remap.kind != remap_kind::none) {
     return invalid("its rows are remapped; expected them frozen");

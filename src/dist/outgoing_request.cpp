@@ -25,7 +25,7 @@ status outgoing_request::route(const request& input, std::int64_t samples,
   std::vector<storage::detail::route> routes;
   routes.reserve(all_.whole.features.size());
   for (const feature& each : all_.whole.features) {
-    routes.push_back({0, 0, at(all_.whole.tables, each.table).rows - 1, each.padding_index});
+    routes.push_back({0, 0, at(all_.whole.tables, each.table).rows - 1, id_rules::of(each)});
   }
   ROWPOOL_TRY(staged_.read(job, routes, mover_));
 

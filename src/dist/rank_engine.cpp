@@ -20,7 +20,7 @@ status agree_on_model(peers& others, const status& own, const model& whole,
   }
   for (const feature& each : whole.features) {
     describe(text[1], each.table, each.pooling, each.weighting, each.padding_index.has_value(),
-             each.padding_index.value_or(0), each.column.value_or(-1));
+             each.padding_index.value_or(0), each.column.value_or(-1), each.transform);
   }
   for (const shard& each : shards) {
     describe(text[2], each.table, each.rank, each.first_row, each.rows, each.first_column,

@@ -59,20 +59,30 @@ struct host_copy {
 
 /// Compares the two at each id that `listed` has an entry for.
 status compare(const row_remap& listed, const row_remap& saved, const row_remap& given) {
+  status found;
+  const auto check = [&](std::int64_t id, std::int64_t /*row*/) {
+    if (found && remapped_row(saved, id) != remapped_row(given, id)) {
+      found = invalid("it was saved with id ", id, " in row ", remapped_row(saved, id),
+                      "; the given remapping has row ", remapped_row(given, id));
+    }
+  };
+  if (listed.kind == remap_kind::keys) {
+    key_buckets<>(listed.entries).for_each(check);
+    return found;
+  }
   const bool hashed = listed.kind == remap_kind::hash;
   for (std::int64_t i = 0; i < (hashed ? listed.entries.size() / 2 : listed.ids); ++i) {
-    const std::int64_t id = hashed ? listed.entries[2 * i] : i;
-    if (id >= 0 && id < listed.ids && remapped_row(saved, id) != remapped_row(given, id)) {
-      return invalid("it was saved with id ", id, " in row ", remapped_row(saved, id),
-                     "; the given remapping has row ", remapped_row(given, id));
+    if (const std::int64_t id = hashed ? listed.entries[2 * i] : i; id >= 0 && id < listed.ids) {
+      check(id, 0);
     }
   }
-  return {};
+  return found;
 }
 
 std::string summary_of(const row_remap& remap) {
-  return remap.kind == remap_kind::none ? "no remapping"
-                                        : concat("a remapping of ", remap.ids, " ids");
+  return remap.kind == remap_kind::none   ? "no remapping"
+         : remap.kind == remap_kind::keys ? "a key_index"
+                                          : concat("a remapping of ", remap.ids, " ids");
 }
 
 /// Refuses a table whose ids would read other rows than they did when `saved` was written. The two

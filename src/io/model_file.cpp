@@ -14,7 +14,8 @@ using nlohmann::json;
 constexpr std::string_view model_key = "rowpool.model";
 
 /// Apart from the file's version, so that an older Rowpool can still read a newer model's tables.
-constexpr std::int64_t model_version = 1;
+/// Version 2 adds transforms, which a reader of version 1 would ignore.
+constexpr std::int64_t model_version = 2;
 
 template <class Named>
 status check_names(const std::vector<Named>& all, std::string_view kind) {
@@ -57,12 +58,19 @@ json description_of(const named_feature& named, const std::vector<named_table>& 
   if (how.padding_index) {
     description["padding_index"] = *how.padding_index;
   }
+  if (how.transform != id_transform::none) {
+    description["transform"] = name_of(how.transform, transform_names);
+  }
   return description;
 }
 
 result<std::string> description_of(const model_parts& parts) {
-  json description = {
-      {"version", model_version}, {"tables", json::array()}, {"features", json::array()}};
+  const bool transforms = std::ranges::any_of(parts.features, [](const named_feature& each) {
+    return each.feature.transform != id_transform::none;
+  });
+  json description = {{"version", transforms ? model_version : 1},
+                      {"tables", json::array()},
+                      {"features", json::array()}};
   for (const named_table& each : parts.tables) {
     description["tables"].push_back(each.name);
   }
@@ -99,6 +107,9 @@ status read_feature(const json& description, const std::vector<named_table>& tab
   ROWPOOL_TRY(read_name(description, "pooling", pooling_names, how.pooling));
   ROWPOOL_TRY(read_name(description, "weighting", weighting_names, how.weighting));
   ROWPOOL_TRY(read_number(description, "column", int64_max, how.column.emplace()));
+  if (description.contains("transform")) {
+    ROWPOOL_TRY(read_name(description, "transform", transform_names, how.transform));
+  }
   const auto place = find_named(tables, places, "table", table_name);
   ROWPOOL_TRY(place.status());
   how.table = static_cast<int>(*place);
@@ -115,8 +126,8 @@ status read_description(const safetensors_file& file, json_tree& parsed) {
   const json& description = parsed.root();
   std::int64_t version = 0;
   ROWPOOL_TRY(read_number(description, "version", int64_max, version));
-  if (version != model_version) {
-    return malformed("its model version is ", version, "; this Rowpool reads version ",
+  if (version < 1 || version > model_version) {
+    return malformed("its model version is ", version, "; this Rowpool reads versions 1 to ",
                      model_version);
   }
   const auto tables = description.find("tables");
@@ -175,13 +186,19 @@ result<model_parts> detail::read_model(const safetensors_file& file) {
   return parts;
 }
 
+result<metadata> detail::describe_model(model_parts parts) {
+  ROWPOOL_TRY(complete(parts));
+  const auto description = description_of(parts);
+  ROWPOOL_TRY(description.status());
+  return metadata{{std::string(model_key), *description}};
+}
+
 status save_model(const std::filesystem::path& path, std::span<const named_table> tables,
                   std::span<const named_feature> features) {
-  model_parts parts{{tables.begin(), tables.end()}, {features.begin(), features.end()}};
-  ROWPOOL_TRY(about(complete(parts), path.string()));
-  const auto description = description_of(parts);
-  ROWPOOL_TRY(about(description.status(), path.string()));
-  return save_tables_with(path, tables, {{std::string(model_key), *description}});
+  const auto notes =
+      describe_model({{tables.begin(), tables.end()}, {features.begin(), features.end()}});
+  ROWPOOL_TRY(about(notes.status(), path.string()));
+  return save_tables_with(path, tables, *notes);
 }
 
 }  // namespace rowpool::io

@@ -24,6 +24,9 @@ struct model_parts {
 /// Checked, with every column and input filled in. The tables lie in the file's mapping.
 result<model_parts> read_model(const safetensors_file& file);
 
+/// The metadata that makes a file of these tables a model, if a plan would accept them.
+result<metadata> describe_model(model_parts parts);
+
 /// The place of each name. It borrows the names.
 using name_index = std::unordered_map<std::string_view, std::size_t>;
 

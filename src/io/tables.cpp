@@ -14,7 +14,7 @@ using namespace detail;
 using nlohmann::json;
 
 constexpr std::string_view table_key = "rowpool.table.";
-constexpr std::array<std::string_view, 3> remap_names = {"none", "array", "hash"};
+constexpr std::array<std::string_view, 4> remap_names = {"none", "array", "hash", "keys"};
 
 /// Formats that safetensors has a type for are stored as that type, for any tool to read.
 std::string_view dtype_of(row_format format) {
@@ -46,6 +46,11 @@ std::string description_of(const table_view& table) {
   }
   if (table.remap.kind != remap_kind::none) {
     description["remap"] = name_of(table.remap.kind, remap_names);
+  }
+  if (table.remap.kind == remap_kind::keys) {
+    description["unknown"] = name_of(table.remap.unknown, unknown_names);
+    description["default_row"] = table.remap.default_row;
+  } else if (table.remap.kind != remap_kind::none) {
     description["ids"] = table.remap.ids;
   }
   return description.dump();
@@ -72,7 +77,15 @@ result<row_layout> read_layout(const json& description) {
 status attach_remap(const safetensors_file& file, const std::string& name, const json& description,
                     row_remap& remap) {
   ROWPOOL_TRY(read_name(description, "remap", remap_names, remap.kind));
-  ROWPOOL_TRY(read_number(description, "ids", int64_max, remap.ids));
+  if (remap.kind == remap_kind::keys) {
+    std::int64_t row = 0;
+    ROWPOOL_TRY(read_name(description, "unknown", unknown_names, remap.unknown));
+    ROWPOOL_TRY(read_number(description, "default_row", key_buckets<>::most_keys, row));
+    remap.default_row = static_cast<std::uint32_t>(row);
+    remap.ids = int64_max;
+  } else {
+    ROWPOOL_TRY(read_number(description, "ids", int64_max, remap.ids));
+  }
   const tensor* found = file.find(name + ".remap");
   if (found == nullptr || found->shape.size() != 1 ||
       (found->dtype != "I32" && found->dtype != "I64")) {

@@ -1,11 +1,12 @@
 #include "src/reference/reference.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <optional>
 
-#include <rowpool/formats/detail/remapped_row.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 
 namespace rowpool::reference {
 namespace {
@@ -129,8 +130,17 @@ double format_error(const row& expected, const row_layout& layout) {
 
 }  // namespace
 
-std::optional<std::int64_t> stored_row_of(const table_view& table, std::int64_t index,
-                                          bounds_policy policy) {
+bool is_skipped(const table_view& table, const feature& feature, std::int64_t index) {
+  return index == feature.padding_index ||
+         (table.remap.kind == remap_kind::keys && table.remap.unknown == unknown_id::skip &&
+          detail::remapped_row(table.remap, index) == pruned);
+}
+
+std::optional<std::int64_t> stored_row_of(const table_view& table, const feature& feature,
+                                          std::int64_t index, bounds_policy policy) {
+  if (is_skipped(table, feature, index)) {
+    return std::nullopt;
+  }
   const bool repairs = policy == bounds_policy::warn || policy == bounds_policy::ignore;
   const auto checked = [&](std::int64_t value, std::int64_t limit) -> std::optional<std::int64_t> {
     if (value >= 0 && value < limit) {
@@ -138,7 +148,15 @@ std::optional<std::int64_t> stored_row_of(const table_view& table, std::int64_t 
     }
     return value != pruned && repairs && limit > 0 ? std::optional<std::int64_t>(0) : std::nullopt;
   };
-  const auto id = checked(index, table.ids());
+  if (table.remap.kind == remap_kind::keys) {
+    const std::array<std::int64_t, 4> of_unknown{pruned, pruned, table.remap.default_row,
+                                                 table.rows};
+    const std::int64_t found = detail::remapped_row(table.remap, index);
+    return checked(
+        found != pruned ? found : of_unknown.at(static_cast<std::size_t>(table.remap.unknown)),
+        table.rows);
+  }
+  const auto id = checked(detail::id_rules::of(feature).id_among(table.ids(), index), table.ids());
   // The library's own remapping, which the golden tests check against FBGEMM's.
   return id ? checked(detail::remapped_row(table.remap, *id), table.rows) : std::nullopt;
 }
@@ -171,12 +189,12 @@ row pool(const table_view& table, const feature& feature, index_span indices,
   double divisor = 0;
   bool empty = true;
   for (std::int64_t i = 0; i < indices.size(); ++i) {
-    if (indices[i] == feature.padding_index) {
+    if (is_skipped(table, feature, indices[i])) {
       continue;
     }
     const double weight = weighted ? weights[static_cast<std::size_t>(i)] : 1;
     divisor += feature.weighting == weighting::normalize ? weight : 1;
-    const auto stored = stored_row_of(table, indices[i], policy);
+    const auto stored = stored_row_of(table, feature, indices[i], policy);
     if (!stored) {
       continue;
     }
@@ -208,8 +226,7 @@ row pool(const table_view& table, const feature& feature, index_span indices,
 
 row select(const table_view& table, const feature& feature, std::int64_t index,
            bounds_policy policy) {
-  const auto stored =
-      index == feature.padding_index ? std::nullopt : stored_row_of(table, index, policy);
+  const auto stored = stored_row_of(table, feature, index, policy);
   return stored ? decode(table, *stored) : row(static_cast<std::size_t>(table.width));
 }
 

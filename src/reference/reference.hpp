@@ -29,8 +29,11 @@ using row = std::vector<bounded>;
 row decode(const table_view& table, std::int64_t stored_row);
 
 /// None for an index that reads no row.
-std::optional<std::int64_t> stored_row_of(const table_view& table, std::int64_t index,
-                                          bounds_policy policy);
+std::optional<std::int64_t> stored_row_of(const table_view& table, const feature& feature,
+                                          std::int64_t index, bounds_policy policy);
+
+/// Whether an index does not count in a mean.
+bool is_skipped(const table_view& table, const feature& feature, std::int64_t index);
 
 /// One pooled bag. `weights` has one entry for each index, or none.
 row pool(const table_view& table, const feature& feature, index_span indices,

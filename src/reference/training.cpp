@@ -174,8 +174,7 @@ void row_gradients::add(std::int64_t stored_row, std::size_t column, double coef
 }
 
 void row_gradients::add_index(const feature& feature, std::int64_t index, const row& gradient) {
-  const auto stored =
-      index == feature.padding_index ? std::nullopt : stored_row_of(table_, index, policy_);
+  const auto stored = stored_row_of(table_, feature, index, policy_);
   for (std::size_t c = 0; stored && c < static_cast<std::size_t>(table_.width); ++c) {
     add(*stored, c, 1, gradient[c].value);
   }
@@ -188,9 +187,9 @@ void row_gradients::add_bag(const feature& feature, index_span indices,
   double divisor = 0;
   for (std::int64_t i = 0; i < indices.size(); ++i) {
     const double weight = weighted ? weights[static_cast<std::size_t>(i)] : 1;
-    if (indices[i] != feature.padding_index) {
+    if (!is_skipped(table_, feature, indices[i])) {
       divisor += feature.weighting == weighting::normalize ? weight : 1;
-      if (const auto stored = stored_row_of(table_, indices[i], policy_)) {
+      if (const auto stored = stored_row_of(table_, feature, indices[i], policy_)) {
         members.emplace_back(*stored, weight);
       }
     }

@@ -64,13 +64,15 @@ class key_maker {
   template <class Index>
   void make_keys(const Index* indices, std::int64_t* keys) {
     const route to = to_;
-    const std::int64_t padding = to.padding.value_or(pruned);
+    const std::int64_t ids = std::min(to.last_id, int64_max - 1) + 1;
     for (std::int64_t i = begin, last = end; i < last; ++i) {
-      const std::int64_t id = indices[i];
-      if (id >= 0 && id <= to.last_id && id != padding) [[likely]] {
+      const std::int64_t id = to.rules.id_among(ids, indices[i]);
+      if (to.rules.is_padding(indices[i])) {
+        keys[i] = padding_slot;
+      } else if (id >= 0 && id <= to.last_id) [[likely]] {
         keys[i] = to.first_key + id;
-      } else if (id == padding || id == pruned) {
-        keys[i] = id == to.padding ? padding_slot : pruned;
+      } else if (id == pruned) {
+        keys[i] = pruned;
       } else {
         first_bad_ = bad_indices++ == 0 ? i : first_bad_;
         keys[i] = reads_row_zero(policy_) && to.last_id >= 0 ? to.first_key : pruned;

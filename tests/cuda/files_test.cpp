@@ -1,7 +1,7 @@
 // Files of tables that are in device memory.
 
 #include <rowpool/io.hpp>
-#include <rowpool/io/model.hpp>
+#include <rowpool/io/publish.hpp>
 
 #include "tests/cuda/fixture.hpp"
 #include "tests/support/scratch.hpp"
@@ -34,6 +34,26 @@ TEST_CASE("a device table is saved as its copy on the host is, whatever its layo
         io::save_model(folder / "there", std::array{io::named_table{"t", there.view()}}, features));
     CHECK((read_file(folder / "there") == read_file(folder / "here")));
   }
+}
+
+TEST_CASE("a trainer on the device publishes the model that one on the host does") {
+  gpu on;
+  const scratch folder;
+  const key_index index = key_index::of(longs{8, -1, INT64_MIN}).value();
+  const table encoded = quantize(portable::executor(), tens().with_remap(index.remap()),
+                                 {row_format::int8, scale_placement::separate})
+                            .value();
+  const table there = cuda::copy_to_device(on.exec, encoded.view(), {.row_alignment = 64}).value();
+  const auto published = [&](const auto& exec, const table& rows) {
+    const trainer model = make_trainer(exec, {trained_table::frozen(rows.view())}).value();
+    require_ok(io::publish(exec, folder / "model", model, std::array{std::string("t")},
+                           {.layout = row_layout{row_format::fp16},
+                            .unknown = unknown_id::default_row,
+                            .default_id = -1}));
+    return read_file(folder / "model");
+  };
+  CHECK((published(on.exec, there) == published(portable::executor(), encoded)));
+  CHECK(io::open_model(on.exec, folder / "model").value().tables()[0].table.remap.default_row == 1);
 }
 
 TEST_CASE("device rows are saved with any stride, and in several pieces") {

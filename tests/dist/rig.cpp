@@ -144,6 +144,9 @@ dist::model random_model(std::uint64_t seed, const model_choices& choices) {
                      : random.one_in(4)                                ? weighting::ignore
                                                                        : weighting::scale;
     each.padding_index = random.one_in(3) ? std::optional(random.between(0, 3)) : std::nullopt;
+    if (made.tables.data()[each.table].rows > 0 && made.features.size() % 3 == 0) {
+      each.transform = column % 2 == 0 ? id_transform::hash : id_transform::modulo;
+    }
     each.column = column + random.between(0, 1);
     column = *each.column + width_of(made, each);
   }

@@ -69,11 +69,14 @@ void run(choices from) {
   const auto matrix = view(values.data(), rows, width);
   const table encoded = quantize(matrix, static_cast<row_format>(from.below(8))).value();
   const index_span remapping = from.numbers(from.below(4) == 0 ? 12 : 0, false);
-  const table_view stored =
-      remapping.empty() ? encoded.view() : encoded.view().with_remap(remap_by_array(remapping));
+  const result<key_index> keys = key_index::of(remapping);
+  const bool is_keyed = keys && rows > 0 && from.below(4) == 0;
+  const table_view stored = encoded.view().with_remap(
+      is_keyed ? keys->remap(static_cast<unknown_id>(from.below(4))) : remap_by_array(remapping));
   const std::vector<feature> features{
       {.pooling = static_cast<pooling>(from.below(3)),
-       .padding_index = from.below(4) == 0 ? std::optional(from.below(9)) : std::nullopt}};
+       .padding_index = from.below(4) == 0 ? std::optional(from.below(9)) : std::nullopt,
+       .transform = static_cast<id_transform>(is_keyed ? 0 : from.below(8) / 3)}};
   const lookup_options options{static_cast<bounds_policy>(from.below(4))};
 
   const std::int64_t batch = 1 + from.below(12);

@@ -46,6 +46,25 @@ TEST_CASE("version 1 of the model format still opens, also as tables") {
   }
 }
 
+TEST_CASE("version 2 of the model format, with a transform and keys, is as it was written") {
+  const std::string path = ROWPOOL_TESTS_DIR "/io/model-v2.safetensors";
+  const longs ids{7, -1, 5, 3, INT64_MIN};
+  const ints offsets{0, 2, 5};
+  for (const bool map : {false, true}) {
+    const io::model model = io::open_model(opener, path, {.map = map}).value();
+    CHECK(pooled(opener, model.plan(), bags{ids, offsets}, 1) ==
+          floats{30, 32, 34, 36, 70, 73, 76, 79});
+  }
+  const scratch folder;
+  const key_index index = key_index::of(longs{0, 5, INT64_MIN, -1, 77}).value();
+  require_ok(io::save_model(
+      folder / "model",
+      named_tables{{"rows", tens()},
+                   {"keyed", tens().with_remap(index.remap(unknown_id::default_row, 4))}},
+      named_features{{"hashed", {.transform = id_transform::hash}}, {"raw", {1}}}));
+  CHECK((read_file(folder / "model") == read_file(path)));
+}
+
 TEST_CASE("a saved model comes back whole, mapped or copied, and its plan outlives it") {
   const scratch folder;
   const longs kept{-1, 4, 2};
@@ -207,7 +226,7 @@ TEST_CASE("a damaged description of a model is refused by its cause") {
   };
   require_ok(open({{"rowpool.model", good}}));
   check_refused("}]}", "", "not a JSON object");
-  check_refused(":1", ":2", "model version is 2");
+  check_refused(":1", ":3", "model version is 3");
   check_refused(R"(["t"])", "[0]", "'tables'");
   check_refused(R"(["t"])", R"(["u"])", "no tensor 'u'");
   check_refused(R"(["t"])", R"(["t","t"])", "two tables");

@@ -160,6 +160,30 @@ TEST_CASE("an id that a hash remapping lacks is refused, unless the caller skips
   CHECK(all.rows() == floats{10, 11, 12, 13, 0, 0, 0, 0, 0, 1, 2, 3});
 }
 
+TEST_CASE("a table with keys takes updates by key, and is swapped for one with more") {
+  device_arrays on;
+  const auto& exec = on.device.exec;
+  const auto keyed = [&](const longs& keys) {
+    const key_index index = key_index::of(keys).value();
+    row_remap remap = index.remap();
+    remap.entries = on.copy_of(values_of(remap.entries));
+    return on.copy_of(tens()).with_remap(remap);
+  };
+  const live_plan live = make_live_plan(exec, {keyed({INT64_MIN, -1})}).value();
+  const reader all(live.plan(), {-1, 8});
+  const longs ids{-1, 8};
+  check_error(live.update(exec, {{0, ids, tens().slice(3, 2)}}), errc::index_out_of_range,
+              {"ids[1] is 8", "skip_unmapped"});
+  require_ok(live.update(exec, {{0, ids, tens().slice(3, 2), true}}));
+  CHECK(all.rows() == floats{30, 31, 32, 33, 0, 0, 0, 0});
+  require_ok(live.swap(exec, {{0, keyed({8, 9, -1})}}));
+  CHECK(all.rows() == floats{20, 21, 22, 23, 0, 1, 2, 3});
+
+  const live_plan hashing =
+      make_live_plan(exec, {on.copy_of(tens())}, {{.transform = id_transform::hash}}).value();
+  check_invalid(hashing.swap(exec, {{0, keyed({1})}}), {"table 0", "feature 0", "'hash'"});
+}
+
 TEST_CASE("an update beyond a format's range is refused, unless it saturates") {
   device_arrays on;
   const auto& exec = on.device.exec;

@@ -180,5 +180,36 @@ TEST_CASE("requests that do not fit their offsets are refused") {
   CHECK(whole(out) == longs(3, -77));
 }
 
+TEST_CASE("strings hash to the ids that the xxHash library gives") {
+  ON_EACH_OPS_RIG(on);
+  const std::vector<std::pair<int, std::uint64_t>> known{
+      {0, 0xEF46DB3751D8E999U},  {1, 0x0249AC40CBC8F63EU},  {3, 0xE6A3234907D3C978U},
+      {4, 0xD0A457A7A64C19D6U},  {7, 0x2FD813D0275507BEU},  {8, 0xE33E0C9CFC5715DDU},
+      {15, 0xFFA14ACA5E646EA4U}, {31, 0x4D3F27429E380323U}, {32, 0xC6DC7DDEF5BBE39DU},
+      {33, 0x06C833D7D37BF682U}, {63, 0xB4E21154E7725D41U}, {64, 0xB48957DD39C25981U},
+      {111, 0x2A7E432CE9651E60U}};
+  std::vector<char> bytes;
+  longs ends{0};
+  std::vector<std::uint64_t> expected;
+  for (const auto& [size, hash] : known) {
+    for (int i = 0; i < size; ++i) {
+      bytes.push_back(static_cast<char>(7 * i + 200));
+    }
+    ends.push_back(std::ssize(bytes));
+    expected.push_back(hash);
+  }
+  const std::string_view text(on.put(bytes).data(), bytes.size());
+  const auto out = on.put(std::vector<std::uint64_t>(known.size()));
+  on.ok(hash_strings(on.exec, text, on.put(ends), out, on.room()));
+  CHECK(copy_of(out) == expected);
+
+  on.fails(hash_strings(on.exec, text.substr(0, 4), on.put(ints{0, 2, 5}), out.first(2), on.room()),
+           errc::bad_offsets, {"offsets[2] is 5"});
+  CHECK(copy_of(out) == expected);
+  on.refuses(hash_strings(on.exec, text, on.put(ints{0, 1}), on.blank<int>(1), on.room()),
+             {"32 bits"});
+  on.refuses(hash_strings(on.exec, text, on.put(ints{0, 1}), out, on.room()), {"offsets"});
+}
+
 }  // namespace
 }  // namespace rowpool::test

@@ -25,6 +25,29 @@ TEST_CASE("a row is updated once, with the sum over all bags and features that h
   CHECK(step->count == 1);
 }
 
+TEST_CASE("a step finds its rows by key or by transform, and a mean leaves out unknown ids") {
+  ON_EACH_RIG(on);
+  const key_index index = key_index::of(longs{-1, INT64_MIN, 6}).value();
+  const auto after = [&](std::optional<row_remap> remap, id_transform transform) {
+    mutable_table_view rows = on.matrix(3, 1, {10, 20, 30});
+    if (remap) {
+      remap->entries = on.put(values_of(remap->entries));
+      rows.remap = *remap;
+    }
+    const trainer model =
+        make_trainer(on.exec, {rows}, {{.pooling = pooling::mean, .transform = transform}}).value();
+    require_ok(on.train(model, bags{on.put(longs{-1, 5, INT64_MIN, 7}), on.put(ints{0, 4})},
+                        on.matrix(1, 1, {4}), sgd{}, on.put_one(training_step{0, 1}),
+                        on.options(model, {4, 1})));
+    return decoded(rows.with_remap({}));
+  };
+  CHECK(after(index.remap(), id_transform::none) == floats{8, 18, 30});
+  CHECK(after(index.remap(unknown_id::count), id_transform::none) == floats{9, 19, 30});
+  CHECK(after(index.remap(unknown_id::default_row, 2), id_transform::none) == floats{9, 19, 28});
+  // Read as unsigned, the ids modulo 3 are 0, 2, 2 and 1.
+  CHECK(after({}, id_transform::modulo) == floats{9, 19, 28});
+}
+
 TEST_CASE("a frozen table keeps its rows, and still gives the gradient of weights") {
   ON_EACH_RIG(on);
   const trainer model =

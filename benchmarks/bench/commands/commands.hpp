@@ -16,6 +16,7 @@ exit_code vbe_command(const command_options& options);
 exit_code cache_command(const command_options& options);
 exit_code ssd_command(const command_options& options);
 exit_code quantize_command(const command_options& options);
+exit_code publish_command(const command_options& options);
 exit_code estimate_command(const command_options& options);
 exit_code generate_command(const command_options& options);
 exit_code info_command(const command_options& options);

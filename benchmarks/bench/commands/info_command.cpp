@@ -46,7 +46,8 @@ void describe_tables(const table_flags& flags, report& out) {
       continue;
     }
     const table_view view = file.rows(name);
-    const std::string remark = file.has_ids(name) ? ", with ids"
+    const std::string remark = file.has_ids(name)                    ? ", with ids"
+                               : view.remap.kind == remap_kind::keys ? ", with keys"
                                : view.remap.kind != remap_kind::none
                                    ? fmt::format(", pruned from {}", view.ids())
                                    : "";

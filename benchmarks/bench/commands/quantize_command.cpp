@@ -43,10 +43,6 @@ exit_code quantize_command(const command_options& options) {
     target.format = row_format::int8;
   }
 
-  if (options.saturate &&
-      (!target.format || has_scales(*target.format) || target.format == row_format::fp32)) {
-    refuse("--saturate has no effect without a --format of 8-bit or 16-bit floats");
-  }
   table_set encoded;
   const timings time = clock.time("quantize", [&](int /*caller*/, std::size_t /*number*/) {
     double taken = 0;

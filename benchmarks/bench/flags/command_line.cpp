@@ -14,6 +14,9 @@ namespace {
 
 void lookup_flags(flag_parser& parser, command_options& options) {
   add_lookup_flags(parser, options, "Run once, and write the FP32 tensor 'output' as safetensors");
+  parser.add_file("--model", options.tables.file, "A model's tables, with its own features");
+  parser.exclude({"--model"}, {"--tables", "--rows", "--width", "--fit", "--features", "--config",
+                               "--preset", "--store"});
   parser.add_number("--callers", options.timing.callers, 1, 4096,
                     "Threads that share the plan [1]");
   parser.add_switch("--tune", options.tunes, "Tune the plan on the first request");
@@ -59,15 +62,30 @@ void ssd_flags(flag_parser& parser, command_options& options) {
   add_timing_flags(parser, options, "Batches to write, and to read [20]");
 }
 
+void add_saturate_flag(flag_parser& parser, command_options& options) {
+  parser.add_switch("--saturate", options.saturate,
+                    "Clip values beyond a float format's range, which are otherwise refused");
+}
+
 void quantize_flags(flag_parser& parser, command_options& options) {
   add_table_flags(parser, options, "1");
   parser.exclude({"--tables"}, {"--features", "--config", "--preset"});
   add_device_flags(parser, options);
   parser.add_file("--output", options.output_file,
                   "Run once, and write the converted tables as safetensors");
-  parser.add_switch("--saturate", options.saturate,
-                    "Clip values beyond a float format's range, which are otherwise refused");
+  add_saturate_flag(parser, options);
   add_timing_flags(parser, options, "Timed calls [10]");
+}
+
+void publish_flags(flag_parser& parser, command_options& options) {
+  parser.add_text("--store", "DIR", options.store.folder, "A file store, which is only read");
+  add_disk_flags(parser, options.store);
+  parser.add_file("--output", options.output_file, "The model to write");
+  add_layout_flags(parser, options.tables);
+  add_saturate_flag(parser, options);
+  parser.require({"--scales", "--scale-type"}, "--format");
+  add_threads_flag(parser, options, "1");
+  add_json_flag(parser, options);
 }
 
 void estimate_flags(flag_parser& parser, command_options& options) {
@@ -125,6 +143,9 @@ constexpr std::array commands{
     command{"quantize", "Convert tables to another row format [int8]",
             "--tables model.safetensors --format int4 --output small.safetensors", quantize_flags,
             quantize_command},
+    command{"publish", "Write a store's last commit as a model",
+            "--store tables --format int8 --output model.safetensors", publish_flags,
+            publish_command},
     command{"estimate", "The config that replays a logged or captured request",
             "--input clicks.tsv --columns 15-40 --output clicks.json", estimate_flags,
             estimate_command},

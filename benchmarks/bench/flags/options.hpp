@@ -130,6 +130,7 @@ struct store_flags {
 struct command_options {
   std::set<std::string, std::less<>> flags;  ///< The names of those that were given.
   table_flags tables;
+  std::vector<feature> model_features;  ///< Of --model, whose tables are then those of `tables`.
   request_flags requests;
   training_flags training;
   store_flags store;

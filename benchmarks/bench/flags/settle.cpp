@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include <rowpool/io/model.hpp>
 #include <rowpool/workload/config.hpp>
 
 #include "benchmarks/bench/inputs/store_folder.hpp"
@@ -48,6 +49,18 @@ void read_benchmark_config(command_options& options, std::string_view command) {
         trace_path(config.trace_url.value_or("{emb_op_type}_tbe_{phase}_trace_{ospid}.json"),
                    options, command);
   }
+}
+
+void read_model(command_options& options) {
+  const io::model model =
+      io::open_model(cpu::executor(), options.tables.file, {.map = true}).value();
+  if (model.features().empty()) {
+    refuse("{}: the model has no features", options.tables.file);
+  }
+  for (const io::named_table& each : model.tables()) {
+    options.tables.names.push_back(each.name);
+  }
+  options.model_features.assign(model.plan().features().begin(), model.plan().features().end());
 }
 
 /// With its links followed, as far as it exists.
@@ -102,6 +115,9 @@ std::string numbered_path(std::string pattern, int number) {
 command_options settled(command_options options, std::string_view command) {
   if (command == "generate" && !options.flags.contains("--threads")) {
     options.threads = 0;
+  }
+  if (options.flags.contains("--model")) {
+    read_model(options);
   }
   if (!options.timing.config_file.empty()) {
     read_benchmark_config(options, command);

@@ -76,6 +76,13 @@ void refuse_unused_flags(const command_options& options, std::string_view comman
   if (!options.pooling && options.saved_request_file.empty()) {
     refuse_flags(options, {"--weighted", "--weights"}, "with --pooling none");
   }
+  if (const std::optional<row_format> format = options.tables.format;
+      !format || has_scales(*format) || format == row_format::fp32) {
+    refuse_flags(options, {"--saturate"}, "without a --format of 8-bit or 16-bit floats");
+  }
+  if (options.flags.contains("--model") && options.pooling) {
+    refuse_flags(options, {"--pooling"}, "on a model's features, unless it is none");
+  }
   if (options.device == "cuda") {
     refuse_flags(options, {"--tune"}, "with --device cuda");
   }

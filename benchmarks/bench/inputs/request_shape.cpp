@@ -13,7 +13,9 @@ std::int64_t position(const bags& input, std::int64_t bag, std::int64_t least = 
 std::string describe_lookup(const command_options& options, const io::stored_request& request) {
   return fmt::format(
       "{}{}{}, {} output", options.pooling && !request.weights.empty() ? "weighted " : "",
-      options.pooling ? detail::name_of(*options.pooling, detail::pooling_names) : "sequence",
+      !options.pooling                 ? "sequence"
+      : options.model_features.empty() ? detail::name_of(*options.pooling, detail::pooling_names)
+                                       : "as the model pools",
       request.ranks > 0 ? ", variable batch" : "", to_string(options.output_format));
 }
 

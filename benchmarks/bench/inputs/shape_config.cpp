@@ -146,6 +146,14 @@ std::vector<workload::table_shape> tables_of(const data_config& config,
 
 std::vector<std::int64_t> default_table_map(std::int64_t features, std::int64_t tables,
                                             const command_options& options) {
+  if (const std::vector<feature>& own = options.model_features; !own.empty()) {
+    if (features != std::ssize(own)) {
+      refuse("the request has {} features; {} has {}", features, options.tables.file, own.size());
+    }
+    std::vector<std::int64_t> map(own.size());
+    std::ranges::transform(own, map.begin(), &feature::table);
+    return map;
+  }
   if (tables != features && tables != 1) {
     refuse(
         "{} has {} tables for {} features; expected as many, or one for all to share (see --table)",

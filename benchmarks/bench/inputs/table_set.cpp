@@ -106,7 +106,8 @@ std::vector<workload::table_shape> table_set::sizes() const {
   std::vector<workload::table_shape> all;
   all.reserve(named_.size());
   for (const io::named_table& each : named_) {
-    all.push_back({each.table.ids(), each.table.width});
+    const bool is_keyed = each.table.remap.kind == remap_kind::keys;
+    all.push_back({is_keyed ? each.table.rows : each.table.ids(), each.table.width});
   }
   return all;
 }

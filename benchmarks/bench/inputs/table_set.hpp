@@ -42,7 +42,7 @@ class table_set {
   [[nodiscard]] const std::optional<table_file>& file() const { return file_; }
   [[nodiscard]] std::span<const io::named_table> named() const { return named_; }
   [[nodiscard]] std::vector<table_view> views() const;
-  /// With the ids that each table takes as its rows.
+  /// With the ids that each table takes as its rows, unless it has keys.
   [[nodiscard]] std::vector<workload::table_shape> sizes() const;
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t bytes() const;

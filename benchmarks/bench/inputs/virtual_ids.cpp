@@ -4,6 +4,8 @@
 #include <map>
 #include <unordered_map>
 
+#include <rowpool/formats/detail/key_buckets.hpp>
+
 namespace rowpool::bench {
 namespace {
 
@@ -37,7 +39,46 @@ class id_list {
   std::unordered_map<std::int64_t, std::int64_t> rows_;
 };
 
+std::vector<std::int64_t> widened(const io::index_vector& indices) {
+  return std::visit(
+      [](const auto& all) { return std::vector<std::int64_t>(all.begin(), all.end()); }, indices);
+}
+
+/// By row. Empty for a table without keys.
+std::vector<std::int64_t> keys_of(const table_view& table) {
+  std::vector<std::int64_t> keys;
+  if (table.remap.kind == remap_kind::keys) {
+    keys.resize(detail::to_size(table.rows));
+    detail::key_buckets<>(table.remap.entries).for_each([&](std::int64_t key, std::int64_t row) {
+      if (row < table.rows) {
+        keys.data()[row] = key;
+      }
+    });
+  }
+  return keys;
+}
+
 }  // namespace
+
+void replace_rows_by_keys(loaded_workload& load) {
+  std::vector<std::vector<std::int64_t>> keys;
+  std::ranges::transform(load.tables.views(), std::back_inserter(keys), keys_of);
+  if (std::ranges::all_of(keys, [](const auto& each) { return each.empty(); })) {
+    return;
+  }
+  for (std::size_t number = 0; number < load.requests.size(); ++number) {
+    std::vector<std::int64_t> ids = widened(load.requests[number].indices);
+    std::int64_t* id = ids.data();
+    const feature* reader = load.features.data();
+    for (const index_span& rows : load.ids_by_feature(number)) {
+      const std::vector<std::int64_t>& own = keys.data()[(reader++)->table];
+      for (std::int64_t i = 0; i < rows.size(); ++i, ++id) {
+        *id = own.empty() ? *id : own.data()[*id];
+      }
+    }
+    load.requests[number].indices = std::move(ids);
+  }
+}
 
 void resolve_virtual_ids(loaded_workload& load, bounds_policy bounds) {
   std::map<int, id_list> lists;
@@ -57,9 +98,7 @@ void resolve_virtual_ids(loaded_workload& load, bounds_policy bounds) {
     refuse("the request's offsets run backwards, so its ids cannot be matched with a table's");
   }
   const bool is_generated = load.more_requests.has_value();
-  auto other =
-      std::visit([](const auto& all) { return std::vector<std::int64_t>(all.begin(), all.end()); },
-                 request.indices);
+  std::vector<std::int64_t> other = widened(request.indices);
   const bags all = request.view();
   std::int64_t position = all.offsets.empty() ? 0 : std::max<std::int64_t>(all.offsets[0], 0);
   const feature* reader = load.features.data();

@@ -10,4 +10,7 @@ namespace rowpool::bench {
 /// An id with no row throws `error`, or becomes a bad index if `bounds` tolerates one.
 void resolve_virtual_ids(loaded_workload& load, bounds_policy bounds);
 
+/// Gives generated requests the keys of the rows that they name, in tables that have keys.
+void replace_rows_by_keys(loaded_workload& load);
+
 }  // namespace rowpool::bench

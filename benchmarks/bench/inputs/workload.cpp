@@ -70,7 +70,7 @@ class loader {
       map_features(std::ssize(request.batch_sizes) / request.ranks);
     } else {
       map_features(
-          options_.tables.count.value_or(tables_exist_ ? static_cast<int>(table_count()) : 1));
+          options_.tables.count.value_or(tables_exist_ ? static_cast<int>(feature_count()) : 1));
     }
     if (options_.tables.count && *options_.tables.count != std::ssize(load_.features)) {
       refuse("--features is {}, but {} has {}", *options_.tables.count, path,
@@ -87,8 +87,9 @@ class loader {
   }
 
   loaded_workload generated(int calls, workload::data_config otherwise) && {
-    otherwise.features =
-        tables_exist_ && otherwise.batch.feature_sizes.empty() ? table_count() : otherwise.features;
+    otherwise.features = tables_exist_ && otherwise.batch.feature_sizes.empty()
+                             ? feature_count()
+                             : otherwise.features;
     workload::data_config config = requested_config(options_, std::move(otherwise));
     const std::vector<workload::table_shape> own = tables_of(config, options_);
     if (tables_exist_ && options_.tables.fit_gigabytes) {
@@ -117,11 +118,24 @@ class loader {
  private:
   [[nodiscard]] std::int64_t table_count() const { return std::ssize(load_.tables.named()); }
 
+  /// Of tables that exist, unless the request says otherwise.
+  [[nodiscard]] std::int64_t feature_count() const {
+    return options_.model_features.empty() ? table_count() : std::ssize(options_.model_features);
+  }
+
   void map_features(std::int64_t features) {
     set_features(default_table_map(features, tables_exist_ ? table_count() : features, options_));
   }
 
   void set_features(const std::vector<std::int64_t>& table_map) {
+    if (!options_.model_features.empty()) {
+      if (!std::ranges::equal(table_map, options_.model_features, {}, {}, &feature::table)) {
+        refuse("{}: its feature_table_map is not that of {}", options_.requests.request_file,
+               options_.tables.file);
+      }
+      load_.features = options_.model_features;
+      return;
+    }
     const std::int64_t tables =
         tables_exist_ ? table_count() : std::max<std::int64_t>(std::ssize(table_map), 1 << 16);
     for (const std::int64_t table : table_map) {
@@ -238,6 +252,9 @@ loaded_workload load_workload(const cpu::executor& exec, const command_options& 
   }
   if (load.source) {
     resolve_virtual_ids(load, options.bounds);
+  }
+  if (load.source && load.more_requests && use != purpose::ids_only) {
+    replace_rows_by_keys(load);
   }
   if (load.store) {
     if (load.store->is_new()) {

@@ -70,7 +70,9 @@ floor_time lookup_floor(timer& clock, const backend& device, const command_optio
   const bool plain = std::ranges::all_of(load.tables.views(), [](const table_view& each) {
     return each.remap.kind == remap_kind::none && std::in_range<std::int32_t>(each.rows);
   });
-  if (clock.runs_once() || options.device != "cpu" || load.store || !plain) {
+  const bool transforms = std::ranges::any_of(
+      load.features, [](const feature& each) { return each.transform != id_transform::none; });
+  if (clock.runs_once() || options.device != "cpu" || load.store || !plain || transforms) {
     return copy_floor(clock, device, bytes);
   }
   std::vector<std::function<double(std::size_t)>> ways;

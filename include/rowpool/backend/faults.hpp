@@ -48,6 +48,7 @@ enum class fault_kind : std::int32_t {
   /// The gradient that index `position` passes to table `feature` is NaN or infinite, or would
   /// overflow. If `value` is 1 the gradient is dense, and `position` is a row of that table.
   gradient_not_finite,
+  unknown_id,  ///< `value` is an id that a `key_index` lacks, under `unknown_id::fault`.
 };
 
 /// The first fault in a request's data, in the order feature, bag, position. Trivially copyable.

@@ -11,9 +11,11 @@
 
 namespace rowpool {
 
-/// A signed integer of 32 or 64 bits.
+/// An integer of 64 bits, or a signed one of 32. An unsigned value is read as the signed one that
+/// has its bits.
 template <class T>
-concept index_type = std::signed_integral<T> &&(sizeof(T) == 4 || sizeof(T) == 8);
+concept index_type = (std::integral<T> && sizeof(T) == 8) ||
+                     (std::signed_integral<T> && sizeof(T) == 4);
 
 namespace detail {
 
@@ -39,7 +41,7 @@ concept owning_temporary = !std::is_reference_v<Range> && requires(Range & range
 
 }  // namespace detail
 
-/// Consecutive int32 or int64 values: indices, offsets or lengths. Owns nothing.
+/// Consecutive int32, int64 or uint64 values: indices, offsets or lengths. Owns nothing.
 ///
 /// The width is a run-time fact, so that one compiled call serves both.
 class index_span {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Remappings of pruned tables. docs/lookup.md says how lookups apply them.
+// Remappings of pruned and keyed tables. docs/lookup.md and docs/ids.md say how lookups apply them.
 
 #include <cstdint>
 #include <span>
@@ -21,6 +21,15 @@ enum class remap_kind : std::uint8_t {
   none,   ///< Each id is its own row.
   array,  ///< One row for each id.
   hash,   ///< A hash map of (id, row) pairs.
+  keys,   ///< A `key_index`. Every 64-bit value is an id, -1 too.
+};
+
+/// What a lookup does with an id that a `key_index` lacks.
+enum class unknown_id : std::uint8_t {
+  skip,         ///< It adds nothing, and does not count in a mean.
+  count,        ///< It adds nothing, and counts in a mean.
+  default_row,  ///< It reads the remapping's `default_row`.
+  fault,        ///< It is a bad index, for the bounds policy to deal with.
 };
 
 /// Maps the ids of a table as it was trained to the rows that pruning kept. It borrows its entries,
@@ -30,6 +39,8 @@ struct row_remap {
   remap_kind kind = remap_kind::none;  ///< How `entries` is laid out.
   index_span entries{};  ///< An array's rows, or a hash map's (id, row) pairs, flattened.
   std::int64_t ids = 0;  ///< The number of ids that a lookup accepts.
+  unknown_id unknown = unknown_id::skip;  ///< Only for `keys`, as is the next.
+  std::uint32_t default_row = 0;
 };
 
 /// A remapping in which id i reads row `rows[i]`, which may be `pruned`. It borrows `rows`. An

@@ -10,7 +10,7 @@ struct feature_counters {
   std::int64_t bags = 0;
   std::int64_t lookups = 0;  ///< The ids in those bags, of every kind.
   std::int64_t bad = 0;      ///< That name no row, under any bounds policy.
-  std::int64_t pruned = 0;   ///< That are `rowpool::pruned`, or that the remapping prunes.
+  std::int64_t pruned = 0;   ///< That are `rowpool::pruned`, or for which the remapping has no row.
   std::int64_t missed = 0;   ///< Whose rows a prefetch of tiered tables had to ask the store for.
 
   bool operator==(const feature_counters&) const = default;

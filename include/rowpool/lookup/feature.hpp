@@ -15,15 +15,24 @@ enum class weighting : std::uint8_t {
   ignore,     ///< The feature is unweighted.
 };
 
+/// How a feature turns any 64-bit value, read as unsigned, into one of its table's ids.
+enum class id_transform : std::uint8_t {
+  none,
+  modulo,  ///< The value modulo the table's `ids()`.
+  hash,    ///< The XXH64 of its eight little-endian bytes, with seed 0, modulo the table's `ids()`.
+};
+
 /// One input of a model: a table, and how its bags are pooled.
 struct feature {
   int table = 0;
   rowpool::pooling pooling = rowpool::pooling::sum;
   rowpool::weighting weighting = rowpool::weighting::scale;
-  /// An index that adds nothing and does not count in a mean. Compared before any remapping.
+  /// An index that adds nothing and does not count in a mean. Compared before any transform or
+  /// remapping.
   std::optional<std::int64_t> padding_index{};
   /// The first output column of a pooled lookup. By default the feature follows the one before.
   std::optional<std::int64_t> column{};
+  id_transform transform = id_transform::none;
 };
 
 }  // namespace rowpool

@@ -32,13 +32,13 @@ class live_table {
 /// New rows for one table, in host memory.
 struct row_update {
   int table = 0;
-  /// As a lookup has them. -1 is skipped, and so is an id that an array remapping marks as pruned.
-  /// Of ids that share a row, the last counts.
+  /// The table's ids, after any transform. -1 is skipped unless the table has keys, and so is an id
+  /// that an array remapping marks as pruned. Of ids that share a row, the last counts.
   index_span ids{};
   /// One for each id: floats, or rows in any format. Those in the table's encoding are copied
   /// exactly. They have no remapping.
   table_view rows{};
-  /// Whether to pass over an id that the table's hash remapping lacks, instead of refusing.
+  /// Whether to pass over an id that the table's hash map or key index lacks, instead of refusing.
   bool skip_unmapped = false;
   /// Whether a value beyond a float format's range becomes the nearest that it holds.
   bool saturate = false;

@@ -83,8 +83,8 @@ constexpr tensor_view<T, sizeof...(Extent)> dense_view(T* data, Extent... shape)
   return made;
 }
 
-/// Consecutive int32 or int64 values that an operator writes. It refuses a temporary that owns
-/// them.
+/// Consecutive int32, int64 or uint64 values that an operator writes. It refuses a temporary that
+/// owns them.
 class mutable_index_span : public index_span {
  public:
   mutable_index_span() = default;

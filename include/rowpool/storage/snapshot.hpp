@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include <rowpool/io/publish.hpp>
 #include <rowpool/storage/row_store.hpp>
 #include <rowpool/tables/table.hpp>
 
@@ -126,6 +127,12 @@ class ROWPOOL_API snapshot {
   /// Writes all tables as one checkpoint, atomically. It takes a few megabytes of memory, and 8
   /// bytes for each id of a virtual table.
   status save(const std::filesystem::path& path) const;
+
+  /// Writes all tables as a model, atomically and without optimizer state. A virtual table gets a
+  /// `key_index` of its ids. It takes a few megabytes of memory, and 24 bytes for each such id. The
+  /// host converts the rows, on the executor's threads if it has any.
+  status publish(const any_executor& exec, const std::filesystem::path& path,
+                 const io::publish_options& options = {}) const;
 
  private:
   friend class tiered_tables;

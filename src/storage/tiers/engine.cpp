@@ -101,9 +101,11 @@ result<trainer> engine::start(const any_executor& exec, std::vector<feature> fea
   for (feature& each : features) {
     ROWPOOL_TRY(about(check_feature(each, places_.size()), "feature ", routes_.size()));
     const std::optional<std::int64_t> rows = spec_of(tables, each.table).rows;
+    ROWPOOL_TRY(about(rows ? status{} : check_no_transform(each), "feature ", routes_.size()));
     const table_place& place = places_.data()[each.table];
     routes_.push_back(
-        {place.cache, place.first_key, rows ? *rows - 1 : int64_max, each.padding_index});
+        {place.cache, place.first_key, rows ? *rows - 1 : int64_max, id_rules::of(each)});
+    each.transform = id_transform::none;
     each.padding_index = each.padding_index ? std::optional(padding_slot) : std::nullopt;
   }
   const result<shared_bytes> step = mover_->allocate(sizeof(training_step));

@@ -21,6 +21,8 @@ ROWPOOL_COMPILED std::string fault_record::message() const {
     case fault_kind::bad_index:
       return concat(where, ", position ", position, ": index ", value,
                     " is out of range; the table has ", limit, " rows");
+    case fault_kind::unknown_id:
+      return concat(where, ", position ", position, ": the table has no row for id ", value);
     case fault_kind::bad_remap:
       return concat(where, ", position ", position, ": the remapping gives row ", value,
                     "; the table stores ", limit);
@@ -85,6 +87,7 @@ ROWPOOL_COMPILED std::string fault_record::message() const {
 ROWPOOL_COMPILED errc fault_record::code() const {
   switch (kind) {
     case fault_kind::bad_index:
+    case fault_kind::unknown_id:
     case fault_kind::bad_gradient_row:
     case fault_kind::bad_remap: return errc::index_out_of_range;
     case fault_kind::bad_offsets:

@@ -37,7 +37,7 @@ using passes = rowpool::detail::type_list<
     struct check_batch_total, struct count_buckets, struct fill_buckets, struct copy_runs,
     struct check_runs, struct sum_blocks, struct sum_widths, struct list_blocks, struct check_bags,
     struct expand_rows, struct sum_block_sizes, struct collapse_rows, struct check_range,
-    struct check_rising, struct check_ends, struct check_room, struct sum_lengths>;
+    struct check_rising, struct check_ends, struct check_room, struct sum_lengths, struct hash_each_string>;
 }
 
 namespace cache::detail {

@@ -5,6 +5,7 @@
 
 #include <rowpool/core/detail/checks.hpp>
 #include <rowpool/core/status.hpp>
+#include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/formats/table_view.hpp>
 
 namespace rowpool::detail {
@@ -49,7 +50,32 @@ inline status check_scale_arrays(const table_view& table, access use) {
   return check_stride("scale", table.scale_stride, scale_bytes(table.layout), table.rows, use);
 }
 
-inline status check_remap(const row_remap& remap) {
+inline status check_keys(const row_remap& remap, std::int64_t rows) {
+  constexpr std::int64_t words = key_bucket<>::words;
+  const index_span& entries = remap.entries;
+  if (entries.element_bytes() != 8 || entries.size() < words || entries.size() % words != 0 ||
+      entries.size() / words > key_buckets<>::most_keys) {
+    return invalid("the index of keys has ", entries.size(), " entries of ",
+                   entries.element_bytes(), " bytes; expected those of a key_index");
+  }
+  if (!is_named(remap.unknown, unknown_names)) {
+    return invalid("the rule for unknown ids is ", static_cast<int>(remap.unknown),
+                   "; expected an enumerator");
+  }
+  if (remap.unknown == unknown_id::default_row && remap.default_row >= rows) {
+    return invalid("the default row is ", remap.default_row, "; the table stores ", rows);
+  }
+  return check_array("the index of keys", entries);
+}
+
+inline status check_remap(const row_remap& remap, std::int64_t rows) {
+  if (remap.kind != remap_kind::keys && remap.unknown != unknown_id::skip) {
+    return invalid("it has a rule for unknown ids; expected that only with a key_index");
+  }
+  if (remap.default_row != 0 && remap.unknown != unknown_id::default_row) {
+    return invalid("it has default row ", remap.default_row,
+                   "; expected that only with unknown_id::default_row");
+  }
   const std::int64_t entries = remap.entries.size();
   switch (remap.kind) {
     case remap_kind::none: return {};
@@ -64,6 +90,7 @@ inline status check_remap(const row_remap& remap) {
                        " ids; expected (id, row) pairs and 0 or more ids");
       }
       return check_array("the remap hash", remap.entries);
+    case remap_kind::keys: return check_keys(remap, rows);
   }
   return invalid("the remap kind is ", static_cast<int>(remap.kind), "; expected an enumerator");
 }
@@ -81,7 +108,7 @@ inline status check_table(const table_view& table, access use = access::read) {
   ROWPOOL_TRY(
       check_stride("row", table.row_stride, row_bytes(table.layout, table.width), table.rows, use));
   ROWPOOL_TRY(check_scale_arrays(table, use));
-  return check_remap(table.remap);
+  return check_remap(table.remap, table.rows);
 }
 
 /// For a call that takes rows by their position, and so would lose their map from ids.

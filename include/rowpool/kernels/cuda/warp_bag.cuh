@@ -41,6 +41,7 @@ class warp_bag {
     description.table = 0;
     ROWPOOL_TRY(detail::about(detail::check_table(table), "the table"));
     ROWPOOL_TRY(detail::about(detail::check_feature(description, 1), "the feature"));
+    ROWPOOL_TRY(detail::about(detail::check_can_read(description, table), "the feature"));
     if (!formats::has(table.layout.format)) {
       return detail::fail(errc::unsupported, "the table is ", to_string(table.layout.format),
                           "; add that to the formats of this warp_bag");

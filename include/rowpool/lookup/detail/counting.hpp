@@ -19,10 +19,9 @@ ROWPOOL_HOST_DEVICE inline void add_atomically(feature_counters& total,
   add_atomically(total.missed, own.missed);
 }
 
-/// Counts every `step`th index from `first` up to `end`. `padding` is `pruned` for a feature that
-/// has none.
+/// Counts every `step`th index from `first` up to `end`.
 ROWPOOL_HOST_DEVICE inline feature_counters count_indices(const table_view& table,
-                                                          std::int64_t padding,
+                                                          const id_rules& rules,
                                                           const index_span& indices,
                                                           std::int64_t first, std::int64_t end,
                                                           std::int64_t step = 1) {
@@ -30,8 +29,8 @@ ROWPOOL_HOST_DEVICE inline feature_counters count_indices(const table_view& tabl
   for (std::int64_t i = first; i < end; i += step) {
     const std::int64_t index = indices[i];
     ++found.lookups;
-    if (index != padding || index == pruned) {
-      const resolved_index row = resolve_index(table, index, bounds_policy::skip);
+    if (!rules.is_padding(index) || index == pruned) {
+      const resolved_index row = resolve_index(table, rules, index, bounds_policy::skip);
       found.bad += row.fault != fault_kind::none ? 1 : 0;
       found.pruned += row.fault == fault_kind::none && row.row == pruned ? 1 : 0;
     }

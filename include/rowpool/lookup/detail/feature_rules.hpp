@@ -7,12 +7,14 @@
 
 #include <rowpool/core/detail/enum_names.hpp>
 #include <rowpool/core/status.hpp>
+#include <rowpool/formats/table_view.hpp>
 #include <rowpool/lookup/feature.hpp>
 
 namespace rowpool::detail {
 
 inline constexpr std::array<std::string_view, 3> pooling_names = {"sum", "mean", "max"};
 inline constexpr std::array<std::string_view, 3> weighting_names = {"scale", "normalize", "ignore"};
+inline constexpr std::array<std::string_view, 3> transform_names = {"none", "modulo", "hash"};
 
 inline status check_feature(const feature& given, std::size_t tables) {
   if (given.table < 0 || static_cast<std::size_t>(given.table) >= tables) {
@@ -21,6 +23,10 @@ inline status check_feature(const feature& given, std::size_t tables) {
   if (!is_named(given.pooling, pooling_names) || !is_named(given.weighting, weighting_names)) {
     return invalid("it has pooling ", static_cast<int>(given.pooling), " and weighting ",
                    static_cast<int>(given.weighting), "; expected enumerators");
+  }
+  if (!is_named(given.transform, transform_names)) {
+    return invalid("it has transform ", static_cast<int>(given.transform),
+                   "; expected an enumerator");
   }
   if (given.weighting == weighting::normalize && given.pooling != pooling::mean) {
     return invalid("weighting::normalize with ", name_of(given.pooling, pooling_names),
@@ -31,6 +37,18 @@ inline status check_feature(const feature& given, std::size_t tables) {
     return invalid("its column is ", *given.column, "; expected from 0 to ", last_column);
   }
   return {};
+}
+
+/// For a table that takes any id, and so has no range to bring one into.
+inline status check_no_transform(const feature& given) {
+  return given.transform == id_transform::none
+             ? status{}
+             : invalid("it has the transform '", name_of(given.transform, transform_names),
+                       "', but its table takes any id; expected none");
+}
+
+inline status check_can_read(const feature& given, const table_view& table) {
+  return table.remap.kind == remap_kind::keys ? check_no_transform(given) : status{};
 }
 
 /// What a mean multiplies its sum by.

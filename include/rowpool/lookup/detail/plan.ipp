@@ -52,7 +52,9 @@ inline result<plan_shape> make_plan_shape(std::vector<table_view> tables,
   std::int64_t next_column = 0;
   for (feature& each : shape.features) {
     ROWPOOL_TRY(about(check_feature(each, shape.tables.size()), "feature ", shape.widths.size()));
-    const std::int64_t width = shape.tables[static_cast<std::size_t>(each.table)].width;
+    const table_view& table = shape.tables[static_cast<std::size_t>(each.table)];
+    ROWPOOL_TRY(about(check_can_read(each, table), "feature ", shape.widths.size()));
+    const std::int64_t width = table.width;
     each.column = each.column.value_or(next_column);
     next_column = *each.column + width;
     shape.widths.push_back(width);

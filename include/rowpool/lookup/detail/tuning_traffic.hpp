@@ -29,7 +29,7 @@ class tuning_traffic {
       const std::span<const float> weights =
           input.per_feature() ? input.feature(f).weights : input.all().weights;
       features_.push_back(
-          {table, given.padding_index.value_or(pruned), !weights.empty(),
+          {table, id_rules::of(given), !weights.empty(),
            128 + (sequence ? 4 * shape.widest : row_bytes(table.layout, table.width))});
       sources.push_back(sample.source(f));
       most_bags = std::max(most_bags, sources.back().bags);
@@ -83,8 +83,11 @@ class tuning_traffic {
     void find_cold_ids() {
       std::vector<std::int64_t> sorted = indices;
       std::ranges::sort(sorted);
-      for (std::size_t i = 0; i < indices.size() && table.remap.kind != remap_kind::hash; ++i) {
-        if (indices[i] != padding && is_below(indices[i], table.ids()) &&
+      const bool is_sparse =
+          table.remap.kind == remap_kind::hash || table.remap.kind == remap_kind::keys;
+      for (std::size_t i = 0; i < indices.size() && !is_sparse; ++i) {
+        if (!rules.is_padding(indices[i]) &&
+            is_below(rules.id_among(table.ids(), indices[i]), table.ids()) &&
             std::ranges::equal_range(sorted, indices[i]).size() == 1) {
           cold.push_back(i);
         }
@@ -92,7 +95,7 @@ class tuning_traffic {
     }
 
     table_view table;
-    std::int64_t padding;
+    id_rules rules;
     bool is_weighted;
     std::int64_t index_bytes;   ///< What one costs.
     std::int64_t position = 0;  ///< In the sample, where the last bag ended.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <rowpool/lookup/detail/lookup_job.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 #include <rowpool/storage/detail/mover.hpp>
 #include <rowpool/storage/schema.hpp>
 
@@ -20,7 +21,7 @@ struct route {
   std::size_t cache;
   std::int64_t first_key;
   std::int64_t last_id;  ///< -1 for an empty table.
-  std::optional<std::int64_t> padding;
+  rowpool::detail::id_rules rules;
 };
 
 /// Reused from batch to batch, so that it seldom allocates.

@@ -31,31 +31,30 @@ class key_maker {
   ROWPOOL_HOST_DEVICE key_maker(const feature_entry& how, const table_entry& table,
                                 bounds_policy policy)
       : rows_(table.weights),
-        plain_ids_(table.weights.remap.kind == remap_kind::none ? table.weights.rows : 0),
+        plain_ids_(how.rules.direct_ids(table.weights)),
         first_key_(table.first_key),
-        padding_(how.padding),
-        has_padding_(how.has_padding),
+        rules_(how.rules),
         policy_(policy) {}
 
   /// Adds to `faults` if the index is bad.
   ROWPOOL_HOST_DEVICE key operator()(std::int64_t index, std::int64_t& faults) const {
-    if (is_below(index, plain_ids_) && index != padding_) [[likely]] {
+    if (is_below(index, plain_ids_) && index != rules_.padding) [[likely]] {
       return first_key_ + static_cast<key>(index);
     }
-    if (has_padding_ && index == padding_) {
-      return ignored_key;
-    }
-    const resolved_index found = resolve_index(rows_, index, policy_);
+    const resolved_index found = resolve_index(rows_, rules_, index, policy_);
     faults += found.fault != fault_kind::none ? 1 : 0;
-    return found.row == pruned ? pruned_key : first_key_ + static_cast<key>(found.row);
+    if (found.row != pruned) {
+      return first_key_ + static_cast<key>(found.row);
+    }
+    const bool is_skipped = skips_unknown(rows_.remap) && found.fault == fault_kind::none;
+    return is_skipped || rules_.is_padding(index) ? ignored_key : pruned_key;
   }
 
  private:
   const table_view& rows_;
   std::int64_t plain_ids_;
   key first_key_;
-  std::int64_t padding_;
-  bool has_padding_;
+  id_rules rules_;
   bounds_policy policy_;
 };
 
@@ -63,12 +62,13 @@ class key_maker {
 ROWPOOL_HOST_DEVICE inline bool factor_needs_scan(const feature_entry& how,
                                                   const bag_source& source) {
   return how.pooling == pooling::mean &&
-         (how.has_padding || (how.normalized && source.weights != nullptr));
+         (how.may_skip || (how.normalized && source.weights != nullptr));
 }
 
 template <class Team>
 ROWPOOL_HOST_DEVICE float factor_of(const Team& team, const feature_entry& how,
-                                    const bag_source& source, const bag_range& range) {
+                                    const table_entry& table, const bag_source& source,
+                                    const bag_range& range) {
   if (!factor_needs_scan(how, source)) {
     return how.pooling == pooling::mean ? mean_factor(static_cast<double>(range.size())) : 1;
   }
@@ -76,7 +76,7 @@ ROWPOOL_HOST_DEVICE float factor_of(const Team& team, const feature_entry& how,
   double divisor = 0;
   for (std::int64_t i = range.begin + team.lane(); i < range.end; i += Team::size) {
     const float share = by_weight ? source.weights[i] : 1;
-    divisor += how.has_padding && source.indices[i] == how.padding ? 0 : share;
+    divisor += counts_in_mean(table.weights, how.rules, source.indices[i]) ? share : 0;
   }
   return mean_factor(team.sum(divisor));
 }

@@ -8,6 +8,7 @@
 #include <rowpool/formats/table_view.hpp>
 #include <rowpool/lookup/detail/bag_source.hpp>
 #include <rowpool/lookup/detail/feature_rules.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 #include <rowpool/train/optimizer.hpp>
 
 namespace rowpool::detail::train {
@@ -34,8 +35,8 @@ struct feature_entry {
   rowpool::pooling pooling;
   bool weighted;
   bool normalized;
-  bool has_padding;
-  std::int64_t padding;  ///< `pruned` if the feature has none.
+  bool may_skip;  ///< Whether some indices may not count in a mean.
+  id_rules rules;
 };
 
 /// One index of a pooled request: it adds its bag's gradient, times `coefficient`, to its row's.

@@ -80,10 +80,11 @@ ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,
   made->given = std::move(tables);
   ROWPOOL_TRY(detail::train::arrange_tables(*made));
   for (const feature& each : forward->features()) {
-    made->features.push_back({made->places.data()[each.table], each.pooling,
-                              each.weighting != weighting::ignore,
-                              each.weighting == weighting::normalize,
-                              each.padding_index.has_value(), each.padding_index.value_or(pruned)});
+    const auto rules = detail::id_rules::of(each);
+    made->features.push_back(
+        {made->places.data()[each.table], each.pooling, each.weighting != weighting::ignore,
+         each.weighting == weighting::normalize,
+         detail::may_skip(forward->tables().data()[each.table], rules), rules});
     made->has_max = made->has_max || each.pooling == pooling::max;
   }
   made->blank.tables = made->tables.data();

@@ -12,6 +12,7 @@
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
 #include <rowpool/lookup/detail/feature_rules.hpp>
 #include <rowpool/lookup/detail/row_patch.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 
 namespace rowpool::detail::gpu {
 
@@ -31,7 +32,7 @@ struct alignas(16) device_feature {
   const std::byte* codes;  ///< Row 0's codes.
   std::int64_t row_stride;
 
-  std::int64_t direct_ids;  ///< An index below this is its own row: 0 if the table has a remapping.
+  std::int64_t direct_ids;  ///< An index below this is its own row, unless it is padding.
   std::int64_t padding;     ///< `pruned` if the feature has none.
 
   std::int32_t reader;
@@ -47,9 +48,11 @@ struct alignas(16) device_feature {
   std::int32_t values;      ///< The values in one load.
   std::int32_t bits;        ///< The bits of one value.
 
-  std::int32_t groups;           ///< The groups of `lanes` in a warp.
-  bool in_whole_loads;           ///< Whether a row divides into aligned loads.
-  bool plain_sum;                ///< Whether a result is a sum, or that over the bag's length.
+  std::int32_t groups;  ///< The groups of `lanes` in a warp.
+  bool in_whole_loads;  ///< Whether a row divides into aligned loads.
+  bool plain_sum;       ///< Whether a result is a sum, or that over the bag's length.
+  bool may_skip;        ///< Whether some indices may not count in a mean.
+  id_transform transform;
   const std::byte* first_scale;  ///< Row 0's, as is the next, if rows have them.
   const std::byte* first_bias;
   std::int64_t scale_stride;
@@ -58,6 +61,10 @@ struct alignas(16) device_feature {
   fp8_format fp8;
   table_view table;
   row_patch patch{};
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE id_rules rules() const {
+    return {padding, has_padding, transform};
+  }
 };
 
 /// The widest load, up to 16 bytes, of which all these addresses and sizes are multiples.
@@ -101,18 +108,19 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
       static_cast<std::uint32_t>(clamp(ceil_div(table.width, values), min_group_lanes, warp_lanes));
   const auto lanes = static_cast<std::int32_t>(std::bit_ceil(loads));
   const scale_access scales = scale_access_of(table);
+  const id_rules rules = id_rules::of(description);
   const bool plain_sum = description.pooling == pooling::sum ||
-                         (description.pooling == pooling::mean && !description.padding_index &&
+                         (description.pooling == pooling::mean && !may_skip(table, rules) &&
                           description.weighting != weighting::normalize);
   return {.codes = codes,
           .row_stride = table.row_stride,
-          .direct_ids = table.remap.kind == remap_kind::none ? table.rows : 0,
-          .padding = description.padding_index.value_or(pruned),
+          .direct_ids = rules.direct_ids(table),
+          .padding = rules.padding,
           .reader = reader_number(format, load_bytes),
           .pooling = description.pooling,
           .weighted = description.weighting != weighting::ignore,
           .normalized = description.weighting == weighting::normalize,
-          .has_padding = description.padding_index.has_value(),
+          .has_padding = rules.has_padding,
           .scales = scales,
           .width = static_cast<std::int32_t>(table.width),
           .lanes = lanes,
@@ -122,6 +130,8 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
           .groups = warp_lanes / lanes,
           .in_whole_loads = load_bytes >= 4 && table.width % values == 0,
           .plain_sum = plain_sum,
+          .may_skip = may_skip(table, rules),
+          .transform = rules.transform,
           .first_scale = scales != scale_access::none ? table.scale(0) : nullptr,
           .first_bias = scales != scale_access::none ? table.bias(0) : nullptr,
           .scale_stride = scale_stride_of(table),

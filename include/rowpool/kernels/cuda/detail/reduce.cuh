@@ -27,7 +27,7 @@ struct bag_reader {
   }
 
   [[nodiscard]] ROWPOOL_DEVICE bool divides_by_length() const {
-    return !feature.has_padding && !by_weight();
+    return !feature.may_skip && !by_weight();
   }
 
   /// Each group stages the tile's panel of the sum or maximum of its own `count` indices, at most a
@@ -68,10 +68,13 @@ struct bag_reader {
       return count;
     }
     double divisor = 0;
-#pragma unroll 2
+#pragma unroll 1
     for (int i = warp_lane() % min_group_lanes; i < count; i += min_group_lanes) {
       const float share = by_weight() ? source.weights[begin + i] : 1;
-      divisor += feature.has_padding && source.indices[begin + i] == feature.padding ? 0 : share;
+      divisor += !feature.may_skip ||
+                         counts_in_mean(feature.table, feature.rules(), source.indices[begin + i])
+                     ? share
+                     : 0;
     }
 #pragma unroll
     for (int distance = 1; distance < min_group_lanes; distance *= 2) {

@@ -20,8 +20,9 @@ ROWPOOL_DEVICE std::int64_t checked_row(warp_tile& tile, const device_feature& f
                                         std::int64_t index, bounds_policy policy) {
   table_view unmapped;
   unmapped.rows = feature.table.rows;
-  const resolved_index found = resolve_index(Formats::is_lean ? unmapped : feature.table,
-                                             index == feature.padding ? pruned : index, policy);
+  const resolved_index found = Formats::is_lean
+                                   ? resolve_index(unmapped, {feature.padding, true}, index, policy)
+                                   : resolve_index(feature.table, feature.rules(), index, policy);
   if (found.fault != fault_kind::none) {
     tile.note_fault();
   }
@@ -82,7 +83,7 @@ struct lane_indices {
   ROWPOOL_DEVICE void check(warp_tile& tile, const device_feature& feature, bounds_policy policy) {
 #pragma unroll
     for (int r = 0; r < Count; ++r) {
-      rows[r] = checked_row<Formats>(tile, feature, rows[r], policy);
+      rows[r] = present[r] ? checked_row<Formats>(tile, feature, rows[r], policy) : pruned;
       present[r] = rows[r] != pruned;
     }
   }

@@ -37,8 +37,7 @@ ROWPOOL_COLD inline fault_record first_input_fault(const task_context& context, 
     fault_record found;
     for (std::int64_t i = range.begin;
          indices_too && i < range.end && found.kind == fault_kind::none; ++i) {
-      found =
-          index_fault(feature.table, feature.padding, source.indices[i], feature.number, bag, i);
+      found = index_fault(feature.table, feature.rules, source.indices[i], feature.number, bag, i);
     }
     return found;
   });

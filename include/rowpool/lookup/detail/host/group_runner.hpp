@@ -17,11 +17,11 @@ inline float mean_factor_of(const prepared_feature& feature, const bag_list& bag
                             std::int64_t begin, std::int64_t end) {
   auto divisor = static_cast<double>(end - begin);
   const bool by_weight = feature.normalized && bags.weights != nullptr;
-  if (by_weight || feature.has_padding) {
+  if (by_weight || may_skip(feature.table, feature.rules)) {
     divisor = 0;
     for (std::int64_t i = begin; i < end; ++i) {
       const double share = by_weight ? bags.weights[i] : 1;
-      divisor += feature.is_padding(bags.indices[i]) ? 0 : share;
+      divisor += counts_in_mean(feature.table, feature.rules, bags.indices[i]) ? share : 0;
     }
   }
   return mean_factor(divisor);
@@ -76,6 +76,9 @@ class group_runner {
     bags.ends = ends;
     bags.form = end_form::positions;
     if (bags.is_mean && bags.factors == nullptr) {
+      if (skips_unknown(feature.table.remap)) {
+        prefetch_remap(feature.table.remap, bags.indices.subspan(0, ends[ends.size() - 1]));
+      }
       for (std::int64_t bag = 0; bag < ends.size(); ++bag) {
         factors_.data()[bag] =
             mean_factor_of(feature, bags, bag == 0 ? 0 : ends[bag - 1], ends[bag]);

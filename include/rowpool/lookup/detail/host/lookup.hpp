@@ -42,7 +42,7 @@ inline fault_record fatal_fault(const task_context& context) {
 inline void count(const task_context& context) {
   for (const prepared_feature& feature : context.plan.features) {
     const bag_source source = context.job.source(feature.number);
-    feature_counters own = count_indices(feature.table, feature.padding, source.indices,
+    feature_counters own = count_indices(feature.table, feature.rules, source.indices,
                                          source.start(0), source.start(source.bags));
     own.bags = source.bags;
     add_atomically(context.job.options.counters.data()[feature.number], own);

@@ -11,6 +11,7 @@
 #include <rowpool/lookup/detail/feature_rules.hpp>
 #include <rowpool/lookup/detail/host/row_fetching.hpp>
 #include <rowpool/lookup/detail/plan_state.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 #include <rowpool/tables/detail/host/panel.hpp>
 
 namespace rowpool::detail::host {
@@ -45,17 +46,16 @@ struct prepared_feature : direct_feature {
                        {kernels, rows,
                         given.pooling == pooling::max ? reduction::max : reduction::sum}},
         pooling(given.pooling),
-        is_plain(rows.remap.kind == remap_kind::none &&
-                 !keeps_scales(rows.layout, scale_placement::separate)),
+        is_mapped(rows.remap.kind != remap_kind::none || given.transform != id_transform::none),
+        is_plain(!is_mapped && !keeps_scales(rows.layout, scale_placement::separate)),
         normalized(given.weighting == weighting::normalize),
-        has_padding(given.padding_index.has_value()),
         table_number(given.table),
-        padding(given.padding_index.value_or(pruned)),
+        rules(id_rules::of(given)),
         row_bytes(rowpool::row_bytes(rows.layout, rows.width)),
         table(rows),
         sequence(kernels, rows, reduction::single),
         copy(kernels, rows, reduction::copy) {
-    is_direct = is_plain && !has_padding && !(is_mean && normalized);
+    is_direct = is_plain && !rules.has_padding && !(is_mean && normalized);
     is_nearly_direct = is_plain && !(is_mean && normalized);
   }
 
@@ -66,29 +66,25 @@ struct prepared_feature : direct_feature {
     return pooling == pooling::max ? reduction::max : reduction::sum;
   }
 
-  [[nodiscard]] bool is_padding(std::int64_t index) const {
-    return has_padding && index == padding;
-  }
-
   /// Whether any index from `begin` up to `end` is padding.
   [[nodiscard]] bool pads(const index_span& indices, std::int64_t begin, std::int64_t end) const {
     const auto search = [&]<class Index>(const Index* values) {
       // Without an early exit, so that it vectorizes.
       Index found = 0;
       for (std::int64_t i = begin; i < end; ++i) {
-        found |= values[i] == static_cast<Index>(padding) ? 1 : 0;
+        found |= values[i] == static_cast<Index>(rules.padding) ? 1 : 0;
       }
       return found != 0;
     };
-    return has_padding && with_values(indices, search);
+    return rules.has_padding && with_values(indices, search);
   }
 
   rowpool::pooling pooling;
-  bool is_plain;  ///< An index that is in the table and no padding is all that a kernel needs.
+  bool is_mapped;  ///< Whether a transform or a remapping stands between an index and its row.
+  bool is_plain;   ///< An index that is in the table and no padding is all that a kernel needs.
   bool normalized;
-  bool has_padding;
   int table_number;
-  std::int64_t padding;
+  id_rules rules;
   std::int64_t row_bytes;
   table_view table;
   panel sequence;

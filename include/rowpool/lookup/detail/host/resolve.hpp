@@ -1,7 +1,7 @@
 #pragma once
 
-// Lists the stored rows of indices that a kernel cannot take as they are: remapped, padded,
-// pruned or bad ones, and those whose rows are patched or keep their scales apart.
+// Lists the stored rows of indices that a kernel cannot take as they are: transformed, remapped,
+// padded, pruned or bad ones, and those whose rows are patched or keep their scales apart.
 
 #include <array>
 #include <cstdint>
@@ -13,6 +13,13 @@ namespace rowpool::detail::host {
 
 /// A remapping is as large and as randomly read as its table.
 inline void prefetch_remap(const row_remap& remap, const index_span& indices) {
+  if (remap.kind == remap_kind::keys) {
+    const key_buckets<> buckets(remap.entries);
+    for (std::int64_t i = 0; i < indices.size(); ++i) {
+      prefetch(address_of(buckets.home_of(indices[i]).first));
+    }
+    return;
+  }
   const address first = address_of(remap.entries.data());
   const auto entry_bytes = static_cast<address>(remap.entries.element_bytes());
   for (std::int64_t i = 0; remap.kind != remap_kind::none && i < indices.size(); ++i) {
@@ -22,26 +29,38 @@ inline void prefetch_remap(const row_remap& remap, const index_span& indices) {
   }
 }
 
-/// The row that an index reads, or `pruned`.
-ROWPOOL_ALWAYS_INLINE resolved_index resolve(const table_view& table, std::int64_t padding,
-                                             std::int64_t index, bounds_policy policy) {
-  return resolve_index(table, index == padding ? pruned : index, policy);
-}
-
-/// Calls `use(values, row_of)`, with the indices' type and whether they are remapped chosen outside
+/// Calls `use(values, row_of)`, with the indices' type and their way to a row chosen outside
 /// its loop. `row_of(index)` is a row, `pruned`, or for a fault any other value.
 template <class Use>
-ROWPOOL_ALWAYS_INLINE void with_rows_of(const table_view& table, const index_span& indices,
+ROWPOOL_ALWAYS_INLINE void with_rows_of(const prepared_feature& feature, const index_span& indices,
                                         const Use& use) {
+  const table_view& table = feature.table;
+  const std::int64_t of_unknown = table.remap.unknown == unknown_id::fault ? int64_max
+                                  : table.remap.unknown == unknown_id::default_row
+                                      ? std::int64_t{table.remap.default_row}
+                                      : pruned;
+  const auto keyed = [buckets = key_buckets<>(table.remap.entries), of_unknown](std::int64_t index)
+                         ROWPOOL_INLINE_LAMBDA {
+                           const std::int64_t row = buckets.row_of(index);
+                           return row != pruned ? row : of_unknown;
+                         };
   const auto remapped = [remap = table.remap](std::int64_t index) ROWPOOL_INLINE_LAMBDA {
     if (!is_below(index, remap.ids)) [[unlikely]] {
       return index == pruned ? pruned : int64_max;
     }
     return remap.kind == remap_kind::array ? remap.entries[index] : remapped_row(remap, index);
   };
+  const auto transformed = [&, rules = feature.rules, ids = table.ids()](std::int64_t index) {
+    const std::int64_t id = rules.id_among(ids, index);
+    return table.remap.kind == remap_kind::none ? id : remapped(id);
+  };
   with_values(indices, [&](const auto* values) {
-    if (table.remap.kind == remap_kind::none) {
+    if (!feature.is_mapped) {
       use(values, [](std::int64_t index) { return index; });
+    } else if (table.remap.kind == remap_kind::keys) {
+      use(values, keyed);
+    } else if (feature.rules.transform != id_transform::none) {
+      use(values, transformed);
     } else {
       use(values, remapped);
     }
@@ -59,14 +78,14 @@ inline void prefetch_rows(const prepared_feature& feature, const index_span& ind
                     count, 1);
     }
   };
-  if (table.remap.kind == remap_kind::none) {
+  if (!feature.is_mapped) {
     with_values(indices, [&](const auto* values) { fetch(values + first, last - first); });
     return;
   }
   std::array<std::int64_t, max_lookahead> rows;
   while (first < last) {
     std::int64_t count = 0;
-    with_rows_of(table, indices, [&](const auto* values, auto row_of) {
+    with_rows_of(feature, indices, [&](const auto* values, auto row_of) {
       for (const std::int64_t end = std::min(first + max_lookahead, last); first < end; ++first) {
         const std::int64_t row = rows.data()[count] = row_of(values[first]);
         count += is_below(row, table.rows) ? 1 : 0;
@@ -114,17 +133,18 @@ class resolver {
     // Copies, which the compiler knows that the stores below cannot change.
     const std::int64_t rows = feature.table.rows;
     const float* weights = bags.weights;
-    const std::int64_t padding = feature.padding;
+    const id_rules rules = feature.rules;
     const std::int64_t begin = bags.begin;
     prefetch_remap(feature.table.remap, bags.indices.subspan(begin, listed - begin));
     std::int64_t faults = 0;
-    with_rows_of(feature.table, bags.indices, [&](const auto* indices, auto row_of) {
+    with_rows_of(feature, bags.indices, [&](const auto* indices, auto row_of) {
       std::int32_t kept = 0;
       for (std::int64_t i = begin; i < listed; ++i) {
-        std::int64_t row = row_of(indices[i] == padding ? pruned : std::int64_t{indices[i]});
+        std::int64_t row = row_of(indices[i]);
+        row = rules.is_padding(indices[i]) ? pruned : row;
         // One test for a row or `pruned`.
         if (static_cast<std::uint64_t>(row) + 1 > static_cast<std::uint64_t>(rows)) [[unlikely]] {
-          row = resolve(feature.table, padding, indices[i], policy).row;
+          row = resolve_index(feature.table, rules, indices[i], policy).row;
           faults += i < count ? 1 : 0;
         }
         // Written either way and kept by counting, since which rows are pruned cannot be predicted.

@@ -6,6 +6,7 @@
 
 #include <rowpool/core/detail/overlap.hpp>
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/lookup/detail/feature_rules.hpp>
 #include <rowpool/lookup/detail/row_source.hpp>
 #include <rowpool/lookup/live_changes.hpp>
 
@@ -90,11 +91,11 @@ inline status check_range(std::string_view what, const index_span& values, std::
   return {};
 }
 
-/// `rows` has what a hash remapping gives for each of `ids`. It cannot tell a new id from a pruned
-/// one.
-inline status check_mapped(const index_span& ids, const index_span& rows) {
-  for (std::int64_t i = 0; i < ids.size(); ++i) {
-    if (ids[i] != pruned && rows[i] == pruned) {
+/// `rows` has what a hash map or a key index gives for each of `ids`. Neither can tell a new id
+/// from a pruned one.
+inline status check_mapped(remap_kind kind, const index_span& ids, const index_span& rows) {
+  for (std::int64_t i = 0; kind != remap_kind::array && i < ids.size(); ++i) {
+    if ((ids[i] != pruned || kind == remap_kind::keys) && rows[i] == pruned) {
       return fail(
           errc::index_out_of_range, "ids[", i, "] is ", ids[i],
           ", for which the table's remapping has no row; set skip_unmapped to pass over such ids");
@@ -103,8 +104,15 @@ inline status check_mapped(const index_span& ids, const index_span& rows) {
   return {};
 }
 
-inline status check_replacement(const table_view& given, const table_view& old) {
+inline status check_replacement(const table_swap& swap, const table_view& old,
+                                std::span<const feature> features) {
+  const table_view& given = swap.with.view();
   ROWPOOL_TRY(check_table(given));
+  for (std::size_t f = 0; f < features.size(); ++f) {
+    if (features[f].table == swap.table) {
+      ROWPOOL_TRY(about(check_can_read(features[f], given), "feature ", f));
+    }
+  }
   const bool same_place =
       !has_scales(old.layout.format) || given.layout.scales == old.layout.scales;
   if (given.width != old.width || !same_encoding(given.layout, old.layout) || !same_place) {

@@ -19,7 +19,8 @@ struct remap_ids : for_items {
   std::int64_t* ids;
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
-    ids[i] = ids[i] == pruned ? pruned : remapped_row(remap, ids[i]);
+    ids[i] =
+        ids[i] == pruned && remap.kind != remap_kind::keys ? pruned : remapped_row(remap, ids[i]);
   }
 };
 

@@ -64,7 +64,8 @@ class writer {
     std::ranges::transform(state_.tables, state_.views.begin(), &live_table::view);
     for (const table_swap& each : swaps) {
       table_view& place = state_.views.data()[each.table];
-      ROWPOOL_TRY(about(check_replacement(each.with.view(), place), "table ", each.table));
+      ROWPOOL_TRY(
+          about(check_replacement(each, place, state_.plan->shape.features), "table ", each.table));
       ROWPOOL_TRY(about(check_table_reach(device_, each.with.view()), "table ", each.table));
       place = each.with.view();
     }
@@ -151,7 +152,9 @@ class writer {
     for (const std::byte* array : {given.rows.data, given.rows.scales, given.rows.biases}) {
       ROWPOOL_TRY(device_.check_on_host("rows", array));
     }
-    return check_range("ids", given.ids, table_of(given).ids());
+    return table_of(given).remap.kind == remap_kind::keys
+               ? status{}
+               : check_range("ids", given.ids, table_of(given).ids());
   }
 
   status reserve(std::int64_t bytes) {
@@ -181,8 +184,7 @@ class writer {
                                               reinterpret_cast<std::int64_t*>(staging)}));
       ROWPOOL_TRY(device_.copy_and_wait(rows.data(), staging, bytes));
       ROWPOOL_TRY(check_range("the remapping of ids", rows, table.rows));
-      const bool may_drop = table.remap.kind == remap_kind::hash && !given.skip_unmapped;
-      ROWPOOL_TRY(may_drop ? check_mapped(given.ids, rows) : status{});
+      ROWPOOL_TRY(given.skip_unmapped ? status{} : check_mapped(table.remap.kind, given.ids, rows));
     }
     patch = layout.fill(rows, state_.image.data(), staging);
     const convert_job encoding{given.rows, layout.stand_ins(state_.image.data(), staging), false,

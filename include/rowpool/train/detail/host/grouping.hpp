@@ -34,7 +34,8 @@ inline std::int64_t group_bag(const train::grouped& all, const bag_source& sourc
     keys[i] = key_of(indices[i], faults);
   }
   if (all.kind == train::gradient_kind::pooled) {
-    const float factor = train::factor_of(one_thread(), how, source, bag.range);
+    const float factor =
+        train::factor_of(one_thread(), how, all.tables[how.table], source, bag.range);
     train::occurrence* occurrences = all.occurrences + bag.first_position;
     for (std::int64_t i = bag.range.begin; i < bag.range.end; ++i) {
       occurrences[i] = {static_cast<std::int32_t>(bag.number),
