@@ -67,7 +67,8 @@ class bag_grouper {
 
   /// Takes `count` bags. Returns false after one that fails the grouping.
   ROWPOOL_DEVICE bool group(std::int64_t first, int count) const {
-    const std::int64_t bag = first + min(warp_lane(), count - 1);
+    const auto own_bag = [&] { return first + min(warp_lane(), count - 1); };
+    const std::int64_t bag = own_bag();
     const bag_range range = share_.bag(bag);
     const unsigned bad =
         __ballot_sync(all_lanes, range.clamped || (Pooled && share_.base + bag >= all_.bag_count));
@@ -80,7 +81,7 @@ class bag_grouper {
       record_warp_fault(call_.faults.first,
                         warp_lane() != good ? fault_record{}
                         : range.clamped
-                            ? share_.source.fault(f, bag, range.begin)
+                            ? share_.source.fault(f, own_bag(), range.begin)
                             : fault_record{fault_kind::layout_exceeds_request, f, 0, 0,
                                            share_.base + share_.source.bags, all_.bag_count});
       refuse_step(all_);
@@ -180,7 +181,7 @@ class bag_grouper {
   const train::grouped& all_;
   const warp_context& context_;
   const feature_share& share_;
-  train::feature_entry how_;
+  const train::feature_entry& how_;
   train::key_maker key_of_;
 };
 

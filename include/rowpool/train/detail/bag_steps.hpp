@@ -33,12 +33,13 @@ class key_maker {
       : rows_(table.weights),
         plain_ids_(how.rules.direct_ids(table.weights)),
         first_key_(table.first_key),
+        padding_(how.rules.padding),
         rules_(how.rules),
         policy_(policy) {}
 
   /// Adds to `faults` if the index is bad.
   ROWPOOL_HOST_DEVICE key operator()(std::int64_t index, std::int64_t& faults) const {
-    if (is_below(index, plain_ids_) && index != rules_.padding) [[likely]] {
+    if (is_below(index, plain_ids_) && index != padding_) [[likely]] {
       return first_key_ + static_cast<key>(index);
     }
     const resolved_index found = resolve_index(rows_, rules_, index, policy_);
@@ -54,7 +55,8 @@ class key_maker {
   const table_view& rows_;
   std::int64_t plain_ids_;
   key first_key_;
-  id_rules rules_;
+  std::int64_t padding_;
+  const id_rules& rules_;  ///< Only the slow path reads them, so a kernel need not keep them.
   bounds_policy policy_;
 };
 
