@@ -195,14 +195,15 @@ status detail::publish_streamed(const any_executor& exec, const std::filesystem:
                                 std::vector<named_feature> features,
                                 const publish_options& options) {
   return catch_out_of_memory(path.native(), [&]() -> status {
+    if (!options.features.empty()) {
+      features = options.features;
+    }
     ROWPOOL_TRY(about(options.layout ? check_layout(*options.layout) : status{}, path.string()));
     publisher made(exec, options);
     for (const published_table& each : tables) {
       ROWPOOL_TRY(about(made.add(each), path.string(), ": table '", each.name, "'"));
     }
-    ROWPOOL_TRY(
-        about(made.describe(options.features.empty() ? std::move(features) : options.features),
-              path.string()));
+    ROWPOOL_TRY(about(made.describe(std::move(features)), path.string()));
     return made.write(path);
   });
 }

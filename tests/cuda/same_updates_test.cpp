@@ -25,6 +25,7 @@ floats trained_with(gpu& on, const Executor& exec, std::int64_t width, std::int6
   const std::span states = shifted(floats(static_cast<std::size_t>(3 * rows * columns)));
   const std::span gradient = shifted(random.reals(batch * 3 * width));
   std::vector<trained_table> tables;
+  tables.reserve(3);
   for (std::int64_t t = 0; t < 3; ++t) {
     tables.emplace_back(view(weights.data() + t * rows * width, rows, width),
                         view(states.data() + t * rows * columns, rows, columns));

@@ -42,7 +42,7 @@ struct key_bucket {
   }
 
   /// Returns false if the bucket is full, and then notes that the key has passed it.
-  bool add(std::int64_t key, std::uint64_t hash, std::int64_t its_row) const {
+  [[nodiscard]] bool add(std::int64_t key, std::uint64_t hash, std::int64_t its_row) const {
     int slot = 0;
     while (slot < slots && row(slot) >= 0) {
       ++slot;
@@ -50,7 +50,8 @@ struct key_bucket {
     if (slot < slots) {
       first[slot] = key;
     }
-    const std::uint64_t bits = slot < slots ? its_row + 1 : std::int64_t{1} << hash % 32;
+    const auto bits =
+        static_cast<std::uint64_t>(slot < slots ? its_row + 1 : std::int64_t{1} << hash % 32);
     first[slots + slot / 2] |= static_cast<std::int64_t>(bits << slot % 2 * 32);
     return slot < slots;
   }
