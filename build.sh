@@ -19,6 +19,7 @@ usage: ./build.sh [--yes] COMMAND
   compare SUITE    race its Python modules at lookup, train or ops [--data DIR]
   compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
                    these take [--only REGEX] [--json FILE] [--chart FILE.svg]
+  compare deltas   time deltas and the tracking of changes [--rows N] [--json FILE]
   compare dist     race two MPI ranks against one [--rows N] [--wire FORMAT] [--json FILE]
   gpu-check        time and test the CUDA back end on a GPU [STAGE...] [--out DIR] [--help]
   gpu-check build  make a folder that does so on another machine
@@ -58,6 +59,14 @@ race_ssd() {
   "$build/benchmarks/rowpool-ssd-race" --folder "$build" "$@"
 }
 
+# race_deltas [ARGS]
+race_deltas() {
+  install_packages "${build_packages[@]}" python3
+  configure -DROWPOOL_BUILD_BENCHMARKS=ON
+  compile rowpool-delta-race
+  "$build/benchmarks/rowpool-delta-race" --folder "$build" "$@"
+}
+
 # race_dist [ARGS]
 race_dist() {
   install_packages "${build_packages[@]}" libopenmpi-dev openmpi-bin python3
@@ -69,7 +78,7 @@ race_dist() {
 
 # race_kernels [ARGS]
 race_kernels() {
-  install_packages "${build_packages[@]}"
+  install_packages "${build_packages[@]}" libabsl-dev
   local peer packages
   peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
   packages=$("$peer/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
@@ -90,8 +99,8 @@ race_fbgemm() {
 }
 
 compare() {
-  [[ ${1:-} =~ ^(kernels|lookup|train|ops|ssd|dist)$ ]] ||
-    fail "compare needs a suite: kernels, lookup, train, ops, ssd or dist"
+  [[ ${1:-} =~ ^(kernels|lookup|train|ops|ssd|deltas|dist)$ ]] ||
+    fail "compare needs a suite: kernels, lookup, train, ops, ssd, deltas or dist"
   local suite=$1 results=$build/compare-$1.json chart=$build/compare-$1.svg json="" flags=()
   shift
   while (($#)); do
@@ -108,7 +117,7 @@ compare() {
   mkdir -p "$build"
   [[ -w $(dirname "$chart") && -w $(dirname "${json:-$results}") ]] || fail "cannot write $chart or $json"
   flags+=(--json "$results")
-  if [[ $suite =~ kernels|ssd|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
+  if [[ $suite =~ kernels|ssd|deltas|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
   [[ -z $json || $json -ef $results ]] || cat "$results" >"$json"
   python3 -B "$root/benchmarks/compare/chart.py" "$results" "$chart"
   say "drew $chart"

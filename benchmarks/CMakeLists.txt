@@ -88,8 +88,20 @@ target_link_libraries(rowpool_kernel_race PUBLIC rowpool::cpu rowpool_harness ro
 rowpool_own_target(rowpool_kernel_race)
 rowpool_race_targets(rowpool_race_cases rowpool_kernel_race)
 
+find_package(absl QUIET CONFIG)
+if(absl_FOUND)
+  target_sources(rowpool_kernel_race PRIVATE compare/kernels/hash_map.cpp)
+  target_link_libraries(rowpool_kernel_race PUBLIC absl::flat_hash_map)
+endif()
+
+find_package(Threads REQUIRED)
+add_executable(rowpool-delta-race compare/deltas.cpp)
+target_link_libraries(rowpool-delta-race PRIVATE rowpool::cpu rowpool::io rowpool_harness rowpool_race_cases Threads::Threads)
+rowpool_own_target(rowpool-delta-race)
+rowpool_race_targets(rowpool-delta-race)
+
 set(ROWPOOL_PEER_PACKAGES "" CACHE PATH "The site-packages folder with FBGEMM and PyTorch, for the kernel race")
-if(ROWPOOL_PEER_PACKAGES AND EXISTS ${ROWPOOL_PEER_PACKAGES}/fbgemm_gpu/fbgemm.so)
+if(absl_FOUND AND ROWPOOL_PEER_PACKAGES AND EXISTS ${ROWPOOL_PEER_PACKAGES}/fbgemm_gpu/fbgemm.so)
   add_executable(rowpool-kernel-race)
   # PyTorch holds two copies of cpuinfo. Unless libtorch comes first, FBGEMM binds to one that sees no AVX2.
   target_link_libraries(rowpool-kernel-race PRIVATE rowpool_kernel_race rowpool_floor_loop -Wl,--no-as-needed

@@ -30,7 +30,7 @@ rowpool_test(formats lookup_test formats/floats_test.cpp formats/traits_test.cpp
                                  tables/table_test.cpp LABELS cpu)
 rowpool_test(launch_choices lookup_test kernels/tuning_test.cpp LABELS cpu)
 rowpool_test(lookup lookup_test ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp lookup/reference_test.cpp
-                                backend/cpu_executor_test.cpp LABELS cpu)
+                                lookup/position_weights_test.cpp backend/cpu_executor_test.cpp LABELS cpu)
 rowpool_test(properties lookup_test lookup/properties_test.cpp LABELS cpu)
 rowpool_test(host_paths lookup_test lookup/host_paths_test.cpp lookup/tune_test.cpp LABELS cpu)
 rowpool_test(large lookup_test lookup/large_test.cpp LABELS large)
@@ -40,7 +40,7 @@ rowpool_test(golden lookup_test lookup/golden_lookup_test.cpp train/golden_train
 # All that ThreadSanitizer runs.
 rowpool_test_program(threads_test rowpool_test_support rowpool::storage rowpool::workload nlohmann_json::nlohmann_json)
 rowpool_test(threads threads_test lookup/threads_test.cpp train/threads_test.cpp lookup/live_test.cpp
-                                  lookup/engine_threads_test.cpp LABELS cpu threads)
+                                  lookup/live_keys_test.cpp lookup/engine_threads_test.cpp LABELS cpu threads)
 rowpool_test(ops threads_test ${rowpool_shared_ops_tests} ops/golden_ops_test.cpp LABELS cpu ops threads)
 rowpool_test(ops_large threads_test ops/large_ops_test.cpp LABELS ops large)
 rowpool_test(cache threads_test cache/primitives_test.cpp LABELS cpu storage threads)
@@ -51,6 +51,8 @@ rowpool_test(workload threads_test workload/config_test.cpp workload/generator_t
 rowpool_test_program(storage_test rowpool_test_support rowpool_test_stores rowpool::workload)
 rowpool_test(stores storage_test storage/conformance_test.cpp storage/file_store_test.cpp storage/snapshot_test.cpp
                                  storage/commits_test.cpp storage/publish_test.cpp LABELS cpu storage)
+rowpool_test(hashed storage_test train/hashed_table_test.cpp storage/hashed_tiers_test.cpp LABELS cpu storage)
+rowpool_test(deltas storage_test storage/deltas_test.cpp storage/journal_test.cpp LABELS cpu storage)
 rowpool_test(folders storage_test storage/folders_test.cpp LABELS cpu storage)
 rowpool_test(tiered storage_test storage/tiered_test.cpp storage/changes_test.cpp LABELS cpu storage)
 rowpool_test(crashes storage_test storage/crash_test.cpp LABELS cpu storage)
@@ -150,13 +152,12 @@ if(TARGET train_clicks)
   rowpool_output_test(example_train_clicks "after 0 samples: 0.[67].*after 15936 samples: 0.(5[0-7]|[0-4])" 0
                       $<TARGET_FILE:train_clicks> - clicks.safetensors)
   set_tests_properties(example_train_clicks PROPERTIES LABELS cpu FIXTURES_SETUP clicks)
-  # With FP32 rows, quantization allows no difference but rounding.
-  add_test(NAME example_serve_exact COMMAND serve_clicks clicks.safetensors fp32 1)
-  add_test(NAME example_serve_clicks COMMAND serve_clicks clicks.safetensors)
+  rowpool_output_test(example_serve_clicks "empty model: served loss 0.6931.*delta 8.*loss 0.(5[0-7]|[0-4]).*the same loss" 0
+                      $<TARGET_FILE:serve_clicks>)
+  set_tests_properties(example_serve_clicks PROPERTIES LABELS cpu)
   rowpool_output_test(example_token_table "fp32 +0.5 +0.000% +1.00000.*int8 +0.2 +0.[0-9]+%.*int2 +0.1 +[1-9]" 0
                       $<TARGET_FILE:token_table> clicks.safetensors)
-  set_tests_properties(example_serve_exact example_serve_clicks example_token_table
-                       PROPERTIES LABELS cpu FIXTURES_REQUIRED clicks)
+  set_tests_properties(example_token_table PROPERTIES LABELS cpu FIXTURES_REQUIRED clicks)
 endif()
 
 if(ROWPOOL_BUILD_EXAMPLES)

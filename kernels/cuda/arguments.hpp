@@ -148,6 +148,14 @@ struct device_lookup {
   }
 };
 
+enum class packed_type : std::uint8_t { int32, uint32, int64 };
+
+inline packed_type packed_type_of(const index_span& values) {
+  return values.element_bytes() == 8 ? packed_type::int64
+         : values.is_uint32()        ? packed_type::uint32
+                                     : packed_type::int32;
+}
+
 /// One feature of a per-feature request, small enough for hundreds to be a launch's arguments.
 struct packed_feature {
   const void* indices;
@@ -161,8 +169,8 @@ struct packed_feature {
   std::int64_t place;        ///< Among the indices of all features.
   std::int64_t first_start;  ///< Its place among the starts of all features that give lengths.
   bag_form form;
-  bool wide_indices;
-  bool wide_bounds;
+  packed_type index_type;
+  packed_type bounds_type;
 };
 
 /// The arguments of `list_features`.

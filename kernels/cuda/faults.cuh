@@ -42,7 +42,10 @@ struct fault_order {
                : kind == fault_kind::not_representable ? 2
                : of_layout                             ? 4
                                                        : 3;
-    position = kind == fault_kind::bad_offsets || kind == fault_kind::bad_length ? -1 : position;
+    position = kind == fault_kind::bad_offsets || kind == fault_kind::bad_length ||
+                       kind == fault_kind::bag_too_long
+                   ? -1
+                   : position;
   }
 
   [[nodiscard]] ROWPOOL_DEVICE bool precedes(const fault_order& other) const {

@@ -18,9 +18,10 @@
 
 namespace rowpool::detail::gpu {
 
-ROWPOOL_DEVICE index_span span_of(const void* data, std::int64_t size, bool wide) {
-  return wide ? index_span(static_cast<const std::int64_t*>(data), size)
-              : index_span(static_cast<const std::int32_t*>(data), size);
+ROWPOOL_DEVICE index_span span_of(const void* data, std::int64_t size, packed_type type) {
+  return type == packed_type::int64   ? index_span(static_cast<const std::int64_t*>(data), size)
+         : type == packed_type::int32 ? index_span(static_cast<const std::int32_t*>(data), size)
+                                      : index_span(static_cast<const std::uint32_t*>(data), size);
 }
 
 /// One thread describes a feature's share. A feature that the buffers cannot hold gets no bags.
@@ -49,11 +50,11 @@ ROWPOOL_DEVICE feature_share share_of(const device_listing& call, int feature,
   } else if (call.per_feature) {
     const bool fixed = form == bag_form::fixed;
     made.source = {
-        span_of(own.indices, own.index_count, own.wide_indices),
+        span_of(own.indices, own.index_count, own.index_type),
         own.weights,
         form,
         fixed ? index_span()
-              : span_of(own.bounds, form == bag_form::offsets ? bags + 1 : bags, own.wide_bounds),
+              : span_of(own.bounds, form == bag_form::offsets ? bags + 1 : bags, own.bounds_type),
         fixed ? own.length : 0,
         bags};
     made.starts = call.starts + own.first_start;

@@ -25,11 +25,12 @@ ROWPOOL_DEVICE std::int64_t pieces_of(const device_feature& feature, std::int64_
   return ((size - 1) / chunk_rows >> shift) + 1;
 }
 
-/// The whole warp queues one bag. Returns false if that would not help, or if there is no room.
+/// The whole warp queues one bag. Returns false if that would not help, or if there is no room. A
+/// piece does not know its positions in the bag.
 ROWPOOL_DEVICE bool queue_bag(const long_bag_queue& queue, const warp_context& context,
                               std::int64_t bag, const bag_range& range, std::byte* out) {
   const std::int64_t count = pieces_of(context.feature, range.size());
-  if (count < 2 || count > queue.capacity) {
+  if (count < 2 || count > queue.capacity || context.feature.positions > 0) {
     return false;
   }
   unsigned long long claimed = 0;
@@ -108,7 +109,8 @@ ROWPOOL_DEVICE bool reduce_piece(const long_bag_queue& queue, const bag_reader& 
   for (int first = 0; first < feature.width;) {
     const int columns = min(panel_columns, feature.width - first);
     set_for_warp(reader.tile.panel, panel_of(feature, feature.lanes, first, columns));
-    has_rows = reader.reduce_chunk<Formats>(own.begin + before(), chunk_size(own.size - before()));
+    has_rows = reader.reduce_chunk<Formats>(own.begin + before(), chunk_size(own.size - before()),
+                                            [&] { return own.begin; });
     const lane_group group(feature.lanes);
     float* sums = queue.sums + piece * queue.piece_floats +
                   group.number() * round_up(feature.width, 4) + first;

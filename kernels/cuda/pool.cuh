@@ -105,8 +105,9 @@ class run_pooler {
     int number = lane_group(feature.lanes).number();
 #pragma unroll 1
     do {
-      const bool has_rows =
-          reader_.reduce_chunk<Formats>(context_.bags[number].begin, context_.bags[number].size);
+      const bool has_rows = reader_.reduce_chunk<Formats>(
+          context_.bags[number].begin, context_.bags[number].size,
+          [&] { return context_.bags[prevent_hoisting(number)].begin; });
       run_bag& bag = context_.bags[prevent_hoisting(number)];
       const lane_group group(feature.lanes);
       const int columns = bag.size >= 0 ? feature.width : 0;

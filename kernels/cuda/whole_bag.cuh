@@ -29,16 +29,20 @@ ROWPOOL_DEVICE void report_bag(const device_lookup& call, const warp_context& co
   const feature_share& share = context.share;
   const bag_range range = share.bag(number);
   const bool scans = outcome != bag_outcome::queued && reports_indices(call.faults.policy);
+  const std::int64_t positions = context.feature.positions;
+  const bool is_bad = range.clamped || (positions > 0 && range.size() > positions);
   // A round before the first has the bag's own fault, so that the code for recording stands once.
 #pragma unroll 1
-  for (std::int64_t first = range.begin - (range.clamped ? warp_lanes : 0);
+  for (std::int64_t first = range.begin - (is_bad ? warp_lanes : 0);
        first < (scans ? range.end : range.begin); first += warp_lanes) {
     fault_record found;
     if (first >= range.begin) {
       found = fault_of_lane(context.feature, share.source.indices, context.number, number, first,
                             range.end);
     } else if (warp_lane() == 0) {
-      found = share.source.fault(context.number, number, range.begin);
+      found = range.clamped
+                  ? share.source.fault(context.number, number, range.begin)
+                  : position_fault(positions, context.number, number, range.begin, range.size());
     }
     count_and_record(call.faults, context.number, found);
   }

@@ -2,6 +2,7 @@
 
 // The definition of every pass.
 
+#include <rowpool/backend/detail/move_rows.hpp>
 #include <rowpool/cache/detail/directory_passes.hpp>
 #include <rowpool/cache/detail/row_passes.hpp>
 #include <rowpool/dist/detail/output_blocks.hpp>
@@ -13,3 +14,4 @@
 #include <rowpool/ops/detail/reorder_passes.hpp>
 #include <rowpool/ops/detail/string_passes.hpp>
 #include <rowpool/ops/detail/unique_passes.hpp>
+#include <rowpool/train/detail/mark_changes.hpp>

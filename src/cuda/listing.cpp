@@ -29,8 +29,8 @@ class feature_packer {
                         next_place_,
                         next_start_,
                         source.form,
-                        source.indices.element_bytes() == 8,
-                        source.bounds.element_bytes() == 8};
+                        packed_type_of(source.indices),
+                        packed_type_of(source.bounds)};
     if (source.form == bag_form::fixed) {
       made.length = source.length;
     }

@@ -69,6 +69,12 @@ status gpu::queue_job(cudaStream_t stream, plan_job& job) {
     ROWPOOL_TRY(
         about(check_table_reach(gpu::reach{*device, stream}, shape.tables[t]), "table ", t));
   }
+  for (const feature& each : shape.features) {
+    ROWPOOL_TRY(about(gpu::reach{*device, stream}.check_reach(
+                          "position_weights",
+                          each.position_weights.empty() ? nullptr : each.position_weights.data()),
+                      "feature ", &each - shape.features.data()));
+  }
   auto made = std::make_shared<gpu::prepared_plan>(std::move(shape), *device, job.is_live);
   const std::size_t bytes = made->features.size() * sizeof(gpu::device_feature);
   auto memory = gpu::allocate_on_device(bytes);

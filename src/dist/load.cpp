@@ -54,10 +54,14 @@ class loader {
     ROWPOOL_TRY(call_.moves.fence());
     ROWPOOL_TRY(call_.own.trains(in_tiers) ? call_.own.tiers->set_step(step_) : status{});
     for (const auto& [to, all] : plans_) {
+      ROWPOOL_TRY(restart_log(*to, {}));
       const std::size_t together = are_side_by_side(all) ? all.size() : 1;
       for (std::size_t first = 0; first < all.size(); first += together) {
         ROWPOOL_TRY(copy_rows(*to, std::span(all).subspan(first, together)));
       }
+      const bool is_same_part = all.size() == 1 && all[0].place.rows == place_of(*to).rows &&
+                                all[0].place.columns == place_of(*to).columns;
+      ROWPOOL_TRY(is_same_part ? restart_log(*to, all[0].changes) : status{});
       if (to->where == in_tiers && !all.empty()) {
         ROWPOOL_TRY(tiers_access::set_decays(
             *call_.own.tiers, to->table, std::ranges::max(all, {}, &saved_shard::decays).decays));
@@ -73,6 +77,14 @@ class loader {
 
   [[nodiscard]] const storage::table_spec& spec_of(const own_shard& stored) const {
     return at(call_.own.store->schema().tables, stored.table);
+  }
+
+  /// A store's journal has the load as one more change.
+  status restart_log(const own_shard& of, std::span<const std::byte> saved) const {
+    std::vector<std::int64_t> log(saved.size() / 8);
+    std::copy_n(saved.data(), 8 * log.size(), reinterpret_cast<std::byte*>(log.data()));
+    return of.where == in_memory ? io::detail::restart_log(call_.own.rows_of(of), std::move(log))
+                                 : status{};
   }
 
   status find_sources(const own_shard& to) {
@@ -150,8 +162,10 @@ class loader {
   status copy_rows(const own_shard& to, sources side_by_side) const {
     const saved_shard& lead = side_by_side[0];
     const shard& place = place_of(to);
-    const std::int64_t first = lead.rows_before(place.first_row);
-    const std::int64_t end = lead.rows_before(place.first_row + place.rows);
+    const table_spec& table = at(call_.all.whole.tables, place.table);
+    const std::int64_t first = table.hashed ? 0 : lead.rows_before(place.first_row);
+    const std::int64_t end =
+        table.hashed ? lead.weights.rows : lead.rows_before(place.first_row + place.rows);
     const std::int64_t bytes = row_bytes({to.format}, place.columns);
     const std::int64_t room =
         std::min(ceil_div(chunk_bytes, bytes + 4 * to.state_columns), end - first);
@@ -160,12 +174,15 @@ class loader {
                std::vector<std::byte>(to_size(room * 4 * to.state_columns)),
                {}};
     for (std::int64_t row = first; row < end; ++row) {
-      rows.ids.push_back(lead.id_of(row) + lead.place.first_row - place.first_row);
-      rows.usage.push_back(usage_of(side_by_side, row));
-      for (const saved_shard& from : side_by_side) {
-        copy_columns(from, row, place, rows);
+      if (const std::int64_t id = lead.id_of(row) + first_id(table, lead.place);
+          has_id(table, place, id)) {
+        rows.ids.push_back(id - first_id(table, place));
+        rows.usage.push_back(usage_of(side_by_side, row));
+        for (const saved_shard& from : side_by_side) {
+          copy_columns(from, row, place, rows);
+        }
       }
-      if (std::ssize(rows.ids) == room || row + 1 == end) {
+      if (std::ssize(rows.ids) == room || (row + 1 == end && !rows.ids.empty())) {
         ROWPOOL_TRY(to.where == in_tiers ? write_to_store(to, rows) : write_to_memory(to, rows));
         rows.ids.clear();
         rows.usage.clear();

@@ -21,13 +21,41 @@ status check_fit(const topology& all, const shard& wanted, std::int64_t rows, st
                        wanted.rows, " x ", wanted.columns, " ", to_string(expected));
 }
 
+/// A row-wise mean is divided by the rank that sends the bag, which cannot know the ids that a
+/// shard `skips`.
+status check_hashed(const topology& all, const shard& part, bool is_hashed, bool skips) {
+  if (is_hashed != at(all.whole.tables, part.table).hashed) {
+    return invalid("its rows are ", is_hashed ? "" : "not ",
+                   "keyed by any id; expected table_spec::hashed to say the same");
+  }
+  const auto is_mean = [&](const feature& each) {
+    return each.table == part.table && each.pooling == pooling::mean;
+  };
+  return skips && !all.whole.sequence && all.divides_rows(part.table) &&
+                 std::ranges::any_of(all.whole.features, is_mean)
+             ? invalid(
+                   "it is row-wise and leaves unknown ids out of a mean; expected it whole or "
+                   "column-wise, or unknown_id::count")
+             : status{};
+}
+
 result<own_shard> check_shard(const topology& all, int number, const trained_table& given,
                               int table) {
   const table_view& rows = given.weights();
-  if (rows.remap.kind == remap_kind::keys) {
-    return fail(errc::unsupported, "its rows have a key_index, which cannot be sharded");
+  const shard& wanted = at(all.shards, number);
+  const bool has_keys = rows.remap.kind == remap_kind::keys;
+  ROWPOOL_TRY(check_hashed(all, wanted, has_keys, skips_unknown(rows.remap)));
+  ROWPOOL_TRY(
+      check_fit(all, wanted, has_keys ? wanted.rows : rows.ids(), rows.width, rows.layout.format));
+  if (has_keys && !given.is_frozen()) {
+    return invalid(
+        "its rows have keys; expected them frozen, or to train them a hashed table of a store, "
+        "such as one from make_memory_store()");
   }
-  ROWPOOL_TRY(check_fit(all, at(all.shards, number), rows.ids(), rows.width, rows.layout.format));
+  if (rows.remap.unknown == unknown_id::fault) {
+    return invalid(
+        "unknown ids are faults, which only their own rank could report; expected another rule");
+  }
   if (!given.is_frozen() && rows.remap.kind != remap_kind::none) {
     return invalid("its rows are remapped; expected them frozen");
   }
@@ -47,6 +75,7 @@ result<own_shard> check_shard(const topology& all, int number, stored_shard give
   const storage::table_spec& spec = at(own.store->schema().tables, given.table);
   const shard& wanted = at(all.shards, number);
   const row_format format = spec.layout.format;
+  ROWPOOL_TRY(check_hashed(all, wanted, spec.hashed, own.tiers.admission && !spec.rows));
   ROWPOOL_TRY(check_fit(all, wanted, spec.rows.value_or(wanted.rows), spec.width, format));
   return own_shard{number, in_tiers,          given.table, !takes_any_value(format),
                    format, spec.state_columns};
@@ -57,7 +86,15 @@ result<own_shard> check_shard(const topology& all, int number, stored_shard give
 std::optional<storage::table_origin> new_origin(const topology& all, const local_tables& own,
                                                 const own_shard& each) {
   const shard& part = at(all.shards, each.number);
-  const storage::table_origin origin{part.table, part.first_row, part.first_column};
+  const table_spec& whole = at(all.whole.tables, part.table);
+  // Which hashes a shard has depends on all three numbers.
+  const auto hashes = static_cast<std::int64_t>(
+      mix(mix(mix(to_size(whole.rows)) + to_size(part.rows)) + to_size(part.first_row)) >> 1);
+  const storage::table_origin origin{part.table,
+                                     !whole.hashed            ? part.first_row
+                                     : part.rows < whole.rows ? hashes
+                                                              : 0,
+                                     part.first_column};
   const bool changes = each.where == in_tiers &&
                        !store_access::notes_of(*own.store).predates_origins &&
                        at(own.store->schema().tables, each.table).origin != origin;
@@ -90,7 +127,8 @@ feature incoming_feature(const topology& all, const piece& each, int table) {
     made.weighting = whole.weighting == weighting::ignore ? weighting::ignore : weighting::scale;
   }
   if (whole.padding_index) {
-    made.padding_index = storage::detail::padding_slot;
+    made.padding_index = at(all.whole.tables, whole.table).hashed ? whole.padding_index
+                                                                  : storage::detail::padding_slot;
   }
   return made;
 }

@@ -20,6 +20,8 @@ constexpr std::string_view file_suffix = ".safetensors";
 
 std::string name_key(std::size_t table) { return concat(version_key, ".table.", table); }
 
+std::string hashed_key(std::size_t table) { return concat(version_key, ".hashed.", table); }
+
 io::tensor matrix_of(const char* name, const std::vector<std::int64_t>& values,
                      std::int64_t columns) {
   return {name, "I64", {std::ssize(values) / columns, columns}, std::as_bytes(std::span(values))};
@@ -63,7 +65,8 @@ result<manifest> parse(const io::safetensors_file& file) {
   }
   for (const auto& [rows, width] : *tables) {
     const std::string name(find_note(file, name_key(made.tables.tables.size())).value_or(""));
-    made.tables.tables.push_back({name, rows, width});
+    const bool hashed = find_note(file, hashed_key(made.tables.tables.size())).has_value();
+    made.tables.tables.push_back({.name = name, .rows = rows, .width = width, .hashed = hashed});
   }
   constexpr int most_ranks = 1 << 20;
   int ranks = 1;
@@ -99,6 +102,9 @@ status manifest::write(const std::filesystem::path& folder) const {
   std::vector<std::int64_t> shapes;
   for (const table_spec& each : tables.tables) {
     notes[name_key(shapes.size() / 2)] = each.name;
+    if (each.hashed) {
+      notes[hashed_key(shapes.size() / 2)] = "1";
+    }
     shapes.insert(shapes.end(), {each.rows, each.width});
   }
   std::vector<std::int64_t> places;

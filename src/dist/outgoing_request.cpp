@@ -25,7 +25,8 @@ status outgoing_request::route(const request& input, std::int64_t samples,
   std::vector<storage::detail::route> routes;
   routes.reserve(all_.whole.features.size());
   for (const feature& each : all_.whole.features) {
-    routes.push_back({0, 0, at(all_.whole.tables, each.table).rows - 1, id_rules::of(each)});
+    const table_spec& table = at(all_.whole.tables, each.table);
+    routes.push_back({0, 0, table.rows - 1, id_rules::of(each), table.hashed});
   }
   ROWPOOL_TRY(staged_.read(job, routes, mover_));
 
@@ -37,7 +38,7 @@ status outgoing_request::route(const request& input, std::int64_t samples,
   std::int64_t first_row = 0;
   for (int f = 0; f < features; ++f) {
     const bag_source source = job.source(f);
-    ROWPOOL_TRY(at(features_, f).route(all_, f, source, staged_.features()[to_size(f)].keys));
+    ROWPOOL_TRY(at(features_, f).route(all_, f, source, staged_.features()[to_size(f)]));
     first_rows_.push_back(first_row + source.start(0));
     first_row += job.sequence_rows(f);
   }

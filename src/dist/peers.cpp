@@ -7,8 +7,8 @@
 namespace rowpool::dist::detail {
 namespace {
 
-constexpr std::array<std::string_view, 6> call_names = {"make_sharded", "send", "lookup",
-                                                        "backward",     "save", "load"};
+constexpr std::array<std::string_view, 7> call_names = {
+    "make_sharded", "send", "lookup", "backward", "save", "load", "publish"};
 
 template <class T>
 std::span<std::byte> bytes_of(T& value) {

@@ -14,7 +14,7 @@
 
 namespace rowpool::dist::detail {
 
-enum class collective : std::uint8_t { make_sharded, send, lookup, backward, save, load };
+enum class collective : std::uint8_t { make_sharded, send, lookup, backward, save, load, publish };
 
 /// Something that all ranks must say alike.
 struct term {

@@ -29,10 +29,11 @@ class planner {
       : whole_(whole),
         options_(options),
         cap_(options.bytes_a_rank.value_or(int64_max)),
-        takes_max_(whole.tables.size()) {
+        needs_whole_bags_(whole.tables.size()) {
     for (const feature& each : whole.features) {
-      if (each.pooling == pooling::max && !whole.sequence) {
-        takes_max_[to_size(each.table)] = true;
+      const bool may_skip = each.pooling == pooling::mean && at(whole.tables, each.table).hashed;
+      if ((each.pooling == pooling::max || may_skip) && !whole.sequence) {
+        needs_whole_bags_[to_size(each.table)] = true;
       }
     }
     for (int t = 0; t < std::ssize(whole.tables); ++t) {
@@ -93,7 +94,7 @@ class planner {
   [[nodiscard]] bool may_cut_rows(int table) const {
     const partition spec = at(whole_.tables, table).partition;
     return spec == partition::row_wise ||
-           (spec == partition::automatic && !takes_max_[to_size(table)]);
+           (spec == partition::automatic && !needs_whole_bags_[to_size(table)]);
   }
 
   [[nodiscard]] std::int64_t parts_for(const shard& all) const {
@@ -195,7 +196,8 @@ class planner {
   std::int64_t cap_;
   double all_work_ = 0;
   double all_bytes_ = 0;
-  std::vector<bool> takes_max_;  ///< Whether some feature takes each table's maximum.
+  /// Whether some feature takes each table's maximum, or a mean that may leave out unknown ids.
+  std::vector<bool> needs_whole_bags_;
   std::vector<shard> placed_;
 };
 

@@ -7,6 +7,7 @@
 #include <rowpool/storage/detail/tiers_access.hpp>
 
 #include "src/dist/checkpoint.hpp"
+#include "src/dist/shard_reader.hpp"
 
 namespace rowpool::dist::detail {
 namespace {
@@ -15,7 +16,7 @@ status agree_on_model(peers& others, const status& own, const model& whole,
                       const std::vector<shard>& shards) {
   std::array<std::string, 4> text;
   for (const table_spec& each : whole.tables) {
-    describe(text[0], each.rows, each.width, each.layout.format, each.name.size());
+    describe(text[0], each.rows, each.width, each.layout.format, each.hashed, each.name.size());
     text[0] += each.name;
   }
   for (const feature& each : whole.features) {
@@ -118,6 +119,7 @@ std::shared_ptr<batch_state> rank_engine::take_batch() {
             done->ids.reset();
             done->held.reset();
             done->is_arranged = false;
+            done->admission = {};
             self->spare_.emplace_back(done);
           }};
 }
@@ -144,7 +146,27 @@ void rank_engine::prefetch(const batch& sent) {
   }
 }
 
-status rank_engine::receive(const batch& sent) {
+void rank_engine::admit(const batch& sent) {
+  batch_state* state = state_of(sent);
+  if (!check_usable() || state == nullptr || state->owner != this) {
+    return;
+  }
+  state->admission = catching([&]() -> status {
+    ROWPOOL_TRY(arrange(sent));
+    if (own_.pieces[in_tiers].empty()) {
+      return {};
+    }
+    // Rows that it holds already would stay unknown.
+    state->held.reset();
+    return about(own_.tiers
+                     ->admit(cpu::executor(), state->incoming.request_for(in_tiers),
+                             state->incoming.part_for(in_tiers))
+                     .status(),
+                 "among its stored shards");
+  });
+}
+
+status rank_engine::arrange(const batch& sent) {
   batch_state* state = state_of(sent);
   if (state == nullptr || state->owner != this) {
     return invalid("the batch is not one of these tables'; expected one from their send()");
@@ -155,6 +177,13 @@ status rank_engine::receive(const batch& sent) {
     ROWPOOL_TRY(timed(statistics_.routing_seconds, [&] { return state->incoming.arrange(); }));
     state->is_arranged = true;
   }
+  return {};
+}
+
+status rank_engine::receive(const batch& sent) {
+  ROWPOOL_TRY(arrange(sent));
+  batch_state* state = state_of(sent);
+  ROWPOOL_TRY(state->admission);
   return own_.pieces[in_tiers].empty()
              ? status{}
              : about(timed(statistics_.lookup_seconds, [&] { return pin_rows(*state); }),
@@ -181,6 +210,11 @@ status rank_engine::save(const std::filesystem::path& folder, std::string_view o
                          state_layout state, const training_step& step) {
   ROWPOOL_TRY(check_usable());
   return save_shards({all_, own_, peers_, *mover_, folder, optimizer, state}, step);
+}
+
+status rank_engine::publish(const std::filesystem::path& path, const io::publish_options& options) {
+  ROWPOOL_TRY(check_usable());
+  return publish_shards({all_, own_, peers_, *mover_}, path, options);
 }
 
 result<training_step> rank_engine::load(const std::filesystem::path& folder,

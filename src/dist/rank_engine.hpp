@@ -23,6 +23,7 @@ struct batch_state {
   incoming_request incoming;
   std::unique_ptr<transfer> ids;
   bool is_arranged = false;
+  status admission;  ///< How `admit` went.
   std::optional<storage::batch> held;
   std::int64_t rows_version = 0;  ///< Grows when a load or the store replaces the rows in `held`.
 };
@@ -60,7 +61,9 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
   [[nodiscard]] status check_usable() const;
   result<batch> send(const request& input, std::int64_t samples,
                      const lookup_options& options) override;
+  void admit(const batch& sent) override;
   void prefetch(const batch& sent) override;
+  status publish(const std::filesystem::path& path, const io::publish_options& options) override;
   status save(const std::filesystem::path& folder, std::string_view optimizer, state_layout state,
               const training_step& step) override;
   result<training_step> load(const std::filesystem::path& folder, std::string_view optimizer,
@@ -85,6 +88,7 @@ class rank_engine final : public engine, public std::enable_shared_from_this<ran
                  const local_shards& own);
   std::shared_ptr<batch_state> take_batch();
   status start_sending(batch_state& sent);
+  status arrange(const batch& sent);
   status receive(const batch& sent);
   status pin_rows(batch_state& state);
 

@@ -8,7 +8,7 @@
 namespace rowpool::dist::detail {
 
 status routed_feature::route(const topology& all, int number, const bag_source& source,
-                             std::span<const std::int64_t> keys) {
+                             const storage::detail::staged_request::feature_keys& keys) {
   const std::int64_t first = source.start(0);
   lengths_.resize(to_size(source.bags));
   for (std::int64_t bag = 0, position = first; bag < source.bags; ++bag) {
@@ -22,7 +22,8 @@ status routed_feature::route(const topology& all, int number, const bag_source& 
   }
   const bool sequence = all.whole.sequence;
   const bool weighted = source.weights != nullptr && !sequence;
-  whole_ = {lengths_, keys, weighted ? source.weights + first : nullptr, nullptr};
+  marks_ = keys.slots;
+  whole_ = {lengths_, keys.keys, weighted ? source.weights + first : nullptr, nullptr};
   factors_.clear();
   absent_.clear();
   const feature& spec = at(all.whole.features, number);
@@ -41,7 +42,7 @@ void routed_feature::find_factors(const feature& spec) {
   for (const std::int32_t length : lengths_) {
     double divisor = 0;
     for (const std::int64_t end = i + length; i < end; ++i) {
-      if (at(whole_.ids, i) != storage::detail::padding_slot) {
+      if (marks_[i] != storage::detail::padding_slot) {
         divisor += by_weight ? whole_.weights[i] : 1;
       }
     }
@@ -63,13 +64,14 @@ void routed_feature::divide_by_rows(const topology& all, int table) {
   }
   const auto first_row = [&](std::int64_t part) { return at(first_rows, part); };
   const bool sequence = all.whole.sequence;
+  const table_spec& spec = at(all.whole.tables, table);
   for (std::int64_t bag = 0, i = 0; bag < std::ssize(lengths_); ++bag) {
     for (const std::int64_t end = i + at(lengths_, bag); i < end; ++i) {
-      if (const std::int64_t id = at(whole_.ids, i); id >= 0) {
-        const std::int64_t part = last_at_most(std::ssize(first_rows), id, first_row);
+      if (const std::int64_t id = at(whole_.ids, i); marks_[i] == 0) {
+        const std::int64_t part = last_at_most(std::ssize(first_rows), row_of(spec, id), first_row);
         id_lists& to = at(parts_, part);
         ++at(to.lengths, bag);
-        to.ids.push_back(id - first_row(part));
+        to.ids.push_back(spec.hashed ? id : id - first_row(part));
         if (sequence) {
           to.positions.push_back(i);
         } else if (whole_.weights != nullptr) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <rowpool/lookup/detail/bag_source.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
 
 #include "src/dist/topology.hpp"
 
@@ -24,7 +25,7 @@ class routed_feature {
 
   /// `keys` are the checked ids in the bags of `source`, as `staged_request` makes them.
   status route(const topology& all, int number, const bag_source& source,
-               std::span<const std::int64_t> keys);
+               const storage::detail::staged_request::feature_keys& keys);
 
   [[nodiscard]] share share_of(int part) const;
   [[nodiscard]] std::int64_t size() const { return std::ssize(whole_.ids); }
@@ -46,6 +47,7 @@ class routed_feature {
   void divide_by_rows(const topology& all, int table);
 
   share whole_{};
+  const std::int32_t* marks_ = nullptr;  ///< For each id: 0, `pruned` or `padding_slot`.
   std::vector<std::int32_t> lengths_;
   std::vector<float> factors_;
   std::vector<std::int64_t> absent_;

@@ -27,7 +27,7 @@ result<std::int64_t> last_generation(const std::filesystem::path& folder) {
   return last->generation;
 }
 
-streamed_table stream_from_memory(const trained_table& table, mover& moves) {
+result<streamed_table> stream_from_memory(const trained_table& table, mover& moves) {
   const auto maker = [&](byte_rows from) -> row_maker {
     return [from, &moves](std::int64_t first, std::span<std::byte> to) {
       return copy_packed(from, first, to, [&](const std::byte* place, std::span<std::byte> part) {
@@ -41,6 +41,9 @@ streamed_table stream_from_memory(const trained_table& table, mover& moves) {
   if (state.bytes > 0) {
     made.parts.push_back({".state", "F32", table.state().shape[1], maker(state)});
   }
+  auto log = io::detail::log_of(table);
+  ROWPOOL_TRY(log.status());
+  made.changes = std::move(*log);
   return made;
 }
 

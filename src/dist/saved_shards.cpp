@@ -6,6 +6,7 @@
 #include <rowpool/io/checkpoints.hpp>
 #include <rowpool/io/detail/file_checks.hpp>
 #include <rowpool/io/tables.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 #include <rowpool/storage/detail/checks.hpp>
 
 namespace rowpool::dist::detail {
@@ -13,15 +14,17 @@ namespace {
 
 using io::detail::malformed;
 
-status check_ids(const saved_shard& saved) {
-  for (std::int64_t row = 0, least = 0; saved.ids != nullptr && row < saved.weights.rows; ++row) {
+status check_ids(const saved_shard& saved, const table_spec& table) {
+  for (std::int64_t row = 0; saved.ids != nullptr && row < saved.weights.rows; ++row) {
     const std::int64_t id = saved.id_of(row);
-    if (id < least || id >= saved.place.rows) {
-      return malformed("it has id ", id, "; expected ascending ones below ", saved.place.rows);
+    if ((row > 0 && id <= saved.id_of(row - 1)) ||
+        !(table.hashed ? has_id(table, saved.place, id) : is_below(id, saved.place.rows))) {
+      return malformed("it has id ", id, "; expected ascending ones ",
+                       table.hashed ? "of its own" : concat("below ", saved.place.rows));
     }
-    least = id + 1;
   }
-  return {};
+  return table.hashed && saved.ids == nullptr ? malformed("it is hashed, and has no ids")
+                                              : status{};
 }
 
 /// Version 1 of the format has none, and nor has a shard in memory.
@@ -61,9 +64,14 @@ result<saved_shard> read_shard(const io::safetensors_file& file, int number, con
   const auto data = [](const io::tensor* given) {
     return given != nullptr ? given->bytes.data() : nullptr;
   };
-  const saved_shard made{place, weights, data(state), data(usage), ids, *decays};
-  ROWPOOL_TRY(check_ids(made));
-  return made;
+  const io::tensor* changes = file.find(name + ".changes");
+  return saved_shard{place,
+                     weights,
+                     data(state),
+                     data(usage),
+                     ids,
+                     *decays,
+                     changes != nullptr ? changes->bytes : std::span<const std::byte>()};
 }
 
 }  // namespace
@@ -103,6 +111,10 @@ result<std::vector<saved_shard>> saved_shards::overlapping(const shard& wanted) 
       saved.rows != table.rows || saved.width != table.width) {
     return invalid("the checkpoint's table is ", saved.rows, " x ", saved.width, "; expected ",
                    table.rows, " x ", table.width);
+  }
+  if (at(saved_.tables.tables, found->second).hashed != table.hashed) {
+    return invalid("the checkpoint's table is ", table.hashed ? "not " : "",
+                   "hashed; expected the same as this one");
   }
   const auto ends_before = [](const shard& a, const shard& b) {
     return a.first_row + a.rows <= b.first_row || a.first_column + a.columns <= b.first_column;
@@ -147,7 +159,8 @@ result<saved_shard> saved_shards::read(int number, row_format format) {
   }
   const result<saved_shard> made =
       read_shard(*file, number, place, *weights, call_.state.columns(place.columns));
-  ROWPOOL_TRY(about(made.status(), subject));
+  ROWPOOL_TRY(about(made ? check_ids(*made, at(saved_.tables.tables, place.table)) : made.status(),
+                    subject));
   return shards_.emplace(number, *made).first->second;
 }
 

@@ -19,6 +19,7 @@ struct saved_shard {
   const std::byte* usage;
   const io::tensor* ids;  ///< Of a virtual table's rows, ascending.
   std::int64_t decays;
+  std::span<const std::byte> changes;  ///< The log of a shard in memory, if it kept one.
 
   [[nodiscard]] std::int64_t id_of(std::int64_t row) const {
     return ids != nullptr ? load<std::int64_t>(ids->bytes.data() + 8 * row) : row;

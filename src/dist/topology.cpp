@@ -7,6 +7,8 @@
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/lookup/detail/feature_rules.hpp>
+#include <rowpool/lookup/detail/row_source.hpp>
 
 namespace rowpool::dist::detail {
 namespace {
@@ -71,7 +73,21 @@ result<plan> outline_of(const model& whole) {
     }
     ROWPOOL_TRY(about(check_layout(each.layout), "table '", each.name, "'"));
     ROWPOOL_TRY(about(check_shape(each.rows, each.width), "table '", each.name, "'"));
+    if (each.hashed && each.rows == 0) {
+      return invalid("table '", each.name,
+                     "' is hashed and has 0 rows; expected as many as it is likely to get");
+    }
     views.emplace_back(nullptr, 0, each.width, each.layout);
+  }
+  for (const feature& each : whole.features) {
+    const bool is_hashed =
+        is_below(each.table, std::ssize(views)) && at(whole.tables, each.table).hashed;
+    ROWPOOL_TRY(about(
+        !each.position_weights.empty()
+            ? fail(errc::unsupported, "it has position weights; give them as the request's weights")
+        : is_hashed ? check_no_transform(each)
+                    : status{},
+        "feature ", &each - whole.features.data()));
   }
   return make_plan(cpu::executor(), std::move(views), whole.features);
 }
@@ -90,7 +106,9 @@ result<topology> topology::make(const model& whole, const std::vector<shard>& sh
     const shard& each = at(shards, s);
     ROWPOOL_TRY(about(check_shard(each, whole, ranks), "shard ", s));
     at(made.by_table, each.table).push_back(s);
-    made.id_bytes = each.rows > std::numeric_limits<std::int32_t>::max() ? 8 : made.id_bytes;
+    const bool is_wide =
+        each.rows > std::numeric_limits<std::int32_t>::max() || at(whole.tables, each.table).hashed;
+    made.id_bytes = is_wide ? 8 : made.id_bytes;
   }
   for (int t = 0; t < std::ssize(whole.tables); ++t) {
     std::ranges::sort(at(made.by_table, t), {}, [&](int s) {

@@ -31,6 +31,24 @@ struct piece {
 enum precision : std::uint8_t { narrowed, full };
 inline constexpr std::array precisions{narrowed, full};
 
+/// The row that decides which shard has an id. The hash is unrelated to those of indexes, which
+/// would otherwise crowd.
+inline std::int64_t row_of(const table_spec& table, std::int64_t id) {
+  return table.hashed ? static_cast<std::int64_t>(mix(static_cast<std::uint64_t>(id)) %
+                                                  static_cast<std::uint64_t>(table.rows))
+                      : id;
+}
+
+/// What a shard takes off the table's ids to get its own.
+inline std::int64_t first_id(const table_spec& table, const shard& part) {
+  return table.hashed ? 0 : part.first_row;
+}
+
+inline bool has_id(const table_spec& table, const shard& part, std::int64_t id) {
+  const std::int64_t row = row_of(table, id);
+  return row >= part.first_row && row - part.first_row < part.rows;
+}
+
 /// A plan of the model with no rows, which has its columns and checks its requests.
 result<plan> outline_of(const model& whole);
 

@@ -14,7 +14,7 @@ result<table_view> view_shard(const table_view& whole, const shard& part) {
                    " and column ", part.first_column, "; expected it within the table's ",
                    whole.ids(), " x ", whole.width);
   }
-  const bool all_rows = part.rows == whole.ids();
+  const bool all_rows = part.rows == whole.ids() || whole.remap.kind == remap_kind::keys;
   if (!all_rows && whole.remap.kind != remap_kind::none) {
     return invalid("the table is remapped; expected a shard with all its rows");
   }

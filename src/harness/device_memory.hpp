@@ -50,6 +50,16 @@ class device_memory {
     return tables;
   }
 
+  std::vector<feature> place(std::vector<feature> features) {
+    for (feature& each : features) {
+      if (std::span<const float>& weights = each.position_weights;
+          !Device::is_host && !weights.empty()) {
+        weights = copy_of(std::vector(weights.begin(), weights.end()));
+      }
+    }
+    return features;
+  }
+
   std::vector<bags> place(std::span<const io::stored_request> requests) {
     const auto put = [&](const auto& values) { return index_span(copy_of(values)); };
     std::vector<bags> placed;

@@ -1,13 +1,17 @@
 #include <vector>
 
+#include <rowpool/backend/detail/on_host.hpp>
 #include <rowpool/formats/detail/remapped_row.hpp>
 #include <rowpool/io/checkpoints.hpp>
 #include <rowpool/io/detail/streamed.hpp>
+#include <rowpool/train/detail/table_checks.hpp>
 
 #include "src/io/any_memory.hpp"
 #include "src/io/file_reader.hpp"
 #include "src/io/format.hpp"
+#include "src/io/hashed_checkpoints.hpp"
 #include "src/io/memory.hpp"
+#include "src/io/trained_rows.hpp"
 
 namespace rowpool::io {
 namespace {
@@ -47,16 +51,6 @@ status check_given(const named_trained_table& given) {
                                          "table '", given.name, "'");
 }
 
-/// Room for a remapping in host memory.
-struct host_copy {
-  explicit host_copy(const row_remap& like)
-      : bytes(to_size(like.entries.size() * like.entries.element_bytes())),
-        remap{like.kind, like.entries.moved_to(bytes.data()), like.ids} {}
-
-  std::vector<std::byte> bytes;
-  row_remap remap;
-};
-
 /// Compares the two at each id that `listed` has an entry for.
 status compare(const row_remap& listed, const row_remap& saved, const row_remap& given) {
   status found;
@@ -67,7 +61,7 @@ status compare(const row_remap& listed, const row_remap& saved, const row_remap&
     }
   };
   if (listed.kind == remap_kind::keys) {
-    key_buckets<>(listed.entries).for_each(check);
+    key_buckets(listed).for_each(check);
     return found;
   }
   const bool hashed = listed.kind == remap_kind::hash;
@@ -96,15 +90,16 @@ status check_same_remap(const file_reader& reader, const row_remap& saved, any_m
   if (saved.kind == remap_kind::none || saved.ids == 0) {
     return {};
   }
-  host_copy from_file(saved);
-  ROWPOOL_TRY(reader.read(saved.entries.data(), from_file.bytes));
-  host_copy from_caller(given);
+  std::vector<std::byte> saved_bytes(to_size(saved.entries.size() * saved.entries.element_bytes()));
+  ROWPOOL_TRY(reader.read(saved.entries.data(), saved_bytes));
+  row_remap from_file = saved;
+  from_file.entries = saved.entries.moved_to(saved_bytes.data());
   const auto place = memory.await("the remapping", given.entries.data());
   ROWPOOL_TRY(place.status());
-  ROWPOOL_TRY((*place)->copy_and_wait(from_caller.bytes.data(), given.entries.data(),
-                                      from_caller.bytes.size()));
-  ROWPOOL_TRY(compare(from_file.remap, from_file.remap, from_caller.remap));
-  return compare(from_caller.remap, from_file.remap, from_caller.remap);
+  std::vector<std::byte> room;
+  const result<row_remap> from_caller = on_host(**place, given, room);
+  ROWPOOL_TRY(from_caller ? compare(from_file, from_file, *from_caller) : from_caller.status());
+  return compare(*from_caller, from_file, *from_caller);
 }
 
 struct row_copy {
@@ -112,18 +107,74 @@ struct row_copy {
   const device* place;
 };
 
+/// What a load will do, once all of it has been checked.
+struct load_plan {
+  std::vector<row_copy> copies;
+  std::vector<saved_hashed> hashed;
+  std::vector<std::pair<const trained_table*, std::vector<std::int64_t>>> logs;
+};
+
+/// Where the file has the state of so many rows, which is null for a table with none.
+result<const std::byte*> find_state(const safetensors_file& file, const named_trained_table& given,
+                                    std::int64_t rows) {
+  const std::string name = given.name + ".state";
+  if (has_state(given.table)) {
+    const auto stored = find_like(file, {name, "F32", {rows * given.table.state().shape[1]}, {}});
+    ROWPOOL_TRY(about(stored.status(), file.path().string()));
+    return *stored;
+  }
+  if (file.find(name) != nullptr) {
+    return invalid(file.path().string(), ": table '", given.name,
+                   "' has state; expected memory for it");
+  }
+  return static_cast<const std::byte*>(nullptr);
+}
+
+status check_saved_ids(const tensor* listed, const saved_hashed& saved) {
+  if (listed == nullptr) {
+    return invalid("it has no list of ids; expected one saved from a hashed or a virtual table");
+  }
+  if (std::ranges::adjacent_find(saved.ids, std::greater_equal()) != saved.ids.end()) {
+    return malformed("its ids are not ascending");
+  }
+  const std::optional<std::int64_t> needed =
+      train::hashed_state_of(saved.to->table)->spec.default_id;
+  return !needed || std::ranges::binary_search(saved.ids, *needed)
+             ? status{}
+             : invalid("it has no row for the default id ", *needed);
+}
+
+status plan_log(const file_reader& reader, const named_trained_table& given, load_plan& plan) {
+  auto log = read_list(reader, given.name + ".changes");
+  ROWPOOL_TRY(log.status());
+  plan.logs.emplace_back(&given.table, std::move(*log));
+  return {};
+}
+
 /// Finds and checks every array of a table, and writes none.
-status list_copies(const file_reader& reader, any_memory& memory, const named_trained_table& given,
-                   std::vector<row_copy>& copies) {
+status plan_table(const file_reader& reader, any_memory& memory, const named_trained_table& given,
+                  load_plan& plan) {
   const safetensors_file& file = reader.file();
   ROWPOOL_TRY(check_given(given));
   const table_view& to = given.table.weights();
-  const auto from = view_table(file, given.name);
+  const bool is_hashed = train::hashed_state_of(given.table) != nullptr;
+  const auto from = is_hashed ? view_stored_rows(file, given.name) : view_table(file, given.name);
   ROWPOOL_TRY(from.status());
-  if (from->rows != to.rows || from->width != to.width || from->layout.format != to.layout.format) {
+  if (const std::int64_t rows = is_hashed ? from->rows : to.rows;
+      from->rows != rows || from->width != to.width || from->layout.format != to.layout.format) {
     return invalid(file.path().string(), ": table '", given.name, "' is ", from->rows, " x ",
-                   from->width, " ", to_string(from->layout.format), "; expected ", to.rows, " x ",
+                   from->width, " ", to_string(from->layout.format), "; expected ", rows, " x ",
                    to.width, " ", to_string(to.layout.format));
+  }
+  ROWPOOL_TRY(about(tracks_changes(given.table) ? plan_log(reader, given, plan) : status{},
+                    file.path().string()));
+  const auto stored = find_state(file, given, from->rows);
+  if (is_hashed) {
+    auto ids = stored ? read_list(reader, given.name + ".ids") : stored.status();
+    ROWPOOL_TRY(ids.status());
+    plan.hashed.push_back({&given, std::move(*ids), *from, *stored});
+    return about(check_saved_ids(find_ids(file, given.name), plan.hashed.back()),
+                 file.path().string(), ": table '", given.name, "'");
   }
   ROWPOOL_TRY(about(check_same_remap(reader, from->remap, memory, to.remap), file.path().string(),
                     ": table '", given.name, "'"));
@@ -131,22 +182,17 @@ status list_copies(const file_reader& reader, any_memory& memory, const named_tr
     if (rows.rows > 0) {
       const auto place = memory.await(name, rows.to);
       ROWPOOL_TRY(about(place.status(), file.path().string()));
-      copies.push_back({rows, *place});
+      plan.copies.push_back({rows, *place});
     }
     return {};
   };
   const std::int64_t bytes = row_bytes(to.layout, to.width);
   ROWPOOL_TRY(add(given.name, {const_cast<std::byte*>(to.data), to.row_stride, from->data, bytes,
                                to.rows, bytes}));
-  if (!has_state(given.table)) {
-    return file.find(given.name + ".state") == nullptr
-               ? status{}
-               : invalid(file.path().string(), ": table '", given.name,
-                         "' has state; expected memory for it");
+  if (!stored || !has_state(given.table)) {
+    return stored.status();
   }
   const tensor_view<float, 2>& state = given.table.state();
-  const auto stored = find_like(file, state_of(given).header);
-  ROWPOOL_TRY(about(stored.status(), file.path().string()));
   return add(given.name + ".state", {reinterpret_cast<std::byte*>(state.data), 4 * state.strides[0],
                                      *stored, 4 * state.shape[1], to.rows, 4 * state.shape[1]});
 }
@@ -165,6 +211,23 @@ status copy_rows(const file_reader& reader, const row_copy& given) {
     ROWPOOL_TRY(reader.read(all.from + first * all.bytes, slice));
     ROWPOOL_TRY(copy_now(*given.place, {all.to + first * all.to_stride, all.to_stride, slice.data(),
                                         all.bytes, count, all.bytes}));
+  }
+  return {};
+}
+
+/// Records start anew first, so that no delta follows a load that fails.
+status carry_out(const file_reader& reader, any_memory& memory, load_plan& plan) {
+  for (const auto& [table, log] : plan.logs) {
+    ROWPOOL_TRY(restart_log(*table, {}));
+  }
+  for (const row_copy& each : plan.copies) {
+    ROWPOOL_TRY(copy_rows(reader, each));
+  }
+  for (const saved_hashed& each : plan.hashed) {
+    ROWPOOL_TRY(load_hashed(reader, memory, each));
+  }
+  for (auto& [table, log] : plan.logs) {
+    ROWPOOL_TRY(restart_log(*table, std::move(log)));
   }
   return {};
 }
@@ -209,6 +272,9 @@ status detail::save_streamed(const std::filesystem::path& path,
   for (const streamed_table& each : tables) {
     describe_table({each.name, each.shape}, tensors, notes);
     tensors.back().make = each.weights;
+    if (!each.changes.empty()) {
+      tensors.push_back(list_tensor(each.name + ".changes", each.changes));
+    }
     for (const streamed_part& part : each.parts) {
       tensors.push_back(
           {{concat(each.name, part.suffix), part.dtype, {each.shape.rows * part.columns}, {}},
@@ -225,12 +291,25 @@ status save_checkpoint(const std::filesystem::path& path,
                        const training_step& step) {
   std::vector<strided_tensor> tensors = tensors_of(step);
   metadata notes = notes_of(optimizer);
-  for (const named_trained_table& each : tables) {
-    ROWPOOL_TRY(about(check_given(each), path.string()));
-    ROWPOOL_TRY(about(add_table({each.name, each.table.weights()}, tensors, notes), path.string()));
+  any_memory memory;
+  kept_lists lists;
+  const auto add = [&](const named_trained_table& each) -> status {
+    ROWPOOL_TRY(check_given(each));
+    auto log = log_of(each.table);
+    ROWPOOL_TRY(log.status());
+    if (!log->empty()) {
+      tensors.push_back(list_tensor(each.name + ".changes", lists.emplace_back(std::move(*log))));
+    }
+    if (train::hashed_state_of(each.table) != nullptr) {
+      return add_hashed(each, memory, lists, tensors, notes);
+    }
     if (has_state(each.table)) {
       tensors.push_back(state_of(each));
     }
+    return add_table({each.name, each.table.weights()}, tensors, notes);
+  };
+  for (const named_trained_table& each : tables) {
+    ROWPOOL_TRY(about(add(each), path.string()));
   }
   return save_strided(path, std::move(tensors), notes);
 }
@@ -243,15 +322,15 @@ result<training_step> load_checkpoint(const std::filesystem::path& path,
   result<training_step> step = read_step(*reader, optimizer);
   ROWPOOL_TRY(about(step.status(), path.string()));
   any_memory memory;
-  std::vector<row_copy> copies;
+  load_plan plan;
   for (const named_trained_table& each : tables) {
     ROWPOOL_TRY(catch_out_of_memory(path.native(), [&] {
-      return each.table.is_frozen() ? status{} : list_copies(*reader, memory, each, copies);
+      return each.table.is_frozen() ? status{} : plan_table(*reader, memory, each, plan);
     }));
   }
-  for (const row_copy& each : copies) {
-    ROWPOOL_TRY(about(copy_rows(*reader, each), path.string(), ": the tables are partly loaded"));
-  }
+  ROWPOOL_TRY(
+      about(catch_out_of_memory(path.native(), [&] { return carry_out(*reader, memory, plan); }),
+            path.string(), ": the tables are partly loaded"));
   return step;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads the JSON objects that describe tensors, tables and models.
+// Reads and writes the JSON objects that describe tensors, tables and models.
 
 #include <array>
 #include <cstdint>
@@ -51,6 +51,14 @@ inline status parse_object(std::string_view what, std::string_view text, json_tr
   ROWPOOL_TRY(about(check_json_size(text), what));
   return object.parse(text) && object.root().is_object() ? status{}
                                                          : malformed(what, " is not a JSON object");
+}
+
+inline result<std::string> text_of(const nlohmann::json& description) {
+  try {
+    return description.dump();
+  } catch (const nlohmann::json::type_error&) {
+    return invalid("a name is not UTF-8");
+  }
 }
 
 inline status read_number(const nlohmann::json& description, const char* key, std::int64_t most,

@@ -7,6 +7,7 @@
 
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/tables/detail/table_memory.hpp>
+#include <rowpool/tables/key_index.hpp>
 
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
@@ -30,28 +31,41 @@ status read_column(const file_reader& reader, const file_reader::column& from, s
   return {};
 }
 
-/// With `maps_ids`, the copy has room for a hash remapping of all its rows.
-result<table> copy_of(const file_reader& reader, const table_view& from, bool maps_ids) {
-  const index_span slots(static_cast<const std::int64_t*>(nullptr), remap_hash_size(from.rows));
-  const table_view like = maps_ids ? from.with_remap(remap_by_hash(slots, int64_max)) : from;
-  const auto parts = table_with_remap::measure(like, from.layout, {});
+/// The copy has room for `remap`, which it leaves zeros unless it is the table's own.
+result<table> copy_of(const file_reader& reader, const table_view& from, const row_remap& remap) {
+  const auto parts = table_with_remap::measure(from.with_remap(remap), from.layout, {});
   ROWPOOL_TRY(parts.status());
   ROWPOOL_TRY(check_fits_in_memory(parts->bytes()));
-  auto made = zeros_like(device_of(portable::executor()), like, from.layout, {});
+  auto made = zeros_like(device_of(portable::executor()), from.with_remap(remap), from.layout, {});
   ROWPOOL_TRY(made.status());
   const mutable_table_view to = made->mutable_view();
-  ROWPOOL_TRY(reader.read_table(from, maps_ids ? to.with_remap({}) : to));
+  ROWPOOL_TRY(reader.read_table(from, from.remap.kind == remap.kind ? to : to.with_remap({})));
   return made;
 }
 
-status fill_remapping(const stored_rows& loaded) {
-  std::vector<std::int64_t> rows(loaded.ids.size());
+std::span<std::int64_t> entries_of(const table& copy) {
+  const index_span entries = copy.view().remap.entries;
+  return {static_cast<std::int64_t*>(const_cast<void*>(entries.data())), to_size(entries.size())};
+}
+
+/// Only a `key_index` takes negative ids.
+result<table> copy_by_id(const file_reader& reader, const table_view& from,
+                         std::span<const std::int64_t> ids) {
+  if (std::ranges::any_of(ids, [](std::int64_t id) { return id < 0; })) {
+    const result<key_index> index = key_index::of(ids);
+    ROWPOOL_TRY(index ? status{} : malformed("its list of ids: ", index.status().message()));
+    result<table> made = copy_of(reader, from, index->remap(unknown_id::count));
+    ROWPOOL_TRY(made.status());
+    std::memcpy(entries_of(*made).data(), index->remap().entries.data(), to_size(index->bytes()));
+    return made;
+  }
+  const index_span slots(static_cast<const std::int64_t*>(nullptr), remap_hash_size(from.rows));
+  result<table> made = copy_of(reader, from, remap_by_hash(slots, int64_max));
+  ROWPOOL_TRY(made.status());
+  std::vector<std::int64_t> rows(ids.size());
   std::iota(rows.begin(), rows.end(), 0);
-  const index_span slots = loaded.rows.view().remap.entries;
-  const status filled = rowpool::fill_remap_hash(
-      std::span(static_cast<std::int64_t*>(const_cast<void*>(slots.data())), to_size(slots.size())),
-      rows, loaded.ids);
-  return filled ? status{} : malformed("its list of ids: ", filled.message());
+  ROWPOOL_TRY(rowpool::fill_remap_hash(entries_of(*made), rows, ids));
+  return made;
 }
 
 /// With `by_id`, a list of ids also becomes the table's remapping.
@@ -60,20 +74,18 @@ result<stored_rows> load(const std::filesystem::path& path, std::string_view nam
   ROWPOOL_TRY(reader.status());
   const auto from = view_stored_rows(reader->file(), name);
   ROWPOOL_TRY(from.status());
-  const tensor* ids = find_ids(reader->file(), name);
-  auto copy = copy_of(*reader, *from, by_id && ids != nullptr);
+  const tensor* listed = find_ids(reader->file(), name);
+  std::vector<std::int64_t> ids(listed != nullptr ? to_size(from->rows) : 0);
+  ROWPOOL_TRY(about(listed != nullptr
+                        ? reader->read(listed->bytes.data(), std::as_writable_bytes(std::span(ids)))
+                        : status{},
+                    path.string()));
+  auto copy = by_id && listed != nullptr ? copy_by_id(*reader, *from, ids)
+                                         : copy_of(*reader, *from, from->remap);
   ROWPOOL_TRY(
       about(suggest_mapping(copy.status(), "safetensors_file::map, or rowpool_table_map in C,"),
             path.string()));
-  stored_rows made{std::move(*copy), {}};
-  if (ids != nullptr) {
-    made.ids.resize(to_size(from->rows));
-    ROWPOOL_TRY(about(reader->read(ids->bytes.data(), std::as_writable_bytes(std::span(made.ids))),
-                      path.string()));
-    ROWPOOL_TRY(
-        about(by_id ? fill_remapping(made) : status{}, path.string(), ": table '", name, "'"));
-  }
-  return made;
+  return stored_rows{std::move(*copy), std::move(ids)};
 }
 
 }  // namespace

@@ -26,6 +26,9 @@ class file_reader {
 
   static result<file_reader> open(const std::filesystem::path& path);
 
+  /// All of a file, with its header.
+  static std::span<const std::byte> bytes_of(const safetensors_file& file);
+
   /// The file, mapped. Its addresses say what the calls below are to read.
   [[nodiscard]] const safetensors_file& file() const { return file_; }
 

@@ -96,11 +96,14 @@ status add_table(const named_table& given, std::vector<strided_tensor>& tensors,
 void describe_table(const named_table& given, std::vector<strided_tensor>& tensors,
                     metadata& notes);
 
-/// `save_tables`, with more metadata.
+/// `save_tables`, with more tensors and metadata.
 status save_tables_with(const std::filesystem::path& path, std::span<const named_table> tables,
-                        metadata notes);
+                        std::vector<strided_tensor> tensors, metadata notes);
+
+/// The last tensor of a sealed file: a checksum of all the bytes before it.
+inline constexpr std::string_view seal_name = "rowpool.checksum";
 
 status save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
-                    const metadata& notes);
+                    const metadata& notes, bool is_sealed = false);
 
 }  // namespace rowpool::io::detail

@@ -14,7 +14,7 @@ using nlohmann::json;
 constexpr std::string_view model_key = "rowpool.model";
 
 /// Apart from the file's version, so that an older Rowpool can still read a newer model's tables.
-/// Version 2 adds transforms, which a reader of version 1 would ignore.
+/// Version 2 adds transforms and position weights, which a reader of version 1 would ignore.
 constexpr std::int64_t model_version = 2;
 
 template <class Named>
@@ -47,6 +47,10 @@ status complete(model_parts& parts) {
   return {};
 }
 
+std::string position_tensor(const named_feature& named) {
+  return "rowpool.position_weights." + named.name;
+}
+
 json description_of(const named_feature& named, const std::vector<named_table>& tables) {
   const feature& how = named.feature;
   json description = {{"name", named.name},
@@ -61,14 +65,20 @@ json description_of(const named_feature& named, const std::vector<named_table>& 
   if (how.transform != id_transform::none) {
     description["transform"] = name_of(how.transform, transform_names);
   }
+  if (!how.position_weights.empty()) {
+    description["position_weights"] = position_tensor(named);
+  }
+  if (named.sequence) {
+    description["sequence"] = true;
+  }
   return description;
 }
 
 result<std::string> description_of(const model_parts& parts) {
-  const bool transforms = std::ranges::any_of(parts.features, [](const named_feature& each) {
-    return each.feature.transform != id_transform::none;
+  const bool needs_version_2 = std::ranges::any_of(parts.features, [](const named_feature& each) {
+    return each.feature.transform != id_transform::none || !each.feature.position_weights.empty();
   });
-  json description = {{"version", transforms ? model_version : 1},
+  json description = {{"version", needs_version_2 ? model_version : 1},
                       {"tables", json::array()},
                       {"features", json::array()}};
   for (const named_table& each : parts.tables) {
@@ -77,11 +87,7 @@ result<std::string> description_of(const model_parts& parts) {
   for (const named_feature& each : parts.features) {
     description["features"].push_back(description_of(each, parts.tables));
   }
-  try {
-    return description.dump();
-  } catch (const json::type_error&) {
-    return invalid("a name is not UTF-8");
-  }
+  return text_of(description);
 }
 
 status read_padding(const json& description, feature& how) {
@@ -97,8 +103,22 @@ status read_padding(const json& description, feature& how) {
   return {};
 }
 
-status read_feature(const json& description, const std::vector<named_table>& tables,
-                    const name_index& places, named_feature& named) {
+status read_position_weights(const safetensors_file& file, const json& description, feature& how) {
+  std::string name;
+  ROWPOOL_TRY(read_text(description, "position_weights", name));
+  const tensor* found = file.find(name);
+  if (found == nullptr || found->dtype != "F32" || found->shape.size() != 1 ||
+      found->shape[0] == 0) {
+    return malformed("tensor '", name, "' is missing, or is not a list of F32");
+  }
+  how.position_weights = {reinterpret_cast<const float*>(found->bytes.data()),
+                          to_size(found->shape[0])};
+  return {};
+}
+
+status read_feature(const safetensors_file& file, const json& description,
+                    const std::vector<named_table>& tables, const name_index& places,
+                    named_feature& named) {
   feature& how = named.feature;
   std::string table_name;
   ROWPOOL_TRY(read_text(description, "name", named.name));
@@ -110,6 +130,10 @@ status read_feature(const json& description, const std::vector<named_table>& tab
   if (description.contains("transform")) {
     ROWPOOL_TRY(read_name(description, "transform", transform_names, how.transform));
   }
+  if (description.contains("position_weights")) {
+    ROWPOOL_TRY(read_position_weights(file, description, how));
+  }
+  named.sequence = description.contains("sequence") && description["sequence"] == true;
   const auto place = find_named(tables, places, "table", table_name);
   ROWPOOL_TRY(place.status());
   how.table = static_cast<int>(*place);
@@ -141,11 +165,11 @@ status read_description(const safetensors_file& file, json_tree& parsed) {
              : malformed("its description has no list for 'features'");
 }
 
-status read_features(const json& descriptions, model_parts& parts) {
+status read_features(const safetensors_file& file, const json& descriptions, model_parts& parts) {
   const name_index places = index_names(parts.tables);
   for (const json& each : descriptions) {
     const std::size_t number = parts.features.size();
-    ROWPOOL_TRY(about(read_feature(each, parts.tables, places, parts.features.emplace_back()),
+    ROWPOOL_TRY(about(read_feature(file, each, parts.tables, places, parts.features.emplace_back()),
                       "feature ", number));
   }
   return complete(parts);
@@ -180,25 +204,37 @@ result<model_parts> detail::read_model(const safetensors_file& file) {
     }
     parts.tables.push_back({name, *table});
   }
-  if (const status read = read_features(description.root().at("features"), parts); !read) {
+  if (const status read = read_features(file, description.root().at("features"), parts); !read) {
     return malformed(path, ": ", read.message());
   }
   return parts;
 }
 
-result<metadata> detail::describe_model(model_parts parts) {
+result<std::string> detail::describe_model(model_parts parts, std::vector<strided_tensor>& tensors,
+                                           metadata& notes) {
   ROWPOOL_TRY(complete(parts));
-  const auto description = description_of(parts);
+  result<std::string> description = description_of(parts);
   ROWPOOL_TRY(description.status());
-  return metadata{{std::string(model_key), *description}};
+  notes.emplace(model_key, *description);
+  for (const named_feature& each : parts.features) {
+    if (const std::span<const float> weights = each.feature.position_weights; !weights.empty()) {
+      tensors.push_back(
+          {{position_tensor(each), "F32", {std::ssize(weights)}, std::as_bytes(weights)}});
+    }
+  }
+  return description;
 }
 
 status save_model(const std::filesystem::path& path, std::span<const named_table> tables,
                   std::span<const named_feature> features) {
-  const auto notes =
-      describe_model({{tables.begin(), tables.end()}, {features.begin(), features.end()}});
-  ROWPOOL_TRY(about(notes.status(), path.string()));
-  return save_tables_with(path, tables, *notes);
+  std::vector<strided_tensor> tensors;
+  metadata notes;
+  ROWPOOL_TRY(
+      about(describe_model({{tables.begin(), tables.end()}, {features.begin(), features.end()}},
+                           tensors, notes)
+                .status(),
+            path.string()));
+  return save_tables_with(path, tables, std::move(tensors), std::move(notes));
 }
 
 }  // namespace rowpool::io

@@ -10,6 +10,8 @@
 
 #include <rowpool/io/model.hpp>
 
+#include "src/io/format.hpp"
+
 namespace rowpool::io::detail {
 
 struct model_parts {
@@ -24,8 +26,10 @@ struct model_parts {
 /// Checked, with every column and input filled in. The tables lie in the file's mapping.
 result<model_parts> read_model(const safetensors_file& file);
 
-/// The metadata that makes a file of these tables a model, if a plan would accept them.
-result<metadata> describe_model(model_parts parts);
+/// Adds what makes a file of these tables a model, if a plan would accept them. Returns the model's
+/// description.
+result<std::string> describe_model(model_parts parts, std::vector<strided_tensor>& tensors,
+                                   metadata& notes);
 
 /// The place of each name. It borrows the names.
 using name_index = std::unordered_map<std::string_view, std::size_t>;

@@ -142,6 +142,7 @@ result<file_bytes> copy_of(const input_file& file) {
 struct safetensors_file::contents {
   std::filesystem::path path;
   file_bytes bytes;
+  std::int64_t size;
   std::vector<tensor> tensors;
   io::metadata notes;
 
@@ -152,7 +153,8 @@ struct safetensors_file::contents {
     const result<file_bytes> all = copy ? copy_of(file) : file.map();
     ROWPOOL_TRY(about(copy ? suggest_mapping(all.status(), "safetensors_file::map") : all.status(),
                       path.string()));
-    auto made = std::make_shared<contents>(contents{path, *all, {}, std::move(read->notes)});
+    auto made =
+        std::make_shared<contents>(contents{path, *all, file.size(), {}, std::move(read->notes)});
     made->tensors.reserve(read->entries.size());
     for (entry& each : read->entries) {
       each.value.bytes = {all->get() + read->data_start + each.begin,
@@ -182,6 +184,10 @@ result<file_reader> detail::file_reader::open(const std::filesystem::path& path)
     ROWPOOL_TRY(file.status());
     return file_reader(std::move(*input), *file, file->contents_->bytes.get());
   });
+}
+
+std::span<const std::byte> detail::file_reader::bytes_of(const safetensors_file& file) {
+  return {file.contents_->bytes.get(), to_size(file.contents_->size)};
 }
 
 result<safetensors_file> safetensors_file::map(const std::filesystem::path& path) {

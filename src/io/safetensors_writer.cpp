@@ -5,6 +5,7 @@
 
 #include "src/io/any_memory.hpp"
 #include "src/io/format.hpp"
+#include "src/support/checksum.hpp"
 #include "src/support/files.hpp"
 
 namespace rowpool::io {
@@ -55,17 +56,25 @@ result<std::string> make_header(std::span<const strided_tensor> tensors, const m
   return text;
 }
 
-bool put(std::FILE* stream, const void* data, std::size_t size) {
-  return size == 0 || std::fwrite(data, 1, size, stream) == size;
-}
+struct output_stream {
+  bool put(const void* data, std::size_t size) const {
+    if (sum != nullptr) {
+      sum->add(data, size);
+    }
+    return size == 0 || std::fwrite(data, 1, size, stream) == size;
+  }
 
-bool put_as_made(std::FILE* stream, const strided_tensor& each, status& made) {
+  std::FILE* stream;
+  running_checksum* sum;  ///< Or null.
+};
+
+bool put_as_made(const output_stream& out, const strided_tensor& each, status& made) {
   const std::int64_t most = ceil_div(std::int64_t{1} << 22, each.stride);
   std::vector<std::byte> bytes;
   for (std::int64_t first = 0; first < each.pieces; first += most) {
     bytes.resize(static_cast<std::size_t>(std::min(most, each.pieces - first) * each.stride));
     made = each.make(first, bytes);
-    if (!made || !put(stream, bytes.data(), bytes.size())) {
+    if (!made || !out.put(bytes.data(), bytes.size())) {
       return false;
     }
   }
@@ -98,10 +107,20 @@ status prepare_to_read(strided_tensor& each, any_memory& memory) {
 }  // namespace
 
 status detail::save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
-                            const metadata& notes) {
+                            const metadata& notes, bool is_sealed) {
   std::ranges::sort(tensors, {}, [](const strided_tensor& each) {
     return std::pair(-alignment_rank(each), std::string_view(each.header.name));
   });
+  running_checksum sum;
+  if (is_sealed) {
+    tensors.push_back({{std::string(seal_name), "U8", {8}, {}},
+                       1,
+                       8,
+                       [&](std::int64_t /*first*/, std::span<std::byte> to) {
+                         store(to.data(), sum.value());
+                         return status{};
+                       }});
+  }
   const auto header = make_header(tensors, notes);
   ROWPOOL_TRY(about(header.status(), path.string()));
   any_memory memory;
@@ -111,10 +130,11 @@ status detail::save_strided(const std::filesystem::path& path, std::vector<strid
   status made;
   const status written = replace_file(path, [&](std::FILE* stream) {
     const std::uint64_t length = header->size();
-    return put(stream, &length, sizeof length) && put(stream, header->data(), length) &&
+    const output_stream out{stream, is_sealed ? &sum : nullptr};
+    return out.put(&length, sizeof length) && out.put(header->data(), length) &&
            std::ranges::all_of(tensors, [&](const strided_tensor& each) {
-             return each.make ? put_as_made(stream, each, made)
-                              : put(stream, each.header.bytes.data(), to_size(size_of(each)));
+             return each.make ? put_as_made(out, each, made)
+                              : out.put(each.header.bytes.data(), to_size(size_of(each)));
            });
   });
   return made ? written : made;

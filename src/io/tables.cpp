@@ -50,6 +50,9 @@ std::string description_of(const table_view& table) {
   if (table.remap.kind == remap_kind::keys) {
     description["unknown"] = name_of(table.remap.unknown, unknown_names);
     description["default_row"] = table.remap.default_row;
+    if (table.remap.rule_lines > 0) {
+      description["rule_lines"] = table.remap.rule_lines;
+    }
   } else if (table.remap.kind != remap_kind::none) {
     description["ids"] = table.remap.ids;
   }
@@ -80,7 +83,12 @@ status attach_remap(const safetensors_file& file, const std::string& name, const
   if (remap.kind == remap_kind::keys) {
     std::int64_t row = 0;
     ROWPOOL_TRY(read_name(description, "unknown", unknown_names, remap.unknown));
-    ROWPOOL_TRY(read_number(description, "default_row", key_buckets<>::most_keys, row));
+    ROWPOOL_TRY(read_number(description, "default_row", key_buckets::most_keys, row));
+    std::int64_t lines = 0;
+    ROWPOOL_TRY(description.contains("rule_lines")
+                    ? read_number(description, "rule_lines", 0xFFFF, lines)
+                    : status{});
+    remap.rule_lines = static_cast<std::uint16_t>(lines);
     remap.default_row = static_cast<std::uint32_t>(row);
     remap.ids = int64_max;
   } else {
@@ -205,8 +213,8 @@ status detail::add_table(const named_table& given, std::vector<strided_tensor>& 
 }
 
 status detail::save_tables_with(const std::filesystem::path& path,
-                                std::span<const named_table> tables, metadata notes) {
-  std::vector<strided_tensor> tensors;
+                                std::span<const named_table> tables,
+                                std::vector<strided_tensor> tensors, metadata notes) {
   notes.emplace(version_key, format_version);
   for (const named_table& each : tables) {
     ROWPOOL_TRY(about(add_table(each, tensors, notes), path.string()));
@@ -215,7 +223,7 @@ status detail::save_tables_with(const std::filesystem::path& path,
 }
 
 status save_tables(const std::filesystem::path& path, std::span<const named_table> tables) {
-  return detail::save_tables_with(path, tables, {});
+  return detail::save_tables_with(path, tables, {}, {});
 }
 
 std::vector<std::string> table_names(const safetensors_file& file) {

@@ -149,8 +149,11 @@ std::optional<std::int64_t> stored_row_of(const table_view& table, const feature
     return value != pruned && repairs && limit > 0 ? std::optional<std::int64_t>(0) : std::nullopt;
   };
   if (table.remap.kind == remap_kind::keys) {
-    const std::array<std::int64_t, 4> of_unknown{pruned, pruned, table.remap.default_row,
-                                                 table.rows};
+    const bool is_shared = table.remap.unknown == unknown_id::shared_rows;
+    // The library's own rule for shared rows, which the export tests check against TorchRec's.
+    const std::array<std::int64_t, 5> of_unknown{
+        pruned, pruned, table.remap.default_row, table.rows,
+        is_shared ? detail::shared_row(table.remap, index) : 0};
     const std::int64_t found = detail::remapped_row(table.remap, index);
     return checked(
         found != pruned ? found : of_unknown.at(static_cast<std::size_t>(table.remap.unknown)),
@@ -181,6 +184,11 @@ row decode(const table_view& table, std::int64_t stored_row) {
 
 row pool(const table_view& table, const feature& feature, index_span indices,
          std::span<const float> weights, bounds_policy policy) {
+  std::vector<float> by_position(feature.position_weights.begin(), feature.position_weights.end());
+  if (!by_position.empty()) {
+    by_position.resize(static_cast<std::size_t>(indices.size()));
+    weights = by_position;
+  }
   const bool weighted = !weights.empty() && feature.weighting != weighting::ignore;
   // The additions that one term can pass through, and a few more for its weight and for a mean.
   const std::int64_t chunks = indices.size() / 256;

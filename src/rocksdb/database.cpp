@@ -135,7 +135,9 @@ status database::read_some(const rows_to_read& batch, std::size_t record_bytes, 
       return fail(errc::bad_file, path_, ": id ", batch.ids[first + i], " has ", values[i].size(),
                   " bytes; expected ", record_bytes);
     }
-    std::memcpy(&batch.records[(first + i) * record_bytes], values[i].data(), record_bytes);
+    if (!batch.records.empty()) {
+      std::memcpy(&batch.records[(first + i) * record_bytes], values[i].data(), record_bytes);
+    }
   }
   return {};
 }
@@ -168,6 +170,12 @@ result<std::vector<std::int64_t>> database::list(int table) const {
   }
   ROWPOOL_TRY(checked(each->status()));
   return ids;
+}
+
+std::int64_t database::estimated_rows() const {
+  std::uint64_t keys = 0;
+  rows_->GetIntProperty(rocksdb::DB::Properties::kEstimateNumKeys, &keys);
+  return static_cast<std::int64_t>(keys);
 }
 
 result<manifest> database::read_manifest() const {

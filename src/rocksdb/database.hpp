@@ -34,6 +34,7 @@ class database {
 
   status read(const schema& tables, std::span<const rows_to_read> batches) const;
   [[nodiscard]] result<std::vector<std::int64_t>> list(int table) const;
+  [[nodiscard]] std::int64_t estimated_rows() const;
   [[nodiscard]] result<manifest> read_manifest() const;
   /// The state that its files hold. Fails if one of them is missing or has the wrong size.
   [[nodiscard]] result<checkpoint> describe() const;

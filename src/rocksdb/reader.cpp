@@ -33,7 +33,7 @@ class reader final : public read_only<row_store> {
  public:
   reader(const manifest& last, segment_pins pins, std::unique_ptr<database> rows)
       : read_only(last.schema), last_(last.commit), pins_(std::move(pins)), rows_(std::move(rows)) {
-    store_access::keep_notes(*this, last.notes);
+    store_access::keep_notes(*this, last);
   }
   reader(const reader&) = delete;
   reader& operator=(const reader&) = delete;

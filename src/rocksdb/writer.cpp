@@ -4,6 +4,7 @@
 
 #include <shared_mutex>
 
+#include <rowpool/storage/detail/journal.hpp>
 #include <rowpool/storage/detail/store_access.hpp>
 
 #include "src/rocksdb/process_hooks.hpp"
@@ -66,9 +67,10 @@ class writer final : public row_store {
       : row_store(last.schema),
         folder_(std::move(folder)),
         options_(std::move(options)),
+        journal_(last.schema),
         hooks_(
             mutex_, [this] { suspend(); }, [this] { close(); }) {
-    store_access::keep_notes(*this, last.notes);
+    store_access::keep_notes(*this, last);
   }
 
   writer(const writer&) = delete;
@@ -118,6 +120,7 @@ class writer final : public row_store {
   status write(const rows_to_write& batch) override {
     return change([&] {
       has_changes_ = true;
+      journal_.note(batch);
       return rows_->write(schema(), batch);
     });
   }
@@ -125,6 +128,7 @@ class writer final : public row_store {
   status remove(int table, std::span<const std::int64_t> ids) override {
     return change([&] {
       has_changes_ = true;
+      journal_.note(table, ids);
       return rows_->remove(table, ids);
     });
   }
@@ -201,11 +205,20 @@ class writer final : public row_store {
   }
 
   status commit_changes(const training_step& step) {
+    const journal_access own{
+        [&](const rows_to_read& batch) {
+          return rows_->read(schema(), {&batch, 1});
+        },
+        [&](const rows_to_write& batch) { return rows_->write(schema(), batch); },
+        [&](int table, std::span<const std::int64_t> ids) { return rows_->remove(table, ids); },
+        rows_->estimated_rows(), folder_->free_bytes()};
+    ROWPOOL_TRY(journal_.write(own, first_mark(0, last_)));
     manifest next{{}, {last_.number + 1, step}};
     store_access::stamp(*this, next);
     ROWPOOL_TRY(rows_->write_manifest(next));
     result<checkpoint> now = rows_->capture();
     ROWPOOL_TRY(now ? folder_->publish(now->state) : now.status());
+    journal_.committed();
     last_ = next.commit;
     committed_ = std::move(*now);
     savepoint_.reset();
@@ -300,6 +313,7 @@ class writer final : public row_store {
   fork_detector opened_;
   std::unique_ptr<locked_folder> folder_;
   rocksdb::Options options_;
+  journal journal_;
 
   mutable std::mutex mutex_;
   /// Taken under `mutex_`, so that closing can wait for reads.

@@ -2,9 +2,9 @@ rowpool_require_xxhash()
 find_package(Threads REQUIRED)
 
 set(tiers
-  checks.cpp id_index.cpp memory_store.cpp mover.cpp row_store.cpp snapshot.cpp staged_request.cpp
-  tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/slot_rows.cpp tiers/slot_table.cpp tiers/store_lease.cpp
-  tiers/table_groups.cpp tiers/tiered.cpp)
+  checks.cpp id_index.cpp journal.cpp memory_store.cpp mover.cpp publish.cpp row_store.cpp snapshot.cpp staged_request.cpp
+  tiers/admission.cpp tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/slot_rows.cpp tiers/slot_table.cpp
+  tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp)
 set(file_store
   manifest.cpp file/appender.cpp file/batch_reader.cpp file/catalog.cpp file/descriptor.cpp file/folder.cpp
   file/log_store.cpp file/log_writer.cpp file/segment.cpp

@@ -2,6 +2,7 @@
 
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/train/detail/seeded_row.hpp>
 
 namespace rowpool::storage::detail {
 namespace {
@@ -20,6 +21,9 @@ status check_spec(const table_spec& given) {
   ROWPOOL_TRY(check_shape(given.rows.value_or(0), given.width));
   if (given.name.empty() || given.name.size() > longest_name) {
     return invalid("its name has ", given.name.size(), " bytes; expected from 1 to ", longest_name);
+  }
+  if (given.hashed && given.rows) {
+    return invalid("it is hashed and has ", *given.rows, " rows; expected no rows");
   }
   if (keeps_scales(given.layout, scale_placement::separate)) {
     return invalid("it keeps its scales separately; expected them in front of or behind each row");
@@ -46,8 +50,11 @@ std::string describe(const table_spec& table) {
     format +=
         concat(" (", layout.exponent_bits, " exponent bits, bias ", layout.exponent_bias, ")");
   }
-  return concat("'", table.name, "', ", table.rows ? concat(*table.rows) : "virtual", " x ",
-                table.width, " ", format, " with ", table.state_columns, " columns of state",
+  return concat("'", table.name, "', ",
+                table.rows     ? concat(*table.rows)
+                : table.hashed ? "hashed"
+                               : "virtual",
+                " x ", table.width, " ", format, " with ", table.state_columns, " columns of state",
                 table.tracks_usage ? " and usage" : "");
 }
 
@@ -59,10 +66,7 @@ status check_schema(const schema& given) {
                    " bytes in the optimizer's name; expected up to ", most_tables, " and ",
                    longest_name);
   }
-  // Within FP16's range, so that every format can hold a seeded row.
-  if (!is_finite(given.initial_range) || given.initial_range < 0 || given.initial_range > 1e4F) {
-    return invalid("initial_range is ", given.initial_range, "; expected from 0 to 10000");
-  }
+  ROWPOOL_TRY(check_initial_range(given.initial_range));
   std::set<std::string_view> names;
   for (const table_spec& each : given.tables) {
     ROWPOOL_TRY(about(check_spec(each), "table ", names.size()));

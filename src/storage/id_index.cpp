@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace rowpool::storage::detail {
 namespace {
 
-/// Never 0, since `scramble` is one to one and keeps only 0 in place.
+/// 0 only for -1, since `scramble` is one to one and keeps only 0 in place.
 std::uint64_t tag_of(std::int64_t id) {
   return rowpool::detail::scramble(~static_cast<std::uint64_t>(id));
 }
@@ -83,12 +84,19 @@ void id_index::prefetch(std::int64_t id) const {
 }
 
 std::int64_t id_index::find(std::int64_t id) const {
+  if (id == -1) [[unlikely]] {
+    return place_of_minus_one_;
+  }
   const std::uint64_t tag = tag_of(id);
   const slot* at = search(shards_[shard_of(tag)], tag);
   return at->tag == tag ? at->place() : nowhere;
 }
 
 std::int64_t id_index::assign(std::int64_t id, std::int64_t place) {
+  if (id == -1) [[unlikely]] {
+    size_ += (place != nowhere ? 1 : 0) - (place_of_minus_one_ != nowhere ? 1 : 0);
+    return std::exchange(place_of_minus_one_, place);
+  }
   const std::uint64_t tag = tag_of(id);
   shard& own = shards_[shard_of(tag)];
   if (own.shared || own.size > fullest * own.homes || own.slots[own.capacity - 2].tag != 0) {
@@ -111,8 +119,8 @@ std::int64_t id_index::assign(std::int64_t id, std::int64_t place) {
 
 std::int64_t id_index::erase(std::int64_t id) {
   const std::int64_t before = find(id);
-  if (before == nowhere) {
-    return before;
+  if (before == nowhere || id == -1) {
+    return id == -1 ? assign(id, nowhere) : before;
   }
   const std::uint64_t tag = tag_of(id);
   shard& own = shards_[shard_of(tag)];
@@ -132,6 +140,9 @@ std::int64_t id_index::erase(std::int64_t id) {
 std::vector<std::int64_t> id_index::ids() const {
   std::vector<std::int64_t> all;
   all.reserve(static_cast<std::size_t>(size_));
+  if (place_of_minus_one_ != nowhere) {
+    all.push_back(-1);
+  }
   for (const shard& each : shards_) {
     for (const slot& held : std::span(each.slots.get(), each.capacity)) {
       if (held.tag != 0) {

@@ -60,6 +60,7 @@ class id_index {
 
   std::vector<shard> shards_;
   std::int64_t size_ = 0;
+  std::int64_t place_of_minus_one_ = nowhere;  ///< Its tag would mark an empty slot.
 };
 
 /// Calls `visit(i)` for each id, with the index prefetched ahead of it.

@@ -14,6 +14,8 @@ static_assert(std::endian::native == std::endian::little, "numbers are stored as
 constexpr std::string_view magic = "ROWPOOLS";
 constexpr std::uint64_t format_version = 2;
 constexpr std::size_t word_bytes = 8;
+constexpr std::int64_t virtual_rows = -1;
+constexpr std::int64_t hashed_rows = -2;
 
 /// Every number is a word.
 struct writer {
@@ -24,7 +26,9 @@ struct writer {
   }
   void operator()(const auto& number) { word(static_cast<std::uint64_t>(number)); }
   void operator()(const float& number) { word(to_bits(number)); }
-  void operator()(const std::optional<std::int64_t>& rows) { (*this)(rows.value_or(-1)); }
+  void rows(const table_spec& table) {
+    (*this)(table.rows.value_or(table.hashed ? hashed_rows : virtual_rows));
+  }
   void operator()(const std::optional<table_origin>& origin) {
     const table_origin at = origin.value_or(table_origin{-1});
     (*this)(at.table);
@@ -58,9 +62,10 @@ struct reader {
     number = static_cast<T>(word());
   }
   void operator()(float& number) { number = from_bits(static_cast<std::uint32_t>(word())); }
-  void operator()(std::optional<std::int64_t>& rows) {
+  void rows(table_spec& table) {
     const auto stored = static_cast<std::int64_t>(word());
-    rows = stored == -1 ? std::nullopt : std::optional(stored);
+    table.hashed = stored == hashed_rows;
+    table.rows = stored == virtual_rows || table.hashed ? std::nullopt : std::optional(stored);
   }
   void operator()(std::optional<table_origin>& origin) {
     table_origin at;
@@ -85,9 +90,11 @@ void transfer(auto& stream, auto& contents, std::uint64_t version) {
        tables.seed, tables.initial_range, tables.optimizer);
   stream.count(tables.tables);
   for (auto& table : tables.tables) {
-    each(table.name, table.rows, table.width, table.layout.format, table.layout.scales,
-         table.layout.scale_type, table.layout.exponent_bits, table.layout.exponent_bias,
-         table.state_columns, table.tracks_usage);
+    each(table.name);
+    stream.rows(table);
+    each(table.width, table.layout.format, table.layout.scales, table.layout.scale_type,
+         table.layout.exponent_bits, table.layout.exponent_bias, table.state_columns,
+         table.tracks_usage);
   }
   each(contents.identity, contents.segment_bytes, contents.next_segment);
   stream.count(contents.segments);

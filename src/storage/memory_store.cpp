@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/journal.hpp>
 #include <rowpool/storage/detail/store_access.hpp>
 #include <rowpool/storage/row_store.hpp>
 
@@ -18,8 +19,8 @@ using namespace detail;
 /// One table's records, in pages that snapshots share until they are written.
 class paged_table {
  public:
-  explicit paged_table(const table_spec& spec)
-      : index_(spec.rows.value_or(int64_max)),
+  paged_table(const table_spec& spec, std::int64_t most_ids)
+      : index_(most_ids),
         bytes_(spec.record_bytes()),
         page_rows_(ceil_div(std::int64_t{1} << 16, bytes_)) {}
 
@@ -36,7 +37,7 @@ class paged_table {
     for_each_id(index_, batch.ids, [&](std::size_t i) {
       const std::int64_t place = index_.find(batch.ids[i]);
       batch.found[i] = place != id_index::nowhere ? 1 : 0;
-      if (place != id_index::nowhere) {
+      if (place != id_index::nowhere && !batch.records.empty()) {
         std::memcpy(&batch.records[i * to_size(bytes_)], record(place), to_size(bytes_));
       }
     });
@@ -65,6 +66,7 @@ class paged_table {
   }
 
   [[nodiscard]] std::vector<std::int64_t> ids() const { return index_.ids(); }
+  [[nodiscard]] std::int64_t size() const { return index_.size(); }
 
  private:
   struct page {
@@ -99,7 +101,7 @@ class memory_store final : public row_store {
  public:
   memory_store(const storage::schema& tables, std::vector<paged_table> rows,
                const commit_info& last)
-      : row_store(tables), tables_(std::move(rows)), last_(last) {
+      : row_store(tables), tables_(std::move(rows)), last_(last), journal_(tables) {
     store_access::keep_notes(*this, {});
   }
 
@@ -124,27 +126,26 @@ class memory_store final : public row_store {
 
   status write(const rows_to_write& batch) override {
     const std::lock_guard lock(mutex_);
+    journal_.note(batch);
     tables_[to_size(batch.table)].write(batch);
     return {};
   }
 
   status remove(int table, std::span<const std::int64_t> ids) override {
     const std::lock_guard lock(mutex_);
+    journal_.note(table, ids);
     tables_[to_size(table)].remove(ids);
     return {};
   }
 
   status persist(const training_step& step) override {
     const std::lock_guard lock(mutex_);
-    last_ = {last_.number + 1, step};
-    savepoint_.clear();
-    return {};
+    return commit_changes(step);
   }
 
   result<std::shared_ptr<const row_reader>> freeze(const training_step& step) override {
     const std::lock_guard lock(mutex_);
-    last_ = {last_.number + 1, step};
-    savepoint_.clear();
+    ROWPOOL_TRY(commit_changes(step));
     return std::shared_ptr<const row_reader>(
         std::make_shared<memory_store>(schema(), share_tables(), last_));
   }
@@ -163,6 +164,24 @@ class memory_store final : public row_store {
     return {};
   }
 
+  status commit_changes(const training_step& step) {
+    paged_table& pages = tables_.back();
+    journal_access own{[&](const rows_to_read& batch) { return pages.read(batch), status{}; },
+                       [&](const rows_to_write& batch) { return pages.write(batch), status{}; },
+                       [&](int /*table*/, std::span<const std::int64_t> ids) {
+                         return pages.remove(ids), status{};
+                       },
+                       -pages.size(), int64_max};
+    for (const paged_table& each : tables_) {
+      own.rows += each.size();
+    }
+    ROWPOOL_TRY(journal_.write(own, first_mark(0, last_)));
+    journal_.committed();
+    last_ = {last_.number + 1, step};
+    savepoint_.clear();
+    return {};
+  }
+
   std::vector<paged_table> share_tables() {
     std::vector<paged_table> copies;
     std::ranges::transform(tables_, std::back_inserter(copies), &paged_table::share);
@@ -170,17 +189,22 @@ class memory_store final : public row_store {
   }
 
   mutable fork_safe_mutex mutex_;
-  std::vector<paged_table> tables_;
+  std::vector<paged_table> tables_;  ///< And then the journal.
   std::vector<paged_table> savepoint_;
   commit_info last_;
+  journal journal_;
 };
 
 }  // namespace
 
 result<std::shared_ptr<row_store>> make_memory_store(const schema& tables) {
   ROWPOOL_TRY(check_schema(tables));
-  return std::shared_ptr<row_store>(std::make_shared<memory_store>(
-      tables, std::vector<paged_table>(tables.tables.begin(), tables.tables.end()), commit_info{}));
+  std::vector<paged_table> rows;
+  for (int t = 0; t <= std::ssize(tables.tables); ++t) {
+    rows.emplace_back(spec_of(tables, t), most_ids_of(tables, t));
+  }
+  return std::shared_ptr<row_store>(
+      std::make_shared<memory_store>(tables, std::move(rows), commit_info{}));
 }
 
 }  // namespace rowpool::storage

@@ -8,6 +8,7 @@
 #include <rowpool/storage/detail/store_access.hpp>
 #include <rowpool/storage/row_store.hpp>
 #include <rowpool/tables/quantize.hpp>
+#include <rowpool/train/detail/seeded_row.hpp>
 
 namespace rowpool::storage {
 namespace {
@@ -23,19 +24,6 @@ status check_records(const schema& tables, int table, std::span<const std::int64
                    spec.name, "', with ", spec.record_bytes(), " each");
   }
   return check_array("records", records.data(), std::ssize(records), 1);
-}
-
-/// Part of the stored format: a store relies on it for every row that it lacks.
-void seed_row(const schema& tables, int table, std::int64_t id, std::span<float> values) {
-  const table_origin origin = origin_of(tables, table);
-  const std::uint64_t key =
-      mix(mix(mix(tables.seed) + static_cast<std::uint64_t>(origin.table)) +
-          static_cast<std::uint64_t>(origin.first_row) + static_cast<std::uint64_t>(id)) +
-      static_cast<std::uint64_t>(origin.first_column);
-  for (std::size_t column = 0; column < values.size(); ++column) {
-    const auto steps = static_cast<std::int32_t>(mix(key + column) >> 40) - (1 << 23);
-    values[column] = static_cast<float>(steps) * 0x1p-23F * tables.initial_range;
-  }
 }
 
 }  // namespace
@@ -55,7 +43,9 @@ status detail::fill_unseen(const schema& tables, const rows_to_read& batch, unse
     std::ranges::fill(record, std::byte{0});
     if (unseen == unseen_rows::seeded) {
       values.resize(to_size(spec.width));
-      seed_row(tables, batch.table, batch.ids[i], values);
+      const table_origin origin = origin_of(tables, batch.table);
+      seed_row(tables.seed, tables.initial_range, origin.table, whole_id(spec, batch.ids[i]),
+               origin.first_column, values);
       // Stores with any range keep their rows, so values beyond an 8-bit float's saturate.
       ROWPOOL_TRY(quantize_into(default_executor(), view(values.data(), 1, spec.width),
                                 {record.data(), 1, spec.width, spec.layout}, {.saturate = true}));

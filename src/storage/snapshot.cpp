@@ -6,7 +6,6 @@
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/storage/detail/tiers_access.hpp>
 #include <rowpool/storage/snapshot.hpp>
-#include <rowpool/tables/key_index.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"
@@ -52,8 +51,9 @@ result<std::vector<std::int64_t>> stored_tensor::bucket_counts(std::int64_t buck
                                                                std::int64_t first,
                                                                std::int64_t count) const {
   constexpr std::int64_t most = std::int64_t{1} << 28;
-  if (!is_virtual()) {
-    return invalid("table '", spec().name, "' has no buckets; expected a virtual one");
+  if (!is_virtual() || spec().hashed) {
+    return invalid("table '", spec().name,
+                   "' has no buckets; expected a virtual one that is not hashed");
   }
   if (bucket_size < 1 || first < 0 || count < 0 || count > most) {
     return invalid("there are to be ", count, " buckets of ", bucket_size, " ids from bucket ",
@@ -224,34 +224,6 @@ status snapshot::save(const std::filesystem::path& path) const {
     tables.push_back(std::move(*made));
   }
   return io::detail::save_streamed(path, tables, schema().optimizer, step());
-}
-
-status snapshot::publish(const any_executor& exec, const std::filesystem::path& path,
-                         const io::publish_options& options) const {
-  std::vector<key_index> indexes;
-  std::vector<io::detail::published_table> tables;
-  std::vector<io::named_feature> features;
-  std::vector<std::byte> fetched;
-  for (const table_spec& spec : schema().tables) {
-    const auto number = static_cast<int>(tables.size());
-    const result<stored_tensor> all = weights(number);
-    ROWPOOL_TRY(all.status());
-    table_view shape(nullptr, all->rows(), spec.width, spec.layout);
-    if (all->is_virtual()) {
-      result<key_index> made = key_index::of(all->ids());
-      ROWPOOL_TRY(about(made.status(), "table '", spec.name, "'"));
-      shape.remap = indexes.emplace_back(std::move(*made)).remap();
-    }
-    const auto fetch = [&, rows = *all](std::int64_t first,
-                                        std::int64_t count) -> result<table_view> {
-      fetched.resize(to_size(count * row_bytes(spec.layout, spec.width)));
-      ROWPOOL_TRY(rows.copy_rows(first, count, fetched.data()));
-      return table_view(fetched.data(), count, spec.width, spec.layout);
-    };
-    tables.push_back({spec.name, shape, fetch});
-    features.push_back({spec.name, {.table = number}});
-  }
-  return io::detail::publish_streamed(exec, path, tables, std::move(features), options);
 }
 
 }  // namespace rowpool::storage

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/lookup/detail/counting.hpp>
 #include <rowpool/lookup/detail/request_extent.hpp>
 #include <rowpool/storage/detail/checks.hpp>
@@ -29,13 +30,11 @@ class key_maker {
       : source_(source), feature_(feature), to_(to), policy_(policy) {}
 
   /// Returns the first fault.
-  fault_record run(std::int64_t* keys) {
+  fault_record run(std::int64_t* keys, std::int32_t* slots) {
     const fault_record bad_bag = check_bags();
-    if (source_.indices.element_bytes() == 8) {
-      make_keys(static_cast<const std::int64_t*>(source_.indices.data()), keys);
-    } else {
-      make_keys(static_cast<const std::int32_t*>(source_.indices.data()), keys);
-    }
+    with_values(source_.indices, [&](const auto* indices) {
+      to_.is_hashed ? copy_keys(indices, keys, slots) : make_keys(indices, keys, slots);
+    });
     const bool index_first =
         bad_indices > 0 && (bad_bag.kind == fault_kind::none || !is_lenient(policy_));
     return index_first ? index_fault() : bad_bag;
@@ -62,12 +61,22 @@ class key_maker {
   }
 
   template <class Index>
-  void make_keys(const Index* indices, std::int64_t* keys) {
+  void copy_keys(const Index* indices, std::int64_t* keys, std::int32_t* slots) const {
+    for (std::int64_t i = begin; i < end; ++i) {
+      keys[i] = source_.indices.value_of(indices[i]);
+      slots[i] = to_.rules.is_padding(keys[i]) ? padding_slot : 0;
+    }
+  }
+
+  template <class Index>
+  void make_keys(const Index* indices, std::int64_t* keys, std::int32_t* slots) {
     const route to = to_;
+    const index_span given = source_.indices;
     const std::int64_t ids = std::min(to.last_id, int64_max - 1) + 1;
     for (std::int64_t i = begin, last = end; i < last; ++i) {
-      const std::int64_t id = to.rules.id_among(ids, indices[i]);
-      if (to.rules.is_padding(indices[i])) {
+      const std::int64_t index = given.value_of(indices[i]);
+      const std::int64_t id = to.rules.id_among(ids, index);
+      if (to.rules.is_padding(index)) {
         keys[i] = padding_slot;
       } else if (id >= 0 && id <= to.last_id) [[likely]] {
         keys[i] = to.first_key + id;
@@ -77,6 +86,7 @@ class key_maker {
         first_bad_ = bad_indices++ == 0 ? i : first_bad_;
         keys[i] = reads_row_zero(policy_) && to.last_id >= 0 ? to.first_key : pruned;
       }
+      slots[i] = static_cast<std::int32_t>(std::min<std::int64_t>(keys[i], 0));
     }
   }
 
@@ -183,7 +193,7 @@ status staged_request::read(const lookup_job& job, std::span<const route> routes
   for (int f = 0; f < std::ssize(routes) && first.to_status().ok(); ++f) {
     const bag_source source = own.source(f);
     key_maker made(source, f, routes.data()[f], options.bounds);
-    const fault_record found = made.run(keys_.data() + first_position);
+    const fault_record found = made.run(keys_.data() + first_position, slots_ + first_position);
     const bool counted = counts_faults(options.bounds);
     if (found.tolerated == 0 ? found.kind != fault_kind::none
                              : counted && first.kind == fault_kind::none) {
@@ -196,7 +206,7 @@ status staged_request::read(const lookup_job& job, std::span<const route> routes
     if (!options.counters.empty()) {
       const bool bad_are_pruned = !reads_row_zero(options.bounds) || routes.data()[f].last_id < 0;
       const std::int64_t absent =
-          std::count(keys_.data() + start, keys_.data() + first_position + made.end, pruned);
+          std::count(slots_ + start, slots_ + first_position + made.end, pruned);
       add_atomically(options.counters.data()[f],
                      {source.bags, made.end - made.begin, made.bad_indices,
                       absent - (bad_are_pruned ? made.bad_indices : 0)});

@@ -110,7 +110,7 @@ io::stored_request captured_request::rebuild(const std::byte* copied) const {
     copy.indices = copy.indices.moved_to(copied + each.indices);
     copy.bounds = copy.bounds.moved_to(copied + each.bounds);
     const auto* weights = reinterpret_cast<const float*>(copied + each.weights);
-    wide_indices = wide_indices || copy.indices.element_bytes() == 8;
+    wide_indices = wide_indices || copy.indices.element_bytes() == 8 || copy.indices.is_uint32();
     wide_offsets = wide_offsets || copy.bounds.element_bytes() == 8;
     rowpool::detail::bag_range range{};
     for (std::int64_t bag = 0; bag < copy.bags; ++bag) {

@@ -19,7 +19,8 @@ constexpr std::size_t most_hitters = 20;
 constexpr double most_hitters_share = 0.9;
 
 integer_type type_of(const index_span& values) {
-  return values.element_bytes() == 4 ? integer_type::int32 : integer_type::int64;
+  return values.element_bytes() == 4 && !values.is_uint32() ? integer_type::int32
+                                                            : integer_type::int64;
 }
 
 /// Moves the commonest ids out of `counts`.

@@ -24,6 +24,30 @@ TEST_CASE_METHOD(shell, "a published store serves what its converted tables woul
   check_fails("lookup --model model --output model", 2, {"is an input"});
 }
 
+TEST_CASE_METHOD(shell, "a model with its deltas serves what a fresh publication does") {
+  const std::string train =
+      "train --features 2 --rows 300 --width 12 --batch 16 --store store --output trained --seed ";
+  json(train + "1");
+  json("publish --store store --output model --format int4");
+  json(train + "2");
+  CHECK(json("publish --store store --output first --since model")["rows"] < 600);
+  json(train + "3");
+  CHECK(json("publish --store store --output second --since first --format int4")["erased"] == 0);
+  json("publish --store store --output fresh --format int4");
+  const floats expected = output("--model fresh --batch 40", {40, 24});
+  CHECK(output("--model model --delta first --delta second --batch 40", {40, 24}) == expected);
+  CHECK(output("--model model --delta first --batch 40", {40, 24}) != expected);
+
+  check_fails("lookup --model model --delta second", 2, {"second", "missing"});
+  check_fails("lookup --model model --delta first --delta first", 2, {"applied already"});
+  check_fails("lookup --tables model --delta first", 2, {"--model"});
+  check_fails("lookup --model model --delta first --output first", 2, {"is an input"});
+  check_fails("publish --store store --output other --since model --format int8", 2, {"int4"});
+  check_fails("publish --store store --output model --since model", 2, {"is an input"});
+  json("quantize --tables model --format int8 --output wider");
+  check_fails("lookup --model wider --delta first", 2, {"another model"});
+}
+
 TEST_CASE_METHOD(shell, "a model is served with its own features, keys and transforms") {
   const key_index index = key_index::of(longs{INT64_MIN, -1, 6, 7, 8}).value();
   require_ok(io::save_model(

@@ -21,7 +21,8 @@ rowpool_cuda_target(cuda_shared_test)
 rowpool_test(cuda_lookup cuda_shared_test ${rowpool_shared_lookup_tests} LABELS cuda)
 rowpool_test(cuda_properties cuda_shared_test lookup/properties_test.cpp LABELS cuda)
 rowpool_test(cuda_quantize cuda_shared_test tables/quantize_test.cpp LABELS cuda)
-rowpool_test(cuda_serving cuda_shared_test cuda/serving_test.cpp lookup/live_test.cpp LABELS cuda)
+rowpool_test(cuda_serving cuda_shared_test cuda/serving_test.cpp lookup/live_test.cpp lookup/live_keys_test.cpp
+                                           lookup/position_weights_test.cpp LABELS cuda)
 rowpool_test(cuda_training cuda_shared_test ${rowpool_shared_training_tests} train/own_optimizer.cu
                                             cuda/training_test.cpp LABELS cuda)
 rowpool_test(cuda_cache cuda_shared_test cache/primitives_test.cpp LABELS cuda storage)
@@ -52,6 +53,7 @@ if(TARGET rowpool::storage)
   target_link_libraries(cuda_calls_test PRIVATE rowpool::storage rowpool::workload rowpool::io)
   rowpool_test(cuda_reporter cuda_calls_test cuda/reporter_test.cpp LABELS cuda)
   rowpool_test(cuda_tiered cuda_calls_test storage/tiered_test.cpp LABELS cuda storage)
+  rowpool_test(cuda_hashed cuda_calls_test train/hashed_table_test.cpp storage/hashed_tiers_test.cpp LABELS cuda storage)
   rowpool_test(cuda_streams cuda_calls_test cuda/streams_test.cpp cuda/captures_test.cpp cuda/files_test.cpp
                LABELS cuda storage)
 endif()

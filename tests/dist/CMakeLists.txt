@@ -1,7 +1,8 @@
 rowpool_test(planner storage_test dist/planner_test.cpp LABELS cpu dist)
 target_link_libraries(storage_test PRIVATE rowpool::dist)
 
-set(sources main.cpp rig.cpp steps_test.cpp wire_test.cpp faults_test.cpp checkpoints_test.cpp stored_test.cpp)
+set(sources main.cpp rig.cpp steps_test.cpp wire_test.cpp faults_test.cpp checkpoints_test.cpp stored_test.cpp
+            hashed_test.cpp)
 
 # rowpool_ranks_test(NAME RANKS LABELS COMMAND... [PRINTS PATTERN])
 function(rowpool_ranks_test name ranks labels)

@@ -9,9 +9,12 @@ corpus=$program.corpus
 shift
 mkdir -p "$corpus"
 case ${program##*fuzz_} in
-  safetensors) cp "$tests"/{io,export,dist/checkpoint-v1}/*.safetensors "$corpus" ;;
+  safetensors) cp "$tests"/{io,export,dist/checkpoint-v1,storage/published-v1}/*.safetensors "$corpus" ;;
   config) cp "$tests"/workload/configs/*.json "$corpus" ;;
-  store) cat "$tests"/storage/store-v1/{00000000.rows,MANIFEST} >"$corpus/store" ;;
+  store)
+    cat "$tests"/storage/store-v1/{00000000.rows,MANIFEST} >"$corpus/store"
+    cat "$tests"/storage/published-v1/store/{00000000.rows,MANIFEST} >"$corpus/journal"
+    ;;
   sharded)
     for file in "$tests"/dist/checkpoint-v1/*; do cat "$file" && printf 'END OF FILE'; done >"$corpus/sharded"
     ;;

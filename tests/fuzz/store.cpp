@@ -2,6 +2,7 @@
 // as docs/store-format.md defines them, so that edits reach the code behind them.
 
 #include <rowpool/storage.hpp>
+#include <rowpool/storage/detail/journal.hpp>
 #include <rowpool/storage/detail/manifest.hpp>
 
 #include "src/support/checksum.hpp"
@@ -18,12 +19,14 @@ constexpr std::size_t block = 4096;
 void mend(std::string& segment, const storage::detail::manifest& commit) {
   for (std::size_t at = 0; at + 16 <= segment.size();) {
     const auto kind = detail::load<std::uint32_t>(&segment[at + 4]);
-    if (kind < 2 || kind / 2 > commit.schema.tables.size()) {
+    if (kind < 2 || kind / 2 > commit.schema.tables.size() + 1) {
       at += block - at % block;
       continue;
     }
     const std::int64_t record =
-        kind % 2 == 1 ? 0 : commit.schema.tables[kind / 2 - 1].record_bytes();
+        kind % 2 == 1 ? 0
+                      : storage::detail::spec_of(commit.schema, static_cast<int>(kind / 2 - 1))
+                            .record_bytes();
     const auto bytes = static_cast<std::size_t>(16 + detail::round_up(record, 8));
     if (at + bytes <= segment.size()) {
       detail::store(&segment[at],
@@ -34,7 +37,7 @@ void mend(std::string& segment, const storage::detail::manifest& commit) {
   }
 }
 
-/// All that a store lists can be read, and it takes a change.
+/// All that a store lists can be read, it takes a change, and its journal can be searched.
 void use(storage::row_store& store) {
   for (int t = 0; t < std::ssize(store.schema().tables); ++t) {
     const std::vector<std::int64_t> ids = store.ids(t).value();
@@ -45,7 +48,11 @@ void use(storage::row_store& store) {
       accepted(store.put({t, ids, records}));
     }
   }
-  accepted(store.commit());
+  if (const auto commit = store.snapshot(); accepted(commit.status())) {
+    if (const auto mark = storage::detail::mark_of(**commit); accepted(mark.status())) {
+      accepted(storage::detail::changes_of(**commit, {mark->epoch, mark->version / 2}).status());
+    }
+  }
 }
 
 }  // namespace

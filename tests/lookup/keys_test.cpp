@@ -31,6 +31,56 @@ TEST_CASE("every 64-bit value can be a key, signed or not") {
   CHECK(rows == floats{40, 41, 42, 43, 0, 0, 0, 0, 10, 11, 12, 13});
 }
 
+TEST_CASE("a uint32_t is its own value, and never a negative one") {
+  ON_EACH_BACK_END(exec);
+  const std::vector<std::uint32_t> ids{0xFFFF'FFFF, 0x8000'0000, 3};
+  const std::vector<std::uint32_t> offsets{0, 1, 2, 3};
+  const key_index index = key_index::of(longs{-1, 0xFFFF'FFFF, INT32_MIN, 0x8000'0000, 3}).value();
+  const plan keyed = make_plan(exec, {tens().with_remap(index.remap())}).value();
+  const floats expected{10, 11, 12, 13, 30, 31, 32, 33, 40, 41, 42, 43};
+  CHECK(pooled(exec, keyed, bags{ids, offsets}, 3) == expected);
+  CHECK(pooled(exec, keyed, std::array{feature_bags{.indices = ids, .offsets = offsets}}, 3) ==
+        expected);
+  floats out(12);
+  require_ok(sequence_lookup(exec, keyed, bags{ids, offsets}, view(out.data(), 3, 4)));
+  CHECK(out == expected);
+
+  const plan modulo = make_plan(exec, {tens()}, {{.transform = id_transform::modulo}}).value();
+  CHECK(pooled(exec, modulo, bags{ids, offsets}, 3) ==
+        floats{0, 1, 2, 3, 30, 31, 32, 33, 30, 31, 32, 33});
+  const plan padded = make_plan(exec, {tens()}, {{.padding_index = 0x8000'0000}}).value();
+  check_error(pooled_lookup(exec, padded, bags{ids, offsets}, view(out.data(), 3, 4)),
+              errc::index_out_of_range, {"index 4294967295"});
+  longs faults(1);
+  CHECK(pooled(exec, padded, bags{ids, offsets}, 3,
+               {.bounds = bounds_policy::skip, .fault_counts = faults}) ==
+        floats{0, 0, 0, 0, 0, 0, 0, 0, 30, 31, 32, 33});
+  CHECK(faults == longs{1});
+  check_error(pooled_lookup(exec, keyed, bags{offsets, ids}, view(out.data(), 2, 4)),
+              errc::bad_offsets, {"4294967295"});
+  check_invalid(make_plan(exec, {tens().with_remap(remap_by_array(offsets))}).status(),
+                {"uint32_t"});
+}
+
+TEST_CASE("unknown ids share rows as their rule says, and a damaged rule is a fault") {
+  ON_EACH_BACK_END(exec);
+  longs entries(16);
+  const auto first_columns = [&](const longs& rule, const longs& ids) {
+    std::ranges::copy(rule, entries.begin() + 8);
+    const plan run =
+        make_plan(exec,
+                  {tens().with_remap({remap_kind::keys, entries, 0, unknown_id::shared_rows, 1})})
+            .value();
+    const floats out = pooled(exec, run, std::array{feature_bags{.indices = ids, .length = 1}},
+                              std::ssize(ids), {bounds_policy::skip});
+    return floats{out[0], out[4], out[8], out[12]};
+  };
+  CHECK(first_columns({2, 0, 0, 1, 1, 4, 1}, {6, 7, -1, INT64_MIN}) == floats{10, 40, 40, 10});
+  CHECK(first_columns({2, 100, 1, 1, 1, 4, 1}, {99, 100, 201, -2}) == floats{10, 40, 40, 10});
+  CHECK(first_columns({2, 0, 0, 1, 0, 5, 1}, {0, 1, 2, 3}) == floats(4, 0));
+  CHECK(first_columns({3, 0, 0, 1, 1, 1, 1}, {0, 1, 2, 3}) == floats(4, 0));
+}
+
 TEST_CASE("an unknown id does what its table says") {
   ON_EACH_BACK_END(exec);
   const key_index index = key_index::of(keys_of_tens).value();

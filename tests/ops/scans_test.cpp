@@ -30,6 +30,8 @@ TEST_CASE("cumulative sums are those of a plain loop, in any two types") {
     check_sums<std::int32_t, std::int64_t>(on, values);
     check_sums<std::int64_t, std::int32_t>(on, values);
   }
+  check_sums<std::uint32_t, std::int64_t>(on, {1, 0xFFFF'FFFF, 0x8000'0000});
+  check_sums<std::uint32_t, std::uint32_t>(on, {1, 0x8000'0000, 5});
   check_sums<std::int64_t, std::int64_t>(on, {1L << 61, -5, 1L << 61, 1L << 61});
 }
 

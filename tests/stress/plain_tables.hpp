@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "tests/storage/records.hpp"
+#include "tests/support/by_id.hpp"
 
 namespace rowpool::test::stress {
 
@@ -16,7 +17,7 @@ inline constexpr std::int64_t most_ids = 60;
 
 inline storage::schema both_tables() {
   return {{{"bounded", bounded_rows, width, {}, width, true},
-           {"virtual", std::nullopt, width, {}, width, true}},
+           {"hashed", std::nullopt, width, {}, width, true, {}, true}},
           "adagrad",
           11,
           0.5F};
@@ -26,7 +27,7 @@ inline longs random_ids(dice& random, int table, std::int64_t count) {
   longs ids(static_cast<std::size_t>(count));
   std::ranges::generate(ids, [&] {
     const std::int64_t id = random.between(0, random.between(0, bounded_rows - 1));
-    return table == 0 ? id : detail::int64_max - id * 1'000'000'007;
+    return table == 0 ? id : raw_id(id);
   });
   return ids;
 }
@@ -153,6 +154,15 @@ class plain_tables {
       for (std::size_t t = 0; t < input.ids.size(); ++t) {
         std::ranges::copy(row_of(t, input.ids[t].data()[i]).weights, std::back_inserter(out));
       }
+    }
+    return out;
+  }
+
+  /// As a published model does, in which an id of the hashed table may have no row.
+  [[nodiscard]] floats serve(const samples& input) const {
+    floats out = look_up(input);
+    for (std::size_t i = 0; i < input.ids[1].size(); ++i) {
+      std::fill_n(&out[(2 * i + 1) * width], rows_[1].contains(input.ids[1][i]) ? 0 : width, 0.0F);
     }
     return out;
   }

@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "tests/stress/followed.hpp"
 #include "tests/stress/served.hpp"
 #include "tests/stress/stored.hpp"
 
@@ -30,7 +31,7 @@ std::uint64_t setting_or(const char* name, std::uint64_t usual) {
 class sequence {
  public:
   sequence(const std::string& kind, std::uint64_t seed)
-      : kind_(kind), random_(seed), stored_(kind, random_), served_(random_) {
+      : kind_(kind), random_(seed), stored_(kind, random_), served_(random_), following_(random_) {
     add(24, "change", [this] { stored_.change_rows(); });
     add(2, "set the rate", [this] { stored_.set_rate(); });
     add(2, "refuse a step", [this] { stored_.refuse_a_step(); });
@@ -45,6 +46,10 @@ class sequence {
     add(2, "live swap", [this] {
       served_.swap(stored_.snapshot(), stored_.expected());
       check_served();
+    });
+    add(7, "publish", [this] {
+      const storage::snapshot now = stored_.snapshot();
+      following_.follow(now, stored_.expected());
     });
     if (stored_.has_folder()) {
       add(2, "reopen", [this] { stored_.reopen(); });
@@ -107,6 +112,7 @@ class sequence {
   dice random_;
   stored_subject stored_;
   served_subject served_;
+  following_subject following_;
 #if defined(ROWPOOL_TEST_DIST)
   std::optional<sharded_subject> sharded_;
 #endif

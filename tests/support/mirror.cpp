@@ -51,9 +51,7 @@ class copies {
 
   index_span add(const index_span& values) {
     const void* copy = add(values.data(), values.size() * values.element_bytes(), access::read);
-    return values.element_bytes() == 4
-               ? index_span(static_cast<const std::int32_t*>(copy), values.size())
-               : index_span(static_cast<const std::int64_t*>(copy), values.size());
+    return values.moved_to(copy);
   }
 
   template <class Byte>

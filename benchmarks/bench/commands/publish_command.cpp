@@ -10,12 +10,24 @@
 #include "benchmarks/bench/runners/backend.hpp"
 
 namespace rowpool::bench {
+namespace {
+
+std::int64_t erased_ids(const std::string& delta, const table_set& tables) {
+  const io::safetensors_file file = io::safetensors_file::map(delta).value();
+  std::int64_t count = 0;
+  for (const io::named_table& each : tables.named()) {
+    count += file.find(each.name + ".erased")->shape.at(0);
+  }
+  return count;
+}
+
+}  // namespace
 
 exit_code publish_command(const command_options& options) {
   if (options.store.folder.empty() || options.output_file.empty()) {
     refuse("publish needs --store DIR and --output FILE");
   }
-  io::publish_options how{.saturate = options.saturate};
+  io::publish_options how{.saturate = options.saturate, .since = options.since_file};
   if (options.tables.format) {
     how.layout = requested_layout(options.tables);
   }
@@ -36,11 +48,17 @@ exit_code publish_command(const command_options& options) {
   out.line("store",
            fmt::format("{}, commit {}", options.store.folder, store->last_commit().number));
   out.line("tables", written.summary());
-  out.line("model", fmt::format("{}: {:.1f} MB in {}", options.output_file,
-                                static_cast<double>(bytes) / 1e6, duration(taken.count())));
+  out.line(options.since_file.empty() ? "model" : "delta",
+           fmt::format("{}: {:.1f} MB in {}", options.output_file, static_cast<double>(bytes) / 1e6,
+                       duration(taken.count())));
   out.field("commit", store->last_commit().number);
   out.field("tables", std::ssize(written.named()));
   out.field("rows", written.rows());
+  if (!options.since_file.empty()) {
+    const std::int64_t erased = erased_ids(options.output_file, written);
+    out.line("erased", fmt::format("{} ids", grouped(erased)));
+    out.field("erased", erased);
+  }
   out.field("file_bytes", bytes);
   out.field("seconds", taken.count());
   out.print(options.json);

@@ -15,6 +15,10 @@ namespace {
 void lookup_flags(flag_parser& parser, command_options& options) {
   add_lookup_flags(parser, options, "Run once, and write the FP32 tensor 'output' as safetensors");
   parser.add_file("--model", options.tables.file, "A model's tables, with its own features");
+  parser.add_repeated(
+      "--delta", "FILE", [&](const std::string& path) { options.tables.deltas.push_back(path); },
+      "A delta to apply to the model first. Give several in their order");
+  parser.require({"--delta"}, "--model");
   parser.exclude({"--model"}, {"--tables", "--rows", "--width", "--fit", "--features", "--config",
                                "--preset", "--store"});
   parser.add_number("--callers", options.timing.callers, 1, 4096,
@@ -80,7 +84,9 @@ void quantize_flags(flag_parser& parser, command_options& options) {
 void publish_flags(flag_parser& parser, command_options& options) {
   parser.add_text("--store", "DIR", options.store.folder, "A file store, which is only read");
   add_disk_flags(parser, options.store);
-  parser.add_file("--output", options.output_file, "The model to write");
+  parser.add_file("--output", options.output_file, "The model or the delta to write");
+  parser.add_file("--since", options.since_file,
+                  "Write a delta of what has changed since this model or delta");
   add_layout_flags(parser, options.tables);
   add_saturate_flag(parser, options);
   parser.require({"--scales", "--scale-type"}, "--format");
@@ -143,7 +149,7 @@ constexpr std::array commands{
     command{"quantize", "Convert tables to another row format [int8]",
             "--tables model.safetensors --format int4 --output small.safetensors", quantize_flags,
             quantize_command},
-    command{"publish", "Write a store's last commit as a model",
+    command{"publish", "Write a store's last commit as a model, or as a delta",
             "--store tables --format int8 --output model.safetensors", publish_flags,
             publish_command},
     command{"estimate", "The config that replays a logged or captured request",

@@ -13,6 +13,7 @@
 #include <rowpool/backend/faults.hpp>
 #include <rowpool/cache/directory.hpp>
 #include <rowpool/formats/row_format.hpp>
+#include <rowpool/io/model.hpp>
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/train/detail/built_in_optimizers.hpp>
 #include <rowpool/train/optimizers.hpp>
@@ -45,6 +46,9 @@ struct listed {
 struct table_flags {
   std::string file;  ///< Empty for seeded random tables.
   std::vector<std::string> names;
+  std::vector<std::string> deltas;
+  std::optional<io::model> model;   ///< Of --model.
+  std::vector<live_table> patched;  ///< Its tables after the `deltas`, if there are any.
   std::optional<row_format> format;
   std::optional<scale_placement> scales;
   std::optional<rowpool::scale_type> scale_type;
@@ -145,6 +149,7 @@ struct command_options {
   bool tunes = false;
   bool replays = false;
   std::string output_file;
+  std::string since_file;
   std::string saved_request_file;
   std::string saved_config_file;
   bool json = false;

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include <rowpool/io/model.hpp>
+#include <rowpool/io/publish.hpp>
 #include <rowpool/workload/config.hpp>
 
 #include "benchmarks/bench/inputs/store_folder.hpp"
@@ -52,8 +52,17 @@ void read_benchmark_config(command_options& options, std::string_view command) {
 }
 
 void read_model(command_options& options) {
-  const io::model model =
-      io::open_model(cpu::executor(), options.tables.file, {.map = true}).value();
+  const cpu::executor exec;
+  table_flags& tables = options.tables;
+  const io::model& model = tables.model.emplace(
+      io::open_model(exec, tables.file, {.map = tables.deltas.empty()}).value());
+  if (!tables.deltas.empty()) {
+    const live_plan live = io::make_live_plan(exec, model).value();
+    for (const std::string& each : tables.deltas) {
+      io::apply_delta(exec, live, each).throw_if_error();
+    }
+    tables.patched = live.tables();
+  }
   if (model.features().empty()) {
     refuse("{}: the model has no features", options.tables.file);
   }
@@ -88,8 +97,10 @@ void check_store_place(const fs::path& store) {
 }
 
 void check_writable(const std::string& written, const command_options& options) {
-  for (const std::string& read : {options.tables.file, options.requests.file(),
-                                  options.requests.config_file, options.timing.config_file}) {
+  std::vector<std::string> inputs = options.tables.deltas;
+  inputs.insert(inputs.end(), {options.tables.file, options.since_file, options.requests.file(),
+                               options.requests.config_file, options.timing.config_file});
+  for (const std::string& read : inputs) {
     if (same_place(written, read)) {
       refuse("{} is an input, which writing to it would destroy", written);
     }

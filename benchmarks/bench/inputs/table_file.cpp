@@ -85,6 +85,8 @@ std::pair<std::vector<io::tensor>, io::metadata> table_file::rest(change kind) c
     }
   }
   notes.erase("rowpool.version");
+  // No delta follows rows that have been changed here.
+  notes.erase("rowpool.publication");
   if (!keeps_state) {
     notes.erase(optimizer_key);
   }

@@ -2,8 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
+#include <rowpool/formats/detail/key_buckets.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "benchmarks/bench/inputs/random_rows.hpp"
@@ -26,11 +28,24 @@ row_layout requested_layout(const table_flags& flags, const row_layout& stored) 
   return layout;
 }
 
+std::vector<std::int64_t> keys_of(const table_view& table) {
+  std::vector<std::int64_t> keys;
+  if (table.remap.kind == remap_kind::keys) {
+    detail::key_buckets(table.remap).for_each([&](std::int64_t key, std::int64_t /*row*/) {
+      keys.push_back(key);
+    });
+  }
+  std::ranges::sort(keys);
+  return keys;
+}
+
 table_set table_set::open(const table_flags& flags) {
   table_set set;
   const table_file& file = set.file_.emplace(flags);
   for (const std::string& name : file.names()) {
-    set.named_.push_back({name, file.rows(name)});
+    set.named_.push_back({name, flags.patched.empty()
+                                    ? file.rows(name)
+                                    : flags.patched.at(set.named_.size()).view()});
   }
   if (set.named_.empty()) {
     refuse("{}: it has no 2-D tensor that could be a table", flags.file);
@@ -107,7 +122,10 @@ std::vector<workload::table_shape> table_set::sizes() const {
   all.reserve(named_.size());
   for (const io::named_table& each : named_) {
     const bool is_keyed = each.table.remap.kind == remap_kind::keys;
-    all.push_back({is_keyed ? each.table.rows : each.table.ids(), each.table.width});
+    // A table with no keys yet still takes ids.
+    all.push_back(
+        {is_keyed ? std::max<std::int64_t>(std::ssize(keys_of(each.table)), 1) : each.table.ids(),
+         each.table.width});
   }
   return all;
 }

@@ -42,7 +42,7 @@ class table_set {
   [[nodiscard]] const std::optional<table_file>& file() const { return file_; }
   [[nodiscard]] std::span<const io::named_table> named() const { return named_; }
   [[nodiscard]] std::vector<table_view> views() const;
-  /// With the ids that each table takes as its rows, unless it has keys.
+  /// With the ids that each table takes as its rows, or the number of its keys.
   [[nodiscard]] std::vector<workload::table_shape> sizes() const;
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t bytes() const;
@@ -61,6 +61,9 @@ inline void save_like(const std::optional<table_file>& source, const std::string
                       const table_file::saver& save_tables) {
   source ? source->save_with(path, kind, save_tables) : save_tables(path).throw_if_error();
 }
+
+/// Ascending, and so the same wherever deltas have put their rows. Empty for a table without keys.
+std::vector<std::int64_t> keys_of(const table_view& table);
 
 /// `stored`, with whatever the flags change.
 row_layout requested_layout(const table_flags& flags, const row_layout& stored = {});

@@ -4,8 +4,6 @@
 #include <map>
 #include <unordered_map>
 
-#include <rowpool/formats/detail/key_buckets.hpp>
-
 namespace rowpool::bench {
 namespace {
 
@@ -42,20 +40,6 @@ class id_list {
 std::vector<std::int64_t> widened(const io::index_vector& indices) {
   return std::visit(
       [](const auto& all) { return std::vector<std::int64_t>(all.begin(), all.end()); }, indices);
-}
-
-/// By row. Empty for a table without keys.
-std::vector<std::int64_t> keys_of(const table_view& table) {
-  std::vector<std::int64_t> keys;
-  if (table.remap.kind == remap_kind::keys) {
-    keys.resize(detail::to_size(table.rows));
-    detail::key_buckets<>(table.remap.entries).for_each([&](std::int64_t key, std::int64_t row) {
-      if (row < table.rows) {
-        keys.data()[row] = key;
-      }
-    });
-  }
-  return keys;
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ class device_lookup final : public runner {
   struct shared_state {
     shared_state(Device device, const lookup_setup& setup)
         : memory(std::move(device)),
-          plan(make_plan(memory.device.exec, memory.place(setup.load.views()), setup.load.features)
+          plan(make_plan(memory.device.exec, memory.place(setup.load.views()),
+                         memory.place(setup.load.features))
                    .value()),
           requests(memory.place(setup.load.requests)) {
       if (setup.options.tunes) {

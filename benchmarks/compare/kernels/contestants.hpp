@@ -22,4 +22,8 @@ void start_fbgemm();
 std::vector<contestant> fbgemm_contestants(const traffic& load);
 std::vector<contestant> floor_contestants(const traffic& load);
 
+/// A pass through an `absl::flat_hash_map` of the table's keys, at each of its prefetch distances,
+/// and then `kernel`.
+std::vector<contestant> map_contestants(const traffic& load, const contestant& kernel);
+
 }  // namespace rowpool::bench

@@ -11,16 +11,23 @@
 namespace rowpool::bench {
 namespace {
 
-/// Geometric means. Where memory puts one out of reach, this share of the floor does instead.
-constexpr std::array<std::pair<std::string_view, double>, 7> group_targets = {{{"in-cache", 1.35},
-                                                                               {"one-hot", 1.35},
-                                                                               {"odd-widths", 1.5},
-                                                                               {"wide", 1.35},
-                                                                               {"small", 1.8},
-                                                                               {"large", 1.3},
-                                                                               {"sequence", 1.35}}};
+struct group_target {
+  std::string_view group;
+  double mean;  ///< Geometric. Where memory puts it out of reach, `floor_target` of the floor does
+                ///< instead.
+  double each_case = 0.97;
+};
+
+constexpr std::array<group_target, 9> group_targets = {{{"in-cache", 1.35},
+                                                        {"one-hot", 1.35},
+                                                        {"odd-widths", 1.5},
+                                                        {"wide", 1.35},
+                                                        {"small", 1.8},
+                                                        {"large", 1.3},
+                                                        {"sequence", 1.35},
+                                                        {"hashed", 2, 1},
+                                                        {"hashed-own", 0.6, 0}}};
 constexpr double floor_target = 0.95;
-constexpr double case_target = 0.97;
 
 /// The floor loop is not the fastest way through every shape, so a side that beats it is the floor.
 double share_of_floor(const race_case& found) {
@@ -28,14 +35,16 @@ double share_of_floor(const race_case& found) {
 }
 
 void print_case(const race_case& found) {
-  fmt::print("{:<12}{:<24}{:12.1f}{:12.1f}{:12.1f}{:8.2f}{:9.0f}%  {}\n", found.group, found.name,
-             1e6 * found.rowpool_s, 1e6 * found.peer_s, 1e6 * found.floor_s.value_or(0),
-             found.ratio(), 100 * share_of_floor(found), found.settings);
+  fmt::print("{:<12}{:<24}{:12.1f}{:12.1f}{:>12}{:8.2f}{:>10}  {}\n", found.group, found.name,
+             1e6 * found.rowpool_s, 1e6 * found.peer_s,
+             found.floor_s ? fmt::format("{:.1f}", 1e6 * *found.floor_s) : "", found.ratio(),
+             found.floor_s ? fmt::format("{:.0f}%", 100 * share_of_floor(found)) : "",
+             found.settings);
   static_cast<void>(std::fflush(stdout));
 }
 
-void print_group(std::string_view group, double target, std::vector<race_case> cases) {
-  std::erase_if(cases, [&](const race_case& each) { return each.group != group; });
+void print_group(const group_target& target, std::vector<race_case> cases) {
+  std::erase_if(cases, [&](const race_case& each) { return each.group != target.group; });
   if (cases.empty()) {
     return;
   }
@@ -47,10 +56,11 @@ void print_group(std::string_view group, double target, std::vector<race_case> c
   }
   const race_case& slowest = *std::ranges::min_element(cases, {}, &race_case::ratio);
   const char* near_floor = share >= floor_target ? "out of reach, but near the floor" : "MISSED";
-  fmt::print("{}: {:.2f}x, {:.0f}% of the floor (target {}x {}); lowest {:.2f}x, {}{}\n", group,
-             ratio, 100 * share, target, ratio >= target ? "met" : near_floor, slowest.ratio(),
-             slowest.name,
-             slowest.ratio() >= case_target ? "" : fmt::format(", UNDER {}x", case_target));
+  fmt::print(
+      "{}: {:.2f}x{} (target {}x {}); lowest {:.2f}x, {}{}\n", target.group, ratio,
+      slowest.floor_s ? fmt::format(", {:.0f}% of the floor", 100 * share) : "", target.mean,
+      ratio >= target.mean ? "met" : near_floor, slowest.ratio(), slowest.name,
+      slowest.ratio() >= target.each_case ? "" : fmt::format(", UNDER {}x", target.each_case));
 }
 
 int run_races(int argc, char** argv) {
@@ -84,12 +94,22 @@ int run_races(int argc, char** argv) {
       }
     }
   }
+  for (const race_shape& shape : hashed_shapes) {
+    if (std::regex_search(fmt::format("hashed {}", shape.name), wanted) ||
+        std::regex_search(fmt::format("hashed-own {}", shape.name), wanted)) {
+      traffic load(shape, row_format::fp16,
+                   {memory.mutable_view().data, static_cast<std::size_t>(bytes)});
+      for (const race_case& each : race_hashed(load, tuned)) {
+        print_case(cases.emplace_back(each));
+      }
+    }
+  }
   if (cases.empty()) {
     refuse("no case matches '{}'", only);
   }
   fmt::print("\n");
-  for (const auto& [group, target] : group_targets) {
-    print_group(group, target, cases);
+  for (const group_target& each : group_targets) {
+    print_group(each, cases);
   }
   write_cases(json_file, cases);
   return passed;

@@ -9,6 +9,7 @@
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/lookup/lookup.hpp>
 #include <rowpool/lookup/tune.hpp>
+#include <rowpool/tables/key_index.hpp>
 
 #include "src/harness/timing.hpp"
 
@@ -22,7 +23,8 @@ std::int64_t turns_for(const traffic& load, std::int64_t bytes, std::int64_t lea
 }
 
 contestant rowpool_with(const traffic& load, const plan& tables) {
-  return {"", [&load, tables](const race_request& request, std::byte* out) {
+  const bool has_keys = tables.tables()[0].remap.kind == remap_kind::keys;
+  return {"", [&load, tables, has_keys](const race_request& request, std::byte* out) {
             const cpu::executor exec;
             if (load.shape().is_sequence()) {
               const mutable_table_view rows(out, std::ssize(request.indices),
@@ -32,7 +34,8 @@ contestant rowpool_with(const traffic& load, const plan& tables) {
               const tensor_view<float, 2> pooled{reinterpret_cast<float*>(out),
                                                  {load.shape().batch, tables.width()},
                                                  {tables.width(), 1}};
-              pooled_lookup(exec, tables, request.view(), pooled).throw_if_error();
+              pooled_lookup(exec, tables, has_keys ? request.by_key() : request.view(), pooled)
+                  .throw_if_error();
             }
           }};
 }
@@ -109,6 +112,27 @@ race_case race_kernels(traffic& load, bool tuned) {
           .floor_s = seconds[2],
           .settings = fmt::format("Rowpool: {}; FBGEMM: {}; floor: {}",
                                   own.substr(own.rfind(", ") + 2), all[1].setting, all[2].setting)};
+}
+
+std::array<race_case, 2> race_hashed(traffic& load, bool tuned) {
+  const table_view rows = load.tables()[0];
+  std::vector<std::int64_t> keys(static_cast<std::size_t>(rows.rows));
+  std::ranges::generate(keys, [row = 0]() mutable { return key_of(row++); });
+  const key_index index = key_index::of(keys).value();
+  plan keyed = make_plan(cpu::executor{}, {rows.with_remap(index.remap())}).value();
+  if (tuned) {
+    const race_request sample = load.draw();
+    keyed = tune(cpu::executor{}, keyed, sample.by_key()).value();
+  }
+  const std::array all{
+      rowpool_with(load, keyed),
+      fastest(load, map_contestants(load, fastest(load, fbgemm_contestants(load)))),
+      rowpool_with(load, make_plan(cpu::executor{}, {rows}).value())};
+  check_agreement(load, all[0], all[1]);
+  const std::vector<double> seconds = take_turns(load, all, turns_for(load, 384 * mib, 31));
+  const std::string name(load.shape().name);
+  return {{{"hashed", name, load.mean_indices(), seconds[0], seconds[1], {}, all[1].setting},
+           {"hashed-own", name, load.mean_indices(), seconds[0], seconds[2]}}};
 }
 
 }  // namespace rowpool::bench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -15,5 +16,8 @@ std::vector<double> take_turns(traffic& load, std::span<const contestant> all, s
 
 /// Races Rowpool against the fastest setting of FBGEMM and of the floor. Throws if answers differ.
 race_case race_kernels(traffic& load, bool tuned);
+
+/// Races a lookup by keys against a hash map with FBGEMM, and against Rowpool's own by row numbers.
+std::array<race_case, 2> race_hashed(traffic& load, bool tuned);
 
 }  // namespace rowpool::bench

@@ -27,6 +27,7 @@ struct race_shape {
   bool weighted = false;
 
   [[nodiscard]] bool is_sequence() const { return group == "sequence"; }
+  [[nodiscard]] bool is_hashed() const { return group == "hashed"; }
 };
 
 inline constexpr std::int64_t kib = 1 << 10;
@@ -54,6 +55,14 @@ inline constexpr std::array<race_shape, 20> race_shapes = {{
     {"large", "w128", 8, any_rows, 2048 * mib, {128}, 512, 20, 20, 0},
     {"sequence", "w64", 4, 1000000, 1024 * mib, {64}, 128, 1, 100, 1.05},
     {"sequence", "w768", 1, 50257, 1024 * mib, {768}, 4, 512, 512, 1.05},
+}};
+
+/// Raced only in FP16.
+inline constexpr std::array<race_shape, 4> hashed_shapes = {{
+    {"hashed", "uniform-bags1", 1, 10000000, 2048 * mib, {64}, 8192, 1, 1, 0},
+    {"hashed", "uniform-bags20", 1, 10000000, 2048 * mib, {64}, 2048, 20, 20, 0},
+    {"hashed", "zipf-bags1", 1, 10000000, 2048 * mib, {64}, 8192, 1, 1, 1.05},
+    {"hashed", "zipf-bags20", 1, 10000000, 2048 * mib, {64}, 2048, 20, 20, 1.05},
 }};
 
 }  // namespace rowpool::bench

@@ -64,6 +64,10 @@ race_request traffic::draw() {
       made.offsets.push_back(static_cast<std::int32_t>(made.indices.size()));
     }
   }
+  if (shape_.is_hashed()) {
+    made.keys.resize(made.indices.size());
+    std::ranges::transform(made.indices, made.keys.begin(), key_of);
+  }
   made.weights.resize(shape_.weighted ? made.indices.size() : 0);
   std::ranges::generate(made.weights, [&] { return random_.centred(); });
   return made;

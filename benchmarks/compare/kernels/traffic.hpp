@@ -14,12 +14,18 @@
 
 namespace rowpool::bench {
 
+inline std::int64_t key_of(std::int64_t row) {
+  return static_cast<std::int64_t>(detail::mix(static_cast<std::uint64_t>(row)));
+}
+
 struct race_request {
   std::vector<std::int32_t> indices;
   std::vector<std::int32_t> offsets;
   std::vector<float> weights;
+  std::vector<std::int64_t> keys{};  ///< Of `indices`, in a hashed shape.
 
   [[nodiscard]] bags view() const { return {indices, offsets, weights}; }
+  [[nodiscard]] bags by_key() const { return {keys, offsets, weights}; }
 };
 
 /// Where one table's results go.

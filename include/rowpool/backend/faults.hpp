@@ -49,6 +49,9 @@ enum class fault_kind : std::int32_t {
   /// overflow. If `value` is 1 the gradient is dense, and `position` is a row of that table.
   gradient_not_finite,
   unknown_id,  ///< `value` is an id that a `key_index` lacks, under `unknown_id::fault`.
+  /// The bag at `position` has `value` ids, and its feature `limit` position weights. Under a
+  /// lenient policy the rest weigh 0.
+  bag_too_long,
 };
 
 /// The first fault in a request's data, in the order feature, bag, position. Trivially copyable.

@@ -89,6 +89,12 @@ ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cach
                                  const distinct_keys& batch, const placement& out,
                                  const populate_options& options);
 
+namespace detail {
+ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cache,
+                                 const distinct_keys& batch, const placement& out,
+                                 const populate_options& options, bool takes_negative);
+}
+
 /// Adds a lock to each slot's way, which is not replaced while it has one. It can have 65535. The
 /// slots of one call must be distinct. Slots of a scratch pad are passed over, here and by
 /// `unlock`, `mark_dirty` and `forget`.

@@ -11,11 +11,9 @@
 
 namespace rowpool {
 
-/// An integer of 64 bits, or a signed one of 32. An unsigned value is read as the signed one that
-/// has its bits.
+/// An integer of 32 or 64 bits. A `uint64_t` is read as the `int64_t` that has its bits.
 template <class T>
-concept index_type = (std::integral<T> && sizeof(T) == 8) ||
-                     (std::signed_integral<T> && sizeof(T) == 4);
+concept index_type = std::integral<T> &&(sizeof(T) == 4 || sizeof(T) == 8);
 
 namespace detail {
 
@@ -41,7 +39,7 @@ concept owning_temporary = !std::is_reference_v<Range> && requires(Range & range
 
 }  // namespace detail
 
-/// Consecutive int32, int64 or uint64 values: indices, offsets or lengths. Owns nothing.
+/// Consecutive integers of 32 or 64 bits: indices, offsets or lengths. Owns nothing.
 ///
 /// The width is a run-time fact, so that one compiled call serves both.
 class index_span {
@@ -50,7 +48,10 @@ class index_span {
 
   template <index_type T>
   ROWPOOL_HOST_DEVICE constexpr index_span(const T* data, std::int64_t size)
-      : data_(data), size_(size), element_bytes_(sizeof(T)) {}
+      : data_(data),
+        size_(size),
+        element_bytes_(sizeof(T)),
+        sign_bits_(sizeof(T) == 4 && std::is_unsigned_v<T> ? 0 : ~0U) {}
 
   /// Views a vector, array or span.
   template <detail::index_range Range>
@@ -61,14 +62,21 @@ class index_span {
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr bool empty() const { return size_ == 0; }
 
   /// 4 or 8.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr int element_bytes() const {
-    return static_cast<int>(element_bytes_);
-  }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr bool is_uint32() const { return sign_bits_ == 0; }
 
   /// The value at a position, unchecked.
   ROWPOOL_HOST_DEVICE std::int64_t operator[](std::int64_t position) const {
     return element_bytes_ == 8 ? static_cast<const std::int64_t*>(data_)[position]
-                               : static_cast<const std::int32_t*>(data_)[position];
+                               : value_of(static_cast<const std::int32_t*>(data_)[position]);
+  }
+
+  /// The value of an element that was read as a signed integer of its width.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t value_of(std::int32_t element) const {
+    return element & static_cast<std::int64_t>(std::uint64_t{sign_bits_} << 32 | 0xFFFF'FFFFU);
+  }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE static std::int64_t value_of(std::int64_t element) {
+    return element;
   }
 
   /// The `count` values from `first` on, unchecked.
@@ -80,7 +88,7 @@ class index_span {
     return part;
   }
 
-  /// As many values of the same width, at another place.
+  /// As many values of the same type, at another place.
   [[nodiscard]] index_span moved_to(const void* place) const {
     index_span moved = *this;
     moved.data_ = place;
@@ -90,7 +98,9 @@ class index_span {
  private:
   const void* data_ = nullptr;
   std::int64_t size_ = 0;
-  std::int64_t element_bytes_ = 4;  ///< Wide, since kernels copy padding byte by byte.
+  // Together they leave no padding, which kernels would copy byte by byte.
+  std::int32_t element_bytes_ = 4;
+  std::uint32_t sign_bits_ = ~0U;  ///< The high bits that a 32-bit element's sign may fill.
 };
 
 /// Indices that a struct keeps. It is an `index_span` that refuses a temporary which owns its

@@ -19,7 +19,7 @@ enum class partition : std::uint8_t {
   column_wise,
 };
 
-/// A whole table. Only the planner reads the last three fields.
+/// A whole table. Only the planner reads `lookups`, `partition` and `in_store`.
 struct table_spec {
   std::string name{};  ///< Unique in the model. Checkpoints find a table by it.
   std::int64_t rows = 0;
@@ -28,6 +28,9 @@ struct table_spec {
   double lookups = 1;  ///< The ids that a sample is expected to have, over all its features.
   dist::partition partition = dist::partition::automatic;
   bool in_store = false;  ///< Its shards will be tiered, so its bytes count against no cap.
+  /// Whether every 64-bit value is an id. `rows` is then how many are expected, and a hash of an id
+  /// says which of them, and so which shard, it belongs to.
+  bool hashed = false;
 };
 
 /// The whole model, with none of its rows.
@@ -54,7 +57,8 @@ struct shard {
 };
 
 /// Views a shard's part of a whole table, such as one mapped from a file, without copying. Fails if
-/// the part is outside the table, starts inside a byte, or divides the rows of a remapped table.
+/// the part is outside the table, starts inside a byte, or divides the rows of a pruned table. A
+/// shard of a table with keys has all of its rows, and reads only its own.
 ROWPOOL_API result<table_view> view_shard(const table_view& whole, const shard& part);
 
 }  // namespace rowpool::dist

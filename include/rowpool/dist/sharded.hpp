@@ -61,6 +61,10 @@ class sharded_tables {
     return engine_->send(input, samples, options);
   }
 
+  /// Not collective. Waits for the batch's ids, and counts those of this rank's stored shards as
+  /// `tiered_tables::admit` does. It comes before `prefetch`, and `lookup` reports any error.
+  void admit(const batch& sent) const { engine_->admit(sent); }
+
   /// Optional, and not collective. Waits for the batch's ids, and starts reading the rows that this
   /// rank's cache lacks. `lookup` reports any error.
   void prefetch(const batch& sent) const { engine_->prefetch(sent); }
@@ -97,6 +101,12 @@ class sharded_tables {
   [[nodiscard]] result<training_step> load(const std::filesystem::path& folder,
                                            const Optimizer& /*optimizer*/) const {
     return engine_->load(folder, Optimizer::name, Optimizer::state);
+  }
+
+  /// Collective. Rank 0 writes all tables as one model or delta, as its own `options` say, from
+  /// rows that the others send it a few megabytes at a time. It commits the ranks' stores.
+  status publish(const std::filesystem::path& path, const io::publish_options& options = {}) const {
+    return engine_->publish(path, options);
   }
 
   /// This rank's stored shards, to commit or evict; null if it has none.

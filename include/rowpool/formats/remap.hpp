@@ -30,6 +30,8 @@ enum class unknown_id : std::uint8_t {
   count,        ///< It adds nothing, and counts in a mean.
   default_row,  ///< It reads the remapping's `default_row`.
   fault,        ///< It is a bad index, for the bounds policy to deal with.
+  /// It reads a row that a hash of it chooses, by a rule that an imported table brings along.
+  shared_rows,
 };
 
 /// Maps the ids of a table as it was trained to the rows that pruning kept. It borrows its entries,
@@ -39,7 +41,9 @@ struct row_remap {
   remap_kind kind = remap_kind::none;  ///< How `entries` is laid out.
   index_span entries{};  ///< An array's rows, or a hash map's (id, row) pairs, flattened.
   std::int64_t ids = 0;  ///< The number of ids that a lookup accepts.
-  unknown_id unknown = unknown_id::skip;  ///< Only for `keys`, as is the next.
+  unknown_id unknown = unknown_id::skip;  ///< Only for `keys`, as are the next two.
+  /// With `unknown_id::shared_rows`, the last lines of 64 bytes in `entries` that hold its rule.
+  std::uint16_t rule_lines = 0;
   std::uint32_t default_row = 0;
 };
 

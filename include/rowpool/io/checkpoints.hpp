@@ -26,7 +26,8 @@ ROWPOOL_API status save_checkpoint(const std::filesystem::path& path,
                                    std::string_view optimizer, const training_step& step);
 
 /// Copies a checkpoint into tables of the same names, shapes, formats and remappings, and returns
-/// its step. Frozen tables are left alone. No other call may use the tables meanwhile.
+/// its step. Frozen tables are left alone, and a hashed one gets the saved ids in place of its own.
+/// No other call may use the tables meanwhile.
 ///
 /// An error changes nothing, unless it says that the tables are partly loaded: the disk failed, or
 /// the file was written to meanwhile.

@@ -25,6 +25,7 @@ struct named_feature {
   /// Names the bags that it reads, which other features may read too. An empty one is saved as
   /// `name`.
   std::string input{};
+  bool sequence = false;  ///< Whether it is meant for `sequence_lookup`. No call reads this.
 };
 
 /// Where an opened model keeps its tables. By default it has its own copy, on the executor's
@@ -62,8 +63,8 @@ class ROWPOOL_API model {
   /// plan lives.
   [[nodiscard]] std::span<const named_table> tables() const;
 
-  /// The tables for a swap, or for a live plan with features of your own. Each keeps the model
-  /// alive.
+  /// The tables for a swap, or for a live plan with features of your own. Each keeps its memory
+  /// alive, and knows which delta comes next.
   [[nodiscard]] std::vector<live_table> live_tables() const;
 
   /// The features in the order of a request, with every `column` and `input` filled in.
@@ -80,7 +81,7 @@ class ROWPOOL_API model {
 
   explicit model(std::shared_ptr<const detail::model_contents> opened);
 
-  std::shared_ptr<const detail::model_contents> contents_;
+  std::shared_ptr<const detail::model_contents> state_;
   rowpool::plan plan_;
 };
 
@@ -89,8 +90,9 @@ class ROWPOOL_API model {
 ROWPOOL_API result<model> open_model(const any_executor& exec, const std::filesystem::path& path,
                                      const model_options& options = {});
 
-/// A live plan with the model's features, which keeps the model alive. Updates write into the
-/// model's tables, so no other plan may read them meanwhile, not even `model::plan()`.
+/// A live plan with the model's features, which keeps the model's memory alive. Updates write into
+/// the model's tables, so no other plan may read them meanwhile, not even `model::plan()`. What a
+/// table with keys outgrows is freed once the model is gone too.
 ROWPOOL_API result<live_plan> make_live_plan(const any_executor& exec, const model& opened);
 
 /// Writes a model, atomically and in bounded memory, if `make_plan` would accept it. The file is

@@ -43,7 +43,7 @@ ROWPOOL_API result<table_view> view_stored_rows(const safetensors_file& file,
 result<table_view> view_stored_rows(const safetensors_file&& file, std::string_view name) = delete;
 
 /// Copies one table into host memory, and reads no other tensor of the file. It takes the tables
-/// that `view_stored_rows` takes. A list of ids becomes a hash remapping, so that a lookup reads
+/// that `view_stored_rows` takes. A list of ids becomes a remapping, so that a lookup reads
 /// each id's own row, and takes any other id as pruned. Fails with `out_of_memory` if the copy does
 /// not fit.
 ROWPOOL_API result<table> load_table(const std::filesystem::path& path, std::string_view name);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 namespace rowpool {
 
@@ -33,6 +34,10 @@ struct feature {
   /// The first output column of a pooled lookup. By default the feature follows the one before.
   std::optional<std::int64_t> column{};
   id_transform transform = id_transform::none;
+  /// If given, the id at position i of its bag has weight i of these in a pooled lookup, whatever
+  /// the request's weights are. A longer bag is a fault. They are borrowed, in the memory of the
+  /// plan's device.
+  std::span<const float> position_weights{};
 };
 
 }  // namespace rowpool

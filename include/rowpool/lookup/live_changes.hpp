@@ -2,9 +2,11 @@
 
 // The tables of a `live_plan`, and the changes that it takes.
 
+#include <cstdint>
 #include <memory>
 #include <utility>
 
+#include <rowpool/core/detail/internals.hpp>
 #include <rowpool/core/index_span.hpp>
 #include <rowpool/formats/table_view.hpp>
 
@@ -24,9 +26,18 @@ class live_table {
   [[nodiscard]] bool writable() const { return writable_; }
 
  private:
+  friend struct detail::internals;
+
+  struct provenance {
+    std::uint64_t publication = 0;  ///< What a delta must follow, or 0 if none can.
+    std::int64_t capacity = 0;      ///< The rows that there is room for, if more than it has.
+    std::shared_ptr<const void> rows_owner{};  ///< If the rows can be kept without their index.
+  };
+
   table_view view_;
   std::shared_ptr<const void> owner_;
   bool writable_ = false;
+  provenance state_;
 };
 
 /// New rows for one table, in host memory.
@@ -42,6 +53,11 @@ struct row_update {
   bool skip_unmapped = false;
   /// Whether a value beyond a float format's range becomes the nearest that it holds.
   bool saturate = false;
+  /// For a table with keys: whether an id that it lacks gets a row.
+  bool insert = false;
+  /// For a table with keys: ids that become unknown, before `ids` are written. They need not be
+  /// known.
+  index_span erased{};
 };
 
 /// A table's replacement, which is borrowed until it is swapped out and the plan has settled.

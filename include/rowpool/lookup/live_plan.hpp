@@ -33,10 +33,11 @@ class live_plan {
   [[nodiscard]] const rowpool::plan& plan() const& { return plan_; }
   [[nodiscard]] rowpool::plan plan() const&& { return plan_; }
 
-  /// The tables as they are now, after any swaps.
+  /// The tables as they are now, after any swaps and growth.
   [[nodiscard]] ROWPOOL_COMPILED std::vector<live_table> tables() const;
 
-  /// Writes rows into their tables' own memory. It waits for the lookups that are running as it
+  /// Writes rows into their tables' own memory, and inserts and erases keys. A table that outgrows
+  /// its memory moves to some that the plan owns. It waits for the lookups that are running as it
   /// starts, and those that start after it returns see the new rows. It refuses ids out of range,
   /// ids that a remapping gives no row, and the rows that `quantize_into` refuses.
   ROWPOOL_COMPILED status update(const any_executor& exec,

@@ -83,7 +83,7 @@ constexpr tensor_view<T, sizeof...(Extent)> dense_view(T* data, Extent... shape)
   return made;
 }
 
-/// Consecutive int32, int64 or uint64 values that an operator writes. It refuses a temporary that
+/// Consecutive integers that an operator writes. It refuses a temporary that
 /// owns them.
 class mutable_index_span : public index_span {
  public:

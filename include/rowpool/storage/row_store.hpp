@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -35,6 +36,8 @@ struct rows_to_write {
   int table = 0;
   std::span<const std::int64_t> ids{};  ///< Of a repeated id, the last record stays.
   std::span<const std::byte> records{};
+  /// Promises that the rows are stored and that their values stay, so that deltas leave them out.
+  bool keeps_values = false;
 };
 
 /// What a store remembers of its last commit.
@@ -82,6 +85,9 @@ class ROWPOOL_API row_reader {
   [[nodiscard]] virtual result<std::vector<std::int64_t>> list(int table) const = 0;
 
   storage::schema schema_;
+  /// Only of the library's own stores. They keep a journal, and their `read` takes a batch with no
+  /// `records`.
+  std::optional<std::uint64_t> identity_;
 };
 
 /// Rows that can be changed and committed. Any number of threads may use it.

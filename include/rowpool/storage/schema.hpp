@@ -40,6 +40,8 @@ struct table_spec {
   /// If given, the unseen rows are those of that part of the whole table. `dist::make_sharded`
   /// fills it in.
   std::optional<table_origin> origin{};
+  /// Makes a virtual table take every 64-bit value as an id, -1 too.
+  bool hashed = false;
 
   /// The byte of a record where its optimizer state starts.
   [[nodiscard]] std::int64_t state_offset() const {
@@ -55,7 +57,9 @@ struct table_spec {
   }
 
   /// Whether an id is valid for the table, stored or not.
-  [[nodiscard]] bool has_id(std::int64_t id) const { return id >= 0 && (!rows || id < *rows); }
+  [[nodiscard]] bool has_id(std::int64_t id) const {
+    return hashed || (id >= 0 && (!rows || id < *rows));
+  }
 };
 
 /// A store's tables. All but their origins is fixed when the store is made.

@@ -128,14 +128,15 @@ class ROWPOOL_API snapshot {
   /// bytes for each id of a virtual table.
   status save(const std::filesystem::path& path) const;
 
-  /// Writes all tables as a model, atomically and without optimizer state. A virtual table gets a
-  /// `key_index` of its ids. It takes a few megabytes of memory, and 24 bytes for each such id. The
-  /// host converts the rows, on the executor's threads if it has any.
+  /// Writes all tables as a model or a delta, atomically and without optimizer state. A virtual
+  /// table gets a `key_index` of its ids. It takes a few megabytes of memory, and 24 bytes for each
+  /// such id. The host converts the rows, on the executor's threads if it has any.
   status publish(const any_executor& exec, const std::filesystem::path& path,
                  const io::publish_options& options = {}) const;
 
  private:
   friend class tiered_tables;
+  friend struct detail::snapshot_access;
 
   std::shared_ptr<const row_reader> rows_;
   unseen_rows unseen_;

@@ -11,6 +11,7 @@
 
 #include <rowpool/cache/directory.hpp>
 #include <rowpool/storage/snapshot.hpp>
+#include <rowpool/train/admission.hpp>
 #include <rowpool/train/update.hpp>
 
 namespace rowpool::storage {
@@ -25,6 +26,9 @@ struct tier_options {
   std::int64_t batch_indices = 1 << 16;
   int batches = 2;
   unseen_rows unseen = unseen_rows::seeded;
+  /// If given, an id of a virtual table has no row until `admit` or `set_rows` stores one. It adds
+  /// nothing, does not count in a mean, and is not trained.
+  std::optional<rowpool::admission> admission{};
 };
 
 /// The rows that `evict` removes: those that meet all the conditions that are given. Age and count
@@ -93,6 +97,14 @@ class ROWPOOL_API tiered_tables {
                                        const lookup_options& options = {}) const;
   [[nodiscard]] result<batch> prefetch(const request& input, const vbe_part& part,
                                        const lookup_options& options = {}) const;
+
+  /// Counts the ids of a request that virtual tables lack, and stores the unseen row of each that
+  /// has been seen often enough. Returns how many. It needs `tier_options::admission`, and comes
+  /// before the request's `prefetch`. The request is in the memory of the host or of the executor's
+  /// device.
+  result<std::int64_t> admit(const any_executor& exec, const request& input) const;
+  result<std::int64_t> admit(const any_executor& exec, const request& input,
+                             const vbe_part& part) const;
 
   /// Updates each row of a grouping of `held` once, as `rowpool::update` does, with the tables' own
   /// step. Tables that are not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is

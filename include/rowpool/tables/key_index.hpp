@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <utility>
 
-#include <rowpool/tables/table.hpp>
+#include <rowpool/core/detail/pages.hpp>
+#include <rowpool/formats/remap.hpp>
 
 namespace rowpool {
 
-/// Maps 64-bit ids, such as hashes, to a table's rows, in 16 bytes of host memory for each. Any
-/// number of threads may use it.
+/// Maps 64-bit ids, such as hashes, to a table's rows, in 16 bytes of host memory for each. Copies
+/// share it, and any number of threads may use it.
 class key_index {
  public:
   /// An index in which `keys[i]` reads row i. Refuses a repeated key, and 2^32 keys or more.
@@ -18,9 +19,8 @@ class key_index {
   /// `default_row` is for `unknown_id::default_row`.
   [[nodiscard]] row_remap remap(unknown_id unknown = unknown_id::skip,
                                 std::uint32_t default_row = 0) const& {
-    const index_span entries(reinterpret_cast<const std::int64_t*>(buckets_.view().data),
-                             bytes() / 8);
-    return {remap_kind::keys, entries, detail::int64_max, unknown, default_row};
+    const index_span entries(reinterpret_cast<const std::int64_t*>(buckets_.get()), bytes() / 8);
+    return {remap_kind::keys, entries, detail::int64_max, unknown, 0, default_row};
   }
   [[nodiscard]] row_remap remap(unknown_id unknown = unknown_id::skip,
                                 std::uint32_t default_row = 0) const&& = delete;
@@ -28,14 +28,14 @@ class key_index {
   /// The row of a key, or `pruned` if the index lacks it.
   [[nodiscard]] ROWPOOL_COMPILED std::int64_t row_of(std::int64_t key) const;
 
-  [[nodiscard]] std::int64_t bytes() const {
-    return buckets_.view().rows * buckets_.view().row_stride;
-  }
+  [[nodiscard]] std::int64_t bytes() const { return buckets_ ? bytes_ : 0; }
 
  private:
-  explicit key_index(table buckets) : buckets_(std::move(buckets)) {}
+  key_index(detail::shared_bytes buckets, std::int64_t size)
+      : buckets_(std::move(buckets)), bytes_(size) {}
 
-  table buckets_;  ///< As its rows, which gives them alignment and huge pages.
+  detail::shared_bytes buckets_;
+  std::int64_t bytes_;
 };
 
 }  // namespace rowpool

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <vector>
 
 #include <rowpool/core/detail/internals.hpp>
 #include <rowpool/core/tensor_view.hpp>
@@ -8,7 +10,19 @@
 
 namespace rowpool {
 
-/// A table of a trainer. Owns nothing.
+namespace detail::train {
+class change_record;
+struct trainer_state;
+
+/// The memory of a table that grows.
+struct moving_rows {
+  table_view weights;
+  tensor_view<float, 2> state;
+  std::vector<std::weak_ptr<trainer_state>> trainers;  ///< That must follow when it moves.
+};
+}  // namespace detail::train
+
+/// A table of a trainer. It borrows its memory, unless it is a `hashed_table`.
 class trained_table {
  public:
   /// FP32, FP16 or BF16 weights. `state` is [rows, `Optimizer::state.columns(width)`], and starts
@@ -24,8 +38,12 @@ class trained_table {
     return made;
   }
 
-  [[nodiscard]] const table_view& weights() const { return weights_; }
-  [[nodiscard]] const tensor_view<float, 2>& state() const { return optimizer_state_; }
+  [[nodiscard]] const table_view& weights() const {
+    return state_.hashed ? state_.hashed->weights : weights_;
+  }
+  [[nodiscard]] const tensor_view<float, 2>& state() const {
+    return state_.hashed ? state_.hashed->state : optimizer_state_;
+  }
   [[nodiscard]] bool is_frozen() const { return frozen_; }
 
  private:
@@ -35,6 +53,8 @@ class trained_table {
     /// Null unless the rows are the slots of a cache, which several tables may share. Then slot i
     /// holds row `slot_ids[i]`.
     const std::int64_t* slot_ids = nullptr;
+    std::shared_ptr<detail::train::change_record> changes{};
+    std::shared_ptr<detail::train::moving_rows> hashed{};
   };
 
   table_view weights_;

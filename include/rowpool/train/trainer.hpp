@@ -57,6 +57,12 @@ class trainer {
   std::shared_ptr<const detail::train::trainer_state> state_;
 };
 
+/// The same table with a record of which rows updates change, so that deltas can be published. Give
+/// the result to trainers and checkpoints. The record takes a bit for each row on the executor's
+/// device, and up to 32 bytes on the host for each row that has changed. Rows that you write
+/// yourself are not in it.
+ROWPOOL_COMPILED result<trained_table> track_changes(const any_executor& exec, trained_table table);
+
 /// Checks tables and features as `make_plan` does, and also refuses trained tables whose weights or
 /// states overlap. The tables' memory must outlive the trainer.
 ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,

@@ -10,9 +10,9 @@ namespace rowpool::storage::detail {
 catalog::catalog(const schema& tables, std::int64_t segment_bytes)
     : slot_places_(round_up(std::max(segment_bytes, largest_entry(tables)), block_bytes) /
                    entry_alignment) {
-  for (const table_spec& each : tables.tables) {
-    indexes_.emplace_back(each.rows.value_or(int64_max));
-    entry_bytes_.push_back(entry::bytes_for(each.record_bytes()));
+  for (int t = 0; t <= std::ssize(tables.tables); ++t) {
+    indexes_.emplace_back(most_ids_of(tables, t));
+    entry_bytes_.push_back(entry::bytes_for(spec_of(tables, t).record_bytes()));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <random>
 #include <shared_mutex>
 
+#include <rowpool/storage/detail/journal.hpp>
 #include <rowpool/storage/detail/read_only.hpp>
 #include <rowpool/storage/detail/store_access.hpp>
 
@@ -35,7 +36,7 @@ result<disk_reads> locate(const schema& tables, const catalog& rows, const log_w
     for_each_id(rows.index(batch.table), batch.ids, [&](std::size_t i) {
       const auto where = rows.find(batch.table, batch.ids[i]);
       batch.found[i] = where ? 1 : 0;
-      if (!where || !outcome) {
+      if (!where || !outcome || batch.records.empty()) {
         return;
       }
       std::shared_ptr<const segment>& source = reads.segments[where->slot];
@@ -58,6 +59,8 @@ file_store_statistics statistics_of(const schema& tables, const catalog& rows,
                                     const batch_reader& reader) {
   file_store_statistics found{.live_bytes = rows.total(&catalog::listing::live_bytes),
                               .disk_bytes = rows.total(&catalog::listing::bytes)};
+  found.live_bytes -=
+      rows.index(static_cast<int>(tables.tables.size())).size() * entry::bytes_for(8 * page_words);
   for (int t = 0; t < std::ssize(tables.tables); ++t) {
     found.rows += rows.index(t).size();
     found.index_bytes += rows.index(t).bytes();
@@ -82,7 +85,7 @@ class committed_log final : public read_only<file_store> {
         pins_(std::move(pins)),
         rows_(std::move(rows)),
         reader_(std::move(reader)) {
-    store_access::keep_notes(*this, commit_.notes);
+    store_access::keep_notes(*this, commit_);
   }
 
   [[nodiscard]] commit_info last_commit() const override { return commit_.commit; }
@@ -124,8 +127,9 @@ class writable_log final : public file_store {
         reader_(std::move(reader)),
         direct_(direct),
         folder_(std::move(folder)),
-        last_(last) {
-    store_access::keep_notes(*this, last.notes);
+        last_(last),
+        journal_(last.schema) {
+    store_access::keep_notes(*this, last);
   }
 
   /// Reads the log up to the savepoint or else the last commit, and drops the rest. After a
@@ -181,25 +185,16 @@ class writable_log final : public file_store {
   }
 
   status write(const rows_to_write& batch) override {
-    const std::size_t bytes = to_size(spec_of(schema(), batch.table).record_bytes());
     return change([&](log_writer& log) {
-      status outcome;
-      for_each_id(log.rows().index(batch.table), batch.ids, [&](std::size_t i) {
-        if (outcome) {
-          outcome =
-              log.append({batch.table, batch.ids[i], batch.records.subspan(i * bytes, bytes)});
-        }
-      });
-      return outcome;
+      journal_.note(batch);
+      return append_records(log, batch);
     });
   }
 
   status remove(int table, std::span<const std::int64_t> ids) override {
-    return change([&](log_writer& log) -> status {
-      for (const std::int64_t id : ids) {
-        ROWPOOL_TRY(log.rows().find(table, id) ? log.append({table, id, {}}) : status{});
-      }
-      return {};
+    return change([&](log_writer& log) {
+      journal_.note(table, ids);
+      return append_erasures(log, table, ids);
     });
   }
 
@@ -253,10 +248,43 @@ class writable_log final : public file_store {
     return with_log([&](log_writer& log) { return folder_.guarded([&] { return body(log); }); });
   }
 
+  status append_records(log_writer& log, const rows_to_write& batch) const {
+    const std::size_t bytes = to_size(spec_of(schema(), batch.table).record_bytes());
+    status outcome;
+    for_each_id(log.rows().index(batch.table), batch.ids, [&](std::size_t i) {
+      if (outcome) {
+        outcome = log.append({batch.table, batch.ids[i], batch.records.subspan(i * bytes, bytes)});
+      }
+    });
+    return outcome;
+  }
+
+  static status append_erasures(log_writer& log, int table, std::span<const std::int64_t> ids) {
+    for (const std::int64_t id : ids) {
+      ROWPOOL_TRY(log.rows().find(table, id) ? log.append({table, id, {}}) : status{});
+    }
+    return {};
+  }
+
   status commit_log(log_writer& log, const training_step& step) {
-    return folder_.guarded([&] {
+    journal_access own{[&](const rows_to_read& batch) {
+                         result<disk_reads> reads = locate(schema(), log.rows(), &log, {&batch, 1});
+                         return reads ? reader_->read(reads->wanted) : reads.status();
+                       },
+                       [&](const rows_to_write& batch) { return append_records(log, batch); },
+                       [&](int table, std::span<const std::int64_t> ids) {
+                         return append_erasures(log, table, ids);
+                       },
+                       0, folder_.free_bytes()};
+    for (int t = 0; t < std::ssize(schema().tables); ++t) {
+      own.rows += log.rows().index(t).size();
+    }
+    return folder_.guarded([&]() -> status {
+      ROWPOOL_TRY(journal_.write(own, first_mark(last_.identity, last_.commit)));
       store_access::stamp(*this, last_);
-      return log.commit(step);
+      ROWPOOL_TRY(log.commit(step));
+      journal_.committed();
+      return {};
     });
   }
 
@@ -282,6 +310,7 @@ class writable_log final : public file_store {
   mutable std::mutex mutex_;
   mutable locked_folder folder_;
   mutable manifest last_;
+  journal journal_;
   std::optional<manifest> savepoint_;        ///< If there were uncommitted changes when it was set.
   mutable std::unique_ptr<log_writer> log_;  ///< Null after a rollback.
   std::weak_ptr<const segment_pins> pins_;   ///< Of the newest snapshot,

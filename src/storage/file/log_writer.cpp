@@ -64,8 +64,9 @@ status log_writer::append(const entry& given) {
     ROWPOOL_TRY(folder_.sweep());
     ROWPOOL_TRY(reclaim(true));
   }
-  // Erasures may use up the reserve, since they are how a store that is all live gets room.
-  if (!has_reserve_ && !given.record.empty()) {
+  // Erasures may use up the reserve, since they are how a store that is all live gets room. So may
+  // the journal that lists them.
+  if (!has_reserve_ && !given.record.empty() && given.table < std::ssize(last_.schema.tables)) {
     refill_reserve();
   }
   return write(given);

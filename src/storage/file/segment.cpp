@@ -85,7 +85,7 @@ result<std::int64_t> segment::parse(const schema& tables, std::span<const std::b
       continue;
     }
     const int table = static_cast<int>(kind / 2) - 1;
-    if (table < 0 || table >= std::ssize(tables.tables)) {
+    if (table < 0 || table > std::ssize(tables.tables)) {
       return damaged(offset);
     }
     const std::int64_t record_bytes = kind % 2 == 1 ? 0 : spec_of(tables, table).record_bytes();
@@ -124,7 +124,7 @@ status segment::scan(const schema& tables, std::int64_t bytes,
 }
 
 std::int64_t largest_entry(const schema& tables) {
-  std::int64_t largest = header_bytes;
+  std::int64_t largest = entry::bytes_for(8 * page_words);
   for (const table_spec& each : tables.tables) {
     largest = std::max(largest, entry::bytes_for(each.record_bytes()));
   }

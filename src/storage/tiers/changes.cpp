@@ -59,7 +59,7 @@ status engine::begin_change() {
   return catch_up();
 }
 
-status engine::update(const batch_state& batch, const std::function<status(training_step*)>& run) {
+status engine::update(batch_state& batch, const std::function<status(training_step*)>& run) {
   ROWPOOL_TRY(check_writable(store()));
   ROWPOOL_TRY(wait(batch));
   const result<turn> own = take_turn();
@@ -119,14 +119,19 @@ status engine::set_step(const training_step& step) {
 
 status engine::rewrite(int table, std::span<const std::int64_t> ids,
                        const std::function<status()>& task) {
+  const result<turn> own = take_turn();
+  return own ? rewrite_in_turn(table, ids, task) : own.status();
+}
+
+status engine::rewrite_in_turn(int table, std::span<const std::int64_t> ids,
+                               const std::function<status()>& task) {
   const table_place& place = places_.data()[table];
   slot_table& slots = caches_[place.cache].slots;
   row_lists saves(caches_.size());
   saves[place.cache].keys.reserve(ids.size());
   saves[place.cache].slots.reserve(ids.size());
 
-  const result<turn> own = take_turn();
-  ROWPOOL_TRY(own ? begin_change() : own.status());
+  ROWPOOL_TRY(begin_change());
   cache_lock lock(mutex_);
   for (const std::int64_t id : ids) {
     if (const std::int32_t slot = slots.find(place.first_key + id); slot != cache::none) {

@@ -98,15 +98,20 @@ result<trainer> engine::start(const any_executor& exec, std::vector<feature> fea
     }
     caches_.push_back({std::move(*table), std::move(*rows)});
   }
+  features_ = features;
+  filters_.assign(options_.admission ? places_.size() : 0,
+                  admission_filter(options_.admission.value_or(admission{})));
   for (feature& each : features) {
     ROWPOOL_TRY(about(check_feature(each, places_.size()), "feature ", routes_.size()));
-    const std::optional<std::int64_t> rows = spec_of(tables, each.table).rows;
+    const table_spec& spec = spec_of(tables, each.table);
+    const std::optional<std::int64_t> rows = spec.rows;
     ROWPOOL_TRY(about(rows ? status{} : check_no_transform(each), "feature ", routes_.size()));
     const table_place& place = places_.data()[each.table];
-    routes_.push_back(
-        {place.cache, place.first_key, rows ? *rows - 1 : int64_max, id_rules::of(each)});
+    routes_.push_back({place.cache, place.first_key, rows ? *rows - 1 : int64_max,
+                       id_rules::of(each), spec.hashed});
     each.transform = id_transform::none;
-    each.padding_index = each.padding_index ? std::optional(padding_slot) : std::nullopt;
+    each.padding_index =
+        each.padding_index || filters(spec) ? std::optional(padding_slot) : std::nullopt;
   }
   const result<shared_bytes> step = mover_->allocate(sizeof(training_step));
   ROWPOOL_TRY(step.status());
@@ -201,6 +206,7 @@ status engine::prefetch(batch_state& batch, const lookup_job& job) {
       caches_[c].slots.begin_batch(batch.pinned[c]);
     }
     batch.has_pinned = true;
+    batch.shows_absent = options_.admission.has_value();
     // All hits are locked before any miss looks for a victim.
     const std::span features = batch.input.features();
     for (std::size_t f = 0; f < features.size(); ++f) {
@@ -235,6 +241,9 @@ void engine::fill(batch_state& batch, const row_lists& saves, const row_lists& l
   }
   std::ignore = stop_if_failed(catching([&] {
     ROWPOOL_TRY(load(loads));
+    cache_lock lock(mutex_);
+    hide_absent(batch);
+    lock.unlock();
     return batch.input.upload(*mover_);
   }));
 }
@@ -243,10 +252,13 @@ void engine::fill(batch_state& batch, const row_lists& saves, const row_lists& l
 status engine::load(const row_lists& loads) {
   for (std::size_t c = 0; c < caches_.size(); ++c) {
     row_list absent;
-    const status read =
-        catching([&] { return caches_[c].rows.load(loads[c], options_.unseen, absent); });
+    const bool hides = filters(caches_[c].rows.group().record);
+    const status read = catching([&] {
+      return caches_[c].rows.load(loads[c], hides ? unseen_rows::error : options_.unseen, absent);
+    });
     const std::lock_guard lock(mutex_);
-    caches_[c].slots.loaded(loads[c].slots);
+    caches_[c].slots.loaded(loads[c].slots,
+                            hides ? std::exchange(absent, {}).slots : std::vector<std::int32_t>());
     fail_holders(c, read ? absent : loads[c], [&](std::int64_t key) {
       const table_group::member& owner = caches_[c].rows.group().member_of(key);
       return read ? unseen_error(spec_of(store().schema(), owner.table), key - owner.first_key)
@@ -275,11 +287,20 @@ void engine::fail_holders(std::size_t cache, const row_list& rows,
   }
 }
 
-status engine::wait(const batch_state& batch) {
+void engine::hide_absent(batch_state& batch) const {
+  if (std::exchange(batch.shows_absent, false)) {
+    for (const staged_request::feature_keys& each : batch.input.features()) {
+      caches_[each.cache].slots.hide_absent({each.slots, each.keys.size()});
+    }
+  }
+}
+
+status engine::wait(batch_state& batch) {
   ROWPOOL_TRY(enter());
   worker().wait_for(batch.last_task);
   const std::lock_guard lock(mutex_);
   ROWPOOL_TRY(check_running());
+  hide_absent(batch);
   return batch.failure;
 }
 

@@ -14,6 +14,7 @@
 #include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/storage/detail/staged_request.hpp>
 #include <rowpool/storage/tiered.hpp>
+#include <rowpool/train/detail/admission_filter.hpp>
 
 #include "src/storage/tiers/held_batches.hpp"
 #include "src/storage/tiers/slot_rows.hpp"
@@ -30,6 +31,8 @@ struct batch_state {
   staged_request input;
   std::vector<pinned_slots> pinned;  ///< For each cache.
   bool has_pinned = false;
+  bool shows_absent =
+      false;  ///< Whether it may still have slots of rows that have not been admitted.
   std::int64_t last_task = 0;  ///< That it must wait for.
   status failure;
 };
@@ -59,17 +62,19 @@ class engine : public std::enable_shared_from_this<engine> {
   // Batches, in engine.cpp. Whatever `reserve` gives must be released.
   result<batch_state*> reserve();
   status prefetch(batch_state& batch, const lookup_job& job);
-  status wait(const batch_state& batch);
+  status wait(batch_state& batch);
   void release(batch_state& batch) noexcept;
 
-  // Changes, in changes.cpp and eviction.cpp. They take turns.
-  status update(const batch_state& batch, const std::function<status(training_step*)>& run);
+  // Changes, in changes.cpp, admission.cpp and eviction.cpp. They take turns.
+  status update(batch_state& batch, const std::function<status(training_step*)>& run);
   result<training_step> step();
   status set_step(const training_step& step);
   status overwrite(int table, std::span<const std::int64_t> ids,
                    std::span<const record_part> parts);
   /// Replaces whole records. A bounded table does not store those that are as they would be unseen.
   status restore(int table, std::span<const std::int64_t> ids, std::span<const std::byte> records);
+  result<std::int64_t> admit(const device& on, const plan_state& plan, const request& input,
+                             const vbe_part* part);
   result<std::int64_t> evict(int table, const eviction& stale);
   [[nodiscard]] std::int64_t decays(int table) const { return lease_.decays(table); }
   status set_decays(int table, std::int64_t count);
@@ -120,6 +125,9 @@ class engine : public std::enable_shared_from_this<engine> {
   status begin_change();
   /// Takes some rows out of the cache, saves those that have changed, and then runs `task` in turn.
   status rewrite(int table, std::span<const std::int64_t> ids, const std::function<status()>& task);
+  /// The same, for one who has the turn.
+  status rewrite_in_turn(int table, std::span<const std::int64_t> ids,
+                         const std::function<status()>& task);
   status write_step(const training_step& step);
 
   /// A failure that has lost a changed row stops everything, since the store's copy is stale.
@@ -129,6 +137,14 @@ class engine : public std::enable_shared_from_this<engine> {
 
   void fill(batch_state& batch, const row_lists& saves, const row_lists& loads);
   status load(const row_lists& loads);
+  /// Comes once the batch's rows are loaded. Needs `mutex_`.
+  void hide_absent(batch_state& batch) const;
+  [[nodiscard]] bool filters(const table_spec& table) const {
+    return options_.admission && !table.rows;
+  }
+  /// Each occurrence of an id that the store lacks.
+  result<std::vector<std::int64_t>> unknown_among(int table, std::span<const std::int64_t> ids);
+  result<std::int64_t> admit_ids(int table, std::span<const std::int64_t> ids);
   void fail_holders(std::size_t cache, const row_list& rows,
                     const std::function<status(std::int64_t)>& why);
 
@@ -147,12 +163,14 @@ class engine : public std::enable_shared_from_this<engine> {
   tier_options options_;
   std::vector<tier> caches_;
   std::vector<table_place> places_;  ///< Of each table.
+  std::vector<feature> features_;    ///< As they were given.
   std::vector<route> routes_;        ///< Of each feature.
 
   // These belong to whoever has the turn.
   training_step committed_step_;  ///< The store's, when it was last looked at.
   shared_bytes step_;
-  std::int64_t clock_ = 0;  ///< The step's count, as far as the host knows.
+  std::vector<admission_filter> filters_;  ///< For each table, if there is admission.
+  std::int64_t clock_ = 0;                 ///< The step's count, as far as the host knows.
 
   mutable fork_safe_mutex mutex_;
   std::vector<std::unique_ptr<batch_state>> batches_;

@@ -38,10 +38,9 @@ double decayed(std::uint32_t count, float decay) {
 
 /// A fraction to add to a row's decayed count before it is rounded down. Steps of the golden ratio
 /// spread a row's fractions evenly over its decays, which keeps its count near the exact one.
-double dither(const table_origin& origin, std::int64_t id, std::int64_t decays) {
-  const std::uint64_t phase =
-      mix(mix(static_cast<std::uint64_t>(origin.table)) +
-          static_cast<std::uint64_t>(origin.first_row) + static_cast<std::uint64_t>(id));
+double dither(const schema& tables, int table, std::int64_t id, std::int64_t decays) {
+  const std::uint64_t phase = mix(mix(static_cast<std::uint64_t>(origin_of(tables, table).table)) +
+                                  whole_id(spec_of(tables, table), id));
   return static_cast<double>(
              (phase + static_cast<std::uint64_t>(decays) * 0x9E37'79B9'7F4A'7C15U) >> 44) *
          0x1p-20;
@@ -108,13 +107,13 @@ result<std::int64_t> engine::evict_some(int table, std::span<const std::int64_t>
   const std::size_t bytes = to_size(spec.record_bytes());
   std::vector<std::byte> records(ids.size() * bytes);
   ROWPOOL_TRY(store().get({table, ids, records}));
-  const table_origin origin = origin_of(store().schema(), table);
   const std::int64_t decays = lease_.decays(table);
   std::vector<bool> is_stale(ids.size());
   std::vector<float> values(to_size(spec.width));
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    const result<bool> verdict = decay_and_test(stale, spec, clock_, dither(origin, ids[i], decays),
-                                                &records[i * bytes], values);
+    const result<bool> verdict =
+        decay_and_test(stale, spec, clock_, dither(store().schema(), table, ids[i], decays),
+                       &records[i * bytes], values);
     ROWPOOL_TRY(verdict.status());
     is_stale[i] = *verdict;
   }
@@ -142,7 +141,7 @@ result<std::int64_t> engine::evict_some(int table, std::span<const std::int64_t>
         *cache.rows.usage_of(slot) =
             rowpool::detail::load<usage>(&records[i * bytes] + spec.usage_offset());
       }
-      ROWPOOL_TRY(lease_.put({table, ids, records}));
+      ROWPOOL_TRY(lease_.put({table, ids, records, true}));
     }
     return lease_.erase(table, erased);
   };

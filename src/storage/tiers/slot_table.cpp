@@ -5,6 +5,8 @@
 
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
+#include <rowpool/tables/detail/key_map.hpp>
 
 namespace rowpool::storage::detail {
 
@@ -18,6 +20,8 @@ result<slot_table> slot_table::make(const table_group& group, cache::policy poli
   made.directory_ =
       cache::place_directory({memory->get(), to_size(*bytes)}, group.cache_rows, policy).value();
   made.loading_.resize(to_size(made.ways() + group.pad_rows));
+  made.absent_ = made.loading_;
+  made.is_hashed_ = group.record.hashed;
   return made;
 }
 
@@ -30,8 +34,11 @@ slot_table::way& slot_table::entry(std::int32_t slot) {
 }
 
 bool slot_table::is_listed(std::int32_t slot) const {
-  return slot < ways() ? cache::detail::digest_of(directory_, slot) != 0
-                       : entry(slot).key != cache::none;
+  if (slot < ways()) {
+    return cache::detail::digest_of(directory_, slot) != 0;
+  }
+  const auto listed = pad_slots_.find(entry(slot).key);
+  return listed != pad_slots_.end() && listed->second == slot;
 }
 
 result<std::span<std::byte>> slot_table::workspace(std::int64_t entries) {
@@ -88,6 +95,9 @@ void slot_table::pin_hits(std::span<const std::int64_t> keys, std::int32_t* slot
     }
     std::size_t taken = 0;
     for (std::size_t i = 0; i < some.size(); ++i) {
+      if (slots[first + i] < 0) {
+        continue;
+      }
       std::int32_t slot =
           cache::detail::find_among(directory, homes[i].set, candidates[i], some[i]);
       slots[first + i] = slot = slot >= 0 ? slot : find_in_pad(some[i], slots + first + i, pinned);
@@ -112,9 +122,6 @@ void slot_table::pin_hits(std::span<const std::int64_t> keys, std::int32_t* slot
 /// If the pad lacks the key too, it notes a miss whose slot is to go to `place`.
 std::int32_t slot_table::find_in_pad(std::int64_t key, std::int32_t* place,
                                      pinned_slots& pinned) const {
-  if (key < 0) {
-    return static_cast<std::int32_t>(key);
-  }
   if (const auto shared = pad_slots_.find(key); shared != pad_slots_.end()) {
     return shared->second;
   }
@@ -135,6 +142,31 @@ std::int32_t slot_table::add_to_pad(std::int64_t key) {
   return slot;
 }
 
+/// `cache::unique` passes over negative keys. Of hashed ones, -1 comes last.
+status slot_table::list_distinct(std::span<const std::int64_t> keys,
+                                 const cache::distinct_keys& out, std::span<std::byte> room) const {
+  if (!is_hashed_) {
+    return cache::unique(cpu::executor(), keys, out, room);
+  }
+  key_map places;
+  for (const bool is_last : {false, true}) {
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if ((keys[i] == cache::none) != is_last) {
+        continue;
+      }
+      std::int64_t place = places.find(keys[i]);
+      if (place < 0) {
+        place = (*out.count)++;
+        out.keys[to_size(place)] = keys[i];
+        ROWPOOL_TRY(places.assign(keys[i], place));
+      }
+      ++out.counts[to_size(place)];
+      out.inverse[i] = static_cast<std::int32_t>(place);
+    }
+  }
+  return {};
+}
+
 status slot_table::place_misses(pinned_slots& pinned, row_list& saves, row_list& loads) {
   const std::size_t size = pinned.missed_keys.size();
   if (size == 0) {
@@ -147,16 +179,17 @@ status slot_table::place_misses(pinned_slots& pinned, row_list& saves, row_list&
   std::vector<std::int32_t> counts(size);
   std::vector<std::int32_t> inverse(size);
   std::int64_t count = 0;
-  ROWPOOL_TRY(cache::unique(here, pinned.missed_keys, {keys, &count, counts, inverse}, *room));
+  ROWPOOL_TRY(list_distinct(pinned.missed_keys, {keys, &count, counts, inverse}, *room));
 
   keys.resize(to_size(count));
-  loads.keys.resize(keys.size());
-  loads.slots.resize(keys.size());
+  loads.keys = keys;
+  // A last key of -1, which no way can hold, is left as a conflict.
+  loads.slots.resize(keys.size(), ways());
   std::vector<std::int32_t> slots(keys.size());
-  std::vector<std::int64_t> victims(keys.size());
-  ROWPOOL_TRY(cache::populate(here, directory_, {keys, nullptr, counts},
-                              {slots, loads.keys, loads.slots, victims, &count},
-                              {now_, true, *room}));
+  std::vector<std::int64_t> victims(keys.size(), cache::none);
+  ROWPOOL_TRY(cache::detail::populate(here, directory_, {keys, nullptr, counts},
+                                      {slots, loads.keys, loads.slots, victims, &count},
+                                      {now_, true, *room}, is_hashed_));
   for (std::size_t i = 0; i < keys.size(); ++i) {
     std::int32_t& slot = loads.slots[i];
     slot = slot < ways() ? slot : add_to_pad(keys[i]);
@@ -173,11 +206,26 @@ status slot_table::place_misses(pinned_slots& pinned, row_list& saves, row_list&
   return {};
 }
 
-void slot_table::loaded(std::span<const std::int32_t> slots) {
+void slot_table::loaded(std::span<const std::int32_t> slots, std::span<const std::int32_t> absent) {
   loading_count_ -= slots.size();
   for (const std::int32_t slot : slots) {
     loading_[to_size(slot)] = false;
+    absent_[to_size(slot)] = false;
   }
+  for (const std::int32_t slot : absent) {
+    absent_[to_size(slot)] = true;
+  }
+}
+
+void slot_table::hide_absent(std::span<std::int32_t> slots) const {
+  std::ranges::replace_if(
+      slots, [&](std::int32_t slot) { return slot >= 0 && absent_[to_size(slot)]; }, padding_slot);
+}
+
+std::optional<bool> slot_table::is_stored(std::int64_t key) const {
+  const std::int32_t slot = find(key);
+  return slot == cache::none || loading_[to_size(slot)] ? std::nullopt
+                                                        : std::optional(!absent_[to_size(slot)]);
 }
 
 row_list slot_table::loading() const {
@@ -213,7 +261,7 @@ void slot_table::release(const pinned_slots& pinned, row_list& saves) {
 
 void slot_table::mark_dirty(const pinned_slots& pinned) {
   for (const std::int32_t slot : pinned.slots) {
-    entry(slot).dirty = is_listed(slot);
+    entry(slot).dirty = is_listed(slot) && !absent_[to_size(slot)];
   }
 }
 
@@ -242,8 +290,8 @@ std::int32_t slot_table::find(std::int64_t key) const {
 void slot_table::forget(std::int32_t slot) {
   if (slot < ways()) {
     cache::detail::forget(directory_, slot);
-  } else {
-    pad_slots_.erase(std::exchange(entry(slot).key, cache::none));
+  } else if (is_listed(slot)) {
+    pad_slots_.erase(entry(slot).key);
     entry(slot).dirty = false;
   }
 }

@@ -3,6 +3,7 @@
 // Which rows one cache and its scratch pad hold, and for whom. It moves no rows.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -45,14 +46,19 @@ class slot_table {
 
   void begin_batch(pinned_slots& fresh);
 
-  /// Writes and pins the slots of the keys that hit, and notes the rest. A negative key is its own
-  /// slot.
+  /// Writes and pins the slots of the keys that hit, and notes the rest. A slot that is negative at
+  /// first stays so.
   void pin_hits(std::span<const std::int64_t> keys, std::int32_t* slots, pinned_slots& pinned);
 
   /// Writes and pins slots for the keys that missed. Dirty victims must be saved before the misses
   /// are loaded.
   status place_misses(pinned_slots& pinned, row_list& saves, row_list& loads);
-  void loaded(std::span<const std::int32_t> slots);
+  /// The rows of `absent` are not in the store, and read as padding. They are among `slots`.
+  void loaded(std::span<const std::int32_t> slots, std::span<const std::int32_t> absent);
+  /// Turns the slots of absent rows into `padding_slot`.
+  void hide_absent(std::span<std::int32_t> slots) const;
+  /// Whether the store has a key's row, if the cache knows.
+  [[nodiscard]] std::optional<bool> is_stored(std::int64_t key) const;
   /// The rows that have been placed and not yet loaded.
   [[nodiscard]] row_list loading() const;
 
@@ -84,12 +90,16 @@ class slot_table {
   static bool pin(way& found, std::uint32_t now);
   std::int32_t find_in_pad(std::int64_t key, std::int32_t* place, pinned_slots& pinned) const;
   std::int32_t add_to_pad(std::int64_t key);
+  status list_distinct(std::span<const std::int64_t> keys, const cache::distinct_keys& out,
+                       std::span<std::byte> room) const;
   result<std::span<std::byte>> workspace(std::int64_t entries);
 
   rowpool::detail::shared_bytes memory_;
   cache::directory directory_;
   std::uint32_t now_ = 0;
-  std::vector<bool> loading_;  ///< By slot.
+  bool is_hashed_ = false;
+  std::vector<bool> loading_;  ///< By slot, as is the next.
+  std::vector<bool> absent_;
   std::size_t loading_count_ = 0;
   std::vector<way> pad_;
   std::vector<std::int32_t> free_pad_slots_;

@@ -54,7 +54,7 @@ std::int64_t store_lease::decays(int table) const {
     return all[to_size(table)];
   }
   // A store that forgets the count must not start from the same one each time that it is opened.
-  return state().keeps_notes ? 0 : store_->last_commit().number;
+  return store_access::identity_of(*store_) ? 0 : store_->last_commit().number;
 }
 
 void store_lease::set_decays(int table, std::int64_t count) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include <rowpool/storage/detail/checks.hpp>
+#include <rowpool/train/detail/admission_filter.hpp>
 
 namespace rowpool::storage::detail {
 namespace {
@@ -17,6 +18,10 @@ status check_tier_options(const tier_options& given) {
     return invalid("there are to be ", given.batches, " batches of ", given.batch_indices,
                    " indices; expected from 1 to ", most_locks, ", with up to ", most_pad_rows,
                    " in all");
+  }
+  ROWPOOL_TRY(given.admission ? check_admission(*given.admission) : status{});
+  if (given.admission && given.unseen == unseen_rows::error) {
+    return invalid("there is an admission filter, and unseen is error; expected seeded or zeros");
   }
   return given.unseen <= unseen_rows::error
              ? status{}
@@ -36,7 +41,9 @@ auto record_key(const table_spec& table) {
 }  // namespace
 
 const table_group::member& table_group::member_of(std::int64_t key) const {
-  return *std::prev(std::ranges::upper_bound(members, key, {}, &member::first_key));
+  // Only a hashed table has negative keys, and it is alone.
+  return *std::prev(
+      std::ranges::upper_bound(members, std::max<std::int64_t>(key, 0), {}, &member::first_key));
 }
 
 result<std::vector<table_group>> group_tables(const schema& tables, const tier_options& options) {

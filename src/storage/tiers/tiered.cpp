@@ -64,6 +64,19 @@ result<batch> tiered_tables::start(const request& input, const vbe_part* part,
   return made;
 }
 
+result<std::int64_t> tiered_tables::admit(const any_executor& exec, const request& input) const {
+  return catching([&] {
+    return engine_->admit(device_of(exec), *internals::state_of(forward()), input, nullptr);
+  });
+}
+
+result<std::int64_t> tiered_tables::admit(const any_executor& exec, const request& input,
+                                          const vbe_part& part) const {
+  return catching([&] {
+    return engine_->admit(device_of(exec), *internals::state_of(forward()), input, &part);
+  });
+}
+
 status tiered_tables::apply(const any_executor& exec, const batch& held, const grouping& grouping,
                             const train::erased_optimizer& optimizer,
                             const backward_options& options) const {

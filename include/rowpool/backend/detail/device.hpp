@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include <rowpool/backend/detail/jobs.hpp>
@@ -22,6 +23,16 @@ namespace detail {
 
 /// The number of the host. Those of GPUs count from 0.
 inline constexpr int host_device = -1;
+
+/// Refuses a call on another device than `what` was made for.
+inline status check_same_device(std::string_view what, int own, int caller) {
+  const auto name = [](int number) {
+    return number == host_device ? std::string("the CPU") : concat("CUDA device ", number);
+  };
+  return caller == own ? status{}
+                       : invalid(what, " was made for ", name(own), " and this call is for ",
+                                 name(caller), "; expected the same");
+}
 
 /// What an allocation is for.
 enum class allocation : std::uint8_t {

@@ -32,6 +32,9 @@ ROWPOOL_COMPILED std::string fault_record::message() const {
     case fault_kind::bad_length:
       return concat(where, ": length ", value, " at position ", position, " does not fit the ",
                     limit, " indices");
+    case fault_kind::bag_too_long:
+      return concat(where, ": it has ", value, " ids; the feature has ", limit,
+                    " position weights");
     case fault_kind::output_too_small:
       return concat(where, ": out has ", limit, " rows; expected at least ", value);
     case fault_kind::not_representable:
@@ -91,6 +94,7 @@ ROWPOOL_COMPILED errc fault_record::code() const {
     case fault_kind::bad_gradient_row:
     case fault_kind::bad_remap: return errc::index_out_of_range;
     case fault_kind::bad_offsets:
+    case fault_kind::bag_too_long:
     case fault_kind::bad_length: return errc::bad_offsets;
     case fault_kind::not_representable:
     case fault_kind::row_not_finite:

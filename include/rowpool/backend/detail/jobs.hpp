@@ -21,6 +21,7 @@ class executor;
 // clang-format off
 namespace detail::train {
 using jobs = type_list<struct grouping_size_job, struct grouping_job, struct backward_job>;
+using passes = type_list<struct mark_changes>;
 }
 
 namespace detail::live {
@@ -61,8 +62,9 @@ using all_jobs =
              train::jobs());
 
 using all_passes =
-    decltype(type_list<struct list_keys, struct sort_keys, struct count_runs>() + live::passes() +
-             ops::detail::passes() + cache::detail::passes() + dist::detail::passes());
+    decltype(type_list<struct list_keys, struct sort_keys, struct count_runs, struct move_rows>() +
+             live::passes() + train::passes() + ops::detail::passes() + cache::detail::passes() +
+             dist::detail::passes());
 
 /// Refers to a job or a pass of `List`. It brings the host's code for that, so that a header-only
 /// program compiles only the work that it does.

@@ -151,7 +151,8 @@ ROWPOOL_HOST_DEVICE inline std::int64_t largest_of(const index_span& type) {
   return type.element_bytes() == 8 ? int64_max : 0x7FFF'FFFF;
 }
 
-/// Calls `body(pointer)` with the values' own type, so that its loops test that only once.
+/// Calls `body(pointer)` with the signed type of the values' width, so that its loops test that
+/// only once. `index_span::value_of` is needed wherever a large `uint32_t` can arrive.
 ROWPOOL_ANY_CALLER
 template <class Body>
 ROWPOOL_HOST_DEVICE auto with_values(const index_span& values, const Body& body) {

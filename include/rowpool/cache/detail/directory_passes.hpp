@@ -17,7 +17,7 @@ struct find_slots : for_items {
   std::int32_t* slots;
 
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
-    slots[i] = i < used.size() ? find(cache, keys[i]) : none;
+    slots[i] = i < used.size() && keys[i] >= 0 ? find(cache, keys[i]) : none;
   }
 };
 
@@ -31,12 +31,13 @@ struct batch_to_place : for_items {
   prefix used;
   std::uint32_t now;
   bool locks;
+  bool takes_negative;  ///< Whether every key but `none` is one.
   std::int32_t* slots;
   outcome* outcomes;
   sort_arrays room;
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE bool is_wanted(std::int64_t i) const {
-    return i < used.size() && keys[i] >= 0;
+    return i < used.size() && (keys[i] >= 0 || (takes_negative && keys[i] != none));
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t uses_of(std::int64_t i) const {
@@ -178,9 +179,9 @@ struct tally_batch : for_teams {
     const std::int64_t end = clamp(share * (item + 1), 0, batch.used.size());
     for (std::int64_t i = share * item + Team::lane(); i < end; i += Team::size) {
       const bool placed = batch.outcomes[i] == outcome::placed;
-      own.requested += batch.keys[i] >= 0 ? batch.uses_of(i) : 0;
-      own.distinct += batch.keys[i] >= 0 ? 1 : 0;
-      own.dirty_victims += placed && static_cast<std::int64_t>(batch.room.keys[i]) >= 0 ? 1 : 0;
+      own.requested += batch.is_wanted(i) ? batch.uses_of(i) : 0;
+      own.distinct += batch.is_wanted(i) ? 1 : 0;
+      own.dirty_victims += placed && static_cast<std::int64_t>(batch.room.keys[i]) != none ? 1 : 0;
     }
     const auto add = [](std::int64_t& total, std::int64_t part) {
       const std::int64_t all = Team::sum(part);

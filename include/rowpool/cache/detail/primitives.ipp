@@ -143,7 +143,12 @@ ROWPOOL_COMPILED status lookup(const any_executor& exec, const directory& cache,
 ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cache,
                                  const distinct_keys& batch, const placement& out,
                                  const populate_options& options) {
-  using namespace detail;
+  return detail::populate(exec, cache, batch, out, options, false);
+}
+
+ROWPOOL_COMPILED status detail::populate(const any_executor& exec, const directory& cache,
+                                         const distinct_keys& batch, const placement& out,
+                                         const populate_options& options, bool takes_negative) {
   call op(device_of(exec), options.workspace);
   const std::int64_t size = std::ssize(batch.keys);
   op.require(size < most_slots, "there are ", size, " keys; expected fewer than ", most_slots);
@@ -160,6 +165,7 @@ ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cach
                            op.first_of(size, batch.count),
                            static_cast<std::uint32_t>(options.time),
                            options.lock,
+                           takes_negative,
                            op.array("slots", out.slots, size),
                            scratch.outcomes,
                            scratch.sorting.room};

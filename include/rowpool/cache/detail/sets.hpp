@@ -83,7 +83,7 @@ ROWPOOL_HOST_DEVICE inline std::int32_t find_among(const directory& cache, std::
 
 ROWPOOL_HOST_DEVICE inline std::int32_t find(const directory& cache, std::int64_t key) {
   const home place = home_of(cache, key);
-  return key < 0 ? none : find_among(cache, place.set, candidates(cache, place), key);
+  return find_among(cache, place.set, candidates(cache, place), key);
 }
 
 ROWPOOL_HOST_DEVICE inline std::uint16_t& digest_of(const directory& cache, std::int64_t slot) {

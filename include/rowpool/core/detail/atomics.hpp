@@ -18,4 +18,14 @@ ROWPOOL_HOST_DEVICE inline void add_atomically(std::int64_t& total, std::int64_t
   }
 }
 
+ROWPOOL_HOST_DEVICE inline void set_atomically(std::uint64_t& word, std::uint64_t bits) {
+#if defined(__CUDA_ARCH__)
+  atomicOr(reinterpret_cast<unsigned long long*>(&word), bits);
+#else
+  if ((std::atomic_ref(word).load(std::memory_order_relaxed) & bits) != bits) {
+    std::atomic_ref(word).fetch_or(bits, std::memory_order_relaxed);
+  }
+#endif
+}
+
 }  // namespace rowpool::detail

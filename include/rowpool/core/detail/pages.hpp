@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include <rowpool/core/status.hpp>
 
@@ -18,6 +19,12 @@ inline constexpr std::size_t table_alignment = 128;
 
 /// Memory, with the means to free it. Any thread may drop it.
 using shared_bytes = std::shared_ptr<std::byte>;
+
+inline std::shared_ptr<const void> owner_of_both(std::shared_ptr<const void> one,
+                                                 std::shared_ptr<const void> other) {
+  return std::make_shared<std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>>(
+      std::move(one), std::move(other));
+}
 
 /// Zeroed, or null if the system has too little.
 inline shared_bytes allocate_from_heap(std::size_t bytes) {

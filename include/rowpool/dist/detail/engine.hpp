@@ -34,6 +34,8 @@ class ROWPOOL_API engine {
   virtual result<batch> send(const request& input, std::int64_t samples,
                              const lookup_options& options) = 0;
   virtual void prefetch(const batch& sent) = 0;
+  virtual void admit(const batch& sent) = 0;
+  virtual status publish(const std::filesystem::path& path, const io::publish_options& options) = 0;
   virtual status lookup(const batch& sent, tensor_view<float, 2> out) = 0;
   virtual status backward(const batch& sent, tensor_view<const float, 2> gradient,
                           const update_rule& rule, training_step& step) = 0;

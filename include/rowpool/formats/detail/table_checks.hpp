@@ -53,8 +53,9 @@ inline status check_scale_arrays(const table_view& table, access use) {
 inline status check_keys(const row_remap& remap, std::int64_t rows) {
   constexpr std::int64_t words = key_bucket<>::words;
   const index_span& entries = remap.entries;
-  if (entries.element_bytes() != 8 || entries.size() < words || entries.size() % words != 0 ||
-      entries.size() / words > key_buckets<>::most_keys) {
+  if (entries.element_bytes() != 8 || entries.size() / words <= remap.rule_lines ||
+      entries.size() % words != 0 || entries.size() / words >= key_buckets::most_keys ||
+      remap.ids < 0) {
     return invalid("the index of keys has ", entries.size(), " entries of ",
                    entries.element_bytes(), " bytes; expected those of a key_index");
   }
@@ -75,6 +76,14 @@ inline status check_remap(const row_remap& remap, std::int64_t rows) {
   if (remap.default_row != 0 && remap.unknown != unknown_id::default_row) {
     return invalid("it has default row ", remap.default_row,
                    "; expected that only with unknown_id::default_row");
+  }
+  if ((remap.rule_lines != 0) != (remap.unknown == unknown_id::shared_rows)) {
+    return invalid("it has ", remap.rule_lines,
+                   " lines of a rule for unknown ids; expected some with unknown_id::shared_rows, "
+                   "as an imported table has, and otherwise none");
+  }
+  if (remap.kind != remap_kind::none && remap.entries.is_uint32()) {
+    return invalid("the remapping has entries of uint32_t; expected a type that has -1");
   }
   const std::int64_t entries = remap.entries.size();
   switch (remap.kind) {

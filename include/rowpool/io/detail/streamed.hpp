@@ -1,6 +1,6 @@
 #pragma once
 
-// A checkpoint or a model whose rows are made as they are written, for tables that do not fit in
+// A checkpoint whose rows are made as they are written, for tables that do not fit in
 // memory.
 
 #include <functional>
@@ -9,7 +9,6 @@
 #include <vector>
 
 #include <rowpool/io/checkpoints.hpp>
-#include <rowpool/io/publish.hpp>
 
 namespace rowpool::io::detail {
 
@@ -29,24 +28,16 @@ struct streamed_table {
   table_view shape;  ///< With no data, and its scales inside its rows.
   row_maker weights;
   std::vector<streamed_part> parts;
+  std::vector<std::int64_t> changes{};  ///< From `log_of`.
 };
+
+/// Waits for a table's updates, and returns its log of changes. That is empty if it keeps none.
+ROWPOOL_API result<std::vector<std::int64_t>> log_of(const trained_table& table);
+/// Has a table that keeps a log go on from a saved one. With none that makes sense, it starts anew.
+ROWPOOL_API status restart_log(const trained_table& table, std::vector<std::int64_t> saved);
 
 ROWPOOL_API status save_streamed(const std::filesystem::path& path,
                                  std::span<const streamed_table> tables, std::string_view optimizer,
                                  const training_step& step, metadata notes = {});
-
-/// A table to publish.
-struct published_table {
-  std::string name;
-  table_view shape;  ///< With its remapping. Its data is not read.
-  /// Gives so many rows from `first` on in host memory, which last until it is called again.
-  std::function<result<table_view>(std::int64_t first, std::int64_t count)> rows;
-};
-
-/// `features` are used unless the options have some.
-ROWPOOL_API status publish_streamed(const any_executor& exec, const std::filesystem::path& path,
-                                    std::span<const published_table> tables,
-                                    std::vector<named_feature> features,
-                                    const publish_options& options);
 
 }  // namespace rowpool::io::detail

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include <rowpool/backend/faults.hpp>
+#include <rowpool/core/detail/checks.hpp>
 #include <rowpool/core/detail/enum_names.hpp>
 #include <rowpool/core/status.hpp>
 #include <rowpool/formats/table_view.hpp>
@@ -32,6 +34,14 @@ inline status check_feature(const feature& given, std::size_t tables) {
     return invalid("weighting::normalize with ", name_of(given.pooling, pooling_names),
                    " pooling; expected mean");
   }
+  if (!given.position_weights.empty() &&
+      (given.weighting != weighting::scale || given.pooling == pooling::max)) {
+    return invalid("it has position weights with ", name_of(given.pooling, pooling_names),
+                   " pooling and weighting::", name_of(given.weighting, weighting_names),
+                   "; expected a sum or a mean, with weighting::scale");
+  }
+  ROWPOOL_TRY(check_array("position_weights", given.position_weights.data(),
+                          std::ssize(given.position_weights), sizeof(float)));
   constexpr std::int64_t last_column = std::int64_t{1} << 48;
   if (given.column && (*given.column < 0 || *given.column > last_column)) {
     return invalid("its column is ", *given.column, "; expected from 0 to ", last_column);
@@ -49,6 +59,15 @@ inline status check_no_transform(const feature& given) {
 
 inline status check_can_read(const feature& given, const table_view& table) {
   return table.remap.kind == remap_kind::keys ? check_no_transform(given) : status{};
+}
+
+/// For a bag that has more ids than its feature has position weights, if it has any.
+ROWPOOL_HOST_DEVICE inline fault_record position_fault(std::int64_t weights, int feature,
+                                                       std::int64_t bag, std::int64_t begin,
+                                                       std::int64_t size) {
+  return weights > 0 && size > weights
+             ? fault_record{fault_kind::bag_too_long, feature, bag, begin, size, weights}
+             : fault_record{};
 }
 
 /// What a mean multiplies its sum by.

@@ -83,19 +83,19 @@ struct plan_state {
   /// Names the kernels chosen for a feature.
   [[nodiscard]] virtual std::string describe(std::size_t feature, prefetch_style style) const = 0;
 
-  /// Refuses a call that would run anywhere else.
+  /// Refuses a call that would run anywhere else, or read where tables no longer are.
   [[nodiscard]] status check_device(int caller) const {
-    const auto name = [](int number) {
-      return number == host_device ? std::string("the CPU") : concat("CUDA device ", number);
-    };
-    return caller == device
-               ? status{}
-               : invalid("the plan was made for ", name(device), " and this call is for ",
-                         name(caller), "; expected the same");
+    if (is_outgrown) [[unlikely]] {
+      return invalid(
+          "a hashed table has moved in memory since this copy of the plan was taken; expected the "
+          "trainer's forward() as it is now");
+    }
+    return caller == device ? status{} : check_same_device("the plan", device, caller);
   }
 
   plan_shape shape;
   int device;
+  mutable bool is_outgrown = false;
   std::shared_ptr<const slot_keeper> slots;  ///< Null unless the tables are tiered.
   std::unique_ptr<live_versions> versions;   ///< Null unless the plan is live.
 };

@@ -22,10 +22,15 @@ struct row_patch {
   const entry* entries = nullptr;  ///< Null for no patch. Some are always vacant.
   std::uint32_t mask = 0;          ///< Their number, less one.
 
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t home_of(std::int64_t offset) const {
+    return static_cast<std::uint32_t>(static_cast<std::uint64_t>(offset) * 0x9E37'79B9'7F4A'7C15U >>
+                                      32) &
+           mask;
+  }
+
   /// The entry that has the offset, or else the vacant one that would.
   [[nodiscard]] ROWPOOL_HOST_DEVICE const entry& find(std::int64_t offset) const {
-    auto slot = static_cast<std::uint32_t>(
-        static_cast<std::uint64_t>(offset) * 0x9E37'79B9'7F4A'7C15U >> 32);
+    std::uint32_t slot = home_of(offset);
     ROWPOOL_ROLLED
     while (entries[slot & mask].offset != offset && entries[slot & mask].offset != vacant) {
       ++slot;

@@ -56,8 +56,8 @@ ROWPOOL_HOST_DEVICE inline bool may_skip(const table_view& table, const id_rules
 
 ROWPOOL_HOST_DEVICE inline bool counts_in_mean(const table_view& table, const id_rules& rules,
                                                std::int64_t index) {
-  return !rules.is_padding(index) && !(skips_unknown(table.remap) &&
-                                       key_buckets<>(table.remap.entries).row_of(index) == pruned);
+  return !rules.is_padding(index) &&
+         !(skips_unknown(table.remap) && key_buckets(table.remap).row_of(index) == pruned);
 }
 
 struct resolved_index {
@@ -88,10 +88,11 @@ ROWPOOL_HOST_DEVICE inline resolved_index resolve_index(const table_view& table,
     id = 0;
   }
   found.row = remapped_row(table.remap, id);
-  if (found.row == pruned && table.remap.unknown == unknown_id::default_row) {
-    found.row = table.remap.default_row;
-  } else if (found.row == pruned && table.remap.unknown == unknown_id::fault) {
-    found = {reads_row_zero(policy) && table.rows > 0 ? 0 : pruned, fault_kind::unknown_id, index};
+  if (found.row == pruned && is_keyed) {
+    found.row = row_of_unknown(table.remap, index);
+    if (table.remap.unknown == unknown_id::fault) {
+      found = {found.row, fault_kind::unknown_id, index};
+    }
   }
   if (found.row != pruned && !is_below(found.row, table.rows)) {
     if (found.fault == fault_kind::none) {

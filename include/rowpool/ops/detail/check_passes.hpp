@@ -39,6 +39,11 @@ inline bool any_above(const index_span& values, std::int64_t first, std::int64_t
       [limit = std::min(most, largest_of(values))](auto... /*any*/) { return limit; });
 }
 
+/// Later passes read a checked `uint32_t` as signed.
+ROWPOOL_HOST_DEVICE inline std::int64_t limit_for(const index_span& values, std::int64_t most) {
+  return values.is_uint32() && most > largest_of(values) ? largest_of(values) : most;
+}
+
 /// A check only reads.
 inline constexpr std::int64_t check_cost = 2;
 
@@ -49,13 +54,13 @@ struct check_range : for_items {
   std::int64_t most;
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t i) const {
-    return is_outside(values[i], 0, most);
+    return is_outside(values[i], 0, limit_for(values, most));
   }
   [[nodiscard]] bool any_bad(std::int64_t first, std::int64_t end) const {
     return any_above(values, first, end, most);
   }
   [[nodiscard]] ROWPOOL_HOST_DEVICE fault_record fault(std::int64_t i) const {
-    return bad_entry(name, i, values[i], 0, most);
+    return bad_entry(name, i, values[i], 0, limit_for(values, most));
   }
 };
 
@@ -66,16 +71,18 @@ struct check_rising : for_items {
   std::int64_t most;
 
   ROWPOOL_HOST_DEVICE bool operator()(std::int64_t i) const {
-    return is_outside(values[i], 0, most) || is_outside(values[i + 1], values[i], most);
+    return is_outside(values[i], 0, limit_for(values, most)) ||
+           is_outside(values[i + 1], values[i], limit_for(values, most));
   }
   [[nodiscard]] bool any_bad(std::int64_t first, std::int64_t end) const {
-    return is_outside(values[end], 0, most) ||
+    return is_outside(values[end], 0, limit_for(values, most)) ||
            any_outside(values, first, end,
                        [](const auto* all, std::int64_t i) { return all[i + 1]; });
   }
   [[nodiscard]] ROWPOOL_HOST_DEVICE fault_record fault(std::int64_t i) const {
-    return is_outside(values[i], 0, most) ? bad_entry(name, i, values[i], 0, most)
-                                          : bad_entry(name, i + 1, values[i + 1], values[i], most);
+    return is_outside(values[i], 0, limit_for(values, most))
+               ? bad_entry(name, i, values[i], 0, limit_for(values, most))
+               : bad_entry(name, i + 1, values[i + 1], values[i], limit_for(values, most));
   }
 };
 

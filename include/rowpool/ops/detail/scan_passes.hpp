@@ -18,7 +18,7 @@ ROWPOOL_HOST_DEVICE inline bool put_sum(const mutable_index_span& out, std::int6
   const std::int64_t sum = wrapping_sum(before, term);
   out.set(position, sum);
   return out.element_bytes() == 8 ? ((before ^ sum) & (term ^ sum)) < 0
-                                  : sum != static_cast<std::int32_t>(sum);
+                                  : sum != out.value_of(static_cast<std::int32_t>(sum));
 }
 
 ROWPOOL_HOST_DEVICE inline fault_record overflow_at(std::int64_t position, const index_span& out) {
@@ -55,8 +55,8 @@ inline std::int64_t put_sums(const index_span& values, std::int64_t first, std::
                                  : put_unchecked(writable<std::int32_t>(out) + to, count);
         continue;
       }
-      for (std::int64_t i = 0; i < count; total += terms[first + i++]) {
-        if (put_sum(out, to + i, total, terms[first + i])) {
+      for (std::int64_t i = 0; i < count; total += values[first + i++]) {
+        if (put_sum(out, to + i, total, values[first + i])) {
           return first + i;
         }
       }

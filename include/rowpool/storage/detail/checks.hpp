@@ -29,8 +29,29 @@ status unseen_error(const table_spec& table, std::int64_t id);
 /// Fills the records whose `found` is 0, or refuses the first of them.
 status fill_unseen(const schema& tables, const rows_to_read& batch, unseen_rows unseen);
 
+/// The words in a page of a store's journal.
+inline constexpr std::int64_t page_words = 64;
+
+/// The table after a schema's last has the pages of the journal.
 inline const table_spec& spec_of(const schema& tables, int table) {
+  if (table == std::ssize(tables.tables)) [[unlikely]] {
+    static const table_spec& pages =
+        *new table_spec{.name = "the journal", .width = 2 * page_words};
+    return pages;
+  }
   return tables.tables.data()[table];
+}
+
+/// The number that decides a row's first values, and how its counts are rounded: its id in the
+/// whole table.
+inline std::uint64_t whole_id(const table_spec& table, std::int64_t id) {
+  return static_cast<std::uint64_t>(id) +
+         static_cast<std::uint64_t>(table.origin && !table.hashed ? table.origin->first_row : 0);
+}
+
+/// For the size of an index. A journal has few pages for its rows.
+inline std::int64_t most_ids_of(const schema& tables, int table) {
+  return table < std::ssize(tables.tables) ? spec_of(tables, table).rows.value_or(int64_max) : 0;
 }
 
 /// A table that is no shard is its own whole.

@@ -22,6 +22,7 @@ struct route {
   std::int64_t first_key;
   std::int64_t last_id;  ///< -1 for an empty table.
   rowpool::detail::id_rules rules;
+  bool is_hashed;  ///< Then each index is its own key.
 };
 
 /// Reused from batch to batch, so that it seldom allocates.
@@ -30,8 +31,9 @@ class ROWPOOL_API staged_request {
   /// The indices of one feature that are in its bags.
   struct feature_keys {
     std::size_t cache;
-    std::span<const std::int64_t> keys;  ///< Or `pruned`, or `padding_slot`.
-    std::int32_t* slots;
+    std::span<const std::int64_t>
+        keys;             ///< Unless they are hashed, also `pruned` or `padding_slot`.
+    std::int32_t* slots;  ///< At first those two, or 0 where a key needs its slot.
   };
 
   /// Copies a checked job's request, and turns its indices into keys under the job's bounds policy.

@@ -32,7 +32,6 @@ struct store_state {
   }
 
   commit_notes notes;  ///< Once the store is open, only `writer` changes them.
-  bool keeps_notes = false;
   std::atomic<const store_lease*> writer = nullptr;
   std::atomic<bool> has_stray_rows = false;
   std::atomic<std::int64_t> version = 0;  ///< Grows whenever cached rows may have become stale.
@@ -41,10 +40,19 @@ struct store_state {
 struct store_access {
   static const commit_notes& notes_of(const row_store& store) { return store.state_->notes; }
 
-  /// For a store whose notes last as long as its rows.
-  static void keep_notes(row_store& store, const commit_notes& notes) {
-    store.state_->notes = notes;
-    store.state_->keeps_notes = true;
+  /// For the library's own stores, whose notes last as long as their rows.
+  static void keep_notes(row_store& store, const manifest& last) {
+    store.state_->notes = last.notes;
+    store.identity_ = last.identity;
+  }
+
+  static const std::optional<std::uint64_t>& identity_of(const row_reader& store) {
+    return store.identity_;
+  }
+
+  /// With no checks, and nothing for unseen rows.
+  static status read(const row_reader& store, const rows_to_read& batch) {
+    return store.read({&batch, 1});
   }
 
   /// Gives a manifest the origins and the notes as they are now.

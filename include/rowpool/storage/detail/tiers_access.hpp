@@ -3,6 +3,7 @@
 // What sharded tables need of tiered tables and their snapshots, beyond the public calls.
 
 #include <rowpool/io/detail/streamed.hpp>
+#include <rowpool/io/detail/table_source.hpp>
 #include <rowpool/storage/tiered.hpp>
 
 namespace rowpool::storage::detail {
@@ -24,6 +25,8 @@ struct ROWPOOL_API tiers_access {
 struct snapshot_access {
   /// One table, for a checkpoint that reads it as it is written.
   ROWPOOL_API static result<io::detail::streamed_table> stream(const snapshot& from, int table);
+  /// All tables, to be published.
+  ROWPOOL_API static result<io::detail::table_sources> sources(const snapshot& from);
 };
 
 }  // namespace rowpool::storage::detail

@@ -28,6 +28,7 @@ struct table_entry {
   std::int64_t first_value;  ///< In a dense gradient.
   std::int64_t number;       ///< In the caller's order.
   const std::int64_t* ids;   ///< Of the rows that a cache's slots hold; null for a whole table.
+  std::uint64_t* changed;    ///< A bit for each row, if the table tracks its changes.
 };
 
 struct feature_entry {

@@ -63,8 +63,8 @@ inline result<grouping> run_grouping(const device& on, const trainer& trainer, g
   const result<std::int64_t> batch =
       slots && job.lookup != nullptr ? slots->batch_of(*job.lookup->request) : std::int64_t{0};
   ROWPOOL_TRY(batch.status());
-  return internals::make<grouping>(
-      grouping_state{internals::state_of(trainer), job.all, job.options.first_fault, *batch});
+  return internals::make<grouping>(grouping_state{
+      internals::state_of(trainer), job.all, job.options.first_fault, *batch, job.trainer.moves});
 }
 
 inline grouping_job job_for(const trainer& trainer, gradient_kind kind, const void* gradient,
@@ -84,6 +84,11 @@ ROWPOOL_COMPILED result<grouping> group_lookup(const device& on, const trainer& 
                                                const lookup_options& options) {
   ROWPOOL_TRY(check_trainer(trainer));
   ROWPOOL_TRY(check_no_broadcast(input, "a grouping"));
+  if (kind == lookup_kind::pooled && internals::state_of(trainer)->has_position_weights) {
+    return fail(errc::unsupported,
+                "a feature has position weights, which are only for serving; give them as the "
+                "request's weights");
+  }
   lookup_job lookup{kind, &internals::state_of(trainer)->plan(), &input, part, gradient, options};
   ROWPOOL_TRY(about(check_job(lookup), "with the gradient as out"));
   const bool pooled = kind == lookup_kind::pooled;

@@ -18,6 +18,7 @@ struct grouping_state {
   grouped all;
   fault_record* first_fault;
   std::int64_t batch;  ///< The number of the tiered batch whose slots it has, or 0.
+  std::int64_t moves;  ///< The trainer's, when it was made.
 };
 
 /// Groups a lookup's request. `gradient` is checked as that lookup's output.

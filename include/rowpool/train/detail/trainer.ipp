@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <rowpool/train/detail/change_record.hpp>
 #include <rowpool/train/detail/table_checks.hpp>
 #include <rowpool/train/trainer.hpp>  // NOLINT(misc-header-include-cycle)
 
@@ -32,9 +33,12 @@ inline status arrange_tables(trainer_state& made) {
       if (static_cast<key>(weights.rows) > (key{1} << 58) - next) {
         return invalid("the tables have more than 2^58 rows");
       }
+      const std::shared_ptr<change_record>& changes = internals::state_of(each).changes;
       made.places[t] = static_cast<std::int32_t>(made.tables.size());
       made.tables.push_back({weights, each.state().data, each.state().strides[0], next,
-                             made.blank.dense_size, static_cast<std::int64_t>(t), slot_ids(each)});
+                             made.blank.dense_size, static_cast<std::int64_t>(t), slot_ids(each),
+                             changes ? changes->bits() : nullptr});
+      made.tracks_changes = made.tracks_changes || changes;
       made.in_slots = made.in_slots || slot_ids(each) != nullptr;
       next += static_cast<key>(weights.rows);
       made.blank.dense_size += frozen ? 0 : weights.rows * weights.width;
@@ -54,6 +58,8 @@ inline status copy_entries(const device& on, trainer_state& made) {
         each.weights.rows > 0 && made.given.data()[each.number].state().shape[1] > 0;
     ROWPOOL_TRY(about(on.check_reach("its state", has_state ? each.state : nullptr), "table ",
                       each.number));
+    ROWPOOL_TRY(
+        about(on.check_reach("its record of changes", each.changed), "table ", each.number));
   }
   const auto tables = std::as_bytes(std::span(made.tables));
   const auto features = std::as_bytes(std::span(made.features));
@@ -66,33 +72,74 @@ inline status copy_entries(const device& on, trainer_state& made) {
   return on.copy_and_wait(memory->get() + tables.size(), features.data(), features.size());
 }
 
+inline result<trainer_state> prepare_trainer(const device& on, std::vector<trained_table> tables,
+                                             std::vector<feature> features) {
+  trainer_state made;
+  std::vector<table_view> views(tables.size());
+  std::ranges::transform(tables, views.begin(), &trained_table::weights);
+  const result<plan> forward = make_plan(on, std::move(views), std::move(features));
+  ROWPOOL_TRY(forward.status());
+  made.forward = *forward;
+  made.given = std::move(tables);
+  ROWPOOL_TRY(arrange_tables(made));
+  for (const feature& each : forward->features()) {
+    const auto rules = id_rules::of(each);
+    made.features.push_back({made.places.data()[each.table], each.pooling,
+                             each.weighting != weighting::ignore,
+                             each.weighting == weighting::normalize,
+                             may_skip(forward->tables().data()[each.table], rules), rules});
+    made.has_max = made.has_max || each.pooling == pooling::max;
+    made.has_position_weights = made.has_position_weights || !each.position_weights.empty();
+  }
+  made.blank.tables = made.tables.data();
+  made.blank.features = made.features.data();
+  ROWPOOL_TRY(on.is_host() ? status{} : copy_entries(on, made));
+  return made;
+}
+
+ROWPOOL_COMPILED status prepare_again(const device& on, trainer_state& state) {
+  const std::span<const feature> features = state.forward.features();
+  result<trainer_state> made = prepare_trainer(on, state.given, {features.begin(), features.end()});
+  ROWPOOL_TRY(made.status());
+  made->moves = state.moves;
+  // Callers may hold a span of these.
+  made->given = std::move(state.given);
+  state = std::move(*made);
+  return {};
+}
+
 }  // namespace detail::train
+
+ROWPOOL_COMPILED result<trained_table> track_changes(const any_executor& exec,
+                                                     trained_table table) {
+  using detail::train::change_record;
+  const detail::device& on = detail::device_of(exec);
+  auto& changes = detail::internals::state_of(table).changes;
+  if (table.is_frozen() || detail::train::slot_ids(table) != nullptr || changes) {
+    return detail::invalid("the table is frozen, or has a record of its changes already");
+  }
+  ROWPOOL_TRY(detail::train::check_trained(table));
+  const auto bits =
+      on.allocate(change_record::bytes_for(table.weights().rows), detail::allocation::zeroed_huge);
+  ROWPOOL_TRY(bits.status());
+  changes = std::make_shared<change_record>();
+  changes->use(*bits, table.weights().rows);
+  return table;
+}
 
 ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,
                                               std::vector<trained_table> tables,
                                               std::vector<feature> features) {
-  auto made = std::make_shared<detail::train::trainer_state>();
-  std::vector<table_view> views(tables.size());
-  std::ranges::transform(tables, views.begin(), &trained_table::weights);
-  const result<plan> forward = make_plan(exec, std::move(views), std::move(features));
-  ROWPOOL_TRY(forward.status());
-  made->forward = *forward;
-  made->given = std::move(tables);
-  ROWPOOL_TRY(detail::train::arrange_tables(*made));
-  for (const feature& each : forward->features()) {
-    const auto rules = detail::id_rules::of(each);
-    made->features.push_back(
-        {made->places.data()[each.table], each.pooling, each.weighting != weighting::ignore,
-         each.weighting == weighting::normalize,
-         detail::may_skip(forward->tables().data()[each.table], rules), rules});
-    made->has_max = made->has_max || each.pooling == pooling::max;
+  auto prepared = detail::train::prepare_trainer(detail::device_of(exec), std::move(tables),
+                                                 std::move(features));
+  ROWPOOL_TRY(prepared.status());
+  const auto made = std::make_shared<detail::train::trainer_state>(std::move(*prepared));
+  for (const trained_table& each : made->given) {
+    if (const auto& hashed = detail::internals::state_of(each).hashed) {
+      hashed->trainers.push_back(made);
+    }
   }
-  made->blank.tables = made->tables.data();
-  made->blank.features = made->features.data();
-  if (const detail::device& on = detail::device_of(exec); !on.is_host()) {
-    ROWPOOL_TRY(detail::train::copy_entries(on, *made));
-  }
-  return detail::internals::make<trainer>(std::move(made));
+  return detail::internals::make<trainer>(made);
 }
 
 ROWPOOL_COMPILED result<trainer> make_trainer(const any_executor& exec,

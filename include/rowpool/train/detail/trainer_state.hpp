@@ -19,11 +19,17 @@ struct trainer_state {
   std::vector<feature_entry> features;
   std::vector<std::int32_t> places;  ///< Of each given table among `tables`.
   bool has_max = false;
-  bool in_slots = false;  ///< Whether its rows are those of a cache.
+  bool has_position_weights = false;
+  bool tracks_changes = false;
+  std::int64_t moves = 0;  ///< How often its hashed tables have moved in memory.
+  bool in_slots = false;   ///< Whether its rows are those of a cache.
   grouped
       blank{};  ///< What every grouping starts from, with pointers that the executor can follow.
   shared_bytes device_copy;  ///< Of `tables` and `features`.
 };
+
+/// Makes a trainer anew in its own place, from its tables as they are now.
+ROWPOOL_COMPILED status prepare_again(const device& on, trainer_state& state);
 
 inline const std::int64_t* slot_ids(const trained_table& table) {
   return internals::state_of(table).slot_ids;

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <span>
 
+#include <rowpool/backend/detail/run_pass.hpp>
 #include <rowpool/train/detail/gradient_shapes.hpp>
 #include <rowpool/train/detail/host/backward.hpp>
+#include <rowpool/train/detail/mark_changes.hpp>
 #include <rowpool/train/update.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
@@ -20,6 +22,9 @@ inline result<backward_call> call_for(const grouping& grouping, backward_call::k
   const grouping_state& state = internals::state_of(grouping);
   if (!state.trainer) {
     return invalid("the grouping is a placeholder; expected one from group_pooled() or the like");
+  }
+  if (state.moves != state.trainer->moves) {
+    return invalid("a hashed table has moved in memory since the grouping was made; group again");
   }
   if (state.trainer->in_slots && !through_tiers && what != backward_call::kind::weight_gradient) {
     return invalid("the grouping is of tiered tables; expected it in their own update()");
@@ -80,7 +85,10 @@ ROWPOOL_COMPILED status run_update(const device& on, const grouping& grouping,
   ROWPOOL_TRY(check_array("step", step, 1, alignof(training_step)));
   call->step = step;
   call->squares_gradient = optimizer.state.columns(1) > 0;
-  return run_backward(on, grouping, *call, optimizer);
+  ROWPOOL_TRY(run_backward(on, grouping, *call, optimizer));
+  return internals::state_of(grouping).trainer->tracks_changes
+             ? run_pass(on, mark_changes::of(call->all, on.is_host()))
+             : status{};
 }
 
 }  // namespace detail::train

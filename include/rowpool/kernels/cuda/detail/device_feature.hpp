@@ -58,6 +58,8 @@ struct alignas(16) device_feature {
   std::int64_t scale_stride;
   std::int64_t column;
   std::int64_t int8_column;
+  const float* position_weights;
+  std::int64_t positions;  ///< How many of those there are, or 0.
   fp8_format fp8;
   table_view table;
   row_patch patch{};
@@ -129,7 +131,7 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
           .bits = bits_per_value(format),
           .groups = warp_lanes / lanes,
           .in_whole_loads = load_bytes >= 4 && table.width % values == 0,
-          .plain_sum = plain_sum,
+          .plain_sum = plain_sum && description.position_weights.empty(),
           .may_skip = may_skip(table, rules),
           .transform = rules.transform,
           .first_scale = scales != scale_access::none ? table.scale(0) : nullptr,
@@ -137,6 +139,8 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
           .scale_stride = scale_stride_of(table),
           .column = description.column.value_or(0),
           .int8_column = int8_column,
+          .position_weights = description.position_weights.data(),
+          .positions = std::ssize(description.position_weights),
           .fp8 = fp8_format_of(table.layout),
           .table = table};
 }

@@ -32,9 +32,9 @@ struct bag_reader {
 
   /// Each group stages the tile's panel of the sum or maximum of its own `count` indices, at most a
   /// chunk, from `begin` on. Returns whether they held any row. A group that is less than a warp
-  /// must have a lane for each load.
-  template <class Formats, loop_size Size = loop_size::plain>
-  ROWPOOL_DEVICE bool reduce_chunk(std::int64_t begin, int count) const {
+  /// must have a lane for each load. `bag_begin()` is where their bag starts.
+  template <class Formats, loop_size Size = loop_size::plain, class Begin>
+  ROWPOOL_DEVICE bool reduce_chunk(std::int64_t begin, int count, const Begin& bag_begin) const {
     tile_step step{0, true, false};
     float biases = 0;
     bool has_rows = false;
@@ -44,7 +44,7 @@ struct bag_reader {
       const lane_group group(panel.lanes);
       const int capacity = group.size * lane_rows;
       step.rows = resolve_tile<Formats>(tile, group, feature, source, begin, min(count, capacity),
-                                        policy, panel.first_byte);
+                                        policy, panel.first_byte, bag_begin);
       has_rows |= step.rows > 0;
       begin += capacity;
       count -= capacity;
@@ -154,7 +154,8 @@ ROWPOOL_DEVICE void reduce_bag(const bag_reader& reader, int first_column, const
 #pragma unroll 1
   do {
     const std::int64_t own = done + lane_group(tile.panel.lanes).number() * chunk_rows;
-    has_rows |= reader.reduce_chunk<Formats, Size>(bag.begin + own, chunk_size(bag.size - own));
+    has_rows |= reader.reduce_chunk<Formats, Size>(bag.begin + own, chunk_size(bag.size - own),
+                                                   [&] { return bag.begin; });
     const int column = 4 * warp_lane();
 #pragma unroll 1
     for (int lane = 0; lane < warp_lanes && done < bag.size;

@@ -49,22 +49,39 @@ struct lane_indices {
       rows[r] = pruned;
       weights[r] = 1;
     }
-    const auto load_all = [&](const auto* from, auto& into) {
+    const auto load_all = [&](const auto* from, const auto& keep) {
       from += begin + group.lane;
 #pragma unroll
       for (int r = 0; r < Count; ++r) {
         if (present[r]) {
-          into[r] = from[r * group.size];
+          keep(r, from[r * group.size]);
         }
       }
     };
+    const auto keep_index = [&](int r, auto element) {
+      rows[r] = source.indices.value_of(element);
+    };
     if (source.indices.element_bytes() == 4) {
-      load_all(static_cast<const std::int32_t*>(source.indices.data()), rows);
+      load_all(static_cast<const std::int32_t*>(source.indices.data()), keep_index);
     } else {
-      load_all(static_cast<const std::int64_t*>(source.indices.data()), rows);
+      load_all(static_cast<const std::int64_t*>(source.indices.data()), keep_index);
     }
     if (source.weights != nullptr) {
-      load_all(source.weights, weights);
+      load_all(source.weights, [&](int r, float weight) { weights[r] = weight; });
+    }
+  }
+
+  /// `first` is the position in its bag of the group's first index.
+  ROWPOOL_DEVICE void weigh_by_position(warp_tile& tile, const lane_group& group,
+                                        const device_feature& feature, std::int64_t first) {
+#pragma unroll
+    for (int r = 0; r < Count; ++r) {
+      const std::int64_t position = first + group.lane + r * group.size;
+      weights[r] =
+          present[r] && position < feature.positions ? feature.position_weights[position] : 0;
+      if (present[r] && position >= feature.positions) {
+        tile.note_fault();
+      }
     }
   }
 
@@ -123,13 +140,16 @@ struct lane_indices {
 
 /// Each group resolves its own `count` indices from `begin` on, at most `lane_rows` a lane. Those
 /// that read no row are left out, so that the loops over the tile test nothing. Returns how many
-/// remain.
-template <class Formats>
+/// remain. `bag_begin()` is where their bag starts.
+template <class Formats, class Begin>
 ROWPOOL_DEVICE int resolve_tile(warp_tile& tile, const lane_group& group,
                                 const device_feature& feature, const bag_source& source,
                                 std::int64_t begin, int count, const bounds_policy& policy,
-                                std::int64_t first_byte) {
+                                std::int64_t first_byte, const Begin& bag_begin) {
   lane_indices<lane_rows> own(group, source, begin, count);
+  if (!Formats::is_lean && feature.positions > 0) {
+    own.weigh_by_position(tile, group, feature, begin - bag_begin());
+  }
   int places[lane_rows];
 #pragma unroll
   for (int r = 0; r < lane_rows; ++r) {

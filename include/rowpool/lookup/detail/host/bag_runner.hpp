@@ -78,7 +78,7 @@ class bag_runner {
         bags.begin = bag.begin;
         do {
           const std::int64_t count = std::min<std::int64_t>(bag.end - bags.begin, chunk_rows);
-          const piece part{column, bags.begin == bag.begin, bags.begin + count == bag.end,
+          const piece part{column, bags.begin - bag.begin, bags.begin + count == bag.end,
                            sweep == 0};
           groups_.run_group({feature_, columns, number, part, false}, bags, {&count, 1});
           bags.begin += count;

@@ -163,7 +163,8 @@ void with_direct_runner(const task_context& context, group_runner& groups, const
     use(direct_runner(context, groups, [&job](const direct_feature& feature) ROWPOOL_INLINE_LAMBDA {
       return job.own_source(feature.number, feature.takes_weights);
     }));
-  } else if (all.indices.element_bytes() != all.offsets.element_bytes()) {
+  } else if (all.indices.element_bytes() != all.offsets.element_bytes() ||
+             all.indices.is_uint32() || all.offsets.is_uint32()) {
     use(direct_runner(context, groups, concatenated_sources<void>(job)));
   } else if (all.indices.element_bytes() == 4) {
     use(direct_runner(context, groups, concatenated_sources<std::int32_t>(job)));

@@ -34,7 +34,9 @@ ROWPOOL_COLD inline fault_record first_input_fault(const task_context& context, 
     if (range.clamped) {
       return source.fault(feature.number, bag, range.begin);
     }
-    fault_record found;
+    fault_record found =
+        position_fault(context.sequence() ? 0 : std::ssize(feature.position_weights),
+                       feature.number, bag, range.begin, range.size());
     for (std::int64_t i = range.begin;
          indices_too && i < range.end && found.kind == fault_kind::none; ++i) {
       found = index_fault(feature.table, feature.rules, source.indices[i], feature.number, bag, i);
@@ -53,6 +55,21 @@ ROWPOOL_COLD inline fault_record refused_output_fault(const task_context& contex
     return here ? fault_record{fault_kind::not_representable, feature.number, bag, position}
                 : fault_record{};
   });
+}
+
+/// Counts the bags that are too long for their position weights, which no task looks for.
+inline void count_long_bags(const task_context& context) {
+  for (const prepared_feature& feature : context.plan.features) {
+    const bag_source source =
+        feature.position_weights.empty() ? bag_source{} : context.job.source(feature.number);
+    bag_range range{};
+    for (std::int64_t bag = 0; bag < source.bags; ++bag) {
+      range = source.bag(bag, range.end);
+      if (!range.clamped && range.size() > std::ssize(feature.position_weights)) {
+        context.faults.add_bad_bag(feature.number);
+      }
+    }
+  }
 }
 
 /// A sequence lookup's offsets decide where it writes, so they are all checked before it starts.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include <rowpool/lookup/detail/host/resolve.hpp>
 #include <rowpool/lookup/detail/host/result_writer.hpp>
@@ -75,15 +76,14 @@ class group_runner {
     move_origin(bags, from.begin);
     bags.ends = ends;
     bags.form = end_form::positions;
-    if (bags.is_mean && bags.factors == nullptr) {
-      if (skips_unknown(feature.table.remap)) {
-        prefetch_remap(feature.table.remap, bags.indices.subspan(0, ends[ends.size() - 1]));
-      }
-      for (std::int64_t bag = 0; bag < ends.size(); ++bag) {
-        factors_.data()[bag] =
-            mean_factor_of(feature, bags, bag == 0 ? 0 : ends[bag - 1], ends[bag]);
-      }
-      bags.factors = factors_.data();
+    if (!feature.position_weights.empty() && !context_.sequence()) [[unlikely]] {
+      weigh_by_position(group, bags);
+    }
+    // Such a mean is over the rows that are listed, unless there are faults among them.
+    const bool counts_rows = skips_unknown(feature.table.remap) && !feature.normalized;
+    const bool needs_factors = bags.is_mean && bags.factors == nullptr;
+    if (needs_factors && !counts_rows) {
+      bags.factors = find_factors(feature, bags);
     }
     const bool may_be_plain = feature.is_plain && context_.patch_of(feature) == nullptr &&
                               !feature.pads(bags.indices, 0, ends[ends.size() - 1]);
@@ -92,7 +92,11 @@ class group_runner {
       return;
     }
     skip_bags(bags, done, position_after(bags, done));
+    const index_span indices = bags.indices;
     const std::int64_t faults = resolver_.rewrite(context_, feature, bags);
+    if (needs_factors && counts_rows && faults > 0) [[unlikely]] {
+      bags.factors = find_factors(feature, {.indices = indices, .ends = ends});
+    }
     writer_.run({feature, group.columns, group.first_bag + done, group.part, group.in_place}, bags);
     // Later panels and sweeps of a wide row meet the same indices again.
     if (faults > 0 && group.part.first_column == 0 &&
@@ -102,11 +106,31 @@ class group_runner {
   }
 
  private:
+  const float* find_factors(const prepared_feature& feature, const bag_list& bags) {
+    for (std::int64_t bag = 0; bag < bags.ends.size(); ++bag) {
+      factors_.data()[bag] =
+          mean_factor_of(feature, bags, bag == 0 ? 0 : bags.ends[bag - 1], bags.ends[bag]);
+    }
+    return factors_.data();
+  }
+
+  void weigh_by_position(const bag_group& group, bag_list& bags) {
+    const std::span<const float> weights = group.feature.position_weights;
+    for (std::int64_t bag = 0, i = 0; bag < bags.ends.size(); ++bag) {
+      for (auto position = to_size(group.part.first_position); i < bags.ends[bag];
+           ++i, ++position) {
+        weights_.data()[i] = position < weights.size() ? weights[position] : 0;
+      }
+    }
+    bags.weights = weights_.data();
+  }
+
   result_writer writer_;
   const task_context& context_;
   resolver resolver_;
   std::array<std::int32_t, group_rows> ends_;
   std::array<float, group_rows> factors_;
+  std::array<float, group_capacity> weights_;
 };
 
 }  // namespace rowpool::detail::host

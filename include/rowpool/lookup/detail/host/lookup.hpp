@@ -62,6 +62,9 @@ inline status run_version(const lookup_job& job, const prepared_plan& plan,
     run_tasks(threads, partition(context, concurrency_of(threads), cuts), [&](int task) {
       lookup_task(context, cuts.data()[task], cuts.data()[task + 1]).run();
     });
+    if (plan.has_position_weights && !context.sequence()) {
+      count_long_bags(context);
+    }
     fatal = fatal_fault(context);
   }
   if (options.first_fault != nullptr) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -52,11 +53,12 @@ struct prepared_feature : direct_feature {
         table_number(given.table),
         rules(id_rules::of(given)),
         row_bytes(rowpool::row_bytes(rows.layout, rows.width)),
+        position_weights(given.position_weights),
         table(rows),
         sequence(kernels, rows, reduction::single),
         copy(kernels, rows, reduction::copy) {
-    is_direct = is_plain && !rules.has_padding && !(is_mean && normalized);
-    is_nearly_direct = is_plain && !(is_mean && normalized);
+    is_nearly_direct = is_plain && !(is_mean && normalized) && position_weights.empty();
+    is_direct = is_nearly_direct && !rules.has_padding;
   }
 
   [[nodiscard]] reduction reduction_for(bool is_sequence) const {
@@ -86,6 +88,7 @@ struct prepared_feature : direct_feature {
   int table_number;
   id_rules rules;
   std::int64_t row_bytes;
+  std::span<const float> position_weights;
   table_view table;
   panel sequence;
   panel copy;
@@ -121,6 +124,8 @@ struct prepared_plan final : plan_state {
     }
     has_remaps = std::ranges::any_of(
         tables, [](const table_view& each) { return each.remap.kind != remap_kind::none; });
+    has_position_weights = std::ranges::any_of(
+        shape.features, [](const feature& each) { return !each.position_weights.empty(); });
     is_cached = bytes <= static_cast<double>(kernels->processor.l2_bytes);
   }
 
@@ -137,6 +142,7 @@ struct prepared_plan final : plan_state {
   std::vector<std::size_t> pooled_order;
   std::vector<direct_feature> direct;  ///< In that order, and close together.
   bool has_remaps = false;
+  bool has_position_weights = false;
   bool is_cached = false;  ///< Whether all the tables fit in the L2 cache.
 };
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include <rowpool/lookup/detail/host/find_keys.hpp>
 #include <rowpool/lookup/detail/host/task_context.hpp>
 #include <rowpool/lookup/detail/row_source.hpp>
 
@@ -14,10 +15,7 @@ namespace rowpool::detail::host {
 /// A remapping is as large and as randomly read as its table.
 inline void prefetch_remap(const row_remap& remap, const index_span& indices) {
   if (remap.kind == remap_kind::keys) {
-    const key_buckets<> buckets(remap.entries);
-    for (std::int64_t i = 0; i < indices.size(); ++i) {
-      prefetch(address_of(buckets.home_of(indices[i]).first));
-    }
+    prefetch_keys(key_buckets(remap), indices);
     return;
   }
   const address first = address_of(remap.entries.data());
@@ -29,36 +27,31 @@ inline void prefetch_remap(const row_remap& remap, const index_span& indices) {
   }
 }
 
-/// Calls `use(values, row_of)`, with the indices' type and their way to a row chosen outside
-/// its loop. `row_of(index)` is a row, `pruned`, or for a fault any other value.
+/// Calls `use(values, row_of)`, with the indices' width and their way to a row chosen outside
+/// its loop. `row_of(i, index)` is a row, `pruned`, or for a fault any other value. `room` has an
+/// entry for each index, and entry i is free once `row_of` has had it.
 template <class Use>
 ROWPOOL_ALWAYS_INLINE void with_rows_of(const prepared_feature& feature, const index_span& indices,
-                                        const Use& use) {
+                                        std::int64_t* room, const Use& use) {
   const table_view& table = feature.table;
-  const std::int64_t of_unknown = table.remap.unknown == unknown_id::fault ? int64_max
-                                  : table.remap.unknown == unknown_id::default_row
-                                      ? std::int64_t{table.remap.default_row}
-                                      : pruned;
-  const auto keyed = [buckets = key_buckets<>(table.remap.entries), of_unknown](std::int64_t index)
-                         ROWPOOL_INLINE_LAMBDA {
-                           const std::int64_t row = buckets.row_of(index);
-                           return row != pruned ? row : of_unknown;
-                         };
-  const auto remapped = [remap = table.remap](std::int64_t index) ROWPOOL_INLINE_LAMBDA {
+  const auto remapped = [remap = table.remap](std::int64_t /*i*/,
+                                              std::int64_t index) ROWPOOL_INLINE_LAMBDA {
     if (!is_below(index, remap.ids)) [[unlikely]] {
       return index == pruned ? pruned : int64_max;
     }
     return remap.kind == remap_kind::array ? remap.entries[index] : remapped_row(remap, index);
   };
-  const auto transformed = [&, rules = feature.rules, ids = table.ids()](std::int64_t index) {
+  const auto transformed = [&, rules = feature.rules, ids = table.ids()](std::int64_t i,
+                                                                         std::int64_t index) {
     const std::int64_t id = rules.id_among(ids, index);
-    return table.remap.kind == remap_kind::none ? id : remapped(id);
+    return table.remap.kind == remap_kind::none ? id : remapped(i, id);
   };
   with_values(indices, [&](const auto* values) {
     if (!feature.is_mapped) {
-      use(values, [](std::int64_t index) { return index; });
+      use(values, [](std::int64_t /*i*/, std::int64_t index) { return index; });
     } else if (table.remap.kind == remap_kind::keys) {
-      use(values, keyed);
+      find_keys(table.remap, indices, room);
+      use(values, [room](std::int64_t i, std::int64_t /*index*/) { return room[i]; });
     } else if (feature.rules.transform != id_transform::none) {
       use(values, transformed);
     } else {
@@ -83,11 +76,13 @@ inline void prefetch_rows(const prepared_feature& feature, const index_span& ind
     return;
   }
   std::array<std::int64_t, max_lookahead> rows;
-  while (first < last) {
+  for (; first < last; first += max_lookahead) {
+    const index_span some =
+        indices.subspan(first, std::min<std::int64_t>(max_lookahead, last - first));
     std::int64_t count = 0;
-    with_rows_of(feature, indices, [&](const auto* values, auto row_of) {
-      for (const std::int64_t end = std::min(first + max_lookahead, last); first < end; ++first) {
-        const std::int64_t row = rows.data()[count] = row_of(values[first]);
+    with_rows_of(feature, some, rows.data(), [&](const auto* values, auto row_of) {
+      for (std::int64_t i = 0; i < some.size(); ++i) {
+        const std::int64_t row = rows.data()[count] = row_of(i, some.value_of(values[i]));
         count += is_below(row, table.rows) ? 1 : 0;
       }
     });
@@ -132,30 +127,35 @@ class resolver {
                          std::int64_t listed, bounds_policy policy) {
     // Copies, which the compiler knows that the stores below cannot change.
     const std::int64_t rows = feature.table.rows;
-    const float* weights = bags.weights;
     const id_rules rules = feature.rules;
-    const std::int64_t begin = bags.begin;
-    prefetch_remap(feature.table.remap, bags.indices.subspan(begin, listed - begin));
+    const index_span indices = bags.indices.subspan(bags.begin, listed - bags.begin);
+    const float* weights = bags.weights != nullptr ? bags.weights + bags.begin : nullptr;
+    const std::int64_t weighted = weights != nullptr ? count - bags.begin : 0;
+    std::int32_t* kept_before = kept_before_.data() + bags.begin;
+    if (feature.table.remap.kind != remap_kind::keys) {
+      prefetch_remap(feature.table.remap, indices);
+    }
     std::int64_t faults = 0;
-    with_rows_of(feature, bags.indices, [&](const auto* indices, auto row_of) {
+    with_rows_of(feature, indices, rows_.data(), [&](const auto* values, auto row_of) {
       std::int32_t kept = 0;
-      for (std::int64_t i = begin; i < listed; ++i) {
-        std::int64_t row = row_of(indices[i]);
-        row = rules.is_padding(indices[i]) ? pruned : row;
+      for (std::int64_t i = 0; i < indices.size(); ++i) {
+        const std::int64_t index = indices.value_of(values[i]);
+        std::int64_t row = row_of(i, index);
+        row = rules.is_padding(index) ? pruned : row;
         // One test for a row or `pruned`.
         if (static_cast<std::uint64_t>(row) + 1 > static_cast<std::uint64_t>(rows)) [[unlikely]] {
-          row = resolve_index(feature.table, rules, indices[i], policy).row;
-          faults += i < count ? 1 : 0;
+          row = resolve_index(feature.table, rules, index, policy).row;
+          faults += bags.begin + i < count ? 1 : 0;
         }
         // Written either way and kept by counting, since which rows are pruned cannot be predicted.
-        kept_before_.data()[i] = kept;
+        kept_before[i] = kept;
         rows_.data()[kept] = row;
-        if (weights != nullptr) {
+        if (i < weighted) {
           weights_.data()[kept] = weights[i];
         }
         kept += row != pruned ? 1 : 0;
       }
-      kept_before_.data()[listed] = kept;
+      kept_before[indices.size()] = kept;
     });
     return faults;
   }
@@ -175,6 +175,10 @@ class resolver {
   /// Turns the listed rows into addresses. Only the first `count` are read.
   void apply(const row_patch& patch, const prepared_feature& feature, std::int32_t count,
              std::int32_t listed) {
+    for (std::int32_t i = 0; i < count; ++i) {
+      prefetch(
+          address_of(patch.entries + patch.home_of(rows_.data()[i] * feature.table.row_stride)));
+    }
     for (std::int32_t i = 0; i < listed; ++i) {
       const std::int64_t offset = rows_.data()[i] * feature.table.row_stride;
       address row = feature.addressing.base + static_cast<address>(offset);

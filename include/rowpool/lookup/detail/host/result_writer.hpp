@@ -15,12 +15,12 @@ namespace rowpool::detail::host {
 /// Which piece of its bags' results a group makes.
 struct piece {
   std::int64_t first_column;
-  bool first_chunk;
+  std::int64_t first_position;  ///< In the bag.
   bool last_chunk;
   bool measure_only;  ///< The first sweep over a wide row that is to be quantized.
 };
 
-inline constexpr piece whole_result{0, true, true, false};
+inline constexpr piece whole_result{0, 0, true, false};
 
 /// Consecutive bags of one feature, and some of their columns.
 struct bag_group {
@@ -37,7 +37,7 @@ class result_writer {
 
   /// Returns how many bags it did, as a `reduce_kernel` does.
   std::int64_t run(const bag_group& group, const bag_list& bags) {
-    if (!group.part.first_chunk || !group.part.last_chunk) {
+    if (group.part.first_position > 0 || !group.part.last_chunk) {
       return reduce_chunk(group, bags);
     }
     return group.in_place ? group.columns.try_run(bags) : reduce_and_encode(group, bags);
@@ -74,7 +74,7 @@ class result_writer {
   std::int64_t reduce_chunk(const bag_group& group, const bag_list& bag) {
     float* total = total_.data();
     const std::int64_t width = group.columns.width();
-    if (group.part.first_chunk) {
+    if (group.part.first_position == 0) {
       std::fill_n(total, width, 0.0F);
       total_is_empty_ = true;
     }

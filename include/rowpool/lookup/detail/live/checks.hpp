@@ -64,9 +64,25 @@ inline status check_updatable(const live_table& given, int sharer) {
   return check_table(table, access::write);
 }
 
+inline bool changes_keys(const row_update& given) { return given.insert || !given.erased.empty(); }
+
+inline bool only_erases(const row_update& given) {
+  return changes_keys(given) && given.ids.empty() && given.rows.rows == 0;
+}
+
 inline status check_shapes(const row_update& given, const table_view& table) {
   constexpr std::int64_t most_rows = std::int64_t{1} << 30;
   ROWPOOL_TRY(check_array("ids", given.ids));
+  ROWPOOL_TRY(check_array("erased", given.erased));
+  if (changes_keys(given) && table.remap.kind != remap_kind::keys) {
+    return invalid("it has no key_index, so no id can be inserted or erased");
+  }
+  if (given.insert && given.skip_unmapped) {
+    return invalid("insert and skip_unmapped are both set; expected at most one");
+  }
+  if (only_erases(given)) {
+    return {};
+  }
   ROWPOOL_TRY(about(check_table(given.rows), "rows"));
   ROWPOOL_TRY(check_not_remapped("rows", given.rows));
   if (given.rows.rows != given.ids.size() || given.rows.width != table.width) {
@@ -96,9 +112,10 @@ inline status check_range(std::string_view what, const index_span& values, std::
 inline status check_mapped(remap_kind kind, const index_span& ids, const index_span& rows) {
   for (std::int64_t i = 0; kind != remap_kind::array && i < ids.size(); ++i) {
     if ((ids[i] != pruned || kind == remap_kind::keys) && rows[i] == pruned) {
-      return fail(
-          errc::index_out_of_range, "ids[", i, "] is ", ids[i],
-          ", for which the table's remapping has no row; set skip_unmapped to pass over such ids");
+      return fail(errc::index_out_of_range, "ids[", i, "] is ", ids[i],
+                  ", for which the table's remapping has no row; set ",
+                  kind == remap_kind::keys ? "insert to add such ids, or " : "",
+                  "skip_unmapped to pass over ", kind == remap_kind::keys ? "them" : "such ids");
     }
   }
   return {};

@@ -30,15 +30,28 @@ struct overwrite_rows : for_teams {
   row_patch patch;
   std::int64_t piece_bytes;  ///< What a lane copies at a time: on the host, the row.
 
+  [[nodiscard]] ROWPOOL_HOST_DEVICE const std::byte* stand_in(const row_patch::entry& each) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<const std::byte*>(stand_in_address(table, each.stand_in));
+  }
+
+  ROWPOOL_HOST_DEVICE void prefetch_row(const row_patch::entry& each) const {
+    if (each.offset != row_patch::vacant) {
+      prefetch_piece(table.data, each.offset, piece_bytes);
+      prefetch_piece(stand_in(each), 0, piece_bytes);
+    }
+  }
+
   template <class Team>
   ROWPOOL_HOST_DEVICE void operator()(Team /*team*/, std::int64_t i) const {
+    if (constexpr std::int64_t ahead = 32; Team::size == 1 && i + ahead < items) {
+      prefetch_row(patch.entries[i + ahead]);
+    }
     const row_patch::entry each = patch.entries[i];
     if (each.offset == row_patch::vacant) {
       return;
     }
-    const std::uintptr_t address = stand_in_address(table, each.stand_in);
-    const auto* from =
-        reinterpret_cast<const std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+    const std::byte* from = stand_in(each);
     const std::int64_t bytes = row_bytes(table.layout, table.width);
     for (std::int64_t done = Team::lane() * piece_bytes; done < bytes;
          done += Team::size * piece_bytes) {

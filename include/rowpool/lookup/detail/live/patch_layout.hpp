@@ -48,7 +48,10 @@ class patch_layout {
     std::fill_n(entries, slots_, row_patch::entry{row_patch::vacant, 0});
     const row_patch made{entries, static_cast<std::uint32_t>(slots_ - 1)};
     std::int64_t stand_in = first_stand_in(staging);
-    for (const std::int64_t row : stored_rows) {
+    for (const std::int64_t& row : stored_rows) {
+      if (constexpr std::int64_t ahead = 16; &row - stored_rows.data() + ahead < rows_) {
+        __builtin_prefetch(entries + made.home_of((&row)[ahead] * table_.row_stride), 1);
+      }
       if (const std::int64_t offset = row * table_.row_stride; row != pruned) {
         entries[&made.find(offset) - entries] = {offset, stand_in};
       }

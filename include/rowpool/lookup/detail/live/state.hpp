@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include <rowpool/core/detail/pages.hpp>
 #include <rowpool/lookup/live_changes.hpp>
 #include <rowpool/lookup/plan.hpp>
+#include <rowpool/tables/detail/key_directory.hpp>
 
 namespace rowpool::detail::live {
 
@@ -21,7 +23,8 @@ struct state {
       : plan(std::move(prepared)),
         tables(std::move(given)),
         views(tables.size()),
-        is_named(tables.size()) {
+        is_named(tables.size()),
+        directories(tables.size()) {
     retired.reserve(tables.size());
   }
 
@@ -34,14 +37,16 @@ struct state {
 
   /// Guards all below. No `fork` waits for it, since its holder runs the executor's code.
   std::mutex writing;
-  std::vector<table_view> views;  ///< Room for those of a swap.
+  std::vector<table_view> views;  ///< Room for those of a change.
   std::vector<bool> is_named;     ///< Room to mark the tables of a change.
-  std::vector<int> sharers;       ///< From `find_sharers`; empty until an update needs it.
+  /// Of each table whose keys have changed.
+  std::vector<std::optional<key_directory>> directories;
+  std::vector<int> sharers;  ///< From `find_sharers`; empty until an update needs it.
   /// The owners of tables that are swapped out, until the plan has settled.
   std::vector<std::shared_ptr<const void>> retired;
   shared_bytes staging;
   std::int64_t staging_bytes = 0;
-  std::vector<std::byte> image;  ///< Of the staging memory, on the host.
+  std::vector<std::byte> image;  ///< Of a GPU's staging memory, on the host.
 
   /// Why a child of `fork` can make no change, if it cannot. `writing` may then never be free.
   const char* frozen_because = nullptr;

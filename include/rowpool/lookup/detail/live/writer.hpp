@@ -1,10 +1,10 @@
 #pragma once
 
-// Changes a live plan under its readers. An update first sends them to stand-ins for its rows, then
-// waits until none can be reading the rows themselves, overwrites those, and sends readers back.
+// Changes a live plan under its readers. An update first sends them to stand-ins for its rows and
+// its buckets of keys, then waits until none can be reading those themselves, overwrites them, and
+// sends readers back.
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -14,16 +14,18 @@
 #include <utility>
 #include <vector>
 
-#include <rowpool/backend/detail/run_pass.hpp>
 #include <rowpool/backend/detail/table_reach.hpp>
-#include <rowpool/lookup/detail/live/checks.hpp>
-#include <rowpool/lookup/detail/live/passes.hpp>
-#include <rowpool/lookup/detail/live/patch_layout.hpp>
-#include <rowpool/lookup/detail/live/state.hpp>
-#include <rowpool/tables/detail/convert_job.hpp>
+#include <rowpool/lookup/detail/live/table_change.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 namespace rowpool::detail::live {
+
+/// What a delta says of one table.
+struct succession {
+  std::uint64_t parent;
+  std::uint64_t next;
+  bool by_row;  ///< Whether its update names stored rows.
+};
 
 class writer {
  public:
@@ -77,60 +79,38 @@ class writer {
       live_table& place = state_.tables.data()[each.table];
       state_.retired.push_back(place.owner());
       place = each.with;
+      state_.directories.data()[each.table].reset();
     }
     return {};
   }
 
-  status update(std::span<const row_update> updates) {
+  /// A delta gives `order` for every table.
+  status update(std::span<const row_update> updates,
+                const std::vector<succession>* order = nullptr) {
     ROWPOOL_TRY(check_caller());
+    ROWPOOL_TRY(order != nullptr ? check_order(*order) : status{});
     ROWPOOL_TRY(check_table_numbers(updates, state_.is_named));
     if (state_.sharers.empty()) {
       state_.sharers = find_sharers(state_.tables);
     }
-    std::vector<patch_layout> layouts;
+    std::vector<table_change> changes;
+    std::int64_t bytes = 0;
     for (const row_update& each : updates) {
-      ROWPOOL_TRY(about(check(each), "table ", each.table));
-      layouts.emplace_back(table_of(each), each.ids.size(),
-                           layouts.empty() ? 0 : layouts.back().end());
+      changes.emplace_back(device_, each, state_.tables.data()[each.table],
+                           order != nullptr && order->data()[each.table].by_row);
+      ROWPOOL_TRY(about(changes.back().prepare(state_, bytes), "table ", each.table));
+      bytes = changes.back().end();
     }
-    if (updates.empty()) {
-      return {};
+    ROWPOOL_TRY(changes.empty() ? status{} : apply(changes, bytes));
+    const std::lock_guard lock(state_.listing);
+    for (std::size_t t = 0; order != nullptr && t < order->size(); ++t) {
+      internals::state_of(state_.tables[t]).publication = (*order)[t].next;
     }
-    ROWPOOL_TRY(settle());
-    ROWPOOL_TRY(reserve(layouts.back().end()));
-    std::vector<row_patch> patches(state_.tables.size());
-    for (std::size_t i = 0; i < updates.size(); ++i) {
-      const row_update& each = updates[i];
-      ROWPOOL_TRY(about(stage(each, layouts[i], patches.data()[each.table]), "table ", each.table));
-    }
-    ROWPOOL_TRY(device_.copy_and_wait(state_.staging.get(), state_.image.data(),
-                                      static_cast<std::size_t>(layouts.back().end())));
-    ROWPOOL_TRY(versions().publish(device_, {}, patches));
-    ROWPOOL_TRY(settle());
-    for (const row_update& each : updates) {
-      const mutable_table_view table = writable(table_of(each));
-      const row_patch patch = patches.data()[each.table];
-      const std::int64_t bytes = row_bytes(table.layout, table.width);
-      const std::int64_t piece =
-          device_.is_host() ? bytes : grain_of(table.data, table.row_stride, bytes);
-      // A third of the entries have a row.
-      ROWPOOL_TRY(run_pass(
-          device_,
-          overwrite_rows{
-              {std::int64_t{patch.mask} + 1, 16 + table.row_stride / 3}, table, patch, piece}));
-    }
-    return versions().publish(device_, {}, {});
+    return {};
   }
 
  private:
   [[nodiscard]] live_versions& versions() const { return *state_.plan->versions; }
-  [[nodiscard]] const table_view& table_of(const row_update& given) const {
-    return state_.tables.data()[given.table].view();
-  }
-
-  static mutable_table_view writable(const table_view& rows) {
-    return std::bit_cast<mutable_table_view>(rows);
-  }
 
   /// Also waits for the device, which may be writing the pinned arrays that an update reads.
   status check_caller() const {
@@ -144,53 +124,65 @@ class writer {
     return device_.wait();
   }
 
-  status check(const row_update& given) const {
-    ROWPOOL_TRY(
-        check_updatable(state_.tables.data()[given.table], state_.sharers.data()[given.table]));
-    ROWPOOL_TRY(check_shapes(given, table_of(given)));
-    ROWPOOL_TRY(device_.check_on_host("ids", given.ids.data()));
-    for (const std::byte* array : {given.rows.data, given.rows.scales, given.rows.biases}) {
-      ROWPOOL_TRY(device_.check_on_host("rows", array));
+  status check_order(std::span<const succession> order) const {
+    if (order.size() != state_.tables.size()) {
+      return invalid("it has ", order.size(), " tables and the plan has ", state_.tables.size(),
+                     ", so it is a delta of another model");
     }
-    return table_of(given).remap.kind == remap_kind::keys
-               ? status{}
-               : check_range("ids", given.ids, table_of(given).ids());
+    const auto are_all_at = [&](std::uint64_t succession::*publication) {
+      return std::ranges::equal(order, state_.tables, {}, publication, [](const live_table& each) {
+        return internals::state_of(each).publication;
+      });
+    };
+    return are_all_at(&succession::parent) ? status{}
+           : are_all_at(&succession::next)
+               ? invalid("it has been applied already")
+               : invalid(
+                     "its parent is not what the plan has now: a delta before it is missing, it is "
+                     "out of order, or it is of another model");
   }
 
   status reserve(std::int64_t bytes) {
     if (bytes > state_.staging_bytes) {
       const auto room = static_cast<std::size_t>(bytes + bytes / 4);
-      result<shared_bytes> memory = device_.allocate(room, allocation::zeroed);
+      result<shared_bytes> memory = device_.allocate(room, allocation::zeroed_huge);
       ROWPOOL_TRY(memory.status());
-      state_.image.resize(room);
+      state_.image.resize(device_.is_host() ? 0 : room);
       state_.staging = std::move(*memory);
       state_.staging_bytes = static_cast<std::int64_t>(room);
     }
     return {};
   }
 
-  status stage(const row_update& given, const patch_layout& layout, row_patch& patch) {
-    const table_view& table = table_of(given);
+  /// Views are published only if keys change, since the old ones are in the readers' caches.
+  status apply(std::span<table_change> changes, std::int64_t bytes) {
+    ROWPOOL_TRY(settle());
+    ROWPOOL_TRY(reserve(bytes));
     std::byte* staging = state_.staging.get();
-    std::vector<std::int64_t> rows(static_cast<std::size_t>(given.ids.size()));
-    for (std::int64_t i = 0; i < given.ids.size(); ++i) {
-      rows.data()[i] = given.ids[i];
+    std::byte* image = device_.is_host() ? staging : state_.image.data();
+    std::ranges::transform(state_.tables, state_.views.begin(), &live_table::view);
+    std::vector<row_patch> patches(state_.tables.size());
+    for (table_change& each : changes) {
+      ROWPOOL_TRY(about(each.stage(image, staging), "table ", each.number()));
+      patches.data()[each.number()] = each.patch();
+      state_.views.data()[each.number()] = each.patched();
     }
-    if (table.remap.kind != remap_kind::none) {
-      const std::size_t bytes = rows.size() * sizeof(std::int64_t);
-      ROWPOOL_TRY(device_.copy_and_wait(staging, rows.data(), bytes));
-      ROWPOOL_TRY(run_pass(device_, remap_ids{{std::ssize(rows), 64},
-                                              table.remap,
-                                              reinterpret_cast<std::int64_t*>(staging)}));
-      ROWPOOL_TRY(device_.copy_and_wait(rows.data(), staging, bytes));
-      ROWPOOL_TRY(check_range("the remapping of ids", rows, table.rows));
-      ROWPOOL_TRY(given.skip_unmapped ? status{} : check_mapped(table.remap.kind, given.ids, rows));
+    const std::span views(state_.views.data(), std::ranges::any_of(changes, &table_change::has_keys)
+                                                   ? state_.views.size()
+                                                   : 0);
+    ROWPOOL_TRY(image != staging ? device_.copy_and_wait(staging, image, to_size(bytes))
+                                 : status{});
+    ROWPOOL_TRY(versions().publish(device_, views, patches));
+    for (table_change& each : changes) {
+      const std::lock_guard lock(state_.listing);
+      ROWPOOL_TRY(each.commit(state_.tables.data()[each.number()], state_.retired));
+      state_.views.data()[each.number()] = each.table();
     }
-    patch = layout.fill(rows, state_.image.data(), staging);
-    const convert_job encoding{given.rows, layout.stand_ins(state_.image.data(), staging), false,
-                               nullptr, given.saturate};
-    const device_for<cpu::executor> host;
-    return run_convert(device_.is_host() ? device_ : host, encoding);
+    ROWPOOL_TRY(settle());
+    for (const table_change& each : changes) {
+      ROWPOOL_TRY(each.overwrite(staging));
+    }
+    return versions().publish(device_, views, {});
   }
 
   const device& device_;

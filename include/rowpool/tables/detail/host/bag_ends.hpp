@@ -23,7 +23,8 @@ inline index_span one_row_each(std::int64_t bags) {
   return {ends.data(), bags};
 }
 
-/// Calls `use` with a pointer to the values, so that their type is chosen outside its loop.
+/// Calls `use` with a pointer to the values, so that their width is chosen outside its loop. They
+/// are read as signed.
 template <class Use>
 ROWPOOL_ALWAYS_INLINE auto with_values(const index_span& values, const Use& use) {
   return values.element_bytes() == 8 ? use(static_cast<const std::int64_t*>(values.data()))

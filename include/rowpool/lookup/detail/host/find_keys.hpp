@@ -1,0 +1,77 @@
+#pragma once
+
+// Finds many keys at once. Each round asks for all its buckets before it reads one, so that their
+// cache misses overlap, and leaves to the next round the keys that have passed a full bucket.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include <rowpool/core/detail/prefetch.hpp>
+#include <rowpool/formats/detail/remapped_row.hpp>
+#include <rowpool/tables/detail/host/bag_ends.hpp>
+
+namespace rowpool::detail::host {
+
+ROWPOOL_ALWAYS_INLINE void prefetch_bucket(const key_buckets& buckets, std::uint32_t place) {
+  prefetch(address_of(buckets.unpatched(place).first));
+  if (const bucket_patch* patch = buckets.patch(); patch != nullptr) [[unlikely]] {
+    prefetch(address_of(patch->entries + (place & patch->mask)));
+  }
+}
+
+inline void prefetch_keys(const key_buckets& buckets, const index_span& keys) {
+  for (std::int64_t i = 0; i < keys.size(); ++i) {
+    prefetch_bucket(buckets, buckets.home(key_buckets::hash_of(keys[i])));
+  }
+}
+
+/// Writes what each key reads: its row, or else `row_of_unknown`. There are at most as many as a
+/// group and its lookahead have.
+ROWPOOL_NEVER_INLINE inline void find_keys(const row_remap& remap, const index_span& given,
+                                           std::int64_t* rows) {
+  constexpr int most_rounds = 4;
+  const key_buckets buckets(remap);
+  const index_span keys = given;
+  std::array<std::uint64_t, group_capacity + max_lookahead> hashes;
+  std::array<std::uint32_t, hashes.size()> places;
+  std::array<std::uint16_t, hashes.size()> waiting;
+  with_values(keys, [&](const auto* values) {
+    for (std::int64_t i = 0; i < keys.size(); ++i) {
+      hashes.data()[i] = key_buckets::hash_of(keys.value_of(values[i]));
+      places.data()[i] = buckets.home(hashes.data()[i]);
+      prefetch_bucket(buckets, places.data()[i]);
+    }
+    std::size_t left = 0;
+    const auto probe = [&](std::size_t i) ROWPOOL_INLINE_LAMBDA {
+      const key_bucket<> here = buckets.at(places[i]);
+      rows[i] = here.row_of(keys.value_of(values[i]));
+      waiting[left] = static_cast<std::uint16_t>(i);
+      left += static_cast<std::size_t>(rows[i] < 0) &
+              static_cast<std::size_t>(here.may_have_passed(hashes[i]));
+    };
+    for (std::size_t i = 0; i < to_size(keys.size()); ++i) {
+      probe(i);
+    }
+    for (int round = 1; round < most_rounds && left > 0; ++round) {
+      const std::span<const std::uint16_t> passed(waiting.data(), std::exchange(left, 0));
+      for (const std::size_t i : passed) {
+        places[i] = buckets.after(places[i]);
+        prefetch_bucket(buckets, places[i]);
+      }
+      for (const std::size_t i : passed) {
+        probe(i);
+      }
+    }
+    for (const std::size_t i : std::span(waiting.data(), left)) {
+      rows[i] = buckets.row_of(keys.value_of(values[i]));
+    }
+  });
+  for (std::int64_t i = 0; remap.unknown > unknown_id::count && i < keys.size(); ++i) {
+    rows[i] = rows[i] != pruned ? rows[i] : row_of_unknown(remap, keys[i]);
+  }
+}
+
+}  // namespace rowpool::detail::host

@@ -1,0 +1,104 @@
+#pragma once
+
+// Converts a table a few megabytes at a time, as its file is written.
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include <rowpool/backend/detail/host_device.hpp>
+#include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/io/detail/table_source.hpp>
+#include <rowpool/tables/detail/convert_job.hpp>
+#include <rowpool/tables/detail/growing_rows.hpp>
+
+#include "src/io/format.hpp"
+
+namespace rowpool::io::detail {
+
+/// Host memory for some rows, which is used again for the next.
+class row_buffer {
+ public:
+  result<mutable_table_view> resize(std::int64_t rows, std::int64_t width,
+                                    const row_layout& layout) {
+    const table_options dense{.row_alignment = 1};
+    const auto bytes = table_bytes(rows, width, layout, dense);
+    ROWPOOL_TRY(bytes.status());
+    memory_.resize(to_size(*bytes));
+    return place_table(memory_, rows, width, layout, dense);
+  }
+
+ private:
+  std::vector<std::byte> memory_;
+};
+
+/// The tensors and the metadata of a file of tables. It must outlive the writing.
+class converted_tables {
+ public:
+  converted_tables(const device& on, bool saturate)
+      : converter_(on.is_host() ? on : host_), saturate_(saturate) {}
+
+  std::vector<strided_tensor> tensors;
+  metadata notes;
+
+  /// Adds a table of `shape`'s rows, layout and remapping. Row i is that of `ids[i]`, or with no
+  /// `ids` of i.
+  result<table_view> add(table_source& source, table_view shape,
+                         std::span<const std::int64_t> ids) {
+    const bool is_apart = keeps_scales(shape.layout, scale_placement::separate);
+    // Checks want data, and do not read it.
+    static constexpr std::byte unmade{};
+    shape.data = &unmade;
+    shape.scales = shape.biases = is_apart ? &unmade : nullptr;
+    shape.scale_stride = is_apart ? scale_bytes(shape.layout) : 0;
+    ROWPOOL_TRY(check_table(shape));
+    const std::size_t first = tensors.size();
+    describe_table({source.name, shape}, tensors, notes);
+    for (std::size_t array = 0; array < (is_apart ? 3 : 1); ++array) {
+      tensors[first + array].make = [=, this, &source](std::int64_t row, std::span<std::byte> to) {
+        return about(fill(source, shape, ids, array, row, to), "table '", source.name, "'");
+      };
+    }
+    return shape;
+  }
+
+ private:
+  /// Makes one array's entries from row `first` on.
+  status fill(table_source& source, const table_view& shape, std::span<const std::int64_t> ids,
+              std::size_t array, std::int64_t first, std::span<std::byte> to) {
+    const std::int64_t bytes = arrays_of(shape).at(array).bytes;
+    const std::int64_t most = ceil_div(std::int64_t{1} << 20, shape.width + 4);
+    while (!to.empty()) {
+      const std::int64_t count = std::min(most, std::ssize(to) / bytes);
+      numbers_.resize(ids.empty() ? to_size(count) : 0);
+      std::iota(numbers_.begin(), numbers_.end(), first);
+      const std::span<const std::int64_t> some =
+          ids.empty() ? numbers_ : ids.subspan(to_size(first), to_size(count));
+      const result<table_view> rows = source.rows(some, fetched_);
+      ROWPOOL_TRY(rows.status());
+      const auto converted = converted_.resize(count, shape.width, shape.layout);
+      ROWPOOL_TRY(converted.status());
+      fault_record fault;
+      if (status done = run_convert(converter_, {*rows, *converted, false, &fault, saturate_});
+          !done) {
+        fault.position = some[to_size(fault.position)];
+        return fault.kind != fault_kind::none ? fault.to_status() : done;
+      }
+      ROWPOOL_TRY(
+          copy_into(host_, {to.data(), count, bytes, bytes}, arrays_of(*converted).at(array)));
+      first += count;
+      to = to.subspan(to_size(count * bytes));
+    }
+    return {};
+  }
+
+  device_for<cpu::executor> host_;
+  const device& converter_;
+  bool saturate_;
+  std::vector<std::int64_t> numbers_;
+  std::vector<std::byte> fetched_;
+  row_buffer converted_;
+};
+
+}  // namespace rowpool::io::detail

@@ -1,0 +1,163 @@
+#include <filesystem>
+
+#include "tests/storage/published.hpp"
+
+namespace rowpool::test {
+namespace {
+
+const cpu::executor applier;
+
+TEST_CASE("a store's delta has what changed since any publication, and nothing else") {
+  const std::string kind = GENERATE(from_range(with_rocksdb({"memory", "file"})));
+  CAPTURE(kind);
+  const scratch folder;
+  store_pointer store = open_store(kind, folder / "store", published_schema()).value();
+  const auto reopen = [&](bool read_only) {
+    require_ok(store->is_read_only() ? status{} : store->commit());
+    if (kind != "memory") {
+      store.reset();
+      store = open_store(kind, folder / "store", published_schema(), read_only).value();
+    }
+  };
+  const io::publish_options small{.layout = row_layout{row_format::int8}};
+  put_rows(*store, 0, raw_ids(0, 300), 1);
+  put_rows(*store, 1, from_to(0, 300), 2);
+  require_ok(publish_from(*store, folder / "model", small));
+
+  put_rows(*store, 0, {-1, 12, 13, -1}, 3);
+  reopen(false);
+  require_ok(store->erase(0, longs{0, 13, 14}));
+  require_ok(store->erase(1, longs{5}));
+  reopen(true);
+  require_ok(publish_from(*store, folder / "first", {.since = folder / "model"}));
+  CHECK(ids_in(folder / "first", "hashed") == std::pair(longs{-1, 12}, longs{0, 13, 14}));
+  CHECK(ids_in(folder / "first", "bounded") == std::pair(longs{5}, longs{}));
+
+  reopen(false);
+  const auto tiers = storage::make_tiered(applier, store, {}).value();
+  require_ok(tiers.set_rows(0, raw_ids(300, 305), tens()));
+  require_ok(tiers.evict(0, {.count_below = 0, .count_decay = 0.5F}).status());
+  require_ok(tiers.commit());
+  io::publish_options same = small;
+  same.since = folder / "first";
+  require_ok(publish_from(*store, folder / "second", same));
+  CHECK(ids_in(folder / "second", "hashed").first.size() == 5);
+  require_ok(publish_from(*store, folder / "both", {.since = folder / "model"}));
+  require_ok(publish_from(*store, folder / "fresh", small));
+  const floats expected = first_rows(live_model(folder / "fresh").plan());
+  const live_plan stepwise = live_model(folder / "model");
+  CHECK(first_rows(stepwise.plan()) != expected);
+  require_ok(io::apply_delta(applier, stepwise, folder / "first"));
+  require_ok(io::apply_delta(applier, stepwise, folder / "second"));
+  CHECK(first_rows(stepwise.plan()) == expected);
+  const live_plan at_once = live_model(folder / "model");
+  require_ok(io::apply_delta(applier, at_once, folder / "both"));
+  CHECK(first_rows(at_once.plan()) == expected);
+
+  // A model with its deltas is the fresh one, to whatever follows.
+  CHECK(tiers.evict(0, {.norm_below = 1e9F}).value() == 305);
+  require_ok(
+      tiers.snapshot().value().publish(applier, folder / "third", {.since = folder / "fresh"}));
+  require_ok(io::apply_delta(applier, stepwise, folder / "third"));
+  CHECK(stepwise.tables()[0].view().remap.entries.size() == 8);
+}
+
+struct delta_chain {
+  delta_chain() {
+    for (std::uint64_t number = 0; number < 3; ++number) {
+      put_rows(*store, 0, raw_ids(0, 20 + 50 * static_cast<std::int64_t>(number)), number);
+      put_rows(*store, 1, {7}, number);
+      require_ok(publish_from(*store, path(number), {.since = number > 0 ? path(number - 1) : ""}));
+    }
+  }
+
+  [[nodiscard]] std::string path(std::uint64_t number) const {
+    return folder / std::to_string(number);
+  }
+
+  scratch folder;
+  store_pointer store = storage::make_memory_store(published_schema()).value();
+};
+
+TEST_CASE_METHOD(delta_chain,
+                 "a missing, repeated, misordered, foreign or damaged delta changes nothing") {
+  const live_plan live = live_model(path(0));
+  const floats before = first_rows(live.plan());
+  check_invalid(io::apply_delta(applier, live, path(2)), {path(2), "missing"});
+  check_invalid(io::apply_delta(applier, live, delta_chain().path(1)), {"another model"});
+  check_error(io::apply_delta(applier, live, path(0)), errc::bad_file, {"no delta"});
+  check_error(io::open_model(applier, path(1)).status(), errc::bad_file, {"no model"});
+  const std::string whole = read_file(path(1));
+  std::int64_t accepted = 0;
+  for (std::size_t place = 0; place < whole.size(); place += 7) {
+    std::string damaged = whole;
+    damaged[place] ^= 1;
+    const std::string file =
+        folder.write("damaged", place % 5 == 0 ? whole.substr(0, place) : damaged);
+    // Opening a file that was written just now would wait for the clock to tick.
+    std::filesystem::last_write_time(
+        file, std::filesystem::last_write_time(file) - std::chrono::seconds(1));
+    accepted += io::apply_delta(applier, live, file).code() != errc::bad_file ? 1 : 0;
+  }
+  CHECK(accepted == 0);
+  CHECK(first_rows(live.plan()) == before);
+
+  require_ok(io::apply_delta(applier, live, path(1)));
+  check_invalid(io::apply_delta(applier, live, path(1)), {"applied already"});
+  require_ok(io::apply_delta(applier, live, path(2)));
+  check_invalid(io::apply_delta(applier, live, path(1)), {"out of order"});
+}
+
+TEST_CASE_METHOD(delta_chain, "deltas follow the model that is swapped in, unless it is mapped") {
+  const live_plan live = live_model(path(0));
+  require_ok(io::apply_delta(applier, live, path(1)));
+  const std::vector<live_table> again = io::open_model(applier, path(0)).value().live_tables();
+  require_ok(live.swap(applier, {{0, again[0]}}));
+  check_invalid(io::apply_delta(applier, live, path(2)), {"its parent"});
+  require_ok(live.swap(applier, {{1, again[1]}}));
+  require_ok(io::apply_delta(applier, live, path(1)));
+  const io::model mapped = io::open_model(applier, path(0), {.map = true}).value();
+  check_invalid(io::apply_delta(applier, io::make_live_plan(applier, mapped).value(), path(1)),
+                {"read-only"});
+}
+
+TEST_CASE_METHOD(delta_chain, "a delta is not written for another model or other options") {
+  const auto refusal = [&](io::publish_options how, const std::string& since) {
+    how.since = since;
+    return publish_from(*store, folder / "next", how);
+  };
+  check_invalid(refusal({}, delta_chain().path(1)), {"other tables"});
+  check_invalid(refusal({.layout = row_layout{row_format::int8}}, path(2)),
+                {"fp32", "cannot change"});
+  check_invalid(refusal({.unknown = unknown_id::count}, path(2)), {"rule for unknown ids"});
+  check_invalid(refusal({.features = {{"f", {}}}}, path(2)), {"other features"});
+  require_ok(io::save_tables(folder / "tables", std::array{io::named_table{"t", tens()}}));
+  check_invalid(refusal({}, folder / "tables"), {"not written by publishing"});
+  check_invalid(storage::snapshot(store->snapshot().value(), storage::unseen_rows::zeros)
+                    .publish(applier, folder / "next", {.since = path(2)}),
+                {"other tables"});
+
+  const io::publish_options how{
+      .features = {{"f", {}}}, .unknown = unknown_id::default_row, .default_id = -1};
+  require_ok(publish_from(*store, folder / "model", how));
+  require_ok(store->erase(0, longs{-1}));
+  check_invalid(refusal(how, folder / "model"), {"default id -1"});
+  CHECK(!std::filesystem::exists(folder / "next"));
+}
+
+TEST_CASE("a model and a delta of format version 1 still apply") {
+  const std::string kept = ROWPOOL_TESTS_DIR "/storage/published-v1/";
+  const live_plan live = live_model(kept + "model.safetensors");
+  CHECK(served(live.plan(), {-1, 7, 8}) == floats{0, 1, 2, 3, 10, 11, 12, 13, 0, 0, 0, 0});
+  require_ok(io::apply_delta(applier, live, kept + "delta.safetensors"));
+  CHECK(served(live.plan(), {-1, 7, 8}) == floats{30, 31, 32, 33, 0, 0, 0, 0, 40, 41, 42, 43});
+
+  const scratch folder;
+  std::filesystem::copy(kept + "store", folder / "store");
+  const auto store = storage::reopen_file_store(folder / "store").value();
+  require_ok(publish_from(*store, folder / "again", {.since = kept + "model.safetensors"}));
+  CHECK(ids_in(folder / "again", "items") == std::pair(longs{-1, 8}, longs{7}));
+}
+
+}  // namespace
+}  // namespace rowpool::test
