@@ -1,13 +1,13 @@
 """Whatever changes a lookup but cannot go into a model file. It is refused unless it is ignored."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 
-from .spec import ExportError
+from .spec import ExportError, Feature
 
 # The names that quantizers give to what decodes a weight.
 SCALE_NAME = re.compile(r"scal(e|ing)|zero_?p|zeros|a(bs)?max|(\b|_)zp(\b|_)", re.IGNORECASE)
@@ -34,6 +34,7 @@ class Change:
     cause: str  # Follows the path in a sentence.
     remedy: str
     only_in_checkpoints: bool = False  # An export of the module itself is right.
+    exported_by: Callable[[Feature], bool] = lambda _: False  # Whether a feature has the change.
 
 
 def refuse(changes: Iterable[Change], ignored: Collection[str]) -> None:
@@ -55,9 +56,17 @@ def changed_request(path: str, sign: str) -> Change:
     )
 
 
-def foreign_code(path: str, module: Any, exported_hook: Any = None) -> Iterator[Change]:
+def exportable_request(path: str, sign: str, exported_by: Callable[[Feature], bool]) -> Change:
+    """The change of position weights or of managed collision, for features that lack it."""
+    remedy = "pass features=features_of(model), which have its settings"
+    return replace(changed_request(path, sign), remedy=remedy, exported_by=exported_by)
+
+
+def foreign_code(
+    path: str, module: Any, exported_hook: Any = None, other_methods: Iterable[str] = ()
+) -> Iterator[Change]:
     """The hooks and overridden methods that a call of `module` would run."""
-    for name in _LOOKUP_METHODS:
+    for name in (*_LOOKUP_METHODS, *other_methods):
         method = getattr(module, name, None)
         source = getattr(method, "__module__", None) or ""
         bound = getattr(method, "__self__", None) is module

@@ -13,7 +13,9 @@ import torch
 from . import checkpoints, state_dicts
 from .changes import refuse
 from .groups import Group, State
+from .managed_collision import with_keys
 from .modules import read_module
+from .position_weights import read_position_weights
 from .spec import POOLINGS, ExportError, Feature, Layout, about, check_choice, listed
 from .tables import Table
 from .weights import renormed
@@ -39,7 +41,7 @@ def export(
     or one `pooling` for all its tables. `layouts` describes the tables that a state dict holds as
     bare bytes: all of them, or each by its name.
 
-    Whatever changes a lookup and cannot be exported, such as a hook or a feature processor, is an
+    Whatever changes a lookup and cannot be exported, such as a hook or an `input_hash_func`, is an
     error. `ignore` has the paths of the modules whose changes the caller makes, or does not want.
 
     Raises `ExportError` for what cannot be exported, and `OSError` if a file fails.
@@ -76,7 +78,7 @@ def export(
         for suffix in parts[each.table]
     ]
     _check_unique("features", (each.name for each in written))
-    write_model(Path(path), tables, written)
+    write_model(Path(path), tables, written, read_position_weights(written, found.entries))
     return written
 
 
@@ -88,7 +90,7 @@ def features_of(module: torch.nn.Module, *, ignore: Collection[str] = ()) -> lis
     """
     ignored = _paths(ignore)
     found = read_module(module, ignored, complete=True)
-    _refuse_changes(found, found.tables, ignored, for_checkpoints=True)
+    _refuse_changes(found, found.features, ignored, for_checkpoints=True)
     return found.features
 
 
@@ -141,8 +143,16 @@ def _checked(given: Iterable[Feature], found: Group, ignored: Collection[str]) -
                 f"{listed(found.tables)}"
             )
     _check_unique("features", (each.name for each in features))
-    _refuse_changes(found, (each.table for each in features), ignored, for_checkpoints=False)
+    _refuse_changes(found, features, ignored, for_checkpoints=False)
+    _check_managed_collision(features)
     return _with_module_norms(features, found)
+
+
+def _check_managed_collision(features: Sequence[Feature]) -> None:
+    settings = {each.table: each.managed_collision for each in features}
+    for each in features:
+        if each.managed_collision != settings[each.table]:
+            raise ExportError(f"table {each.table!r}: its features differ in managed_collision")
 
 
 def _with_module_norms(features: Sequence[Feature], found: Group) -> list[Feature]:
@@ -160,11 +170,11 @@ def _with_module_norms(features: Sequence[Feature], found: Group) -> list[Featur
 
 
 def _refuse_changes(
-    found: Group, tables: Iterable[str], ignored: Collection[str], *, for_checkpoints: bool
+    found: Group, features: Iterable[Feature], ignored: Collection[str], *, for_checkpoints: bool
 ) -> None:
-    for name in tables:
-        changes = found.changes.get(name, ())
-        with about(f"table {name!r}"):
+    for each in features:
+        changes = (c for c in found.changes.get(each.table, ()) if not c.exported_by(each))
+        with about(f"table {each.table!r}"):
             refuse((c for c in changes if for_checkpoints or not c.only_in_checkpoints), ignored)
 
 
@@ -183,6 +193,8 @@ def _read(
         parts = found.tables[name](layouts if isinstance(layouts, Layout) else own or Layout())
         if feature.max_norm is not None:
             parts = [renormed(each, feature.max_norm, feature.norm_type) for each in parts]
+        if feature.managed_collision is not None:
+            parts = with_keys(parts, feature.managed_collision, found.entries)
         edges = list(accumulate((each.layout.width or 0 for each in parts), initial=0))
         row_format, width = parts[0].layout.format, edges[-1]
         if own and (own.format not in (None, row_format) or own.width not in (None, width)):

@@ -18,7 +18,8 @@ from .spec import ExportError, Feature, Layout
 from .tables import Table, read_rows, row_bytes
 
 # By PoolingMode. A module that does not pool has the features that `sequence_lookup` needs.
-_POOLINGS = {0: ("sum", "scale"), 1: ("mean", "scale"), 2: ("sum", "ignore")}
+_NO_POOLING = 2
+_POOLINGS = {0: ("sum", "scale"), 1: ("mean", "scale"), _NO_POOLING: ("sum", "ignore")}
 
 # By EmbeddingLocation.
 _BUFFERS = {
@@ -129,7 +130,11 @@ def _group(
 
 def _pooled(group: Group, module: Any) -> Group:
     pooling, weighting = _POOLINGS[int(module.pooling_mode)]
-    features = [replace(each, pooling=pooling, weighting=weighting) for each in group.features]
+    sequence = int(module.pooling_mode) == _NO_POOLING
+    features = [
+        replace(each, pooling=pooling, weighting=weighting, sequence=sequence)
+        for each in group.features
+    ]
     return replace(group, features=features)
 
 

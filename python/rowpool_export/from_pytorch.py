@@ -1,4 +1,4 @@
-"""PyTorch's own embedding bags, float and quantized."""
+"""PyTorch's own `EmbeddingBag` and `Embedding`, float and quantized."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,30 +18,41 @@ QUANTIZED_KEY = "_packed_params._packed_weight"
 # The format, and the type to which PyTorch rounds scales and biases when it packs a table.
 _QUANTIZED = {torch.quint8: ("int8", torch.float32), torch.quint4x2: ("int4", torch.float16)}
 
+# An `Embedding` returns the stored row of its `padding_idx`, so its feature has no padding index.
+_SEQUENCE: dict[str, Any] = {"weighting": "ignore", "sequence": True}
 
-def any_bag(path: str, module: Any) -> Group | None:
-    """The table and feature of a float or quantized bag, or None for another module."""
+
+def any_embedding(path: str, module: Any) -> Group | None:
+    """The table and feature of an `EmbeddingBag` or an `Embedding`, or None for another module."""
     if isinstance(module, torch.nn.EmbeddingBag):
-        return _float_bag(path, module)
+        return _float_table(path, module, _pooling_of(module))
+    if isinstance(module, torch.nn.Embedding):
+        return _float_table(path, module, _SEQUENCE)
     classes = [each.__name__ for each in type(module).__mro__]
     if "EmbeddingBag" in classes and hasattr(module, "_packed_params"):
         return _quantized_bag(path, module)
+    if "Embedding" in classes and hasattr(module, "_packed_params"):
+        return _quantized_table(path, module, _SEQUENCE)
     return None
 
 
-def _float_bag(path: str, bag: Any) -> Group:
-    def read(_: Layout) -> list[Table]:
-        computed = computed_table(bag)
-        return [computed] if computed else read_weight([bag.weight], Layout())
-
+def _pooling_of(bag: Any) -> dict[str, Any]:
     how = {"pooling": bag.mode, "padding_index": bag.padding_idx}
     if bag.padding_idx is not None and bag.padding_idx < 0:
         how["padding_index"] += bag.num_embeddings
     if bag.mode != "sum":  # PyTorch takes weights only for a sum.
         how["weighting"] = "ignore"
-    if bag.max_norm is not None:
-        how |= {"max_norm": float(bag.max_norm), "norm_type": float(bag.norm_type)}
-    changes = [*foreign_code(path, bag, weight_hook(bag)), *_encoded_weight(path, bag)]
+    return how
+
+
+def _float_table(path: str, module: Any, how: dict[str, Any]) -> Group:
+    def read(_: Layout) -> list[Table]:
+        computed = computed_table(module)
+        return [computed] if computed else read_weight([module.weight], Layout())
+
+    if module.max_norm is not None:
+        how = how | {"max_norm": float(module.max_norm), "norm_type": float(module.norm_type)}
+    changes = [*foreign_code(path, module, weight_hook(module)), *_encoded_weight(path, module)]
     return with_changes(lone_table(path, read, **how), changes)
 
 
@@ -65,17 +76,20 @@ def _quantized_bag(path: str, bag: Any) -> Group:
             f"always sum, and so does its feature"
         )
         warnings.warn(printable(message), stacklevel=2)
-
-    # Its rows can only be had as a copy, which is put off so that one table is copied at a time.
-    def read(_: Layout) -> list[Table]:
-        layout = _quantized_layout(bag.dtype, bag.embedding_dim)
-        return [Table(layout, bag.num_embeddings, lambda: _unpacked(bag.weight()).chunks())]
-
-    changes = list(foreign_code(path, bag))
+    changes = []
     if bag.pruned_weights:
         cause = "has pruned_weights, so it maps ids to rows by an argument of each call"
         changes.append(Change(path, cause, "export the table before it is pruned"))
-    return with_changes(lone_table(path, read), changes)
+    return with_changes(_quantized_table(path, bag, {}), changes)
+
+
+def _quantized_table(path: str, module: Any, how: dict[str, Any]) -> Group:
+    # Its rows can only be had as a copy, which is put off so that one table is copied at a time.
+    def read(_: Layout) -> list[Table]:
+        layout = _quantized_layout(module.dtype, module.embedding_dim)
+        return [Table(layout, module.num_embeddings, lambda: _unpacked(module.weight()).chunks())]
+
+    return with_changes(lone_table(path, read, **how), foreign_code(path, module))
 
 
 def lone_table(path: str, read: Reader, **how: Any) -> Group:

@@ -1,4 +1,4 @@
-"""TorchRec's embedding bag collections: float or quantized, whole or sharded."""
+"""TorchRec's collections, of bags or of sequences: float or quantized, whole or sharded."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ import torch
 
 from . import from_fbgemm
 from .changes import Change, foreign_code
-from .from_pytorch import any_bag, read_weight
+from .from_pytorch import any_embedding, read_weight
 from .groups import Group, Reader, State, dotted, state_of, with_changes, with_table_suffixes
 from .shards import Matrix, gather
 from .spec import FORMAT_BITS, ExportError, Feature, Layout
@@ -29,33 +29,50 @@ _INNER_MEMBERS = (
 
 
 def is_collection(module: Any) -> bool:
-    """Whether `module` is any kind of `EmbeddingBagCollection`."""
-    configured = hasattr(module, "_embedding_bag_configs") and hasattr(module, "_is_weighted")
-    return configured and not isinstance(module, torch.jit.ScriptModule)
+    """Whether `module` is any kind of `EmbeddingBagCollection` or `EmbeddingCollection`."""
+    of_sequences = hasattr(module, "_embedding_configs") and hasattr(module, "_need_indices")
+    return (_pools(module) or of_sequences) and not isinstance(module, torch.jit.ScriptModule)
 
 
-def collection(path: str, module: Any) -> Group:
-    """Of any kind of `EmbeddingBagCollection`."""
-    weighting = "scale" if module._is_weighted else "ignore"
+def collection(path: str, module: Any, code_path: str | None = None) -> Group:
+    """Of any kind of collection. `code_path` is the path by which `ignore` names its own hooks."""
+    pools, holder = _pools(module), _holder(module)
+    weighting = "scale" if pools and module._is_weighted else "ignore"
     group = Group(path, {}, [])
+    suffixes = {}
     for config, reader in _readers(module):
-        name, inner = config.name, dotted(path, "embedding_bags", config.name)
+        inner, name = dotted(path, holder, config.name), table_name(path, module, config.name)
+        suffixes[name] = config.name
         if reader is not None:
-            read, feature = reader, Feature(name, name, config.pooling.name.lower())
-        # A float collection calls its bags, whatever has been done to them since it made them.
-        elif bag := any_bag(inner, module.embedding_bags[name]):
-            read, [feature] = bag.tables[inner], bag.features
-            group.changes[name] = bag.changes[inner]
+            pooling = config.pooling.name.lower() if pools else "sum"
+            read, feature = reader, Feature(name, name, pooling, sequence=not pools)
         else:
-            raise ExportError(f"table {name!r}: {inner} is no EmbeddingBag")
+            # A float collection calls its members, whatever has been done to them since.
+            member = any_embedding(inner, getattr(module, holder)[config.name])
+            if member is None or member.features[0].sequence == pools:
+                expected = "EmbeddingBag" if pools else "Embedding"
+                raise ExportError(f"table {name!r}: {inner} is no {expected}")
+            read, [feature] = member.tables[inner], member.features
+            group.changes[name] = member.changes[inner]
         group.tables[name] = partial(_read_unless_virtual, config, read)
         group.features.extend(
             replace(feature, name=key, table=name, weighting=weighting, input=key)
             for key in config.feature_names
         )
-    group = replace(group, features=with_table_suffixes(group.features))
-    # One is enough, since all have the collection's path.
-    return with_changes(group, [*islice(_changes(path, module), 1), *_hidden_cache(path, module)])
+    group = replace(group, features=with_table_suffixes(group.features, suffixes))
+    code_path = code_path or path
+    # One is enough, since all have the same path.
+    first_change = islice(_changes(code_path, module), 1)
+    return with_changes(group, [*first_change, *_hidden_cache(code_path, module)])
+
+
+def table_name(path: str, module: Any, config_name: str) -> str:
+    """The name that a table of the collection at `path` has, as it does in a state dict.
+
+    A state dict shows no difference between an `EmbeddingCollection` and any other module with a
+    member `embeddings`, so those tables are named by their paths.
+    """
+    return config_name if _pools(module) else dotted(path, _holder(module), config_name)
 
 
 def read_table(state: State, key: str, hint: Layout) -> list[Table]:
@@ -72,10 +89,19 @@ def read_table(state: State, key: str, hint: Layout) -> list[Table]:
     return read_codes(gather(*state[key]), scales, biases, hint)
 
 
+def _pools(module: Any) -> bool:
+    return hasattr(module, "_embedding_bag_configs") and hasattr(module, "_is_weighted")
+
+
+def _holder(module: Any) -> str:
+    """The member that has a module for each table."""
+    return "embedding_bags" if _pools(module) else "embeddings"
+
+
 def _readers(module: Any) -> Iterator[tuple[Any, Reader | None]]:
-    """Each table's config, in the order of the output, and its reader unless it is in a bag."""
+    """Each table's config, in the order of the output, and its reader unless it is a float one."""
     if hasattr(module, "_key_to_tables"):
-        # A quantized or fused collection has a TBE for each pooling. Its state dict may be older.
+        # A quantized or fused collection looks up in TBEs. Its state dict may be older.
         for configs, inner in zip(module._key_to_tables.values(), module._emb_modules, strict=True):
             readers = (
                 from_fbgemm.training_readers(inner._emb_module)
@@ -85,9 +111,9 @@ def _readers(module: Any) -> Iterator[tuple[Any, Reader | None]]:
             yield from zip(configs, readers, strict=True)
         return
     # A sharded one orders its outputs by its plan, which a model should not depend on.
-    state = cache(partial(state_of, module))
-    for each in module._embedding_bag_configs:
-        yield each, partial(_read_sharded, state, each) if hasattr(module, "_lookups") else None
+    read = partial(_read_sharded, cache(partial(state_of, module)), _holder(module))
+    for each in module._embedding_bag_configs if _pools(module) else module._embedding_configs:
+        yield each, partial(read, each) if hasattr(module, "_lookups") else None
 
 
 def _changes(path: str, module: Any) -> Iterator[Change]:
@@ -117,10 +143,10 @@ def _read_unless_virtual(config: Any, read: Reader, hint: Layout) -> list[Table]
     return read(hint)
 
 
-def _read_sharded(state: Callable[[], State], config: Any, _: Layout) -> list[Table]:
+def _read_sharded(state: Callable[[], State], holder: str, config: Any, _: Layout) -> list[Table]:
     kind = config.data_type.name.lower()
     layout = Layout(kind if kind in FORMAT_BITS else None, config.embedding_dim)
-    return read_table(state(), f"embedding_bags.{config.name}.weight", layout)
+    return read_table(state(), f"{holder}.{config.name}.weight", layout)
 
 
 def _arrays(values: Sequence[Any]) -> list[Matrix]:

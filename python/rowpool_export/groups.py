@@ -25,6 +25,8 @@ class Group:
     tables: dict[str, Reader]
     features: list[Feature]
     changes: dict[str, list[Change]] = field(default_factory=dict)  # By table.
+    # Those that a feature may name: position weights, and the state of managed collision.
+    entries: State = field(default_factory=dict)
 
 
 def dotted(*parts: str) -> str:
@@ -52,11 +54,14 @@ def with_changes(group: Group, changes: Iterable[Change]) -> Group:
     )
 
 
-def with_table_suffixes(features: Sequence[Feature]) -> list[Feature]:
+def with_table_suffixes(
+    features: Sequence[Feature], short_names: Mapping[str, str] | None = None
+) -> list[Feature]:
     """Where one input feeds several tables, its outputs are INPUT@TABLE, as in TorchRec."""
     uses = Counter(each.name for each in features)
+    suffixes = short_names or {each.table: each.table for each in features}
     return [
-        replace(each, name=f"{each.name}@{each.table}") if uses[each.name] > 1 else each
+        replace(each, name=f"{each.name}@{suffixes[each.table]}") if uses[each.name] > 1 else each
         for each in features
     ]
 
@@ -65,7 +70,7 @@ def merge(groups: Sequence[Group]) -> Group:
     """A name that several modules use gets each one's path in front."""
     table_uses = Counter(name for group in groups for name in group.tables)
     feature_uses = Counter(each.name for group in groups for each in group.features)
-    whole = Group("", {}, [])
+    whole = Group("", {}, [], entries={k: v for each in groups for k, v in each.entries.items()})
     for group in groups:
         tables = {name: _unique(name, group.path, table_uses) for name in group.tables}
         if clashes := whole.tables.keys() & tables.values():

@@ -1,21 +1,20 @@
 """Finds the embedding modules in a live model."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import torch
 
-from . import from_fbgemm, from_pytorch, from_torchrec
+from . import from_fbgemm, from_pytorch, from_torchrec, wrappers
 from .changes import Change, changed_request, refuse
 from .groups import Group, ancestors, dotted, merge, with_changes
-from .spec import ExportError, printable
+from .spec import ExportError
 
 # Classes are known by name, so that neither FBGEMM nor TorchRec has to be installed.
 _LIBRARIES = ("torch.", "fbgemm_gpu.", "torchrec.")
-_UNPOOLED = re.compile(r"Embedding|(Sharded|ShardedQuant|Fused)?EmbeddingCollection")
+_UNPOOLED = re.compile(r"Embedding|\w*EmbeddingCollection")
 _POOLED = re.compile(r"EmbeddingBag|KVEmbedding|ShardedEmbeddingTower")
 _WRAPPER = re.compile(r"FeatureProcessed|ManagedCollisionEmbedding|ITEPEmbedding")
 _CHANGES_REQUESTS = re.compile(r"FeatureProcessor|ManagedCollision|ITEP")
@@ -27,49 +26,63 @@ _Norms = Mapping[int, set[tuple[float, float]]]
 def read_module(model: torch.nn.Module, ignored: Collection[str], *, complete: bool) -> Group:
     """The tables and features of all its embedding modules, in the order of `named_modules`.
 
-    If the result has to be `complete`, a module that pools but cannot be read is an error.
+    If the result has to be `complete`, an embedding module that cannot be read is an error.
     """
     groups: dict[str, Group] = {}
-    unpooled: set[str] = set()
     closed: set[str] = set()  # Modules whose children are only their parts.
     changers: dict[str, Change] = {}
     unread: list[Change] = []
     norms = _norms(model)
-    for full_path, module in model.named_modules():
+    for full_path, path, module in _named_modules(model):
         if not closed.isdisjoint(ancestors(full_path)):
             continue
-        # TorchRec leaves its wrapper out of a state dict's keys too.
-        path = dotted(*(part for part in full_path.split(".") if part != "_dmp_wrapped_module"))
         kind = getattr(module, "original_name", type(module).__name__)  # TorchScript keeps it.
         classes = type(module).__mro__
         names = [each.__name__ for each in classes]
         known = [each.__name__ for each in classes if each.__module__.startswith(_LIBRARIES)]
         is_changer = any(map(_WRAPPER.search, names)) or any(map(_CHANGES_REQUESTS.search, known))
+        wrapper = None
         if is_changer and changers.keys().isdisjoint(ancestors(path)):
-            changers[path] = changed_request(path, kind)
-        if group := _read_one(path, module, names):
+            wrapper = None if path in ignored else wrappers.read_wrapper(path, module)
+            if wrapper is None:
+                changers[path] = changed_request(path, kind)
+        if group := wrapper or _read_one(path, module, names):
             around = [changers[each] for each in (*ancestors(path), path) if each in changers]
-            groups[path] = with_changes(group, [*around, *_tied(path, module, norms)])
-            if from_torchrec.is_collection(module):
+            tied = _tied(wrappers.code_path(path) if wrapper else path, module, norms)
+            groups[path] = with_changes(group, [*around, *tied])
+            if wrapper or from_torchrec.is_collection(module):
                 closed.add(full_path)
         elif any(map(_POOLED.search, [str(kind), *names])):
             cause = f"({kind}) pools, but the exporter cannot read its rows"
             unread.append(Change(path, cause, "pass features without it"))
-        elif any(map(_UNPOOLED.fullmatch, known)):
-            message = f"{path or 'the module'} ({kind}) does not pool, and is left out"
-            warnings.warn(printable(message), stacklevel=3)
-            unpooled.add(path)
-            closed.add(full_path)
+        elif isinstance(module, torch.jit.ScriptModule) and _UNPOOLED.fullmatch(str(kind)):
+            cause = f"({kind}) is scripted, so the exporter cannot read its rows"
+            unread.append(Change(path, cause, "pass features without it"))
     if complete:
         refuse(_holding_none(unread, groups), ignored)
     if not groups:
         raise ExportError(
-            f"{type(model).__name__} holds no EmbeddingBag, TBE or EmbeddingBagCollection; to "
+            f"{type(model).__name__} holds no EmbeddingBag, Embedding, TBE or collection; to "
             f"export other matrices, pass its state dict and features"
         )
     # One that wraps no tables may change the requests of any.
-    refuse(_holding_none(changers.values(), [*groups, *unpooled]), ignored)
+    refuse(_holding_none(changers.values(), groups), ignored)
     return merge(list(groups.values()))
+
+
+def _named_modules(model: torch.nn.Module) -> Iterator[tuple[str, str, Any]]:
+    """Each module with its path, and with the path that the keys of its entries start with.
+
+    TorchRec's `DistributedModelParallel` leaves itself and its DDP wrapper out of those keys.
+    """
+    hidden: set[str] = set()  # The paths whose last parts are left out.
+    for path, module in model.named_modules():
+        if (inner := getattr(module, "_dmp_wrapped_module", None)) is not None:
+            hidden.add(dotted(path, "_dmp_wrapped_module"))
+            if isinstance(inner, torch.nn.parallel.DistributedDataParallel):
+                hidden.add(dotted(path, "_dmp_wrapped_module", "module"))
+        steps = (each for each in (*ancestors(path), path) if each not in hidden)
+        yield path, dotted(*(each.rpartition(".")[2] for each in steps)), module
 
 
 def _read_one(path: str, module: Any, classes: list[str]) -> Group | None:
@@ -81,7 +94,7 @@ def _read_one(path: str, module: Any, classes: list[str]) -> Group | None:
         return from_fbgemm.inference_module(path, module)
     if any(f"{kind}TableBatchedEmbeddingBagsCodegen" in classes for kind in ("Split", "Dense")):
         return from_fbgemm.training_module(path, module)
-    return from_pytorch.any_bag(path, module)
+    return from_pytorch.any_embedding(path, module)
 
 
 def _holding_none(changes: Collection[Change], paths: Collection[str]) -> list[Change]:

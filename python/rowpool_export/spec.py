@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 POOLINGS = ("sum", "mean", "max")
 FORMAT_BITS = {
@@ -28,6 +28,41 @@ class ExportError(ValueError):
 
 
 @dataclass(frozen=True)
+class MultiProbeZch:
+    """The settings of a `HashZchManagedCollisionModule`, which its state dict lacks."""
+
+    path: str  # Of the module, with which the keys of its entries start.
+    output_segments: tuple[int, ...]  # The first row of each bucket, and then the number of rows.
+    max_probe: int = 128
+    input_hash_size: int = 0
+    divides_ids: bool = False  # Its `inference_dispatch_div_train_world_size`.
+    percent_reserved_slots: float | None = None  # None if its `opt_in_prob` is -1.
+    disable_fallback: bool = False
+    no_bag: bool = False
+
+    def __post_init__(self) -> None:
+        _check_name(self.path)
+        edges = self.output_segments
+        integers = isinstance(edges, tuple) and all(type(each) is int for each in edges)
+        if not (integers and len(edges) > 1 and all(a < b for a, b in pairwise(edges))):
+            raise ExportError(f"output_segments is {edges!r}; expected a tuple of ascending rows")
+        _check_number("max_probe", self.max_probe, 1, 2**63 - 1)
+        _check_number("input_hash_size", self.input_hash_size, 0, 2**64)
+
+
+@dataclass(frozen=True)
+class SortedZch:
+    """The settings of an `MCHManagedCollisionModule`, which its state dict lacks."""
+
+    path: str  # Of the module, with which the keys of its entries start.
+    input_hash_size: int = 2**63 - 1  # Decides which shard an id goes to.
+
+    def __post_init__(self) -> None:
+        _check_name(self.path)
+        _check_number("input_hash_size", self.input_hash_size, 0, 2**64)
+
+
+@dataclass(frozen=True)
 class Feature:
     """One output of a model: a table, and how its bags are pooled. See `rowpool::feature`."""
 
@@ -39,12 +74,14 @@ class Feature:
     input: str | None = None  # Names the bags that it reads, if `name` does not.
     max_norm: float | None = None  # As a bag's. It is applied to the table's rows, not recorded.
     norm_type: float = 2.0
+    sequence: bool = False  # Its module gives a row for each id, as `sequence_lookup` does.
+    position_weights: str | None = None  # Their key in the state dict, and their name in the file.
+    managed_collision: MultiProbeZch | SortedZch | None = None  # It becomes the table's keys.
 
     def __post_init__(self) -> None:
         with about(f"feature {self.name!r}"):
             for text in (self.name, self.table, self.input or self.name):
-                if not isinstance(text, str) or not text or _SURROGATE.search(text):
-                    raise ExportError(f"it has the name {text!r}; expected some text")
+                _check_name(text)
             check_choice("pooling", self.pooling, POOLINGS)
             check_choice("weighting", self.weighting, ("scale", "normalize", "ignore"))
             if self.weighting == "normalize" and self.pooling != "mean":
@@ -56,6 +93,26 @@ class Feature:
                 numbers = all(isinstance(each, int | float) for each in norm)
                 if not (numbers and self.max_norm >= 0 and self.norm_type > 0):
                     raise ExportError(f"max_norm and norm_type are {norm}; expected positive ones")
+            if type(self.sequence) is not bool:
+                raise ExportError(f"sequence is {self.sequence!r}; expected True or False")
+            if self.sequence and self.pooling != "sum":
+                raise ExportError(f"it is a sequence with the pooling {self.pooling}; expected sum")
+            self._check_position_weights()
+            self._check_managed_collision()
+
+    def _check_position_weights(self) -> None:
+        if self.position_weights is None:
+            return
+        _check_name(self.position_weights)
+        if self.sequence or self.pooling == "max" or self.weighting != "scale":
+            raise ExportError("position weights need a sum or a mean, with the weighting 'scale'")
+
+    def _check_managed_collision(self) -> None:
+        if not isinstance(self.managed_collision, MultiProbeZch | SortedZch | None):
+            raise ExportError(
+                f"managed_collision is {self.managed_collision!r}; expected a MultiProbeZch or a "
+                f"SortedZch"
+            )
 
 
 @dataclass(frozen=True)
@@ -104,6 +161,11 @@ def check_choice(what: str, value: object, choices: Iterable[str]) -> None:
     """Refuses a value that is not among the choices."""
     if value not in tuple(choices):
         raise ExportError(f"{what} is {value!r}; expected one of {listed(choices)}")
+
+
+def _check_name(text: object) -> None:
+    if not isinstance(text, str) or not text or _SURROGATE.search(text):
+        raise ExportError(f"it has the name {text!r}; expected some text")
 
 
 def _check_number(what: str, value: object, least: int, most: int) -> None:

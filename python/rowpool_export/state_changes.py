@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 
-from .changes import SCALE_NAME, Change, changed_request
+from .changes import SCALE_NAME, Change, changed_request, exportable_request
 from .groups import State, ancestors, dotted
 from .shards import is_fp8, shape_of
-from .spec import listed
+from .spec import Feature, listed
 
 # Members of TorchRec's wrappers around tables, and of the modules that change requests for them.
 _OF_A_WRAPPER = re.compile(
@@ -17,6 +18,10 @@ _OF_A_WRAPPER = re.compile(
 )
 _OF_A_CHANGER = re.compile(
     r"position_weights?|_managed_collision_modules|_mch_\w+|_hash_zch_\w+|.+_itp_address_lookup"
+)
+_MAY_BE_EXPORTED = re.compile(
+    r"(?:_feature_processors|feature_processor)\.(?:position_weights\.[^.]+|[^.]+\.position_weight)"
+    r"|_managed_collision_collection\..+\.(?:_mch_sorted_raw_ids|_hash_zch_identities)"
 )
 _INNER_REMAPPING = re.compile(r"tbes\.\d+\.index_remapping(s_array|_hash_table)")
 
@@ -39,6 +44,8 @@ class StateChanges:
                     break
             if SCALE_NAME.search(key):
                 self._add_scale(key)
+        for path in self._wrappers:
+            self._allow_features_that_export(path)
         self._any_loose_scale = next(iter(self._loose_scales.values()), [])
         self.of_all = list(changers.values())  # These wrap no tables, so they may affect any.
 
@@ -72,6 +79,13 @@ class StateChanges:
         ]
         return _unexported(path, remappings)
 
+    def _allow_features_that_export(self, path: str) -> None:
+        """The wrapper at `path` is no obstacle to a feature that has its settings."""
+        entries = self._modules[path]
+        if sign := next(filter(_MAY_BE_EXPORTED.fullmatch, entries), None):
+            exported_by = partial(_has_settings, path, sign, entries)
+            self._wrappers[path] = exportable_request(path, f"it has {sign}", exported_by)
+
     def _around(self, path: str) -> list[Change]:
         return [self._wrappers[each] for each in ancestors(path) if each in self._wrappers]
 
@@ -86,6 +100,19 @@ class StateChanges:
             self._scales_named_after[owners[-1]].append(key)
         else:
             self._loose_scales[module].append(key)
+
+
+def _has_settings(path: str, sign: str, entries: State, feature: Feature) -> bool:
+    """Whether a feature does what the wrapper at `path` does, which has the entry `sign`."""
+    member, inner, *_ = sign.split(".")
+    if member == "_managed_collision_collection":
+        settings = feature.managed_collision
+        return settings is not None and dotted(path, member) in ancestors(settings.path)
+    if feature.position_weights is not None:
+        return dotted(path, member) in ancestors(feature.position_weights)
+    # A collection of position weights gives the weight 1 to each input that it does not list.
+    is_listed = dotted(member, inner, feature.input or feature.name) in entries
+    return inner == "position_weights" and not is_listed and feature.weighting == "ignore"
 
 
 def _unexported(path: str, keys: Sequence[str]) -> list[Change]:

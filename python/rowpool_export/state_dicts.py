@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ _WEIGHT_KEY = re.compile(
 )
 _IN_A_COLLECTION = re.compile(r"(?:(.+)\.)?embedding_bags\.([^.]+)", re.DOTALL)
 _NO_TABLES = ("_qscale", "_qbias", "_packed_weight", "weight_mask", "weight_g")
+_MULTI_PROBE_STATE = re.compile(r"(?:.+\.)?_hash_zch_\w+", re.DOTALL)
 
 # A quantized collection may list its inner modules, whose rows it has under its own keys.
 _INNER_MODULE = re.compile(r"(?:(.+)\.)?tbes\.\d+", re.DOTALL)
@@ -53,9 +55,8 @@ class Contents:
         for key in state:
             if (found := self._read_key(key)) is not None:
                 groups.append(found)
-        self.group = merge(
-            [self._collection(each) if isinstance(each, str) else each for each in groups]
-        )
+        whole = [self._collection(each) if isinstance(each, str) else each for each in groups]
+        self.group = replace(merge(whole), entries=state)
         if not self.group.tables:
             self._refuse_inference_modules()
             raise ExportError(f"the state dict has no table among its keys: {listed(state)}")
@@ -106,7 +107,8 @@ class Contents:
             self._collections.setdefault(owner, {})[member[2]] = path
             return owner if is_first else None
         in_a_tbe = dotted(key.rpartition(".")[0], "D_offsets") in self._state
-        if not _is_matrix(values[0]) or key.endswith(_NO_TABLES) or in_a_tbe:
+        is_no_table = key.endswith(_NO_TABLES) or in_a_tbe or _MULTI_PROBE_STATE.fullmatch(key)
+        if not _is_matrix(values[0]) or is_no_table:
             return None
         if weight and (_WEIGHT_KEY.fullmatch(self._plain.get(path, "")) or self._is_linear(path)):
             return None

@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 
+from .key_index import KeyIndex
 from .shards import Matrix, same_bytes, side_by_side
 from .spec import FORMAT_BITS, ExportError, Layout
 
@@ -25,6 +26,7 @@ class Table:
     rows: int
     chunks: Callable[[], Iterable[torch.Tensor]]
     remap: torch.Tensor | None = None  # The row of each id, or -1.
+    keys: KeyIndex | None = None  # The rows of raw ids, in a table without `remap`.
 
 
 def has_scales(layout: Layout) -> bool:

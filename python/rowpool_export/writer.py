@@ -14,12 +14,11 @@ from typing import Any, BinaryIO
 
 import torch
 
-from .shards import gather, side_by_side
+from .shards import Matrix, gather, side_by_side
 from .spec import ExportError, Feature, about
 from .tables import Table, has_scales, row_bytes
 
 _FILE_VERSION = "1"
-_MODEL_VERSION = 1
 _FLOAT_DTYPES = {"fp32": "F32", "fp16": "F16", "bf16": "BF16", "fp8_e4m3": "F8_E4M3"}
 _ALIGNMENT = 128
 _MAX_HEADER_BYTES = 100_000_000
@@ -34,7 +33,12 @@ class _Tensor:
     chunks: Callable[[], Iterable[torch.Tensor]]
 
 
-def write_model(path: Path, tables: Mapping[str, Table], features: Sequence[Feature]) -> None:
+def write_model(
+    path: Path,
+    tables: Mapping[str, Table],
+    features: Sequence[Feature],
+    position_weights: Mapping[str, torch.Tensor],
+) -> None:
     """After an error or a crash, `path` holds what it held before, or the whole new model."""
     metadata = {
         "rowpool.version": _FILE_VERSION,
@@ -42,6 +46,7 @@ def write_model(path: Path, tables: Mapping[str, Table], features: Sequence[Feat
         **{f"rowpool.table.{name}": _json(_describe_table(each)) for name, each in tables.items()},
     }
     tensors = [tensor for name, each in tables.items() for tensor in _tensors(name, each)]
+    tensors += [_vector(name, gather(each)) for name, each in position_weights.items()]
     # The format allows no padding, so those whose size keeps the next one aligned come first.
     tensors.sort(key=lambda each: -math.gcd(each.size, _ALIGNMENT))
     header = _header(tensors, metadata)
@@ -59,10 +64,12 @@ def _describe_model(tables: Mapping[str, Table], features: Sequence[Feature]) ->
     column = 0
     for each in features:
         fields = {**vars(each), "input": each.input or each.name, "column": column}
-        del fields["max_norm"], fields["norm_type"]  # They are in the rows.
+        del fields["max_norm"], fields["norm_type"], fields["managed_collision"]  # In the table.
+        fields["sequence"] = each.sequence or None
         described.append({key: value for key, value in fields.items() if value is not None})
         column += tables[each.table].layout.width or 0
-    return {"version": _MODEL_VERSION, "tables": list(tables), "features": described}
+    version = 2 if any(each.position_weights for each in features) else 1
+    return {"version": version, "tables": list(tables), "features": described}
 
 
 def _describe_table(table: Table) -> dict[str, Any]:
@@ -72,7 +79,8 @@ def _describe_table(table: Table) -> dict[str, Any]:
     if table.layout.format == "fp8":
         keys += ["exponent_bits", "exponent_bias"]
     remap = {} if table.remap is None else {"remap": "array", "ids": len(table.remap)}
-    return {key: getattr(table.layout, key) for key in keys} | remap
+    index = {} if table.keys is None else table.keys.description
+    return {key: getattr(table.layout, key) for key in keys} | remap | index
 
 
 def _tensors(name: str, table: Table) -> Iterator[_Tensor]:
@@ -81,11 +89,15 @@ def _tensors(name: str, table: Table) -> Iterator[_Tensor]:
     columns = size if dtype == "U8" else table.layout.width or 0
     yield _Tensor(name, dtype, [table.rows, columns], table.rows * size, table.chunks)
     if table.remap is not None:
-        ids = gather(table.remap)
-        chunks = partial(side_by_side, [ids])
-        yield _Tensor(
-            f"{name}.remap", f"I{8 * ids.row_bytes}", [ids.rows], ids.rows * ids.row_bytes, chunks
-        )
+        yield _vector(f"{name}.remap", gather(table.remap))
+    if table.keys is not None:
+        yield _vector(f"{name}.remap", gather(torch.from_numpy(table.keys.words)))
+
+
+def _vector(name: str, column: Matrix) -> _Tensor:
+    dtype = f"{'F' if column.dtype.is_floating_point else 'I'}{8 * column.row_bytes}"
+    size = column.rows * column.row_bytes
+    return _Tensor(name, dtype, [column.rows], size, partial(side_by_side, [column]))
 
 
 def _header(tensors: Sequence[_Tensor], metadata: Mapping[str, str]) -> bytes:

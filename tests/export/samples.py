@@ -46,6 +46,7 @@ class Sample:
     inputs: dict[str, Bags]
     output: torch.Tensor
     tolerance: float | torch.Tensor = TOLERANCES[torch.float32]
+    sequences: torch.Tensor | None = None  # The rows of each sequence feature, flattened.
 
     def tolerances(self) -> torch.Tensor:
         return self.tolerance * torch.ones(self.output.shape[1])
@@ -53,6 +54,9 @@ class Sample:
     def record(self, folder: Path) -> None:
         """Writes what tests/support/exported.hpp reads."""
         tensors = {"output": self.output.float(), "tolerances": self.tolerances()}
+        if self.sequences is not None:
+            tensors["sequences"] = self.sequences.float()
+            tensors["sequence_tolerance"] = torch.tensor([TOLERANCES[torch.float32]])
         for name, bags in self.inputs.items():
             tensors |= {f"{name}:{part}": values for part, values in bags._asdict().items()}
         copies = {name: each.detach().clone() for name, each in tensors.items()}
@@ -78,7 +82,28 @@ def whole_model(parts: Mapping[str, Sample]) -> Sample:
     model.update({name: each.module for name, each in parts.items()})
     inputs = {name: bags for each in parts.values() for name, bags in each.inputs.items()}
     output = torch.cat([each.output.float() for each in parts.values()], dim=1)
-    return Sample(model, inputs, output, torch.cat([each.tolerances() for each in parts.values()]))
+    tolerances = torch.cat([each.tolerances() for each in parts.values()])
+    rows = [each.sequences for each in parts.values() if each.sequences is not None]
+    return Sample(model, inputs, output, tolerances, torch.cat(rows) if rows else None)
+
+
+def of_sequences(
+    module: Any, inputs: Mapping[str, Bags], rows: Sequence[tuple[str, torch.Tensor]]
+) -> Sample:
+    """`rows` has each feature's input and result. Their sums stand in for a pooled output."""
+    sums = [
+        torch.segment_reduce(each.float(), "sum", offsets=inputs[name].offsets)
+        for name, each in rows
+    ]
+    flat = torch.cat([each.float().flatten() for _, each in rows])
+    return Sample(module, dict(inputs), torch.cat(sums, dim=1), sequences=flat)
+
+
+def embedding(name: str = "embedding", **options: Any) -> Sample:
+    module = torch.nn.Embedding(ROWS, 3, **options)
+    module.weight.data.normal_()  # Also the padding row, which starts as zeros.
+    bags = random_bags()
+    return of_sequences(module, {name: bags}, [(name, copy.deepcopy(module)(bags.indices))])
 
 
 def bag(name: str = "embedding", mode: str = "sum", **options: Any) -> Sample:
@@ -140,16 +165,41 @@ def training_tbe(kind: str, **options: Any) -> Any:
 
 
 def config(
-    name: str, keys: Sequence[str], kind: str = "fp32", pooling: str = "sum", width: int = 8
+    name: str,
+    keys: Sequence[str],
+    kind: str = "fp32",
+    pooling: str = "sum",
+    width: int = 8,
+    rows: int = ROWS,
 ) -> Any:
     return torchrec.EmbeddingBagConfig(
-        ROWS,
+        rows,
         width,
         name,
         torchrec.DataType[kind.upper()],
         list(keys),
         pooling=torchrec.PoolingType[pooling.upper()],
     )
+
+
+def sequence_config(name: str, keys: Sequence[str], kind: str = "fp32", rows: int = ROWS) -> Any:
+    return torchrec.EmbeddingConfig(rows, 16, name, torchrec.DataType[kind.upper()], list(keys))
+
+
+def looked_up(module: Any, inputs: Mapping[str, Bags], **options: Any) -> Any:
+    """The embeddings that a collection gives, or a wrapper around one."""
+    indices, offsets, weights = concatenated(inputs)
+    request = torchrec.KeyedJaggedTensor(list(inputs), indices, weights, offsets=offsets)
+    result = module(request, **options)
+    return result[0] if isinstance(result, tuple) else result
+
+
+def run_sequences(
+    module: Any, inputs: Mapping[str, Bags], order: Sequence[str] = (), **options: Any
+) -> Sample:
+    jagged = looked_up(module, inputs, **options)
+    rows = [(name.partition("@")[0], jagged[name].values()) for name in order or jagged]
+    return of_sequences(module, inputs, rows)
 
 
 def run_collection(
@@ -162,8 +212,7 @@ def run_collection(
             for each in module._embedding_bag_configs
             for key in each.feature_names
         }
-    indices, offsets, weights = concatenated(inputs)
-    keyed = module(torchrec.KeyedJaggedTensor(list(inputs), indices, weights, offsets=offsets))
+    keyed = looked_up(module, inputs)
     output = torch.cat([keyed[name] for name in order], dim=1) if order else keyed.values()
     return Sample(module, dict(inputs), output)
 

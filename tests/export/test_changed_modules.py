@@ -191,6 +191,7 @@ CODE: dict[str, Callable[[Any], Any]] = {
 }
 MODULES: dict[str, Callable[[], Sample]] = {
     "bag": lambda: samples.bag("part"),
+    "embedding": lambda: samples.embedding("part"),
     "quantized bag": lambda: samples.quantized_bag(8, "part"),
     "inference": lambda: samples.run_tbe(samples.inference_tbe(["int8"]), {"part.table0": ROWS}),
     "training": lambda: samples.run_tbe(
@@ -338,35 +339,55 @@ def itep() -> Any:
     return itep_modules.GenericITEPModule({"a": 20, "b": 20})
 
 
+class Halving(feature_processor_.FeatureProcessorsCollection):
+    def forward(self, features: Any) -> Any:
+        features.weights().div_(2)
+        return features
+
+
 @pytest.mark.parametrize(
     "wrap",
     [
+        lambda tables: FeatureProcessedEmbeddingBagCollection(tables, Halving()),
         lambda tables: FeatureProcessedEmbeddingBagCollection(tables, positions()),
         lambda tables: ManagedCollisionEmbeddingBagCollection(tables, collisions(tables)),
         lambda tables: ITEPEmbeddingBagCollection(tables, itep()),
     ],
 )
-def test_wrapper_that_changes_requests(
+def test_wrapper_whose_change_the_features_lack(
     check: Check, refused: Refused, saved: Save, wrap: Any
 ) -> None:
     sample = samples.run_collection(samples.float_collection(weighted=True))
     whole = ModuleDict({"sparse": wrap(sample.module)})
     file, words = saved(whole.state_dict()), "table 'b': sparse changes the ids or weights"
     features = features_of(whole, ignore=["sparse"])
-    refused(whole, words)
     refused(file, words, pooling="sum")
     refused(file, words, features=features)
-    with pytest.raises(ExportError, match=words):
-        features_of(whole)
     check(sample, whole, ignore=["sparse"])
     check(sample, file, features=features, ignore=["sparse"])
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda tables: FeatureProcessedEmbeddingBagCollection(tables, Halving()),
+        lambda tables: ITEPEmbeddingBagCollection(tables, itep()),
+    ],
+)
+def test_wrapper_that_cannot_be_exported(refused: Refused, wrap: Any) -> None:
+    whole = ModuleDict({"sparse": wrap(samples.float_collection(weighted=True))})
+    words = r"table 'b': sparse changes the ids or weights of a request \((Halving|ITEP)"
+    refused(whole, words)
+    with pytest.raises(ExportError, match=words):
+        features_of(whole)
+
+
 def test_quantized_collection_with_a_feature_processor(refused: Refused, model: Path) -> None:
     module = quantized.FeatureProcessedEmbeddingBagCollection(
-        [samples.config("a", ["seen"], "int8")], True, CPU, feature_processor=positions()
+        [samples.config("a", ["seen"], "int8")], True, CPU, feature_processor=Halving()
     )
     refused(module, "changes the ids or weights")
+    module.feature_processor = positions()
     refused(module.state_dict(), "changes the ids or weights", pooling="sum")
     assert len(export(module, model, ignore=[""])) == 1
 

@@ -12,7 +12,16 @@ import torch
 
 import samples
 from conftest import Save
-from rowpool_export import ExportError, Feature, Layout, export, shards, writer
+from rowpool_export import (
+    ExportError,
+    Feature,
+    Layout,
+    MultiProbeZch,
+    SortedZch,
+    export,
+    shards,
+    writer,
+)
 
 FLOATS = {"t.weight": torch.ones(3, 4)}
 BYTES = {"t.weight": torch.ones(3, 16, dtype=torch.uint8)}
@@ -78,6 +87,12 @@ def test_refusal_names_its_cause_and_changes_nothing(
         (lambda: Feature("f", "t", weighting="normalize"), "expected mean"),
         (lambda: Feature("f", "t", padding_index=2**63), f"padding_index is {2**63}"),
         (lambda: Feature("f", "t", max_norm=1, norm_type=0), "expected positive"),
+        (lambda: Feature("f", "t", "mean", sequence=True), "expected sum"),
+        (lambda: Feature("f", "t", "max", position_weights="w"), "need a sum or a mean"),
+        (lambda: Feature("f", "t", "sum", "ignore", position_weights="w"), "weighting 'scale'"),
+        (lambda: MultiProbeZch("m", (0, 4, 4)), "a tuple of ascending rows"),
+        (lambda: MultiProbeZch("m", (0, 4), max_probe=0), "max_probe is 0"),
+        (lambda: SortedZch("m", -1), "input_hash_size is -1"),
         (lambda: Layout("int3"), "format is 'int3'"),
         (lambda: Layout(exponent_bits=7), "from 1 to 6"),
     ],
@@ -85,14 +100,6 @@ def test_refusal_names_its_cause_and_changes_nothing(
 def test_bad_descriptions(make: Callable[[], object], words: str) -> None:
     with pytest.raises(ExportError, match=words):
         make()
-
-
-def test_warns_of_tables_that_do_not_pool(model: Path) -> None:
-    parts = torch.nn.ModuleDict(
-        {"bag": torch.nn.EmbeddingBag(3, 4), "words": torch.nn.Embedding(3, 4)}
-    )
-    with pytest.warns(UserWarning, match=r"words \(Embedding\) does not pool"):
-        assert [each.name for each in export(parts, model)] == ["bag"]
 
 
 class MakesFolder:

@@ -30,9 +30,9 @@ def of_ranks(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 def run_of(folder: Path, kind: str) -> samples.Sample:
-    inputs, output = torch.load(folder / f"{kind}0.run")
+    inputs, output, sequences = torch.load(folder / f"{kind}0.run")
     bags = {name: samples.Bags(*each) for name, each in inputs.items()}
-    return samples.Sample(None, bags, output)
+    return samples.Sample(None, bags, output, sequences=sequences)
 
 
 @pytest.mark.parametrize("kind", ["ShardedTensor", "DTensor"])
@@ -41,6 +41,16 @@ def test_checkpoints_of_two_ranks(check: Check, model: Path, of_ranks: Path, kin
     check(run_of(of_ranks, kind), files, features=features_of(ranks.collection()))
     with pytest.raises(ExportError, match=r"'columns': no shard holds rows 0:7 and columns 4:8"):
         export(files[0], model, pooling="sum")
+
+
+@pytest.mark.parametrize("kind", ranks.ROW_WISE)
+def test_row_wise_modules_of_two_ranks(
+    check: Check, of_ranks: Path, tmp_path: Path, kind: str
+) -> None:
+    sample, features = run_of(of_ranks, kind), ranks.sharded_features(kind)
+    check(sample, [of_ranks / f"{kind}{rank}" for rank in (1, 0)], features=features)
+    dcp_to_torch_save(of_ranks / kind, tmp_path / "whole")
+    check(sample, tmp_path / "whole", features=features)
 
 
 def test_dtensors_of_pytorch(model: Path, of_ranks: Path) -> None:
@@ -69,7 +79,7 @@ def test_sharded_for_inference(
     check(sample, sample.module.state_dict(), features=features_of(sample.module), layouts=layouts)
 
 
-def sharded(size: tuple[int, int], *blocks: Any) -> Any:
+def sharded(size: tuple[int, ...], *blocks: Any) -> Any:
     """Has the members of a ShardedTensor, which would refuse gaps and overlaps itself."""
     shards = [
         SimpleNamespace(metadata=SimpleNamespace(shard_offsets=at), tensor=each)

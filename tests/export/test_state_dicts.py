@@ -68,12 +68,15 @@ def test_scales_of_other_layers_do_not_matter(model: Path) -> None:
     assert torch.equal(load_file(model)["t"], FP8.float())
 
 
-@pytest.mark.parametrize("other", [Linear(5, 3, bias=False), torch.nn.Embedding(3, 5)])
+@pytest.mark.parametrize("is_embedding", [False, True])
 def test_layer_that_looks_like_a_bag(
-    check: Check, refused: Refused, saved: Save, other: Any
+    check: Check, refused: Refused, saved: Save, is_embedding: bool
 ) -> None:
     sample = samples.bag("bag")
-    whole = ModuleDict({"bag": sample.module, "other": other})
+    whole = ModuleDict({"bag": sample.module, "other": Linear(5, 3, bias=False)})
+    if is_embedding:
+        sample = samples.whole_model({"bag": sample, "other": samples.embedding("other")})
+        whole["other"] = sample.module.other
     file = saved(whole.state_dict())
     refused(file, "which of 'bag.weight', 'other.weight' are tables", pooling="sum")
     check(sample, file, features=features_of(whole))

@@ -16,11 +16,35 @@ using named_features = std::vector<io::named_feature>;
 
 const cpu::executor opener;
 
+/// The rows that a sequence lookup gives for each feature that is marked as a sequence, in turn.
+template <class Executor>
+floats sequences_of(const Executor& exec, const io::model& model,
+                    const std::vector<feature_bags>& input) {
+  std::int64_t indices = 0;
+  for (const feature_bags& each : input) {
+    indices += each.indices.size();
+  }
+  const std::int64_t stride = model.plan().sequence_width();
+  floats all(static_cast<std::size_t>(indices * stride), nan);
+  require_ok(sequence_lookup(exec, model.plan(), input, view(all.data(), indices, stride)));
+  floats marked;
+  auto row = all.begin();
+  for (std::size_t f = 0; f < input.size(); ++f) {
+    const io::named_feature& each = model.features()[f];
+    const auto width = model.tables()[static_cast<std::size_t>(each.feature.table)].table.width;
+    for (std::int64_t i = 0; i < input[f].indices.size(); ++i, row += stride) {
+      marked.insert(marked.end(), row, row + (each.sequence ? width : 0));
+    }
+  }
+  return marked;
+}
+
 TEST_CASE("an exported model gives its modules' outputs", "[exported]") {
   const exported recorded;
   const auto check = [&](const auto& on, const io::model_options& options) {
     const io::model model = io::open_model(on, recorded.model_path(), options).value();
     recorded.check_output(pooled(on, model.plan(), recorded.request(model), recorded.batch()));
+    recorded.check_sequences(sequences_of(on, model, recorded.request(model)));
   };
   check(opener, {});
   check(opener, {.prefault = true});

@@ -39,18 +39,30 @@ class exported {
   }
 
   void check_output(const floats& ours) const {
-    const auto theirs = array<float>("output");
-    const auto tolerances = array<float>("tolerances");
+    check_close(ours, array<float>("output"), array<float>("tolerances"));
+  }
+
+  /// `ours` has the rows of each sequence feature in turn, without padding.
+  void check_sequences(const floats& ours) const {
+    if (recorded_.find("sequences") == nullptr) {
+      REQUIRE(ours.empty());
+    } else {
+      check_close(ours, array<float>("sequences"), array<float>("sequence_tolerance"));
+    }
+  }
+
+ private:
+  static void check_close(const floats& ours, std::span<const float> theirs,
+                          std::span<const float> tolerances) {
     REQUIRE(ours.size() == theirs.size());
     for (std::size_t i = 0; i < ours.size(); ++i) {
       const std::size_t column = i % tolerances.size();
-      CAPTURE(column, ours[i], theirs[i]);
+      CAPTURE(i, column, ours[i], theirs[i]);
       REQUIRE(std::abs(ours[i] - theirs[i]) <=
               tolerances[column] * std::max(1.0F, std::abs(theirs[i])));
     }
   }
 
- private:
   static std::string folder() {
     const char* fresh = std::getenv("ROWPOOL_EXPORTED");  // NOLINT(concurrency-mt-unsafe)
     return fresh != nullptr ? fresh : committed_export;
