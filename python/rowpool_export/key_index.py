@@ -65,8 +65,9 @@ def segments_of(ids: Integers, segments: int, divisor: int) -> Integers:
     """The segment of each id, under a `SharedRows` with that many segments."""
     if divisor == 0:
         return ids % segments
-    in_range = (ids >= 0) & (ids // divisor < segments)
-    return np.where(in_range, ids // divisor, ids % segments)
+    bits, count = ids.view(np.uint64), np.uint64(segments)
+    blocks = bits // np.uint64(divisor)
+    return np.where(blocks < count, blocks, bits % count).view(np.int64)
 
 
 def finalized(bits: Hashes) -> Hashes:

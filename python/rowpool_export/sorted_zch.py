@@ -75,12 +75,10 @@ def _shards(path: str, entries: State, ids: Integers, mapping: Integers) -> list
 
 def _divisor(settings: SortedZch, shards: int) -> int:
     """The size of each shard's range of ids."""
-    # TorchRec reads a negative id as unsigned, and a model file as signed.
-    if shards.bit_count() != 1 or settings.input_hash_size > 2**63:
+    if not 0 < settings.input_hash_size <= 2**63:
         raise ExportError(
             f"{settings.path} has {shards} shards and the input_hash_size "
-            f"{settings.input_hash_size}, but a model file sends negative ids to the same shards "
-            f"only for a power of two and a size of up to 2^63; load the checkpoint into an "
+            f"{settings.input_hash_size}; expected 1 to 2^63. Load the checkpoint into an "
             f"unsharded module, and export that"
         )
     return -(-settings.input_hash_size // shards)

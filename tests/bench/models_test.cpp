@@ -27,13 +27,13 @@ TEST_CASE_METHOD(shell, "a published store serves what its converted tables woul
 TEST_CASE_METHOD(shell, "a model with its deltas serves what a fresh publication does") {
   const std::string train =
       "train --features 2 --rows 300 --width 12 --batch 16 --store store --output trained --seed ";
-  json(train + "1");
-  json("publish --store store --output model --format int4");
-  json(train + "2");
+  CHECK(json(train + "1")["step"] == 1);
+  CHECK(json("publish --store store --output model --format int4")["rows"] == 600);
+  CHECK(json(train + "2")["step"] == 2);
   CHECK(json("publish --store store --output first --since model")["rows"] < 600);
-  json(train + "3");
+  CHECK(json(train + "3")["step"] == 3);
   CHECK(json("publish --store store --output second --since first --format int4")["erased"] == 0);
-  json("publish --store store --output fresh --format int4");
+  CHECK(json("publish --store store --output fresh --format int4")["rows"] == 600);
   const floats expected = output("--model fresh --batch 40", {40, 24});
   CHECK(output("--model model --delta first --delta second --batch 40", {40, 24}) == expected);
   CHECK(output("--model model --delta first --batch 40", {40, 24}) != expected);
@@ -44,7 +44,7 @@ TEST_CASE_METHOD(shell, "a model with its deltas serves what a fresh publication
   check_fails("lookup --model model --delta first --output first", 2, {"is an input"});
   check_fails("publish --store store --output other --since model --format int8", 2, {"int4"});
   check_fails("publish --store store --output model --since model", 2, {"is an input"});
-  json("quantize --tables model --format int8 --output wider");
+  REQUIRE(run("quantize --tables model --format int8 --output wider").code == 0);
   check_fails("lookup --model wider --delta first", 2, {"another model"});
 }
 

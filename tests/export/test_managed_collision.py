@@ -232,7 +232,36 @@ def test_sorted_shards_that_cannot_be_exported(refused: Refused) -> None:
     features, key = features_of(wrapper), f"{MODULE}._mch_sorted_raw_ids"
     refused(state, "do not show whether it had 3 shards or one", features=features)
     state[key] = sharded((SLOTS,), *(((at,), state[key][at : at + 16]) for at in (0, 16, 32)))
-    refused(state, "has 3 shards .* only for a power of two", features=features)
+    wrapper.get_submodule(MODULE)._input_hash_size = 0
+    refused(state, "has 3 shards and the input_hash_size 0", features=features_of(wrapper))
+
+
+def test_three_sorted_shards_get_the_ids_that_fbgemm_sends_them(check: Check) -> None:
+    wrapper, state = shards_of_sorted_ids(3, torch.arange(9))
+    key = f"{MODULE}._mch_sorted_raw_ids"
+    state[key] = sharded((SLOTS,), *(((at,), state[key][at : at + 16]) for at in (0, 16, 32)))
+    bags = collisions.raw_bags(torch.arange(-40, 9))
+    count = len(bags.indices)
+    lengths = torch.ops.fbgemm.block_bucketize_sparse_features(
+        torch.ones(count, dtype=torch.int64),
+        bags.indices,
+        bucketize_pos=False,
+        sequence=False,
+        block_sizes=torch.tensor([-(-wrapper.get_submodule(MODULE).input_size() // 3)]),
+        my_size=3,
+        keep_orig_idx=True,
+    )[0]
+    ranks = lengths.view(3, count).argmax(0)
+    assert len(ranks.unique()) == 3
+    first = sorted_ids().rebuild_with_output_id_range((0, 16), [0, 16, 32, 48])
+    collisions.remapped(first, torch.arange(9))
+    own = collisions.remapped(first.eval(), bags.indices)
+    rows = torch.where(ranks == 0, own, 16 * ranks + 15)
+    sequences = around_sequences({"t": sorted_ids()})
+    table = sequences._embedding_module.embeddings.t
+    state = {**sequences.state_dict(), **{k: v for k, v in state.items() if k.startswith(MODULE)}}
+    sample = samples.of_sequences(None, {"t": bags}, [("t", table(rows))])
+    check(sample, state, features=features_of(sequences))
 
 
 def test_multi_probe_shards(check: Check, refused: Refused) -> None:

@@ -62,8 +62,8 @@ class keyed_rig {
 
  private:
   void note(const longs& ids, const floats& values) {
-    const floats stored =
-        decoded(quantize(view(values.data(), ids.size(), keyed_width), layout_).value().view());
+    const table rows = quantize(view(values.data(), ids.size(), keyed_width), layout_).value();
+    const floats stored = decoded(rows.view());
     for (std::size_t i = 0; i < ids.size(); ++i) {
       expected[ids[i]].assign(&stored[i * keyed_width], stored.data() + (i + 1) * keyed_width);
     }

@@ -20,8 +20,8 @@ TEST_CASE("position weights give the bits of the same weights in the request") {
   }
   const floats values = random.reals(20 * width);
   for (const row_format format : {row_format::fp32, row_format::int8}) {
-    const table_view rows =
-        on.copy_of(quantize(view(values.data(), 20, width), format).value().view());
+    const table stored = quantize(view(values.data(), 20, width), format).value();
+    const table_view rows = on.copy_of(stored.view());
     feature how{.pooling = format == row_format::int8 ? pooling::mean : pooling::sum,
                 .padding_index = 4};
     const auto look_up = [&](const floats& given) {

@@ -33,22 +33,20 @@ ROWPOOL_HOST_DEVICE inline std::int64_t shared_row(const row_remap& keys, std::i
   if (segments < 1 || segments > (words - head_words) >> 1 || block < 0) {
     return int64_max;
   }
-  const auto floored = [id](std::int64_t by) {
-    return (id < 0 ? ~id : id) / by ^ (id < 0 ? -1 : 0);
-  };
-  const auto rest = [id](std::int64_t quotient, std::int64_t by) {
-    return static_cast<std::uint64_t>(id) -
-           static_cast<std::uint64_t>(quotient) * static_cast<std::uint64_t>(by);
-  };
-  std::int64_t segment = block > 0 ? floored(block) : -1;
-  std::uint64_t stripped = rest(segment, block);
-  if (segment < 0 || segment >= segments) {
-    const std::int64_t round = floored(segments);
-    segment = static_cast<std::int64_t>(rest(round, segments));
-    stripped = block > 0 ? stripped : static_cast<std::uint64_t>(round);
+  const auto bits = static_cast<std::uint64_t>(id);
+  const auto count = static_cast<std::uint64_t>(segments);
+  std::uint64_t segment = 0;
+  std::uint64_t stripped = 0;
+  if (block > 0) {
+    segment = bits / static_cast<std::uint64_t>(block);
+    stripped = bits - segment * static_cast<std::uint64_t>(block);
+    segment = segment < count ? segment : bits % count;
+  } else {
+    // The quotient is rounded down, as PyTorch's is.
+    stripped = id < 0 ? ~(~bits / count) : bits / count;
+    segment = bits - stripped * count;
   }
-  const std::uint64_t hash =
-      murmur_of_word(rule[2] != 0 ? stripped : static_cast<std::uint64_t>(id));
+  const std::uint64_t hash = murmur_of_word(rule[2] != 0 ? stripped : bits);
   const std::int64_t* range = rule + head_words + 2 * segment;
   return range[0] < 0 || range[1] < 1 || range[0] > int64_max - range[1]
              ? int64_max
