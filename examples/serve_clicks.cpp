@@ -84,7 +84,7 @@ class click_trainer {
   rp::cpu::executor exec_;
   rp::trainer trainer_;
   std::vector<std::string> names_;
-  rp::training_step step_{.learning_rate = 0.05F};
+  rp::training_step step_{.learning_rate = 0.2F};
   std::vector<std::byte> workspace_;
 };
 

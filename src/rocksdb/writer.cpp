@@ -121,7 +121,8 @@ class writer final : public row_store {
     return change([&] {
       has_changes_ = true;
       journal_.note(batch);
-      return rows_->write(schema(), batch);
+      ROWPOOL_TRY(rows_->write(schema(), batch));
+      return journal_.is_long() ? write_journal() : status{};
     });
   }
 
@@ -129,7 +130,8 @@ class writer final : public row_store {
     return change([&] {
       has_changes_ = true;
       journal_.note(table, ids);
-      return rows_->remove(table, ids);
+      ROWPOOL_TRY(rows_->remove(table, ids));
+      return journal_.is_long() ? write_journal() : status{};
     });
   }
 
@@ -153,6 +155,7 @@ class writer final : public row_store {
     return change([&] {
       savepoint_.reset();
       if (has_changes_) {
+        ROWPOOL_TRY(write_journal());
         result<checkpoint> now = rows_->capture();
         ROWPOOL_TRY(now.status());
         savepoint_ = std::move(*now);
@@ -204,7 +207,7 @@ class writer final : public row_store {
     return first ? folder_->finish_store(first->state) : first.status();
   }
 
-  status commit_changes(const training_step& step) {
+  status write_journal() {
     const journal_access own{
         [&](const rows_to_read& batch) {
           return rows_->read(schema(), {&batch, 1});
@@ -212,7 +215,11 @@ class writer final : public row_store {
         [&](const rows_to_write& batch) { return rows_->write(schema(), batch); },
         [&](int table, std::span<const std::int64_t> ids) { return rows_->remove(table, ids); },
         rows_->estimated_rows(), folder_->free_bytes()};
-    ROWPOOL_TRY(journal_.write(own, first_mark(0, last_)));
+    return journal_.write(own, first_mark(0, last_));
+  }
+
+  status commit_changes(const training_step& step) {
+    ROWPOOL_TRY(write_journal());
     manifest next{{}, {last_.number + 1, step}};
     store_access::stamp(*this, next);
     ROWPOOL_TRY(rows_->write_manifest(next));

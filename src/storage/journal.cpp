@@ -107,25 +107,19 @@ change_mark first_mark(std::uint64_t identity, const commit_info& commit) {
 }
 
 void journal::note(int table, std::span<const std::int64_t> ids) {
-  changed_ids& own = changed_.data()[table];
-  // Sorting costs a fair part of a write, so it waits until the list takes some memory.
-  if (is_worth_tidying(std::ssize(own.ids), own.tidy_size, std::int64_t{1} << 21)) {
-    sort_distinct(own.ids);
-    own.tidy_size = std::ssize(own.ids);
-  }
-  own.ids.insert(own.ids.end(), ids.begin(), ids.end());
+  words& own = changed_.data()[table];
+  own.insert(own.end(), ids.begin(), ids.end());
+  noted_ += std::ssize(ids);
 }
 
 status journal::write(const journal_access& store, const change_mark& first) {
-  const bool has_changes =
-      std::ranges::any_of(changed_, [](const changed_ids& each) { return !each.ids.empty(); });
-  if (is_known_to_exist_ && !has_changes) {
+  if (is_known_to_exist_ && is_empty()) {
     return {};
   }
   const auto table = static_cast<int>(changed_.size());
   const page_view pages(store.read, table);
   result<journal_root> root = pages.root();
-  if (!root || (root->size > 0 && !has_changes)) {
+  if (!root || (root->size > 0 && is_empty())) {
     return root.status();
   }
   const std::int64_t old_size = root->size;
@@ -145,7 +139,7 @@ status journal::write(const journal_access& store, const change_mark& first) {
     root->tidy_size = std::ssize(*log);
   }
   for (int t = 0; t < table; ++t) {
-    if (const words& ids = changed_.data()[t].ids; !ids.empty()) {
+    if (const words& ids = changed_.data()[t]; !ids.empty()) {
       change_group{ids, t, next}.append_to(*log);
     }
   }
@@ -156,14 +150,10 @@ status journal::write(const journal_access& store, const change_mark& first) {
   log->insert(log->end(), {root->size, root->tidy_size, root->most_rows});
   log->resize(numbers.size() * page_words);
   ROWPOOL_TRY(store.write({table, numbers, std::as_bytes(std::span(*log))}));
-  return store.remove(table, page_numbers(end_page(root->size), end_page(old_size)));
-}
-
-void journal::committed() {
-  for (changed_ids& each : changed_) {
-    each = {};
-  }
-  is_known_to_exist_ = true;
+  ROWPOOL_TRY(store.remove(table, page_numbers(end_page(root->size), end_page(old_size))));
+  changed_ = std::vector<words>(changed_.size());
+  noted_ = 0;
+  return {};
 }
 
 result<change_mark> mark_of(const row_reader& commit) {

@@ -128,14 +128,14 @@ class memory_store final : public row_store {
     const std::lock_guard lock(mutex_);
     journal_.note(batch);
     tables_[to_size(batch.table)].write(batch);
-    return {};
+    return journal_.is_long() ? write_journal() : status{};
   }
 
   status remove(int table, std::span<const std::int64_t> ids) override {
     const std::lock_guard lock(mutex_);
     journal_.note(table, ids);
     tables_[to_size(table)].remove(ids);
-    return {};
+    return journal_.is_long() ? write_journal() : status{};
   }
 
   status persist(const training_step& step) override {
@@ -152,6 +152,7 @@ class memory_store final : public row_store {
 
   status set_savepoint() override {
     const std::lock_guard lock(mutex_);
+    ROWPOOL_TRY(journal_.is_empty() ? status{} : write_journal());
     savepoint_ = share_tables();
     return {};
   }
@@ -164,7 +165,7 @@ class memory_store final : public row_store {
     return {};
   }
 
-  status commit_changes(const training_step& step) {
+  status write_journal() {
     paged_table& pages = tables_.back();
     journal_access own{[&](const rows_to_read& batch) { return pages.read(batch), status{}; },
                        [&](const rows_to_write& batch) { return pages.write(batch), status{}; },
@@ -175,7 +176,11 @@ class memory_store final : public row_store {
     for (const paged_table& each : tables_) {
       own.rows += each.size();
     }
-    ROWPOOL_TRY(journal_.write(own, first_mark(0, last_)));
+    return journal_.write(own, first_mark(0, last_));
+  }
+
+  status commit_changes(const training_step& step) {
+    ROWPOOL_TRY(write_journal());
     journal_.committed();
     last_ = {last_.number + 1, step};
     savepoint_.clear();

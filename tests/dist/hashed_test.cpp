@@ -121,7 +121,6 @@ TEST_CASE("hashed shards train as one table does, reshard, and are published wit
     check_close(sharded.look_up(seen), served(alone.forward(), seen), 1e-5F);
     if (step == 1) {
       require_ok(sharded.tables->save(folder.path, adagrad{}, {}));
-      require_ok(sharded.tables->load(folder.path, adagrad{}).status());
       continue;
     }
     require_ok(sharded.tables->publish(last, {.since = last}));

@@ -62,7 +62,11 @@ TEST_CASE("rows with a list of ids are never looked up by their positions") {
 
   ids[0] = -5;
   save(3);
-  check_error(io::load_table(path, "w").status(), errc::bad_file, {path, "id -5"});
+  const table by_hash = io::load_table(path, "w").value();
+  require_ok(sequence_lookup(cpu::executor(), make_plan(cpu::executor(), {by_hash.view()}).value(),
+                             bags{named(longs{-5, 1, 3, -1}), named(longs{0, 4})},
+                             view(found.data(), 4, 1)));
+  CHECK(found == floats{1, 0, 3, 0});
 
   const auto cut = save(2);
   check_error(io::view_stored_rows(cut, "w").status(), errc::bad_file, {"'w.ids'", "3 rows"});

@@ -143,10 +143,12 @@ TEST_CASE("disk use stays under twice the live records and two segments") {
     require_ok(store->put({1, passing, records_of(store->schema(), 1, passing, 1)}));
     require_ok(store->erase(1, passing));
     const std::int64_t before_commit = bytes_in(folder / "store");
+    const std::int64_t journal_before = store->statistics().journal_bytes;
     require_ok(store->commit());
     REQUIRE(store->statistics().live_bytes == 5000 * 120);
+    const std::int64_t journal = std::max(journal_before, store->statistics().journal_bytes);
     REQUIRE(std::max(before_commit, bytes_in(folder / "store")) <
-            2 * 5000 * 120 + 2 * small_segments.segment_bytes);
+            2 * (5000 * 120 + journal) + 2 * small_segments.segment_bytes);
   }
   const contents last = contents_of(*store);
   store.reset();

@@ -51,10 +51,37 @@ TEST_CASE("a journal stays small however often the same rows change") {
                             : store->commit());
   }
   CHECK(store->statistics().disk_bytes < 150 * 500 * 8 / 2);
+  CHECK(store->statistics().journal_bytes < 8 * (2 * 1000 + 4096 + 1000));
   for (const char* since : {"model", "half"}) {
     require_ok(publish_from(*store, folder / "delta", {.since = folder / since}));
     CHECK(ids_in(folder / "delta", "bounded").first == from_to(100, 600));
   }
+}
+
+TEST_CASE("changes too many to note in memory are all in a delta, also after a rollback") {
+  const std::string kind = GENERATE(from_range(with_rocksdb({"memory", "file"})));
+  const scratch folder;
+  const store_pointer store = open_store(kind, folder / "store", published_schema()).value();
+  require_ok(publish_from(*store, folder / "model"));
+  const longs many = from_to(10, 70'000);
+  put_rows(*store, 1, {3}, 0);
+  {
+    const auto dropped = storage::make_tiered(cpu::executor(), store, {{.table = 1}},
+                                              {.cache_rows = 32, .batch_indices = 8})
+                             .value();
+    const floats zeros(4 * many.size());
+    for (int round = 0; round < 4; ++round) {
+      require_ok(dropped.set_rows(1, many, view(zeros.data(), many.size(), 4)));
+    }
+  }
+  require_ok(publish_from(*store, folder / "first", {.since = folder / "model"}));
+  CHECK(ids_in(folder / "first", "bounded").first.at(0) == 3);
+  for (std::uint64_t round = 0; round < 4; ++round) {
+    put_rows(*store, 1, many, round);
+  }
+  put_rows(*store, 1, {9}, 0);
+  require_ok(publish_from(*store, folder / "second", {.since = folder / "first"}));
+  CHECK(ids_in(folder / "second", "bounded").first == from_to(9, 70'000));
 }
 
 TEST_CASE("a copy of a store that has gone its own way is another store") {

@@ -221,7 +221,7 @@ TEST_CASE("a table tracks dense and sparse gradients too, and one that does not 
   const trainer model = make_trainer(exec, {track_changes(exec, rows).value()}).value();
   require_ok(io::publish(exec, folder / "last", model, names));
   const lookup_options options =
-      options_on(on, model.forward(), 4, grouping_bytes(exec, model, {4, 4}).value());
+      on.options_for(bounds_policy::fatal, 0, grouping_bytes(exec, model, {4, 4}).value());
   const auto changed_by = [&](const auto& gradient) {
     require_ok(update(exec, group_gradient(exec, model, gradient, options).value(), sgd{},
                       on.copy_of(std::vector{training_step{}}).data()));

@@ -29,9 +29,10 @@ struct file_store_statistics {
   std::int64_t live_bytes = 0;  ///< The records of those rows, with their headers.
   /// The store's files, with a writer's reserve and without those that only snapshots read.
   std::int64_t disk_bytes = 0;
-  std::int64_t index_bytes = 0;  ///< The memory that says where each row is.
-  bool direct_io = false;        ///< Whether reads bypass the page cache.
-  bool io_uring = false;         ///< Whether reads go through io_uring.
+  std::int64_t index_bytes = 0;    ///< The memory that says where each row is.
+  bool direct_io = false;          ///< Whether reads bypass the page cache.
+  bool io_uring = false;           ///< Whether reads go through io_uring.
+  std::int64_t journal_bytes = 0;  ///< The live records that list the changes, for deltas.
 };
 
 /// A row store in a folder, from `open_file_store`. Any number of threads may use it.

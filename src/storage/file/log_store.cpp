@@ -59,8 +59,9 @@ file_store_statistics statistics_of(const schema& tables, const catalog& rows,
                                     const batch_reader& reader) {
   file_store_statistics found{.live_bytes = rows.total(&catalog::listing::live_bytes),
                               .disk_bytes = rows.total(&catalog::listing::bytes)};
-  found.live_bytes -=
+  found.journal_bytes =
       rows.index(static_cast<int>(tables.tables.size())).size() * entry::bytes_for(8 * page_words);
+  found.live_bytes -= found.journal_bytes;
   for (int t = 0; t < std::ssize(tables.tables); ++t) {
     found.rows += rows.index(t).size();
     found.index_bytes += rows.index(t).bytes();
@@ -187,14 +188,16 @@ class writable_log final : public file_store {
   status write(const rows_to_write& batch) override {
     return change([&](log_writer& log) {
       journal_.note(batch);
-      return append_records(log, batch);
+      ROWPOOL_TRY(append_records(log, batch));
+      return journal_.is_long() ? write_journal(log) : status{};
     });
   }
 
   status remove(int table, std::span<const std::int64_t> ids) override {
     return change([&](log_writer& log) {
       journal_.note(table, ids);
-      return append_erasures(log, table, ids);
+      ROWPOOL_TRY(append_erasures(log, table, ids));
+      return journal_.is_long() ? write_journal(log) : status{};
     });
   }
 
@@ -216,6 +219,7 @@ class writable_log final : public file_store {
     return change([&](log_writer& log) -> status {
       savepoint_.reset();
       if (log.has_changes()) {
+        ROWPOOL_TRY(write_journal(log));
         result<manifest> end = log.sync();
         ROWPOOL_TRY(end.status());
         savepoint_ = std::move(*end);
@@ -266,7 +270,7 @@ class writable_log final : public file_store {
     return {};
   }
 
-  status commit_log(log_writer& log, const training_step& step) {
+  status write_journal(log_writer& log) {
     journal_access own{[&](const rows_to_read& batch) {
                          result<disk_reads> reads = locate(schema(), log.rows(), &log, {&batch, 1});
                          return reads ? reader_->read(reads->wanted) : reads.status();
@@ -279,8 +283,12 @@ class writable_log final : public file_store {
     for (int t = 0; t < std::ssize(schema().tables); ++t) {
       own.rows += log.rows().index(t).size();
     }
+    return journal_.write(own, first_mark(last_.identity, last_.commit));
+  }
+
+  status commit_log(log_writer& log, const training_step& step) {
     return folder_.guarded([&]() -> status {
-      ROWPOOL_TRY(journal_.write(own, first_mark(last_.identity, last_.commit)));
+      ROWPOOL_TRY(write_journal(log));
       store_access::stamp(*this, last_);
       ROWPOOL_TRY(log.commit(step));
       journal_.committed();

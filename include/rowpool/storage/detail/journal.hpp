@@ -38,17 +38,18 @@ class ROWPOOL_API journal {
     note(batch.table, batch.keeps_values ? batch.ids.first(0) : batch.ids);
   }
 
-  /// Comes just before a commit. `first` is the mark of the last commit if that has no journal.
+  /// Whether the notes take so much memory that they are to be written before the commit.
+  [[nodiscard]] bool is_long() const { return noted_ >= std::int64_t{1} << 18; }
+  [[nodiscard]] bool is_empty() const { return noted_ == 0; }
+
+  /// Comes just before a commit, and before a savepoint, so that a rollback drops no page of a
+  /// change that it keeps. `first` is the mark of the last commit if that has no journal.
   status write(const journal_access& store, const change_mark& first);
-  void committed();
+  void committed() { is_known_to_exist_ = true; }
 
  private:
-  struct changed_ids {
-    std::vector<std::int64_t> ids;
-    std::int64_t tidy_size = 0;
-  };
-
-  std::vector<changed_ids> changed_;
+  std::vector<std::vector<std::int64_t>> changed_;
+  std::int64_t noted_ = 0;
   writer_epoch epoch_;
   bool is_known_to_exist_ = false;
 };
