@@ -3,6 +3,7 @@
 // The entries of a `key_index`: buckets of one cache line. docs/files.md gives their layout, which
 // stored tables depend on.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -31,19 +32,19 @@ struct key_bucket {
   }
 
   /// `slots` if no slot has the key. Key 0 also matches an empty slot.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE int slot_of(std::int64_t key) const {
-    // Without a branch, since no processor can predict the slot.
-    int slot = slots;
-    for (int i = slots - 1; i >= 0; --i) {
-      slot = first[i] == key ? i : slot;
-    }
-    return slot;
+  [[nodiscard]] int slot_of(std::int64_t key) const {
+    return static_cast<int>(std::find(first, first + slots, key) - first);
   }
 
   /// -1 if the key is not here.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t row_of(std::int64_t key) const {
-    const int slot = slot_of(key);
-    return row(slot) | -std::int64_t{slot == slots};
+    // Without a branch, since no processor can predict the slot.
+    std::uint32_t found = 0;
+    for (int i = slots - 1; i >= 0; --i) {
+      const std::uint32_t own = field(i);
+      found = first[i] == key ? own : found;
+    }
+    return std::int64_t{found} - 1;
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE bool may_have_passed(std::uint64_t hash) const {

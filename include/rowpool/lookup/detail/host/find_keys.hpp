@@ -1,7 +1,7 @@
 #pragma once
 
-// Finds many keys at once. Each round asks for all its buckets before it reads one, so that their
-// cache misses overlap, and leaves to the next round the keys that have passed a full bucket.
+// Finds many keys at once. Buckets are asked for well before they are read, so that their cache
+// misses overlap, and a key that has passed a full bucket is left to the next round.
 
 #include <array>
 #include <cstddef>
@@ -33,35 +33,42 @@ inline void prefetch_keys(const key_buckets& buckets, const index_span& keys) {
 ROWPOOL_NEVER_INLINE inline void find_keys(const row_remap& remap, const index_span& given,
                                            std::int64_t* rows) {
   constexpr int most_rounds = 4;
+  constexpr std::size_t ahead = 40;
   const key_buckets buckets(remap);
   const index_span keys = given;
   std::array<std::uint64_t, group_capacity + max_lookahead> hashes;
   std::array<std::uint32_t, hashes.size()> places;
   std::array<std::uint16_t, hashes.size()> waiting;
-  with_values(keys, [&](const auto* values) {
-    for (std::int64_t i = 0; i < keys.size(); ++i) {
-      hashes.data()[i] = key_buckets::hash_of(keys.value_of(values[i]));
-      places.data()[i] = buckets.home(hashes.data()[i]);
-      prefetch_bucket(buckets, places.data()[i]);
-    }
+  with_values(keys, [=, &hashes, &places, &waiting](const auto* values) ROWPOOL_INLINE_LAMBDA {
+    const auto ask = [&](std::size_t i) ROWPOOL_INLINE_LAMBDA {
+      hashes[i] = key_buckets::hash_of(keys.value_of(values[i]));
+      places[i] = buckets.home(hashes[i]);
+      prefetch_bucket(buckets, places[i]);
+    };
     std::size_t left = 0;
     const auto probe = [&](std::size_t i) ROWPOOL_INLINE_LAMBDA {
       const key_bucket<> here = buckets.at(places[i]);
-      rows[i] = here.row_of(keys.value_of(values[i]));
+      const std::int64_t row = here.row_of(keys.value_of(values[i]));
+      const std::uint32_t goes_on = static_cast<std::uint32_t>(row < 0) &
+                                    static_cast<std::uint32_t>(here.may_have_passed(hashes[i]));
+      prefetch(address_of(buckets.unpatched(places[i] + goes_on).first));
+      rows[i] = row;
       waiting[left] = static_cast<std::uint16_t>(i);
-      left += static_cast<std::size_t>(rows[i] < 0) &
-              static_cast<std::size_t>(here.may_have_passed(hashes[i]));
+      left += goes_on;
     };
-    for (std::size_t i = 0; i < to_size(keys.size()); ++i) {
+    const std::size_t count = to_size(keys.size());
+    for (std::size_t i = 0; i < std::min(ahead, count); ++i) {
+      ask(i);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i + ahead < count) {
+        ask(i + ahead);
+      }
       probe(i);
     }
     for (int round = 1; round < most_rounds && left > 0; ++round) {
-      const std::span<const std::uint16_t> passed(waiting.data(), std::exchange(left, 0));
-      for (const std::size_t i : passed) {
+      for (const std::size_t i : std::span(waiting.data(), std::exchange(left, 0))) {
         places[i] = buckets.after(places[i]);
-        prefetch_bucket(buckets, places[i]);
-      }
-      for (const std::size_t i : passed) {
         probe(i);
       }
     }
