@@ -1,7 +1,7 @@
 #pragma once
 
 // Turns what has been trained into a model for serving, and keeps a served model up to date by
-// deltas. docs/ids.md describes it.
+// deltas. docs/publishing.md describes it.
 
 #include <cstdint>
 #include <filesystem>

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include <rowpool/core/detail/bits.hpp>
+#include <rowpool/core/detail/slot_filter.hpp>
 #include <rowpool/formats/remap.hpp>
 
 namespace rowpool::detail {
@@ -101,6 +102,11 @@ struct bucket_patch {
   const entry* entries;  ///< Some are always vacant.
   const std::int64_t* copies;
   std::uint32_t mask;  ///< The number of entries, less one.
+
+  /// It follows the entries of a patch that lookups read.
+  [[nodiscard]] slot_filter<> filter() const {
+    return {reinterpret_cast<const std::byte*>(entries + mask + 1), mask};
+  }
 
   /// The entry that has the place, or else the vacant one that would.
   [[nodiscard]] ROWPOOL_HOST_DEVICE const entry& find(std::uint32_t place) const {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include <rowpool/core/detail/slot_filter.hpp>
 #include <rowpool/formats/table_view.hpp>
 #include <rowpool/lookup/detail/row_source.hpp>
 
@@ -22,10 +23,17 @@ struct row_patch {
   const entry* entries = nullptr;  ///< Null for no patch. Some are always vacant.
   std::uint32_t mask = 0;          ///< Their number, less one.
 
-  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t home_of(std::int64_t offset) const {
+  [[nodiscard]] ROWPOOL_HOST_DEVICE static std::uint32_t hash_of(std::int64_t offset) {
     return static_cast<std::uint32_t>(static_cast<std::uint64_t>(offset) * 0x9E37'79B9'7F4A'7C15U >>
-                                      32) &
-           mask;
+                                      32);
+  }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t home_of(std::int64_t offset) const {
+    return hash_of(offset) & mask;
+  }
+
+  /// It follows the entries.
+  [[nodiscard]] slot_filter<> filter() const {
+    return {reinterpret_cast<const std::byte*>(entries + mask + 1), mask};
   }
 
   /// The entry that has the offset, or else the vacant one that would.

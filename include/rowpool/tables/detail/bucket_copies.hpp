@@ -37,7 +37,7 @@ class bucket_copies {
     return {words_.data() + std::int64_t{patch().find(place).copy} * words};
   }
 
-  /// Of what `stage` writes: the copies, their places, the entries and the patch.
+  /// Of what `stage` writes: the copies, their places, the entries, their filter and the patch.
   [[nodiscard]] std::int64_t staged_bytes() const {
     return places_.empty() ? 0 : patch_start() + std::int64_t{sizeof(bucket_patch)};
   }
@@ -51,6 +51,12 @@ class bucket_copies {
     std::memcpy(image, words_.data(), to_size(places_start()));
     std::memcpy(image + places_start(), places_.data(), 8 * places_.size());
     std::memcpy(image + entries_start(), entries_.data(), 8 * entries_.size());
+    const slot_filter<std::byte> filter{image + entries_start() + 8 * entries_.size(),
+                                        patch().mask};
+    filter.clear();
+    for (const std::int64_t place : places_) {
+      filter.add(static_cast<std::uint32_t>(place));
+    }
     store(image + patch_start(),
           bucket_patch{reinterpret_cast<const bucket_patch::entry*>(staging + entries_start()),
                        reinterpret_cast<const std::int64_t*>(staging), patch().mask});
@@ -82,7 +88,8 @@ class bucket_copies {
     return places_start() + 8 * std::ssize(places_);
   }
   [[nodiscard]] std::int64_t patch_start() const {
-    return entries_start() + 8 * std::ssize(entries_);
+    return entries_start() + 8 * std::ssize(entries_) +
+           slot_filter<>::bytes_for(std::ssize(entries_));
   }
 
   std::vector<std::int64_t> places_;

@@ -18,7 +18,7 @@ namespace rowpool::detail::host {
 ROWPOOL_ALWAYS_INLINE void prefetch_bucket(const key_buckets& buckets, std::uint32_t place) {
   prefetch(address_of(buckets.unpatched(place).first));
   if (const bucket_patch* patch = buckets.patch(); patch != nullptr) [[unlikely]] {
-    prefetch(address_of(patch->entries + (place & patch->mask)));
+    prefetch<cache_level::l1>(address_of(&patch->filter().byte_of(place)));
   }
 }
 
@@ -47,7 +47,10 @@ ROWPOOL_NEVER_INLINE inline void find_keys(const row_remap& remap, const index_s
     };
     std::size_t left = 0;
     const auto probe = [&](std::size_t i) ROWPOOL_INLINE_LAMBDA {
-      const key_bucket<> here = buckets.at(places[i]);
+      const key_bucket<> here =
+          buckets.patch() != nullptr && buckets.patch()->filter().may_have(places[i])
+              ? buckets.at(places[i])
+              : buckets.unpatched(places[i]);
       const std::int64_t row = here.row_of(keys.value_of(values[i]));
       const std::uint32_t goes_on = static_cast<std::uint32_t>(row < 0) &
                                     static_cast<std::uint32_t>(here.may_have_passed(hashes[i]));

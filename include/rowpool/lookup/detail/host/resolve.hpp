@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include <rowpool/lookup/detail/host/find_keys.hpp>
 #include <rowpool/lookup/detail/host/task_context.hpp>
@@ -175,20 +176,30 @@ class resolver {
   /// Turns the listed rows into addresses. Only the first `count` are read.
   void apply(const row_patch& patch, const prepared_feature& feature, std::int32_t count,
              std::int32_t listed) {
-    for (std::int32_t i = 0; i < count; ++i) {
-      prefetch(
-          address_of(patch.entries + patch.home_of(rows_.data()[i] * feature.table.row_stride)));
-    }
+    const slot_filter<> filter = patch.filter();
+    const address base = feature.addressing.base;
+    const std::int64_t stride = feature.table.row_stride;
+    std::array<std::int32_t, capacity> suspects;
+    std::size_t suspected = 0;
     for (std::int32_t i = 0; i < listed; ++i) {
-      const std::int64_t offset = rows_.data()[i] * feature.table.row_stride;
-      address row = feature.addressing.base + static_cast<address>(offset);
-      if (i < count) {
-        if (const row_patch::entry& found = patch.find(offset); found.offset != row_patch::vacant) {
-          row = stand_in_address(feature.table, found.stand_in);
-          scales_.data()[i] = row + static_cast<address>(feature.row_bytes);
-        }
+      const std::int64_t offset = rows_.data()[i] * stride;
+      suspects[suspected] = i;
+      suspected += i < count && filter.may_have(row_patch::hash_of(offset)) ? 1U : 0U;
+      rows_.data()[i] = static_cast<std::int64_t>(base + static_cast<address>(offset));
+    }
+    const auto offset_of = [&](std::int32_t i) {
+      return static_cast<std::int64_t>(static_cast<address>(rows_.data()[i]) - base);
+    };
+    for (const std::int32_t i : std::span(suspects.data(), suspected)) {
+      prefetch(address_of(patch.entries + patch.home_of(offset_of(i))));
+    }
+    for (const std::int32_t i : std::span(suspects.data(), suspected)) {
+      if (const row_patch::entry& found = patch.find(offset_of(i));
+          found.offset != row_patch::vacant) {
+        const address row = stand_in_address(feature.table, found.stand_in);
+        rows_.data()[i] = static_cast<std::int64_t>(row);
+        scales_.data()[i] = row + static_cast<address>(feature.row_bytes);
       }
-      rows_.data()[i] = static_cast<std::int64_t>(row);
     }
   }
 

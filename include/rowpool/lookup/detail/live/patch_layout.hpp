@@ -29,7 +29,7 @@ class patch_layout {
   /// One stride is for aligning the stand-ins to the table's rows. One after them keeps any from
   /// being row -1.
   [[nodiscard]] std::int64_t end() const {
-    return round_up(entries_end() + (rows_ * step_ + 2) * table_.row_stride, 16);
+    return round_up(patch_end() + (rows_ * step_ + 2) * table_.row_stride, 16);
   }
 
   /// In `image`, which is to be copied to `staging`.
@@ -47,6 +47,8 @@ class patch_layout {
     auto* entries = reinterpret_cast<row_patch::entry*>(image + start_);
     std::fill_n(entries, slots_, row_patch::entry{row_patch::vacant, 0});
     const row_patch made{entries, static_cast<std::uint32_t>(slots_ - 1)};
+    const slot_filter<std::byte> filter{reinterpret_cast<std::byte*>(entries + slots_), made.mask};
+    filter.clear();
     std::int64_t stand_in = first_stand_in(staging);
     for (const std::int64_t& row : stored_rows) {
       if (constexpr std::int64_t ahead = 16; &row - stored_rows.data() + ahead < rows_) {
@@ -54,6 +56,7 @@ class patch_layout {
       }
       if (const std::int64_t offset = row * table_.row_stride; row != pruned) {
         entries[&made.find(offset) - entries] = {offset, stand_in};
+        filter.add(row_patch::hash_of(offset));
       }
       stand_in += step_;
     }
@@ -61,13 +64,14 @@ class patch_layout {
   }
 
  private:
-  [[nodiscard]] std::int64_t entries_end() const {
-    return start_ + slots_ * std::int64_t{sizeof(row_patch::entry)};
+  [[nodiscard]] std::int64_t patch_end() const {
+    return start_ + slots_ * std::int64_t{sizeof(row_patch::entry)} +
+           slot_filter<>::bytes_for(slots_);
   }
 
   [[nodiscard]] std::int64_t first_stand_in(const std::byte* staging) const {
     const auto distance =
-        static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(staging + entries_end()) -
+        static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(staging + patch_end()) -
                                   reinterpret_cast<std::uintptr_t>(table_.data));
     return distance / table_.row_stride + (distance % table_.row_stride > 0 ? 1 : 0);
   }
