@@ -146,17 +146,19 @@ class reducer {
       ROWPOOL_UNROLL
       for (std::size_t v = 0; v < unit_vectors; ++v) {
         result[u * unit_vectors + v] =
-            fold(result[u * unit_vectors + v], values[v], factor, scaling);
+            fold(u * unit_vectors + v, result[u * unit_vectors + v], values[v], factor, scaling);
       }
     }
     return true;
   }
 
-  static HWY_INLINE vec fold(vec so_far, vec value, vec factor, [[maybe_unused]] vec scaling) {
+  static HWY_INLINE vec fold([[maybe_unused]] std::size_t number, vec so_far, vec value, vec factor,
+                             [[maybe_unused]] vec scaling) {
     if constexpr (sums) {
-      // Adding is quicker, but on Zen it shares its pipes with the conversions of a wide block.
-      constexpr bool adds = reader::is_plain && !Block::has_scales &&
-                            (vectors <= 4 || Block::unit::unit_bytes == sizeof(vec));
+      // Adding is quicker, but on Zen it shares its pipes with the conversions of a wide block,
+      // which is quickest with a few of each.
+      const bool adds = reader::is_plain && !Block::has_scales &&
+                        (vectors <= 4 || Block::unit::unit_bytes == sizeof(vec) || number % 4 == 0);
       return adds ? hn::Add(value, so_far) : hn::MulAdd(value, factor, so_far);
     } else {
       if constexpr (Block::has_scales) {

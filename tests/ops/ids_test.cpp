@@ -89,6 +89,14 @@ TEST_CASE("blocks may cover all 64-bit ids") {
   CHECK(route({2, halves, on.put(ints{8}), on.put(longs{0, half, INT64_MAX})}, half + 7) ==
         longs{1, 7});
   CHECK(route({3, on.put(longs{INT64_MAX})}, INT64_MAX) == longs{1, 0});
+
+  const auto local = on.blank<std::uint64_t>(1);
+  const auto lengths = on.blank<int>(4);
+  on.ok(block_bucketize_sparse_features(on.exec, {4, halves},
+                                        {on.put(ints{1}), on.put(std::vector{~std::uint64_t{0}})},
+                                        {.data = {lengths, local}}, on.room()));
+  CHECK(lengths[3] == 1);
+  CHECK(local[0] == std::uint64_t{half - 1});
 }
 
 template <class Output>

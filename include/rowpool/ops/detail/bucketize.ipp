@@ -37,9 +37,9 @@ ROWPOOL_COMPILED status block_bucketize_sparse_features(const any_executor& exec
   const std::int64_t batch = variable ? 0 : op.share("lengths", bags, features, "features");
   const std::int64_t buckets = op.times(sharding.ranks, bags);
   const sparse_arrays arrays = op.admit(in, out.data, buckets, "one for each rank and bag");
-  op.require(in.values.rank == 1 && in.values.type.kind == number_kind::signed_integer &&
+  op.require(in.values.rank == 1 && in.values.type.kind <= number_kind::unsigned_integer &&
                  in.values.type.bytes >= 4,
-             "values is no vector of int32 or int64 ids");
+             "values is no vector of 32-bit or 64-bit ids");
   for (const auto& [name, extra] : {std::pair("out.positions", out.positions),
                                     {"out.unbucketize_permute", out.unbucketize_permute},
                                     {"out.ranks", out.ranks}}) {
