@@ -73,7 +73,8 @@ class bag_grouper {
     const unsigned bad =
         __ballot_sync(all_lanes, range.clamped || (Pooled && share_.base + bag >= all_.bag_count));
     const int good = min(__clz(__brev(bad)), count);
-    if (good > 0 && group_indices(first, good, range, list_bags(good, bag, range))) {
+    if (good > 0 && group_indices(first, good, range, list_bags(good, bag, range)) &&
+        resolve_keys(good, range)) {
       report_indices(first, good, range);
     }
     if (bad != 0) {
@@ -103,7 +104,8 @@ class bag_grouper {
     if (train::factor_needs_scan(how_, share_.source)) {
 #pragma unroll 1
       for (int lane = 0; lane < count; ++lane) {
-        const float found = train::factor_of(warp_team(), how_, all_.tables[how_.table],
+        const train::feature_entry& how = all_.features[prevent_hoisting(context_.number)];
+        const float found = train::factor_of(warp_team(), how, all_.tables[how.table],
                                              share_.source, of_lane(range, lane));
         factor = lane == warp_lane() ? found : factor;
       }
@@ -119,16 +121,18 @@ class bag_grouper {
     return factor;
   }
 
-  /// Returns whether any index is bad. Positions have 32 bits in a training step.
+  /// Returns whether any index is not its own row, and so has the wrong key. Positions have 32 bits
+  /// in a training step.
   ROWPOOL_DEVICE bool group_indices(std::int64_t bag, int count, const bag_range& range,
                                     float factor) const {
     const bag_source& source = share_.source;
     const auto first_bag = static_cast<int>(share_.base + bag);
-    std::int64_t faults = 0;
+    bool is_indirect = false;
     const auto put = [&](int i, std::int64_t index, int lane, float its_factor) ROWPOOL_INLINED {
       const int position = static_cast<int>(share_.first_index) + i;
       const float weight = Pooled && source.weights != nullptr ? source.weights[i] : 1;
-      all_.set_key(position, key_of_(index, faults));
+      all_.set_key(position, key_of_.direct_key(index));
+      is_indirect |= !key_of_.is_direct(index);
       if constexpr (Pooled) {
         all_.occurrences[position] = {first_bag + lane, weight * its_factor};
       }
@@ -138,7 +142,7 @@ class bag_grouper {
       if (own_begin < range.end) {
         put(own_begin, source.indices[own_begin], warp_lane(), factor);
       }
-      return __any_sync(all_lanes, faults > 0);
+      return __any_sync(all_lanes, is_indirect);
     }
     const int end = __shfl_sync(all_lanes, static_cast<int>(range.end), count - 1);
     int first = __shfl_sync(all_lanes, own_begin, 0);
@@ -162,15 +166,35 @@ class bag_grouper {
         put(i, index, lane, its_factor);
       }
     }
-    return __any_sync(all_lanes, faults > 0);
+    return __any_sync(all_lanes, is_indirect);
+  }
+
+  /// Returns whether any index is bad. What this works out is not worth registers in the loop
+  /// above.
+  ROWPOOL_DEVICE bool resolve_keys(int count, const bag_range& range) const {
+    const int end = __shfl_sync(all_lanes, static_cast<int>(range.end), count - 1);
+    const int first = __shfl_sync(all_lanes, static_cast<int>(range.begin), 0);
+    __syncwarp();
+    bool is_bad = false;
+#pragma unroll 1
+    for (int i = first + warp_lane(); i < end; i += warp_lanes) {
+      const train::feature_entry& how = all_.features[prevent_hoisting(context_.number)];
+      std::int64_t faults = 0;
+      all_.set_key(static_cast<int>(share_.first_index) + i,
+                   train::key_maker(how, all_.tables[how.table], call_.faults.policy)(
+                       share_.source.indices[i], faults));
+      is_bad |= faults > 0;
+    }
+    return __any_sync(all_lanes, is_bad);
   }
 
   ROWPOOL_DEVICE void report_indices(std::int64_t first, int count, const bag_range& own) const {
 #pragma unroll 1
     for (int lane = 0; lane < count; ++lane) {
       const bag_range range = of_lane(own, lane);
-      report_bad_indices(call_.faults, context_.feature, share_.source.indices, context_.number,
-                         first + lane, range.begin, range.end);
+      report_bad_indices(call_.faults, (&context_)[prevent_hoisting(0)].feature,
+                         share_.source.indices, context_.number, first + lane, range.begin,
+                         range.end);
     }
     if (call_.faults.policy == bounds_policy::fatal) {
       refuse_step(all_);
@@ -199,10 +223,10 @@ __global__ void ROWPOOL_HALF_OCCUPANCY group_request(const device_lookup call,
   if (!claim_items(call, Pooled ? lookup_kind::pooled : lookup_kind::sequence, true, context)) {
     return;
   }
-  const bag_grouper<Pooled> grouper(call, all, context);
   const auto end = static_cast<int>(context.end - context.item);
   int done = 0;
-  while (done < end && grouper.group(context.item + done, min(end - done, warp_lanes))) {
+  while (done < end && bag_grouper<Pooled>(call, all, (&context)[prevent_hoisting(0)])
+                           .group(context.item + done, min(end - done, warp_lanes))) {
     done += warp_lanes;
   }
 }

@@ -227,7 +227,8 @@ class bag_streamer {
     const auto mark = static_cast<int>(total * group.first / warp_lanes + total / (2 * count));
     int first = 0;
 #pragma unroll 1
-    for (int step = group.size < warp_lanes ? 1 << log2_of(count) : 0; step > 0; step >>= 1) {
+    for (int step = group.size < warp_lanes ? 1 << log2_of((count - 1) | 1) : 0; step > 0;
+         step >>= 1) {
       const int bag = min(first + step, count);
       first = run_.starts[bag] + bag <= mark ? bag : first;
     }

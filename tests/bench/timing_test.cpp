@@ -46,6 +46,10 @@ TEST_CASE_METHOD(shell, "callers share a plan, and each has a lane in the trace"
 }
 
 TEST_CASE_METHOD(shell, "--tune reports its choice, and is refused where there is none") {
+  if (device_name == "cuda") {
+    check_fails("lookup --tune", 2, {"--tune", "no effect"});
+    return;
+  }
   for (const std::string pooling : {"sum", "none"}) {
     check_mentions(json("lookup --tune --iterations 1 --pooling " + pooling + few_rows).dump(),
                    {"(tuned: "});

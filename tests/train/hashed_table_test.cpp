@@ -115,7 +115,10 @@ TEST_CASE("all trainers follow a table that moves, and what was made before is r
       group_with(on, model, for_each_feature(copied, on.copy_of(ids), 1), 100, 100, 0);
   CHECK(admit_all(model, ids).moved);
   CHECK(served(followed, ids) == served(model.forward(), ids));
-  check_invalid(workspace_bytes(exec, copied, {1, 1}).status(), {"moved", "forward()"});
+  const auto stale_request = for_each_feature(copied, on.copy_of(ids), 1);
+  const auto out = view(on.allocate<float>(100 * copied.width()).data(), 100, copied.width());
+  check_invalid(pooled_lookup(exec, copied, stale_request, out, options_on(on, followed, 100)),
+                {"moved", "forward()"});
   check_invalid(update(exec, early, adagrad{}, on.allocate<training_step>(1).data()),
                 {"moved", "group again"});
 

@@ -67,8 +67,18 @@ class index_span {
 
   /// The value at a position, unchecked.
   ROWPOOL_HOST_DEVICE std::int64_t operator[](std::int64_t position) const {
+#if defined(__CUDA_ARCH__)
+    // Each type has a load that widens it, since work on the value would wait for it here. Two
+    // loads of one kind would be merged.
+    if (is_uint32()) [[unlikely]] {
+      return static_cast<const volatile std::uint32_t*>(data_)[position];
+    }
+    return element_bytes_ == 8 ? static_cast<const std::int64_t*>(data_)[position]
+                               : static_cast<const std::int32_t*>(data_)[position];
+#else
     return element_bytes_ == 8 ? static_cast<const std::int64_t*>(data_)[position]
                                : value_of(static_cast<const std::int32_t*>(data_)[position]);
+#endif
   }
 
   /// The value of an element that was read as a signed integer of its width.

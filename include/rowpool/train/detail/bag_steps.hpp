@@ -37,10 +37,17 @@ class key_maker {
         rules_(how.rules),
         policy_(policy) {}
 
+  [[nodiscard]] ROWPOOL_HOST_DEVICE bool is_direct(std::int64_t index) const {
+    return is_below(index, plain_ids_) && index != padding_;
+  }
+  [[nodiscard]] ROWPOOL_HOST_DEVICE key direct_key(std::int64_t index) const {
+    return first_key_ + static_cast<key>(index);
+  }
+
   /// Adds to `faults` if the index is bad.
   ROWPOOL_HOST_DEVICE key operator()(std::int64_t index, std::int64_t& faults) const {
-    if (is_below(index, plain_ids_) && index != padding_) [[likely]] {
-      return first_key_ + static_cast<key>(index);
+    if (is_direct(index)) [[likely]] {
+      return direct_key(index);
     }
     const resolved_index found = resolve_index(rows_, rules_, index, policy_);
     faults += found.fault != fault_kind::none ? 1 : 0;
