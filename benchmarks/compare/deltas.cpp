@@ -102,8 +102,8 @@ class delta_files {
  public:
   static constexpr int count = 24;
 
-  delta_files(const std::filesystem::path& folder, std::int64_t rows)
-      : folder_(folder), delta_rows_(std::max<std::int64_t>(rows / 100, 2)) {
+  delta_files(std::filesystem::path folder, std::int64_t rows)
+      : folder_(std::move(folder)), delta_rows_(std::max<std::int64_t>(rows / 100, 2)) {
     const trainer model =
         make_trainer(here, {hashed_table::make(
                                 here, {.width = 64, .format = row_format::fp16, .state_columns = 1})

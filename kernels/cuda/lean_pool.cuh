@@ -224,15 +224,16 @@ class bag_streamer {
     const int count = run_.count;
     // A bag counts as an index too. Half of a mean bag stands in for half of each.
     const unsigned total = run_.starts[count] + count;
-    const auto mark = static_cast<int>(total * group.first / warp_lanes + total / (2 * count));
+    const unsigned mark = total * group.first / warp_lanes + total / (2 * count);
     int first = 0;
 #pragma unroll 1
-    for (int step = group.size < warp_lanes ? 1 << log2_of((count - 1) | 1) : 0; step > 0;
-         step >>= 1) {
-      const int bag = min(first + step, count);
-      first = run_.starts[bag] + bag <= mark ? bag : first;
+    for (int step = group.first > 0 ? 1 << log2_of((count - 1) | 1) : 0; step > 0; step >>= 1) {
+      // `locate` wrote past the run too. Whatever is there, a later mark never finds an earlier
+      // bag.
+      const int bag = first + step;
+      first = static_cast<unsigned>(run_.starts[bag]) + bag <= mark ? bag : first;
     }
-    first = group.first == 0 ? 0 : first;
+    first = min(first, count);
     const int next = __shfl_down_sync(all_lanes, first, group.size % warp_lanes);
     return {first, group.first + group.size < warp_lanes ? next : count};
   }

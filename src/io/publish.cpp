@@ -256,14 +256,14 @@ status publish_delta(const device& on, const std::filesystem::path& path,
 }  // namespace
 
 status detail::publish_sources(const any_executor& exec, const std::filesystem::path& path,
-                               const table_sources& tables, std::vector<named_feature> features,
+                               const table_sources& tables,
+                               const std::vector<named_feature>& features,
                                const publish_options& options) {
   return catch_out_of_memory(path.native(), [&]() -> status {
     ROWPOOL_TRY(about(check_publish_options(options, tables), path.string()));
     return options.since.empty()
                ? model_writer(device_of(exec), options)
-                     .write(path, tables,
-                            options.features.empty() ? std::move(features) : options.features)
+                     .write(path, tables, options.features.empty() ? features : options.features)
                : publish_delta(device_of(exec), path, tables, options);
   });
 }

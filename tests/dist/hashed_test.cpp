@@ -60,7 +60,7 @@ class hashed_ranks {
 
   floats look_up(const longs& ids) {
     const std::span<float> out = on_.allocate<float>(9 * std::ssize(ids));
-    require_ok(tables->lookup(send(ids), view(out.data(), ids.size(), 9)));
+    require_ok(tables->lookup(send(ids), view(out.data(), std::ssize(ids), 9)));
     return on_.read(out);
   }
 
@@ -72,7 +72,7 @@ class hashed_ranks {
     }
     training_step step{.learning_rate = 0.5F};
     require_ok(tables->backward(
-        sent, view(on_.copy_of(dice(seed).reals(9 * std::ssize(ids))).data(), ids.size(), 9),
+        sent, view(on_.copy_of(dice(seed).reals(9 * std::ssize(ids))).data(), std::ssize(ids), 9),
         adagrad{}, step));
   }
 

@@ -43,7 +43,7 @@ void change_live(const io::model& model, const std::string& path) {
         2 * detail::to_size(std::min<std::int64_t>(model.tables().data()[t].table.width, 4096)));
     accepted(live->update(exec, {{.table = t,
                                   .ids = ids,
-                                  .rows = view(values.data(), 2, values.size() / 2),
+                                  .rows = view(values.data(), 2, std::ssize(values) / 2),
                                   .insert = true,
                                   .erased = {ids.data(), 1}}}));
     read_ends(live->tables().data()[t].view());

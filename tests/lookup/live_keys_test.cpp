@@ -34,10 +34,11 @@ class keyed_rig {
 
   status change(const longs& erased, const longs& ids, bool inserts = true) {
     const floats values = random.reals(std::ssize(ids) * keyed_width);
-    ROWPOOL_TRY(live->update(on.device.exec, {{.ids = ids,
-                                               .rows = view(values.data(), ids.size(), keyed_width),
-                                               .insert = inserts,
-                                               .erased = erased}}));
+    ROWPOOL_TRY(
+        live->update(on.device.exec, {{.ids = ids,
+                                       .rows = view(values.data(), std::ssize(ids), keyed_width),
+                                       .insert = inserts,
+                                       .erased = erased}}));
     for (const std::int64_t id : erased) {
       expected.erase(id);
     }
@@ -62,7 +63,7 @@ class keyed_rig {
 
  private:
   void note(const longs& ids, const floats& values) {
-    const table rows = quantize(view(values.data(), ids.size(), keyed_width), layout_).value();
+    const table rows = quantize(view(values.data(), std::ssize(ids), keyed_width), layout_).value();
     const floats stored = decoded(rows.view());
     for (std::size_t i = 0; i < ids.size(); ++i) {
       expected[ids[i]].assign(&stored[i * keyed_width], stored.data() + (i + 1) * keyed_width);
@@ -98,7 +99,7 @@ TEST_CASE("a change of keys that is refused in any table changes none") {
   const longs fresh = raw_ids(10, 500);
   floats values(fresh.size() * keyed_width);
   values.back() = 1e9F;
-  const table_view rows = view(values.data(), fresh.size(), keyed_width);
+  const table_view rows = view(values.data(), std::ssize(fresh), keyed_width);
   check_error(rig.live->update(rig.on.device.exec, {{.ids = fresh, .rows = rows, .insert = true}}),
               errc::not_representable, {"row 489"});
   check_invalid(
@@ -138,8 +139,10 @@ TEST_CASE("lookups see all of an insert, an erasure and growth, or none") {
     const longs ids = raw_ids(7 * version, 9 * version + 20);
     const longs erased = raw_ids(std::max<std::int64_t>(7 * version - 7, 0), 7 * version);
     const floats values(ids.size(), static_cast<float>(version + 1));
-    row_update each{
-        .ids = ids, .rows = view(values.data(), ids.size(), 1), .insert = true, .erased = erased};
+    row_update each{.ids = ids,
+                    .rows = view(values.data(), std::ssize(ids), 1),
+                    .insert = true,
+                    .erased = erased};
     const row_update first = each;
     each.table = 1;
     require_ok(live.update(on.device.exec, {first, each}));

@@ -71,7 +71,7 @@ TEST_CASE("changes too many to note in memory are all in a delta, also after a r
                              .value();
     const floats zeros(4 * many.size());
     for (int round = 0; round < 4; ++round) {
-      require_ok(dropped.set_rows(1, many, view(zeros.data(), many.size(), 4)));
+      require_ok(dropped.set_rows(1, many, view(zeros.data(), std::ssize(many), 4)));
     }
   }
   require_ok(publish_from(*store, folder / "first", {.since = folder / "model"}));

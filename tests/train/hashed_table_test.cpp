@@ -109,7 +109,7 @@ TEST_CASE("all trainers follow a table that moves, and what was made before is r
   const trainer model = make_trainer(exec, {table}).value();
   const trainer other = make_trainer(exec, {table}).value();
   const plan& followed = other.forward();
-  const plan copied = other.forward();
+  const plan copied = plan(other.forward());
   const longs ids = raw_ids(0, 100);
   const grouping early =
       group_with(on, model, for_each_feature(copied, on.copy_of(ids), 1), 100, 100, 0);

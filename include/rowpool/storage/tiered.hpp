@@ -102,9 +102,9 @@ class ROWPOOL_API tiered_tables {
   /// has been seen often enough. Returns how many. It needs `tier_options::admission`, and comes
   /// before the request's `prefetch`. The request is in the memory of the host or of the executor's
   /// device.
-  result<std::int64_t> admit(const any_executor& exec, const request& input) const;
-  result<std::int64_t> admit(const any_executor& exec, const request& input,
-                             const vbe_part& part) const;
+  [[nodiscard]] result<std::int64_t> admit(const any_executor& exec, const request& input) const;
+  [[nodiscard]] result<std::int64_t> admit(const any_executor& exec, const request& input,
+                                           const vbe_part& part) const;
 
   /// Updates each row of a grouping of `held` once, as `rowpool::update` does, with the tables' own
   /// step. Tables that are not FP32, FP16 or BF16 are frozen. On CUDA it runs on any stream that is

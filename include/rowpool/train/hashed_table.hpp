@@ -43,7 +43,8 @@ class hashed_table {
   [[nodiscard]] ROWPOOL_COMPILED table_view view() const;
 
   /// Makes ids unknown again, and returns how many had a row. They are in host memory.
-  ROWPOOL_COMPILED result<std::int64_t> erase(const any_executor& exec, index_span ids) const;
+  [[nodiscard]] ROWPOOL_COMPILED result<std::int64_t> erase(const any_executor& exec,
+                                                            index_span ids) const;
 
  private:
   explicit hashed_table(std::shared_ptr<detail::train::hashed_state> made)

@@ -52,7 +52,8 @@ using table_sources = std::vector<std::unique_ptr<table_source>>;
 
 /// `features` are used unless the options have some.
 ROWPOOL_API status publish_sources(const any_executor& exec, const std::filesystem::path& path,
-                                   const table_sources& tables, std::vector<named_feature> features,
+                                   const table_sources& tables,
+                                   const std::vector<named_feature>& features,
                                    const publish_options& options);
 
 /// No step may run while the source is in use.

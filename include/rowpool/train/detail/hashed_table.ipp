@@ -65,7 +65,7 @@ inline result<std::int64_t> admit_ids(const device& on, hashed_state& table, int
              std::span(values).subspan(i * to_size(spec.width), to_size(spec.width)));
   }
   const result<rowpool::table> rows =
-      quantize(view(values.data(), fresh->size(), spec.width), {spec.format},
+      quantize(view(values.data(), std::ssize(*fresh), spec.width), row_layout{spec.format},
                {.row_alignment = 1, .huge_pages = false});
   ROWPOOL_TRY(rows ? table.change(on, {}, {*fresh, rows->view().data}).status() : rows.status());
   return std::ssize(*fresh);
