@@ -147,8 +147,7 @@ status write_joined(const topology& all, shard_reader& reader, const std::filesy
   for (io::named_feature& each : features) {
     each.sequence = all.whole.sequence;
   }
-  return io::detail::publish_sources(default_executor(), path, tables, std::move(features),
-                                     options);
+  return io::detail::publish_sources(default_executor(), path, tables, features, options);
 }
 
 }  // namespace
