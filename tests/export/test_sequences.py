@@ -79,7 +79,8 @@ def test_pruned_embedding(check: Check) -> None:
 
 @pytest.mark.parametrize("bits", [8, 4])
 def test_quantized_embedding(check: Check, saved: Save, bits: int) -> None:
-    weight, bags = samples.quantized_bag(bits).module.weight(), samples.random_bags()
+    owner = samples.quantized_bag(bits).module  # Its weight borrows the scales from it.
+    weight, bags = owner.weight(), samples.random_bags()
     module = torch.ao.nn.quantized.Embedding(ROWS, 6, _weight=weight, dtype=weight.dtype)
     sample = samples.of_sequences(
         module, {"embedding": bags}, [("embedding", module(bags.indices))]
