@@ -36,7 +36,8 @@ class ops_rig : public rig {
   /// An output that no operator would leave as it is.
   template <class T>
   std::span<T> blank(std::int64_t size) {
-    return put(std::vector<T>(static_cast<std::size_t>(size), static_cast<T>(-77.0F)));
+    const std::conditional_t<std::is_integral_v<T>, int, float> mark = -77;
+    return put(std::vector<T>(static_cast<std::size_t>(size), static_cast<T>(mark)));
   }
 
   void ok(const status& queued) const { require_ok(settle(queued)); }
