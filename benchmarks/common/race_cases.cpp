@@ -1,10 +1,13 @@
 #include "benchmarks/common/race_cases.hpp"
 
+#include <cstdio>
 #include <fstream>
 
 #include <nlohmann/json.hpp>
 
 #include "src/logs/errors.hpp"
+
+#include "benchmarks/common/flag_parser.hpp"
 
 namespace rowpool::bench {
 
@@ -32,6 +35,15 @@ void write_cases(const std::string& file, std::span<const race_case> cases) {
   }
   if (!file.empty() && !(std::ofstream(file) << listed.dump(1) << std::flush)) {
     refuse("cannot write {}", file);
+  }
+}
+
+int race_main(const char* suite, int (*race)(int, char**), int argc, char** argv) {
+  try {
+    return race(argc, argv);
+  } catch (const std::exception& failure) {
+    static_cast<void>(std::fprintf(stderr, "compare %s: %s\n", suite, failure.what()));
+    return system_failed;
   }
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
-// The results of a race, and the JSON that all races write.
+// What all races share: their results, the JSON of those, and how they end.
 
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+
+#include <rowpool/core/detail/bits.hpp>
 
 namespace rowpool::bench {
 
@@ -24,5 +26,13 @@ struct race_case {
 /// Refuses a file that cannot be written, before a race spends its time. An empty name is no file.
 void check_case_file(const std::string& file);
 void write_cases(const std::string& file, std::span<const race_case> cases);
+
+/// The 64-bit id of a row of a hashed table.
+inline std::int64_t key_of(std::int64_t row) {
+  return static_cast<std::int64_t>(detail::mix(static_cast<std::uint64_t>(row)));
+}
+
+/// The `main` of `./build.sh compare SUITE`. It reports what `race` throws.
+int race_main(const char* suite, int (*race)(int, char**), int argc, char** argv);
 
 }  // namespace rowpool::bench

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <future>
 
 #include <rowpool/hashed.hpp>
@@ -91,10 +90,6 @@ race_case race_tracking(std::int64_t rows, std::int64_t width, std::int64_t leng
   }
   return {"tracking", fmt::format("w{}-bags{}-{}", width, length, zipf > 0 ? "zipf" : "uniform"),
           std::ssize(ids), median(seconds[0]), median(seconds[1])};
-}
-
-std::int64_t key_of(std::int64_t number) {
-  return static_cast<std::int64_t>(detail::mix(static_cast<std::uint64_t>(number)));
 }
 
 /// An FP16 model of `rows` keys, and deltas of which half the rows are new.
@@ -234,10 +229,5 @@ int run_races(int argc, char** argv) {
 }  // namespace rowpool::bench
 
 int main(int argc, char** argv) {
-  try {
-    return rowpool::bench::run_races(argc, argv);
-  } catch (const std::exception& failure) {
-    static_cast<void>(std::fprintf(stderr, "compare deltas: %s\n", failure.what()));
-    return rowpool::bench::system_failed;
-  }
+  return rowpool::bench::race_main("deltas", rowpool::bench::run_races, argc, argv);
 }

@@ -119,10 +119,5 @@ int run_races(int argc, char** argv) {
 }  // namespace rowpool::bench
 
 int main(int argc, char** argv) {
-  try {
-    return rowpool::bench::run_races(argc, argv);
-  } catch (const std::exception& failure) {
-    static_cast<void>(std::fprintf(stderr, "compare kernels: %s\n", failure.what()));
-    return rowpool::bench::system_failed;
-  }
+  return rowpool::bench::race_main("kernels", rowpool::bench::run_races, argc, argv);
 }

@@ -9,14 +9,11 @@
 #include <rowpool/lookup/request.hpp>
 #include <rowpool/tables/table.hpp>
 
+#include "benchmarks/common/race_cases.hpp"
 #include "benchmarks/compare/kernels/shapes.hpp"
 #include "src/harness/random.hpp"
 
 namespace rowpool::bench {
-
-inline std::int64_t key_of(std::int64_t row) {
-  return static_cast<std::int64_t>(detail::mix(static_cast<std::uint64_t>(row)));
-}
 
 struct race_request {
   std::vector<std::int32_t> indices;

@@ -75,10 +75,5 @@ int run(int argc, char** argv) {
 }  // namespace rowpool::bench
 
 int main(int argc, char** argv) {
-  try {
-    return rowpool::bench::run(argc, argv);
-  } catch (const std::exception& failure) {
-    static_cast<void>(std::fprintf(stderr, "compare ssd: %s\n", failure.what()));
-    return rowpool::bench::system_failed;
-  }
+  return rowpool::bench::race_main("ssd", rowpool::bench::run, argc, argv);
 }
