@@ -15,10 +15,11 @@ usage: ./build.sh [--yes] COMMAND
 
   run [ARGS]       build rowpool-bench and run `rowpool-bench lookup ARGS`
   test [ARGS]      build the libraries, programs and tests, and run `ctest ARGS`
-  compare kernels  race FBGEMM's C++ kernels [--tune]
+  compare kernels  race FBGEMM's C++ kernels, ggml and Eigen [--tune]
   compare SUITE    race its Python modules at lookup, train or ops [--data DIR]
   compare ssd      race fio and RocksDB [--folder DIR] [--rows N]
                    these take [--only REGEX] [--json FILE] [--chart FILE.svg]
+  compare search   race PyTorch's clipping search [--tables FILE --table NAME] [--json FILE]
   compare deltas   time deltas and the tracking of changes [--rows N] [--json FILE]
   compare dist     race two MPI ranks against one [--rows N] [--wire FORMAT] [--json FILE]
   gpu-check        time and test the CUDA back end on a GPU [STAGE...] [--out DIR] [--help]
@@ -78,13 +79,23 @@ race_dist() {
 
 # race_kernels [ARGS]
 race_kernels() {
-  install_packages "${build_packages[@]}" libabsl-dev
-  local peer packages
+  install_packages "${build_packages[@]}" libabsl-dev libeigen3-dev
+  local peer packages ggml=${ROWPOOL_GGML_DIR:-$(conda_prefix ggml 'llama.cpp=9222=cpu*')}
   peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
   packages=$("$peer/bin/python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
-  configure -DROWPOOL_BUILD_BENCHMARKS=ON -DROWPOOL_PEER_PACKAGES="$packages"
+  configure -DROWPOOL_BUILD_BENCHMARKS=ON -DROWPOOL_PEER_PACKAGES="$packages" -DROWPOOL_GGML_DIR="$ggml"
   compile rowpool-kernel-race
   "$build/benchmarks/rowpool-kernel-race" "$@"
+}
+
+# race_search [ARGS]
+race_search() {
+  install_packages "${build_packages[@]}"
+  local peer
+  peer=$(python_environment peer "$root/benchmarks/compare/requirements.txt")
+  configure
+  compile rowpool-bench
+  "$peer/bin/python" -B "$root/benchmarks/compare/search.py" --bench "$build/bin/rowpool-bench" "$@"
 }
 
 # race_fbgemm SUITE [ARGS]
@@ -99,8 +110,8 @@ race_fbgemm() {
 }
 
 compare() {
-  [[ ${1:-} =~ ^(kernels|lookup|train|ops|ssd|deltas|dist)$ ]] ||
-    fail "compare needs a suite: kernels, lookup, train, ops, ssd, deltas or dist"
+  [[ ${1:-} =~ ^(kernels|lookup|train|ops|search|ssd|deltas|dist)$ ]] ||
+    fail "compare needs a suite: kernels, lookup, train, ops, search, ssd, deltas or dist"
   local suite=$1 results=$build/compare-$1.json chart=$build/compare-$1.svg json="" flags=()
   shift
   while (($#)); do
@@ -117,7 +128,7 @@ compare() {
   mkdir -p "$build"
   [[ -w $(dirname "$chart") && -w $(dirname "${json:-$results}") ]] || fail "cannot write $chart or $json"
   flags+=(--json "$results")
-  if [[ $suite =~ kernels|ssd|deltas|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
+  if [[ $suite =~ kernels|search|ssd|deltas|dist ]]; then "race_$suite" "${flags[@]}"; else race_fbgemm "$suite" "${flags[@]}"; fi
   [[ -z $json || $json -ef $results ]] || cat "$results" >"$json"
   python3 -B "$root/benchmarks/compare/chart.py" "$results" "$chart"
   say "drew $chart"

@@ -83,7 +83,7 @@ rowpool_own_target(rowpool_race_cases)
 rowpool_optimize(rowpool_race_cases -O0)
 
 add_library(rowpool_kernel_race OBJECT compare/kernels/fbgemm.cpp compare/kernels/floor.cpp compare/kernels/main.cpp
-                                       compare/kernels/race.cpp compare/kernels/traffic.cpp)
+                                       compare/kernels/race.cpp compare/kernels/traffic.cpp compare/kernels/ggml.cpp)
 target_link_libraries(rowpool_kernel_race PUBLIC rowpool::cpu rowpool_harness rowpool_race_cases)
 rowpool_own_target(rowpool_kernel_race)
 rowpool_race_targets(rowpool_race_cases rowpool_kernel_race)
@@ -94,6 +94,23 @@ if(absl_FOUND)
   target_link_libraries(rowpool_kernel_race PUBLIC absl::flat_hash_map)
 endif()
 
+find_package(Eigen3 3.4 QUIET CONFIG)
+if(Eigen3_FOUND)
+  target_sources(rowpool_kernel_race PRIVATE compare/kernels/native_loops.cpp)
+  target_link_libraries(rowpool_kernel_race PRIVATE Eigen3::Eigen)
+  set_source_files_properties(compare/kernels/native_loops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                              COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
+endif()
+
+set(ROWPOOL_GGML_DIR "" CACHE PATH "A prefix that has ggml, for the kernel race")
+if(ROWPOOL_GGML_DIR AND EXISTS ${ROWPOOL_GGML_DIR}/lib/libggml-cpu.so)
+  set_source_files_properties(compare/kernels/ggml.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                              COMPILE_DEFINITIONS ROWPOOL_RACES_GGML COMPILE_OPTIONS "-idirafter;${ROWPOOL_GGML_DIR}/include")
+  # Its own C++ library may be newer than the compiler's.
+  target_link_libraries(rowpool_kernel_race PUBLIC ${ROWPOOL_GGML_DIR}/lib/libggml-cpu.so
+                        ${ROWPOOL_GGML_DIR}/lib/libggml-base.so -Wl,--allow-shlib-undefined)
+endif()
+
 find_package(Threads REQUIRED)
 add_executable(rowpool-delta-race compare/deltas.cpp)
 target_link_libraries(rowpool-delta-race PRIVATE rowpool::cpu rowpool::io rowpool_harness rowpool_race_cases Threads::Threads)
@@ -101,7 +118,7 @@ rowpool_own_target(rowpool-delta-race)
 rowpool_race_targets(rowpool-delta-race)
 
 set(ROWPOOL_PEER_PACKAGES "" CACHE PATH "The site-packages folder with FBGEMM and PyTorch, for the kernel race")
-if(absl_FOUND AND ROWPOOL_PEER_PACKAGES AND EXISTS ${ROWPOOL_PEER_PACKAGES}/fbgemm_gpu/fbgemm.so)
+if(absl_FOUND AND Eigen3_FOUND AND ROWPOOL_PEER_PACKAGES AND EXISTS ${ROWPOOL_PEER_PACKAGES}/fbgemm_gpu/fbgemm.so)
   add_executable(rowpool-kernel-race)
   # PyTorch holds two copies of cpuinfo. Unless libtorch comes first, FBGEMM binds to one that sees no AVX2.
   target_link_libraries(rowpool-kernel-race PRIVATE rowpool_kernel_race rowpool_floor_loop -Wl,--no-as-needed

@@ -71,3 +71,14 @@ python_environment() {
   fi
   echo "$folder"
 }
+
+# conda_prefix NAME PACKAGE: prints a folder outside the source tree that has a package of
+# conda-forge. Without micromamba, or without consent, it prints nothing.
+conda_prefix() {
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/rowpool/$1
+  if [[ ! -d $folder/lib ]]; then
+    command -v micromamba >/dev/null && confirm "install $2 in $folder with micromamba?" || return 0
+    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$2" >&2 || return 0
+  fi
+  echo "$folder"
+}

@@ -11,6 +11,7 @@ endfunction()
 rowpool_example(find_package/quickstart.cpp rowpool::cpu)
 rowpool_example(merged_vbe.cpp rowpool::cpu)
 rowpool_example(token_table.cpp rowpool::cpu rowpool::io)
+rowpool_example(next_item.cpp rowpool::cpu)
 rowpool_example(tiered_training.cpp rowpool::storage)
 
 if(TARGET rowpool::dist)

@@ -27,7 +27,7 @@ endif()
 rowpool_test_program(lookup_test rowpool_test_support)
 rowpool_test(basics lookup_test core/basics_test.cpp LABELS cpu)
 rowpool_test(formats lookup_test formats/floats_test.cpp formats/traits_test.cpp tables/quantize_test.cpp
-                                 tables/table_test.cpp LABELS cpu)
+                                 tables/table_test.cpp formats/blocks_test.cpp tables/search_test.cpp LABELS cpu)
 rowpool_test(launch_choices lookup_test kernels/tuning_test.cpp LABELS cpu)
 rowpool_test(lookup lookup_test ${rowpool_shared_lookup_tests} lookup/vbe_layout_test.cpp lookup/reference_test.cpp
                                 lookup/position_weights_test.cpp backend/cpu_executor_test.cpp LABELS cpu)
@@ -35,7 +35,8 @@ rowpool_test(properties lookup_test lookup/properties_test.cpp LABELS cpu)
 rowpool_test(host_paths lookup_test lookup/host_paths_test.cpp lookup/tune_test.cpp LABELS cpu)
 rowpool_test(large lookup_test lookup/large_test.cpp LABELS large)
 rowpool_test(training lookup_test ${rowpool_shared_training_tests} LABELS cpu)
-rowpool_test(golden lookup_test lookup/golden_lookup_test.cpp train/golden_training_test.cpp LABELS cpu)
+rowpool_test(golden lookup_test lookup/golden_lookup_test.cpp train/golden_training_test.cpp
+                                formats/golden_blocks_test.cpp LABELS cpu)
 
 # All that ThreadSanitizer runs.
 rowpool_test_program(threads_test rowpool_test_support rowpool::storage rowpool::workload nlohmann_json::nlohmann_json)
@@ -67,7 +68,7 @@ endif()
 # Files, other libraries' types, and rowpool-bench.
 rowpool_test_program(io_test rowpool_test_support rowpool::workload nlohmann_json::nlohmann_json)
 rowpool_test(io io_test io/safetensors_test.cpp io/tables_test.cpp io/requests_test.cpp io/checkpoints_test.cpp
-                        io/model_test.cpp io/overwrite_test.cpp LABELS cpu)
+                        io/model_test.cpp io/overwrite_test.cpp io/published_files_test.cpp LABELS cpu)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   rowpool_test_sources(io_test io/limits_test.cpp)
   rowpool_run_test(io_lock io_test cpu [lock])
@@ -167,7 +168,11 @@ if(ROWPOOL_BUILD_EXAMPLES)
   rowpool_output_test(example_tiered_training "step 0: loss 1.00.*step 100: loss 0.00.*5000 users are stored" 0
                       sh -c "rm -rf users.store && \"$0\" && \"$0\"" $<TARGET_FILE:tiered_training>)
   set_tests_properties(example_tiered_training PROPERTIES LABELS "cpu;storage")
-  set_tests_properties(example_quickstart example_merged_vbe PROPERTIES LABELS cpu)
+  rowpool_output_test(example_next_item "popularity .* for [0-9][.].*fp32 .* for [6-9][0-9][.].*q4_0 .* for [6-9][0-9][.]" 0
+                      $<TARGET_FILE:next_item>)
+  rowpool_output_test(example_token_table_gguf "q8_0, as it is +0.0 +0.000%.*iq4_nl +0.0 +[1-9]" 0
+                      $<TARGET_FILE:token_table> ${rowpool_tests_dir}/golden/blocks.gguf q8_0.encoded)
+  set_tests_properties(example_next_item example_token_table_gguf example_quickstart example_merged_vbe PROPERTIES LABELS cpu)
 endif()
 
 rowpool_output_test(output_tests_heed_the_exit_code right 1

@@ -11,7 +11,7 @@ set(rowpool_shared_lookup_tests edge_cases arguments bounds pruning keys sequenc
 list(TRANSFORM rowpool_shared_lookup_tests REPLACE ".+" "lookup/\\0_test.cpp")
 set(rowpool_shared_training_tests training_properties steps max_gradient finite own_optimizer)
 list(TRANSFORM rowpool_shared_training_tests REPLACE ".+" "train/\\0_test.cpp")
-set(rowpool_shared_ops_tests scans jagged select ids pooled)
+set(rowpool_shared_ops_tests scans jagged select ids pooled sequences score)
 list(TRANSFORM rowpool_shared_ops_tests REPLACE ".+" "ops/\\0_test.cpp")
 
 # rowpool_test_target(TARGET [-OLEVEL]): settings for anything that is compiled under tests/.

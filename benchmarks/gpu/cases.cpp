@@ -110,8 +110,11 @@ class case_list {
   void add_uniform(std::initializer_list<std::int64_t> widths) {
     for (const std::int64_t width : widths) {
       for (const std::string_view name : detail::format_names) {
-        lookup(detail::concat("uniform-", name, "-", width),
-               in_format(parse_row_format(name).value(), even(width, 20)), true);
+        if (const row_format format = parse_row_format(name).value();
+            is_writable(format) && width % block_width(format) == 0) {
+          lookup(detail::concat("uniform-", name, "-", width), in_format(format, even(width, 20)),
+                 true);
+        }
       }
     }
   }

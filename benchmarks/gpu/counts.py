@@ -23,6 +23,8 @@ class Costs(NamedTuple):
 
 ONE_HOT = "lookup --features 1 --batch 65536 --bag-size 1"
 BAGS = "lookup --features 1 --batch 16384 --bag-size 20"
+WIDE_BAGS = "lookup --features 1 --batch 4096 --bag-size 20 --rows 100000 --width 256"
+BLOCKS = ("q8_0", "mxfp8", "q4_0", "iq4_nl", "mxfp4", "nvfp4", "q4_k", "q6_k")
 SEQUENCE = "lookup --features 1 --batch 4096 --bag-size 20 --pooling none"
 STEP = "train --optimizer rowwise-adagrad"
 UNIFORM_STEP = f"{STEP} --features 8 --rows 32768 --batch 256 --bag-size 20"
@@ -39,6 +41,7 @@ CASES = {
     "int8-128": f"{BAGS} --width 128 --format int8",
     "int4-128": f"{BAGS} --width 128 --format int4",
     "int2-128": f"{BAGS} --width 128 --format int2",
+    **{f"{name}-256": f"{WIDE_BAGS} --format {name}" for name in ("int8", "int4", *BLOCKS)},
     "sequence-16": f"{SEQUENCE} --width 16",
     "sequence-128": f"{SEQUENCE} --width 128",
     "dlrm-v2": "lookup --preset dlrm-v2 --fit 0.3 --batch 2048",

@@ -1,5 +1,6 @@
 #include <iostream>
 
+#include <rowpool/io.hpp>
 #include <rowpool/ops.hpp>
 #include <rowpool/storage.hpp>
 #include <rowpool/workload.hpp>
@@ -18,6 +19,33 @@ void pad(const rp::cpu::executor& exec, rp::index_span lengths, std::span<int> o
   rp::ops::jagged_2d_to_dense(exec, rp::view(rows, total, 64), offsets,
                               rp::ops::dense_view(out, batch, 50, 64))
       .throw_if_error();
+}
+
+void keep_latest(const rp::cpu::executor& exec, rp::index_span offsets, const float* rows,
+                 std::int64_t total, float* out, std::int64_t batch) {
+  // The latest 50 items of each history, with any padding in front.
+  const auto latest = rp::ops::jagged_offsets(offsets).with(
+      {.keep = rp::ops::side::end, .pad = rp::ops::side::start});
+  rp::ops::jagged_to_padded_dense(exec, rp::view(rows, total, 64), latest,
+                                  rp::ops::dense_view(out, batch, 50, 64))
+      .throw_if_error();
+}
+
+void recommend(const rp::cpu::executor& exec, const rp::plan& catalogue, matrix_view queries,
+               const rp::ops::id_lists& seen, std::int64_t* best) {
+  // The ten best items for each user, without those that the user has seen.
+  const std::int64_t users = queries.shape[0];
+  const auto bytes = rp::ops::score_workspace_bytes(exec, catalogue, {users, 10, seen.ids.size()});
+  std::vector<std::byte> workspace(static_cast<std::size_t>(bytes.value()));
+  rp::ops::top_k_of_table(exec, catalogue, queries, {.ids = rp::view(best, users, 10)},
+                          {.workspace = workspace}, seen)
+      .throw_if_error();
+}
+
+std::int64_t vocabulary() {
+  const auto model = rp::io::tensor_file::map("model-00001-of-00003.gguf").value();
+  const rp::table_view tokens = rp::io::view_table(model, "token_embd.weight").value();
+  return tokens.rows;
 }
 
 void look_up_stored(const rp::cpu::executor& exec, const rp::request& input, matrix_view out) {

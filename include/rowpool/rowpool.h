@@ -114,10 +114,23 @@ enum {
   ROWPOOL_FP8_E4M3,
   ROWPOOL_INT8,
   ROWPOOL_INT4,
-  ROWPOOL_INT2
+  ROWPOOL_INT2,
+  ROWPOOL_FP8_SCALED,
+  ROWPOOL_INT8_SIGNED,
+  ROWPOOL_Q8_0,
+  ROWPOOL_Q4_0,
+  ROWPOOL_IQ4_NL,
+  ROWPOOL_MXFP4,
+  ROWPOOL_NVFP4,
+  ROWPOOL_MXFP8,
+  ROWPOOL_MXFP4_OCP,
+  ROWPOOL_NVFP4_OCP,
+  ROWPOOL_Q4_K,
+  ROWPOOL_Q5_K,
+  ROWPOOL_Q6_K
 };
 enum { ROWPOOL_SCALES_FRONT, ROWPOOL_SCALES_BACK, ROWPOOL_SCALES_SEPARATE };
-enum { ROWPOOL_SCALE_FP16, ROWPOOL_SCALE_FP32 };
+enum { ROWPOOL_SCALE_FP16, ROWPOOL_SCALE_FP32, ROWPOOL_SCALE_BF16 };
 enum { ROWPOOL_REMAP_NONE, ROWPOOL_REMAP_ARRAY, ROWPOOL_REMAP_HASH, ROWPOOL_REMAP_KEYS };
 
 /* A view of consecutive int32_t or int64_t values. */
@@ -140,19 +153,20 @@ typedef struct rowpool_table_view {
   int32_t exponent_bits; /* For ROWPOOL_FP8; 0 for 4 bits with a bias of 7. */
   int32_t exponent_bias;
   int32_t remap_kind;
-  const void* scales; /* With ROWPOOL_SCALES_SEPARATE: row 0's scale and bias. */
+  const void* scales; /* With ROWPOOL_SCALES_SEPARATE: row 0's scales, and any bias. */
   const void* biases;
   int64_t scale_stride; /* In bytes; 0 for dense arrays. */
   rowpool_ints remap;   /* Empty for no remapping, as in FBGEMM. */
   int64_t remap_ids;    /* Valid ids are below this; 0 for the size of a remap array. */
+  double table_scale;   /* For the NVFP4 formats; 0 for 1. */
 } rowpool_table_view;
 
 /* A table that owns its rows. */
 typedef struct rowpool_table rowpool_table;
 
 /* Encodes `from` into a new table on the executor's device, with a copy of its remapping. `like`
- * gives the new layout: only its format, scale placement, scale type and exponent fields are read.
- * A row with a value beyond the format's range is refused. */
+ * gives the new layout: only its format, scale placement, scale type, exponent and table scale
+ * fields are read. A row with a value beyond the format's range is refused. */
 ROWPOOL_C_API rowpool_status rowpool_quantize(const rowpool_executor* executor,
                                               const rowpool_table_view* from,
                                               const rowpool_table_view* like,

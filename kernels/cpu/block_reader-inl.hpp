@@ -142,9 +142,15 @@ class block_reader {
                                     (std::uint32_t{load<std::uint16_t>(bias_of(scale))} << 16)));
   }
 
-  /// The scale in even lanes and the bias in odd ones, so that one conversion serves both.
+  /// The scale in even lanes and the bias in odd ones, so that one conversion serves both. With no
+  /// bias, all lanes have the scale.
   [[nodiscard]] HWY_INLINE vec scale_and_bias(std::int64_t position, address codes) const {
     const std::byte* scale = scale_at(position, codes);
+    if constexpr (!unit::has_bias) {
+      return range_.scale_type == scale_type::fp16
+                 ? ops::from_fp16(hn::Set(typename ops::halves{}, load<std::uint16_t>(scale)))
+                 : ops::splat(load_scale(scale, range_.scale_type));
+    }
     if (HWY_LIKELY(has_fp16_scales())) {
       return ops::from_fp16(hn::BitCast(typename ops::halves{}, fp16_pair(scale)));
     }

@@ -83,6 +83,10 @@ struct lanes {
     }
   }
 
+  static HWY_INLINE vec max_or_nan(vec so_far, vec next) {
+    return hn::IfThenElse(hn::Or(hn::Gt(next, so_far), hn::IsNaN(next)), next, so_far);
+  }
+
   template <class Narrow>
   static HWY_INLINE ints load_widened(Narrow narrow, const std::byte* from) {
     return hn::PromoteTo(words{}, load(narrow, from));
@@ -165,7 +169,8 @@ struct codec : vector_codec<format_traits<Format>, Lanes> {
 
   static constexpr std::size_t unit_columns = Lanes * base::vectors;
   static constexpr std::size_t unit_bytes = code_bytes(Format, unit_columns);
-  static constexpr bool has_scales = rowpool::has_scales(Format);
+  static constexpr bool has_scales = has_row_scales(Format);
+  static constexpr bool has_bias = has_biases(Format);
 };
 
 /// Passes a row's bytes on as they are. Each is a column.
@@ -175,6 +180,7 @@ struct byte_codec {
   static constexpr std::size_t unit_bytes = Lanes * sizeof(float);
   static constexpr std::size_t unit_columns = unit_bytes;
   static constexpr bool has_scales = false;
+  static constexpr bool has_bias = false;
 
   static HWY_INLINE void decode(const std::byte* unit, const fp8_format& /*fp8*/,
                                 typename lanes<Lanes>::vec* values) {

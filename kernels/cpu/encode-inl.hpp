@@ -78,10 +78,11 @@ HWY_INLINE void encode_row(const float* values, std::int64_t column, std::int64_
 
 template <row_format Format, std::size_t Lanes>
 void encode_rows(const host::float_rows& shared_rows, const row_scaling* scalings,
-                 const fp8_format& shared_fp8, std::byte* codes, std::int64_t code_stride) {
+                 const row_layout& layout, const host::encoded_rows& shared_to) {
   // Copies, which the compiler knows that stores to the codes cannot change.
   const host::float_rows rows = shared_rows;
-  const fp8_format fp8 = shared_fp8;
+  const host::encoded_rows to = shared_to;
+  const fp8_format fp8 = fp8_format_of(layout);
   const std::size_t source_bytes = static_cast<std::size_t>(rows.width) * sizeof(float);
   const auto next_batch = static_cast<host::address>(rows.count * rows.stride) * sizeof(float);
   for (std::int64_t r = 0; r < rows.count; ++r) {
@@ -91,8 +92,16 @@ void encode_rows(const host::float_rows& shared_rows, const row_scaling* scaling
                            std::min(source_bytes, host::max_prefetch_bytes));
     }
     const row_scaling scaling = has_scales(Format) ? scalings[r] : row_scaling{};
-    encode_row<Format, Lanes>(rows.row(r), 0, rows.width, scaling, fp8, codes + r * code_stride);
+    encode_row<Format, Lanes>(rows.row(r), 0, rows.width, scaling, fp8,
+                              to.codes + r * to.code_stride);
   }
+}
+
+/// The format's own encoder, which the compiler vectorizes for this target.
+template <row_format Format>
+ROWPOOL_FLATTEN void encode_blocks(const host::float_rows& rows, const row_scaling* scalings,
+                                   const row_layout& layout, const host::encoded_rows& to) {
+  host::portable_encode<Format>(rows, scalings, layout, to);
 }
 
 }  // namespace rowpool::detail::simd::HWY_NAMESPACE

@@ -30,7 +30,7 @@ inline constexpr std::int64_t least_integer_rows = 12;
 /// Only x86 multiplies and adds pairs in one instruction. Each step reads two or four units.
 template <class Block>
 inline constexpr bool sums_integers =
-    HWY_ARCH_X86&& Block::has_scales&& Block::ops::converts_fp16&& Block::units % 2 == 0 &&
+    HWY_ARCH_X86&& Block::unit::has_bias&& Block::ops::converts_fp16&& Block::units % 2 == 0 &&
     Block::vectors >= 4 && sizeof(typename Block::ops::vec) >= 32;
 
 template <class Block>

@@ -20,8 +20,10 @@
 
 #include <rowpool/tables/detail/host/portable_kernels.hpp>
 
+#include "dot-inl.hpp"
 #include "encode-inl.hpp"
 #include "pool-inl.hpp"
+#include "pool_pieces-inl.hpp"
 #include "strips-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -41,6 +43,9 @@ constexpr variety variety_of_sums(row_format format) {
 #else
   const bool is_common = format == fp32 || format == fp16 || format == int8 || format == int4;
 #endif
+  if (has_row_scales(format) && !has_biases(format)) {
+    return variety::few_widths;
+  }
   return is_common && HWY_TARGET != HWY_SSE4 ? variety::every_input : variety::every_width;
 }
 
@@ -156,13 +161,36 @@ struct kernels_of {
     sums.blocks = block_list<unit, sum, variety_of_sums(Traits::format)>::kernels;
     maxima.blocks = block_list<unit, max, few_widths>::kernels;
     singles.blocks = block_list<unit, single, few_widths>::kernels;
-    if constexpr (!Traits::has_row_scales) {
+    if constexpr (!has_row_scales(Traits::format)) {
       using full = unit<full_lanes>;
       sums.strips = strip_summer<block<full, full_lanes, 8 / full::vectors, true>>::run;
     }
     if constexpr (Traits::writable) {
       made.encode = encode_rows<Traits::format, full_lanes>;
     }
+    made.dot = dot_products<Traits, full_lanes>::run;
+    return made;
+  }
+};
+
+/// A block format has one kernel for each reduction, which takes any whole number of blocks.
+template <block_format Traits>
+struct kernels_of<Traits> {
+  template <host::reduction Reduction, class Reducer = piece_reducer<Traits, full_lanes, Reduction>>
+  static constexpr std::array<host::block_kernel, 1> only = {
+      {{Reducer::span_columns, piece_values, true, host::for_any_input(Reducer::run).by_index}}};
+
+  static constexpr host::format_kernels make() {
+    using enum host::reduction;
+    host::format_kernels made = host::portable_kernels_of<Traits>();
+    auto& [sums, maxima, singles] = made.reduce;
+    sums.blocks = only<sum>;
+    maxima.blocks = only<max>;
+    singles.blocks = only<single>;
+    if constexpr (Traits::writable) {
+      made.encode = encode_blocks<Traits::format>;
+    }
+    made.dot = dot_products<Traits, full_lanes>::run;
     return made;
   }
 };

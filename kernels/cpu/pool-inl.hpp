@@ -114,7 +114,7 @@ class reducer {
 
   /// Biases are summed apart from the codes, which leaves one multiply-add for each vector.
   static HWY_INLINE void add_bias([[maybe_unused]] vec bias, [[maybe_unused]] vec* result) {
-    if constexpr (sums && Block::has_scales) {
+    if constexpr (sums && Block::unit::has_bias) {
       ROWPOOL_UNROLL
       for (std::size_t v = 0; v < vectors; ++v) {
         result[v] = hn::Add(result[v], hn::DupOdd(bias));
@@ -161,15 +161,14 @@ class reducer {
                         (vectors <= 4 || Block::unit::unit_bytes == sizeof(vec) || number % 4 == 0);
       return adds ? hn::Add(value, so_far) : hn::MulAdd(value, factor, so_far);
     } else {
-      if constexpr (Block::has_scales) {
+      if constexpr (Block::unit::has_bias) {
         value = hn::MulAdd(value, hn::DupEven(scaling), hn::DupOdd(scaling));
+      } else if constexpr (Block::has_scales) {
+        value = hn::Mul(value, scaling);
       }
-      return Reduction == host::reduction::max ? max_or_nan(so_far, hn::Mul(value, factor)) : value;
+      return Reduction == host::reduction::max ? ops::max_or_nan(so_far, hn::Mul(value, factor))
+                                               : value;
     }
-  }
-
-  static HWY_INLINE vec max_or_nan(vec so_far, vec next) {
-    return hn::IfThenElse(hn::Or(hn::Gt(next, so_far), hn::IsNaN(next)), next, so_far);
   }
 };
 

@@ -40,7 +40,17 @@ class row_gatherer {
     } else {
       copy_codes<std::uint8_t>(bytes);
     }
-    if (has_scales(layout_.format) && warp_lane() < count_) {
+    if (has_scales(layout_.format) && !has_biases(layout_.format) && warp_lane() < count_) {
+      const std::byte* codes = codes_of(warp_lane());
+      const std::byte* from = codes != nullptr && is_below(row, feature_.table.rows)
+                                  ? feature_.first_scale + row * feature_.scale_stride
+                                  : scales_beside(feature_, codes, bytes);
+      std::byte* to = target_(warp_lane(), layout_).scale;
+#pragma unroll 1
+      for (std::int64_t i = scale_bytes(layout_, feature_.width); i-- > 0;) {
+        to[i] = codes != nullptr ? from[i] : std::byte{0};
+      }
+    } else if (has_biases(layout_.format) && warp_lane() < count_) {
       const row_target to = target_(warp_lane(), layout_);
       const loaded_scales loaded =
           row != pruned ? loaded_scales::of<false>(feature_, row) : loaded_scales{};
@@ -58,9 +68,7 @@ class row_gatherer {
   /// Decodes the rows and encodes them in the target's layout. Lane i returns row i's outcome.
   ROWPOOL_DEVICE write_outcome convert(std::int64_t row, bool check_only,
                                        const clip_rule& clipping = {}) const {
-    const bool scaled = feature_.scales != scale_access::none && row != pruned;
-    tile_.rows[warp_lane()].factors =
-        scaled ? loaded_scales::of<false>(feature_, row).times(feature_, 1) : row_factors{};
+    tile_.rows[warp_lane()].factors = factors_of_row(feature_, row);
     resolve(row);
     return feature_.width > panel_columns ? convert_wide(check_only, clipping)
                                           : convert_narrow(check_only, clipping);
@@ -120,7 +128,7 @@ class row_gatherer {
     Formats::with_reader(feature_.reader, [&](auto reader) ROWPOOL_INLINED {
       using Reader = decltype(reader);
       constexpr int loads = clamp(lane_values / Reader::values, 1, in_flight);
-      const typename Reader::decoder codec(feature_.fp8);
+      const auto codec = Reader::decoder_for(feature_, first_column + group.lane * Reader::values);
 #pragma unroll 1
       for (int first_load = 0; first_load < rows << shift; first_load += loads) {
         const auto row_of = [&](int i) {
@@ -138,14 +146,8 @@ class row_gatherer {
         }
 #pragma unroll
         for (int i = 0; i < loads; ++i) {
-          auto values = Reader::decode(loaded[i], codec);
-          if constexpr (has_scales(Reader::format)) {
-            const row_factors factors = tile_.rows[row_of(i) % warp_lanes].factors;
-#pragma unroll
-            for (float& value : values.at) {
-              value = fmaf(factors.scale, value, factors.bias);
-            }
-          }
+          const auto values = gpu::decode<Reader>(
+              Reader::open(loaded[i], tile_.rows[row_of(i) % warp_lanes].factors, codec), codec);
           pack_at<Reader::values>(tile_.staged_by(group) +
                                   ((first_load + i) * group.size + group.lane) * Reader::values) =
               values;

@@ -25,24 +25,26 @@ template <class Reader>
 struct unweighted_sum : accumulator<Reader, false, loop_size::plain> {
   using decoder = typename Reader::decoder;
   static constexpr int word_values = Reader::values / Reader::words;
-  static constexpr bool has_own_add = requires { decoder::unit(0); };
+  /// The codecs of floats add no scale.
+  static constexpr bool has_own_add = requires { decoder::unit(0); }
+  &&Reader::is_scaled == Reader::has_bias;
 
-  ROWPOOL_DEVICE void add_row(const typename Reader::slice& loaded, const row_factors& factors,
-                              const decoder& codec) {
+  template <class Words>
+  ROWPOOL_DEVICE void add_row(const scaled_words<Words>& row, const decoder& codec) {
     if constexpr (has_own_add) {
 #pragma unroll
       for (int w = 0; w < Reader::words; ++w) {
-        codec.add(loaded.at[w], factors.scale, this->columns.at + w * word_values);
+        codec.add(row.words.at[w], row.factors.scale, this->columns.at + w * word_values);
       }
-      this->biases += factors.bias;
-    } else if constexpr (!has_scales(Reader::format)) {
-      const auto values = Reader::decode(loaded, codec);
+      this->biases += row.factors.bias;
+    } else if constexpr (!Reader::is_scaled) {
+      const auto values = decode<Reader>(row, codec);
 #pragma unroll
       for (int i = 0; i < Reader::values; ++i) {
         this->columns.at[i] += values.at[i];
       }
     } else {
-      unweighted_sum::accumulator::add_row(loaded, factors, codec);
+      unweighted_sum::accumulator::add_row(row, codec);
     }
   }
 
@@ -57,7 +59,7 @@ struct unweighted_sum : accumulator<Reader, false, loop_size::plain> {
   }
 };
 
-/// `Weighted` also serves rows with FP32 scales.
+/// `Weighted` also serves rows with FP32 scales, and those with a scale and no bias.
 template <class Reader, bool Weighted>
 class bag_streamer {
   using rows = lean_rows<Reader, Weighted>;
@@ -183,7 +185,7 @@ class bag_streamer {
   /// Takes as many of the group's next `count` rows as a tile holds.
   ROWPOOL_DEVICE void pool_tile(const device_output& out, const rows& reader, progress& at,
                                 int count) const {
-    const typename Reader::decoder codec(context_.feature.fp8);
+    const auto codec = reader.decoder();
     const bool divides = is_mean();
     const auto* next = reader.listed();
 #pragma unroll 1
@@ -194,7 +196,7 @@ class bag_streamer {
       reader.load(next, loaded);
 #pragma unroll
       for (int r = 0; r < rows::in_flight; ++r) {
-        at.sum.add_row(loaded[r], factors_of(next[r]), codec);
+        at.sum.add_row(rows::loader::open(loaded[r], factors_of(next[r]), codec), codec);
         if (at.left == r + 1) {
           end_bag(out, reader, divides, at, r + 1);
         }
@@ -205,16 +207,15 @@ class bag_streamer {
   /// For a run whose bags all have one row, and so fit in one tile.
   ROWPOOL_DEVICE void write_single_rows(const device_output& out, const rows& reader,
                                         const progress& at) const {
-    const typename Reader::decoder codec(context_.feature.fp8);
-    reader.write_each(reader.listed(), at.bags_left, at.to, out.stride,
-                      [&](const auto& loaded, const row_factors& factors, std::byte* place)
-                          ROWPOOL_INLINED {
-                            running_sum one;
-                            one.clear();
-                            one.add_row(loaded, factors, codec);
-                            one.add_biases();
-                            reader.store_as(out.layout.format, one.columns, place);
-                          });
+    const auto codec = reader.decoder();
+    reader.write_each(reader.listed(), at.bags_left, at.to, out.stride, codec,
+                      [&](const auto& opened, std::byte* place) ROWPOOL_INLINED {
+                        running_sum one;
+                        one.clear();
+                        one.add_row(opened, codec);
+                        one.add_biases();
+                        reader.store_as(out.layout.format, one.columns, place);
+                      });
   }
 
   /// The first and the end of this group's bags: those whose middles lie in its share of the

@@ -12,6 +12,7 @@
 
 #include "row_writer.cuh"
 #include "runs.cuh"
+#include "staged_blocks.cuh"
 
 namespace rowpool::detail::gpu {
 
@@ -41,24 +42,30 @@ ROWPOOL_DEVICE const std::byte* step_from(const void* first, unsigned count, std
 template <class Reader, bool Weighted>
 class lean_rows {
  public:
-  static constexpr bool is_scaled = has_scales(Reader::format);
-  static constexpr int in_flight = lean_rows_in_flight(Reader::format, Reader::bytes);
+  static constexpr bool is_scaled = has_row_scales(Reader::format);
+  static constexpr bool is_staged = has_blocks(Reader::format);
+  static constexpr int in_flight = lean_rows_in_flight(Reader::format, Reader::bytes, Weighted);
 
   /// Sixteen sums leave so few registers that what is cheap to work out again is not kept.
   static constexpr bool is_tight = Reader::values == 16;
 
   using row = std::conditional_t<Weighted || is_scaled, resolved_row, plain_row>;
-  using batch = typename Reader::slice[in_flight];
+  using loader = std::conditional_t<is_staged, staged_blocks<Reader, in_flight>, Reader>;
+  using batch = typename loader::slice[in_flight];
 
   /// The rows that a lane resolves at a time.
-  static constexpr int each = 64 / sizeof(row);
+  static constexpr int each = is_staged ? 2 : 64 / sizeof(row);
   static_assert(min_group_lanes * each % in_flight == 0);
 
   /// Each four lanes add 16 bytes between the parts, so that those lie in different banks.
   static constexpr int gap = 16 / sizeof(row);
-  struct alignas(16) tile {
+  struct alignas(16) listed_rows {
     row rows[warp_lanes * each + warp_lanes / min_group_lanes * gap];
   };
+  struct staged_rows : listed_rows {
+    typename loader::memory blocks;
+  };
+  using tile = std::conditional_t<is_staged, staged_rows, listed_rows>;
 
   /// Whether the feature's rows reach this block's panel.
   ROWPOOL_DEVICE static bool has_panel(const device_feature& feature) {
@@ -67,6 +74,7 @@ class lean_rows {
 
   ROWPOOL_DEVICE lean_rows(warp_context& context, tile& shared)
       : context_(context),
+        shared_(shared),
         group_(context.feature.lanes),
         own_(shared.rows + group_.first * each + group_.first / min_group_lanes * gap),
         slices_(static_cast<unsigned>(context.feature.width) / Reader::values - first_slice()),
@@ -118,28 +126,38 @@ class lean_rows {
   /// This group's rows in the tile.
   [[nodiscard]] ROWPOOL_DEVICE const row* listed() const { return own_; }
 
+  [[nodiscard]] ROWPOOL_DEVICE auto decoder() const {
+    return Reader::decoder_for(context_.feature, first_slice() * Reader::values + offset_);
+  }
+
   ROWPOOL_DEVICE void load(const row* rows, batch& into) const {
+    if constexpr (is_staged) {
+      loader(shared_.blocks, group_, first_slice(), slices_, offset_ / Reader::bytes)
+          .load(
+              context_.feature, [&](int r) { return rows[r].codes; }, into);
+    } else {
 #pragma unroll
-    for (int r = 0; r < in_flight; r += gap) {
-      const auto addresses = *reinterpret_cast<const ulonglong2*>(rows + r);
-      into[r] = Reader::load(reinterpret_cast<const std::byte*>(addresses.x + offset_), 0);
-      if constexpr (gap == 2) {
-        into[r + 1] = Reader::load(reinterpret_cast<const std::byte*>(addresses.y + offset_), 0);
+      for (int r = 0; r < in_flight; r += gap) {
+        const auto addresses = *reinterpret_cast<const ulonglong2*>(rows + r);
+        into[r] = Reader::load(reinterpret_cast<const std::byte*>(addresses.x + offset_), 0);
+        if constexpr (gap == 2) {
+          into[r + 1] = Reader::load(reinterpret_cast<const std::byte*>(addresses.y + offset_), 0);
+        }
       }
     }
   }
 
-  /// Calls `write(loaded, factors, to)` for each of a tile's first `count` rows, `stride` apart.
+  /// Calls `write(opened, to)` for each of a tile's first `count` rows, `stride` apart.
   template <class Write>
   ROWPOOL_DEVICE void write_each(const row* rows, int count, std::byte* to, std::int64_t stride,
-                                 const Write& write) const {
+                                 const typename Reader::decoder& codec, const Write& write) const {
 #pragma unroll 1
     for (; count > 0; count -= in_flight, rows += in_flight) {
       batch loaded;
       load(rows, loaded);
 #pragma unroll
       for (int r = 0; r < in_flight && r < count; ++r, to += stride) {
-        write(loaded[r], factors_of(rows[r]), to);
+        write(loader::open(loaded[r], factors_of(rows[r]), codec), to);
       }
     }
   }
@@ -203,7 +221,14 @@ class lean_rows {
     return static_cast<int>(is_tight ? prevent_hoisting(blockIdx.y) : blockIdx.y) * warp_lanes;
   }
 
-  ROWPOOL_DEVICE static unsigned first_byte() { return first_slice() * Reader::bytes; }
+  ROWPOOL_DEVICE static unsigned first_byte() {
+    if constexpr (is_staged) {
+      return static_cast<unsigned>(
+          row_piece<typename Reader::traits>(first_slice()).block_offset());
+    } else {
+      return first_slice() * Reader::bytes;
+    }
+  }
 
   /// Returns whether each id is its own row. A lean plan's rows and strides have 32 bits.
   template <class Index>
@@ -256,7 +281,7 @@ class lean_rows {
       }
 #pragma unroll
       for (int r = 0; r < each; ++r) {
-        factors[r] = loaded[r].times(feature, factors[r].scale);
+        factors[r] = loaded[r].template times<!Reader::has_bias>(feature, factors[r].scale);
       }
     }
     const std::byte* codes = feature.codes + first_byte();
@@ -269,6 +294,7 @@ class lean_rows {
   }
 
   warp_context& context_;
+  tile& shared_;
   lane_group group_;
   row* own_;
   int slices_;       ///< The loads of a row, from this panel on.

@@ -22,27 +22,19 @@ ROWPOOL_DEVICE void move_rows(const device_output& out, warp_context& context, i
   const auto* tile = reader.listed();
 
   const row_format format = out.layout.format;
-  const bool copies = !rows::is_scaled && format == Reader::format;
+  const bool copies = !Reader::is_scaled && format == Reader::format;
   std::byte* to = reader.place_in(
       first_row_of(out, context) + first * out.stride,
       copies ? Reader::bytes : Reader::values * (format == row_format::fp32 ? 4 : 2));
-  const typename Reader::decoder codec(context.feature.fp8);
-  reader.write_each(tile, end - first, to, out.stride,
-                    [&](const auto& loaded, const row_factors& factors, std::byte* place)
-                        ROWPOOL_INLINED {
-                          if (copies) {
-                            reader.store(loaded, place);
-                            return;
-                          }
-                          auto values = Reader::decode(loaded, codec);
-                          if constexpr (rows::is_scaled) {
-#pragma unroll
-                            for (int i = 0; i < Reader::values; ++i) {
-                              values.at[i] = fmaf(factors.scale, values.at[i], factors.bias);
-                            }
-                          }
-                          reader.store_as(format, values, place);
-                        });
+  const auto codec = reader.decoder();
+  reader.write_each(tile, end - first, to, out.stride, codec,
+                    [&](const auto& opened, std::byte* place) ROWPOOL_INLINED {
+                      if (copies) {
+                        reader.store(opened.words, place);
+                      } else {
+                        reader.store_as(format, decode<Reader>(opened, codec), place);
+                      }
+                    });
 }
 
 template <class Reader>

@@ -90,7 +90,7 @@ class run_pooler {
     }
     __syncwarp();
     if (!__all_sync(all_lanes, fits_short_run) || !feature.in_whole_loads || !feature.plain_sum ||
-        element_bytes == 1) {
+        element_bytes == 1 || has_blocks(feature.table.layout.format)) {
       return -1;
     }
     const run_bag& last = context_.bags[count - 1];

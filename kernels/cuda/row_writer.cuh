@@ -32,7 +32,7 @@ struct row_target {
   /// The target for a row that holds its own scale and bias.
   ROWPOOL_DEVICE static row_target at(std::byte* row, const row_layout& layout, int width) {
     std::byte* scale = row + scale_offset(layout, width);
-    return {row + code_offset(layout), scale, scale + scale_bytes(layout)};
+    return {row + code_offset(layout, width), scale, scale + scale_bytes(layout)};
   }
 };
 
@@ -91,6 +91,20 @@ ROWPOOL_DEVICE void store_columns(const lane_group& group, const float* staged, 
   }
 }
 
+/// Each lane encodes a block at a time.
+template <row_format Format>
+ROWPOOL_DEVICE void store_blocks(const lane_group& group, const float* staged, int first_column,
+                                 int columns, float table_scale, const row_target& to) {
+  using traits = format_traits<Format>;
+#pragma unroll 1
+  for (int column = group.lane * traits::block_values; column < columns;
+       column += group.size * traits::block_values) {
+    const std::int64_t block = (first_column + column) / traits::block_values;
+    traits::encode_block(staged + column, table_scale, to.codes + block * traits::block_bytes,
+                         to.scale + block);
+  }
+}
+
 ROWPOOL_DEVICE value_range empty_range() {
   return {__uint_as_float(float_infinity), -__uint_as_float(float_infinity), true};
 }
@@ -143,6 +157,8 @@ struct row_writer {
     if constexpr (has_scales(Format)) {
       constant_layout = {Format, prevent_hoisting(layout.scales),
                          prevent_hoisting(layout.scale_type)};
+    } else if constexpr (has_blocks(Format)) {
+      constant_layout.table_scale = layout.table_scale;
     } else if constexpr (!takes_any_value(Format)) {
       constant_layout = layout;
     }
@@ -151,8 +167,13 @@ struct row_writer {
         !choose_scaling<format_traits<Format>>(constant_layout, range, scaling)) {
       return range.finite ? write_outcome::overflows : write_outcome::not_finite;
     }
-    if (!check_only) {
-      const row_target to = target(constant_layout);
+    if (check_only) {
+      return write_outcome::written;
+    }
+    const row_target to = target(constant_layout);
+    if constexpr (has_blocks(Format)) {
+      store_blocks<Format>(group, staged, first_column, columns, constant_layout.table_scale, to);
+    } else {
       store_columns<Format>(group, staged, columns, scaling, fp8_format_of(constant_layout),
                             to.codes + std::int64_t{first_column >> 3} * bits_per_value(Format));
       if (has_scales(Format) && columns > 0 && first_column == 0 && group.lane < 2) {

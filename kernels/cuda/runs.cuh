@@ -25,6 +25,18 @@ ROWPOOL_DEVICE resolved_row no_row(lookup_kind kind) {
   return {reinterpret_cast<const std::byte*>(zero_row<>), {zero, zero}};
 }
 
+/// The whole warp copies a feature into its shared memory.
+ROWPOOL_DEVICE void copy_feature(device_feature& to, const device_feature* from) {
+  constexpr int words = sizeof(device_feature) / sizeof(uint4);
+  static_assert(words <= warp_lanes);
+  __syncwarp();
+  if (warp_lane() < words) {
+    reinterpret_cast<uint4*>(&to)[warp_lane()] =
+        __ldg(reinterpret_cast<const uint4*>(from) + warp_lane());
+  }
+  __syncwarp();
+}
+
 /// A warp's tile and its copy of the current feature, which would not fit in registers.
 struct warp_context {
   warp_tile tile;
@@ -39,15 +51,7 @@ struct warp_context {
 
   /// The whole warp makes a feature the current one, and clears `has_fault`.
   ROWPOOL_DEVICE void open(const device_lookup& call, lookup_kind kind, int feature_number) {
-    constexpr int words = sizeof(device_feature) / sizeof(uint4);
-    static_assert(words <= warp_lanes);
-    const device_feature* source = call.features + feature_number;
-    __syncwarp();
-    if (warp_lane() < words) {
-      reinterpret_cast<uint4*>(&feature)[warp_lane()] =
-          __ldg(reinterpret_cast<const uint4*>(source) + warp_lane());
-    }
-    __syncwarp();
+    copy_feature(feature, call.features + feature_number);
     if (warp_lane() == 0) {
       share = call.request.share(kind, feature_number);
       if (!feature.weighted) {

@@ -65,7 +65,7 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
       const resolved_row* rows = reader.tile.run_rows + static_cast<int>(bag->begin - bags->begin);
       accumulator<Reader, false, loop_size::unrolled> sum;
       sum.clear();
-      sum.add(rows, bag->size, slice, 0, typename Reader::decoder(feature.fp8));
+      sum.add(rows, bag->size, slice, 0, Reader::decoder_for(feature, 0));
       sum.add_biases();
       if (feature.pooling == pooling::mean) {
         const float factor = mean_factor(bag->size);
@@ -90,7 +90,7 @@ ROWPOOL_DEVICE void pool_short_run(const bag_reader& reader, const run_bag* bags
                                    int rows, const row_layout& out) {
   resolve_run<Formats>(reader, bags->begin, rows);
   Formats::with_reader(reader.feature.reader, [&](auto chosen) ROWPOOL_INLINED {
-    if constexpr (!decltype(chosen)::bytewise) {
+    if constexpr (!decltype(chosen)::bytewise && !has_blocks(decltype(chosen)::format)) {
       sum_short_bags<decltype(chosen)>(reader, bags, count, out);
     }
   });

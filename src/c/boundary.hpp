@@ -84,6 +84,10 @@ const Struct& element(const Struct* array, std::size_t position) {
 template <class Struct>
 inline constexpr std::size_t first_size = sizeof(Struct);
 
+template <>
+inline constexpr std::size_t first_size<rowpool_table_view> = offsetof(rowpool_table_view,
+                                                                       table_scale);
+
 /// Accepts structs from an older header, and from a newer one if they leave its new fields at their
 /// defaults.
 template <class Struct>

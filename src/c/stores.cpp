@@ -24,8 +24,8 @@ rp::storage::schema schema_of(const rowpool_store_args& args) {
     check_structs(given.like, given.like != nullptr ? 1 : 0, name + ".like");
     made.tables.push_back(
         {given.name, given.is_virtual != 0 ? std::nullopt : std::optional(given.rows), given.width,
-         given.like != nullptr ? layout_of(*given.like) : rp::row_layout{}, given.state_columns,
-         given.tracks_usage != 0});
+         given.like != nullptr ? layout_of(checked(given.like, "like")) : rp::row_layout{},
+         given.state_columns, given.tracks_usage != 0});
   }
   if (args.optimizer != nullptr) {
     settings_of(args.optimizer);  // Only for its checks.

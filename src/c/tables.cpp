@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -14,7 +16,7 @@ namespace rp = rowpool;
 using namespace rp::c;
 
 struct rowpool_table {
-  std::variant<rp::table, rp::io::safetensors_file, rp::io::stored_rows> owner;
+  std::variant<rp::table, rp::io::tensor_file, rp::io::stored_rows> owner;
   rp::table_view view;
 };
 
@@ -26,11 +28,20 @@ static_assert(format_names[ROWPOOL_FP32] == "fp32" && format_names[ROWPOOL_FP16]
               format_names[ROWPOOL_BF16] == "bf16" && format_names[ROWPOOL_FP8] == "fp8" &&
               format_names[ROWPOOL_FP8_E4M3] == "fp8_e4m3" &&
               format_names[ROWPOOL_INT8] == "int8" && format_names[ROWPOOL_INT4] == "int4" &&
-              format_names[ROWPOOL_INT2] == "int2");
-static_assert(format_names.size() == ROWPOOL_INT2 + 1,
+              format_names[ROWPOOL_INT2] == "int2" &&
+              format_names[ROWPOOL_FP8_SCALED] == "fp8_scaled" &&
+              format_names[ROWPOOL_INT8_SIGNED] == "int8_signed" &&
+              format_names[ROWPOOL_Q8_0] == "q8_0" && format_names[ROWPOOL_Q4_0] == "q4_0" &&
+              format_names[ROWPOOL_IQ4_NL] == "iq4_nl" && format_names[ROWPOOL_MXFP4] == "mxfp4" &&
+              format_names[ROWPOOL_NVFP4] == "nvfp4" && format_names[ROWPOOL_MXFP8] == "mxfp8" &&
+              format_names[ROWPOOL_MXFP4_OCP] == "mxfp4_ocp" &&
+              format_names[ROWPOOL_NVFP4_OCP] == "nvfp4_ocp" &&
+              format_names[ROWPOOL_Q4_K] == "q4_k" && format_names[ROWPOOL_Q5_K] == "q5_k" &&
+              format_names[ROWPOOL_Q6_K] == "q6_k");
+static_assert(format_names.size() == ROWPOOL_Q6_K + 1,
               "rowpool.h needs a constant for each row format");
 static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::separate));
-static_assert(ROWPOOL_SCALE_FP32 == static_cast<int>(rp::scale_type::fp32));
+static_assert(ROWPOOL_SCALE_BF16 == static_cast<int>(rp::scale_type::bf16));
 static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));
 static_assert(ROWPOOL_REMAP_KEYS == static_cast<int>(rp::remap_kind::keys));
 
@@ -84,6 +95,7 @@ rp::row_layout rp::c::layout_of(const rowpool_table_view& given) {
     layout.exponent_bits = given.exponent_bits;
     layout.exponent_bias = given.exponent_bias;
   }
+  layout.table_scale = given.table_scale != 0 ? static_cast<float>(given.table_scale) : 1;
   return layout;
 }
 
@@ -92,28 +104,27 @@ rowpool_table* rp::c::new_handle(table rows) {
   return new rowpool_table{std::move(rows), view};
 }
 
-rp::mutable_table_view rp::c::view_of(const rowpool_table_view* given, std::string_view name) {
-  check_structs(given, 1, name);
-  check_ints(given->remap, name, ": remap");
+rp::mutable_table_view rp::c::view_of(const rowpool_table_view* described, std::string_view name) {
+  const rowpool_table_view given = checked(described, name);
+  check_ints(given.remap, name, ": remap");
   const auto writable = [](const void* memory) {
     return static_cast<std::byte*>(const_cast<void*>(memory));
   };
-  rp::mutable_table_view view(writable(given->data), given->rows, given->width, layout_of(*given));
-  view.row_stride = given->row_stride != 0 ? given->row_stride : view.row_stride;
-  view.scales = writable(given->scales);
-  view.biases = writable(given->biases);
-  view.scale_stride =
-      given->scale_stride != 0 ? given->scale_stride : rp::detail::scale_bytes(view.layout);
-  const bool whole_array = given->remap_kind == ROWPOOL_REMAP_ARRAY && given->remap_ids == 0;
-  view.remap = {enum_of<rp::remap_kind>(given->remap_kind), span_of(given->remap),
-                whole_array ? given->remap.size : given->remap_ids};
-  if (given->remap.size == 0 && given->remap_kind >= ROWPOOL_REMAP_NONE &&
-      given->remap_kind <= ROWPOOL_REMAP_HASH) {
+  rp::mutable_table_view view(writable(given.data), given.rows, given.width, layout_of(given));
+  view.row_stride = given.row_stride != 0 ? given.row_stride : view.row_stride;
+  view.scales = writable(given.scales);
+  view.biases = writable(given.biases);
+  view.scale_stride = given.scale_stride != 0 ? given.scale_stride
+                                              : rp::detail::scale_bytes(view.layout, given.width);
+  const bool whole_array = given.remap_kind == ROWPOOL_REMAP_ARRAY && given.remap_ids == 0;
+  view.remap = {enum_of<rp::remap_kind>(given.remap_kind), span_of(given.remap),
+                whole_array ? given.remap.size : given.remap_ids};
+  if (given.remap.size == 0 && given.remap_kind >= ROWPOOL_REMAP_NONE &&
+      given.remap_kind <= ROWPOOL_REMAP_HASH) {
     view.remap = {};
-  } else if (given->remap_kind == ROWPOOL_REMAP_NONE) {
-    refuse(name, ": remap has ", given->remap.size,
-           " entries but remap_kind is ROWPOOL_REMAP_NONE");
-  } else if (given->remap_kind == ROWPOOL_REMAP_HASH && given->remap_ids == 0) {
+  } else if (given.remap_kind == ROWPOOL_REMAP_NONE) {
+    refuse(name, ": remap has ", given.remap.size, " entries but remap_kind is ROWPOOL_REMAP_NONE");
+  } else if (given.remap_kind == ROWPOOL_REMAP_HASH && given.remap_ids == 0) {
     refuse(name, ": remap_ids is 0; a hash map needs the number of valid ids");
   }
   return view;
@@ -173,7 +184,7 @@ rowpool_status rowpool_table_open(const char* path, const char* name, rowpool_ta
 rowpool_status rowpool_table_map(const char* path, const char* name, rowpool_table** table) {
   return guarded([&] {
     check_file_arguments(path, name, table);
-    const auto file = rp::io::safetensors_file::map(path).value();
+    const auto file = rp::io::tensor_file::map(path).value();
     *table = new rowpool_table{file, rp::io::view_table(file, name).value()};
   });
 }
@@ -216,22 +227,29 @@ rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_
           rp::errc::unsupported,
           "the table has a rule for unknown ids, which a rowpool_table_view cannot hold");
     }
-    *view = {.struct_size = view->struct_size,
-             .data = own.data,
-             .rows = own.rows,
-             .width = own.width,
-             .row_stride = own.row_stride,
-             .format = static_cast<std::int32_t>(own.layout.format),
-             .scale_placement = static_cast<std::int32_t>(own.layout.scales),
-             .scale_type = static_cast<std::int32_t>(own.layout.scale_type),
-             .exponent_bits = own.layout.exponent_bits,
-             .exponent_bias = own.layout.exponent_bias,
-             .remap_kind = static_cast<std::int32_t>(own.remap.kind),
-             .scales = own.scales,
-             .biases = own.biases,
-             .scale_stride = own.scale_stride,
-             .remap = ints_of(own.remap.entries),
-             .remap_ids = own.remap.ids};
+    if (own.layout.table_scale != 1 && view->struct_size < sizeof *view) {
+      throw rp::error(
+          rp::errc::unsupported,
+          "the table has a table_scale, which a rowpool_table_view of this size cannot hold");
+    }
+    const rowpool_table_view whole{.struct_size = view->struct_size,
+                                   .data = own.data,
+                                   .rows = own.rows,
+                                   .width = own.width,
+                                   .row_stride = own.row_stride,
+                                   .format = static_cast<std::int32_t>(own.layout.format),
+                                   .scale_placement = static_cast<std::int32_t>(own.layout.scales),
+                                   .scale_type = static_cast<std::int32_t>(own.layout.scale_type),
+                                   .exponent_bits = own.layout.exponent_bits,
+                                   .exponent_bias = own.layout.exponent_bias,
+                                   .remap_kind = static_cast<std::int32_t>(own.remap.kind),
+                                   .scales = own.scales,
+                                   .biases = own.biases,
+                                   .scale_stride = own.scale_stride,
+                                   .remap = ints_of(own.remap.entries),
+                                   .remap_ids = own.remap.ids,
+                                   .table_scale = own.layout.table_scale};
+    std::memcpy(view, &whole, std::min(view->struct_size, sizeof whole));
   });
 }
 

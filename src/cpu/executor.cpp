@@ -12,6 +12,7 @@
 #include <rowpool/backend/detail/pass_list.hpp>
 #include <rowpool/backend/detail/pass_shapes.hpp>
 #include <rowpool/backend/executors.hpp>
+#include <rowpool/ops/detail/score_job.hpp>
 #include <rowpool/tables/detail/convert_job.hpp>
 #include <rowpool/tables/detail/host/portable_kernels.hpp>
 #include <rowpool/train/detail/jobs.hpp>

@@ -14,6 +14,7 @@ status queue_job(cudaStream_t stream, lookup_size_job& job);
 status queue_job(cudaStream_t stream, const convert_job& job);
 status queue_job(cudaStream_t stream, scratch_size_job& job);
 status queue_job(cudaStream_t stream, const pass_list& list);
+status queue_job(cudaStream_t stream, ops::detail::score_job& job);
 status queue_job(cudaStream_t stream, train::grouping_size_job& job);
 status queue_job(cudaStream_t stream, const train::grouping_job& job);
 status queue_job(cudaStream_t stream, const train::backward_job& job);

@@ -13,6 +13,7 @@ const void* long_bag_kernel();
 const void* sequence_check_kernel();
 const void* sequence_kernel();
 const void* convert_kernel();
+const void* score_kernel();
 const void* pin_kernel();
 const void* unpin_kernel();
 const void* broadcast_kernel();

@@ -6,7 +6,7 @@
 
 namespace rowpool::detail::gpu {
 
-/// Returns `kernel_of(reader)` for the `row_reader` of a format and a load, or null if those have
+/// Returns `kernel_of(reader)` for the reader of a format and a load, or null if those have
 /// no lean kernels.
 template <class KernelOf>
 const void* find_lean_kernel(row_format format, int load_bytes, const KernelOf& kernel_of) {
@@ -14,7 +14,7 @@ const void* find_lean_kernel(row_format format, int load_bytes, const KernelOf& 
     const auto of_load =
         [&]<int Bytes>(std::integral_constant<int, Bytes> /*bytes*/) -> const void* {
       if constexpr (has_lean_kernels(Traits::format, Bytes)) {
-        return reinterpret_cast<const void*>(kernel_of(row_reader<Traits::format, Bytes>{}));
+        return reinterpret_cast<const void*>(kernel_of(reader_of<Traits::format, Bytes>{}));
       } else {
         return nullptr;
       }

@@ -5,7 +5,12 @@ namespace rowpool::detail::gpu {
 
 const void* lean_pool_kernel(row_format format, int load_bytes) {
   return find_lean_kernel(format, load_bytes, []<class Reader>(Reader /*reader*/) {
-    return &pool_lean<Reader, false>;
+    using kernel = void (*)(device_lookup);
+    if constexpr (has_row_scales(Reader::format) && !Reader::has_bias) {
+      return kernel{};
+    } else {
+      return kernel{&pool_lean<Reader, false>};
+    }
   });
 }
 

@@ -7,7 +7,9 @@
 #include <span>
 #include <vector>
 
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/plan.hpp"
+#include "src/cuda/workspace.hpp"
 
 namespace rowpool::detail::gpu {
 
@@ -29,6 +31,24 @@ class plan_versions final : public live_versions {
   std::vector<device_feature> features_;  ///< With the tables of today, and no patch.
   std::vector<device_feature> next_;
 };
+
+/// Returns `queue(features)`. A live plan's version is pinned before that work, and given up after
+/// it.
+template <class Queue>
+status with_current_version(const prepared_plan& plan, workspace& scratch, cudaStream_t stream,
+                            const Queue& queue) {
+  if (!plan.versions) {
+    return queue(plan.features_on_device());
+  }
+  const device_versions& all = static_cast<const plan_versions&>(*plan.versions).on_device();
+  const pinned_version held{scratch.allocate<std::uint32_t>(1),
+                            scratch.allocate<device_feature>(all.count)};
+  ROWPOOL_TRY(launch(pin_kernel(), dim3(1), listing_threads, stream, all, held));
+  status queued = queue(held.features);
+  // Even after a failure, or writers would wait for good.
+  ROWPOOL_TRY(launch(unpin_kernel(), dim3(1), 1, stream, all, held));
+  return queued;
+}
 
 /// Gives a plan its versions.
 status make_live(const device& on, prepared_plan& plan);

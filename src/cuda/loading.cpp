@@ -24,6 +24,7 @@ std::vector<const void*> own_kernels() {
                          sequence_check_kernel(),
                          sequence_kernel(),
                          convert_kernel(),
+                         score_kernel(),
                          pin_kernel(),
                          unpin_kernel(),
                          broadcast_kernel(),

@@ -15,10 +15,6 @@
 namespace rowpool::detail::gpu {
 namespace {
 
-std::int64_t version_bytes(const prepared_plan& plan) {
-  return plan.versions ? workspace::version_bytes(std::ssize(plan.features)) : 0;
-}
-
 status check_options(const prepared_plan& plan, const lookup_options& options,
                      const listing_size& listing) {
   if (options.bounds == bounds_policy::fatal && options.first_fault == nullptr) {
@@ -27,7 +23,7 @@ status check_options(const prepared_plan& plan, const lookup_options& options,
         "read; give a fault_record, or choose another policy");
   }
   const std::int64_t needed = listing.shares > 0 || plan.versions
-                                  ? workspace::listing_bytes(listing) + version_bytes(plan)
+                                  ? workspace::listing_bytes(listing) + plan.version_bytes()
                                   : 0;
   if (std::ssize(options.workspace) < needed) {
     return invalid("workspace has ", options.workspace.size(), " bytes; this ",
@@ -116,18 +112,6 @@ status launch_all(const prepared_plan& plan, const device_feature* features, con
   return counts ? launch_counting(plan, job, extent, *call, stream) : status{};
 }
 
-status launch_live(const prepared_plan& plan, const lookup_job& job, const listing_size& listing,
-                   workspace& scratch, cudaStream_t stream) {
-  const device_versions& all = static_cast<const plan_versions&>(*plan.versions).on_device();
-  const pinned_version held{scratch.allocate<std::uint32_t>(1),
-                            scratch.allocate<device_feature>(all.count)};
-  ROWPOOL_TRY(launch(pin_kernel(), dim3(1), listing_threads, stream, all, held));
-  status queued = launch_all(plan, held.features, job, listing, scratch, stream);
-  // Even after a failure, or writers would wait for good.
-  ROWPOOL_TRY(launch(unpin_kernel(), dim3(1), 1, stream, all, held));
-  return queued;
-}
-
 }  // namespace
 
 status queue_job(cudaStream_t stream, const lookup_job& job) {
@@ -150,8 +134,9 @@ status queue_job(cudaStream_t stream, const lookup_job& job) {
   workspace scratch(options.workspace);
   return keep_slots(
       plan, stream,
-      plan.versions ? launch_live(plan, job, listing, scratch, stream)
-                    : launch_all(plan, plan.features_on_device(), job, listing, scratch, stream));
+      with_current_version(plan, scratch, stream, [&](const device_feature* features) {
+        return launch_all(plan, features, job, listing, scratch, stream);
+      }));
 }
 
 status queue_job(cudaStream_t /*stream*/, lookup_size_job& job) {
@@ -160,7 +145,7 @@ status queue_job(cudaStream_t /*stream*/, lookup_size_job& job) {
   }
   const std::int64_t features = job.plan.shape.feature_count();
   const auto& plan = static_cast<const prepared_plan&>(job.plan);
-  job.bytes = version_bytes(plan) +
+  job.bytes = plan.version_bytes() +
               workspace::listing_bytes(
                   {features, features * job.limits.ranks, features + job.limits.bags}) +
               workspace::queue_bytes(max_pieces(job.limits.indices), plan.piece_floats);

@@ -49,6 +49,10 @@ std::string gpu::prepared_plan::describe(std::size_t feature, prefetch_style /*s
                 " rows in flight");
 }
 
+std::int64_t gpu::prepared_plan::version_bytes() const {
+  return versions ? workspace::version_bytes(std::ssize(features)) : 0;
+}
+
 result<const gpu::prepared_plan*> gpu::plan_here(const plan_state& plan) {
   const auto* prepared =
       plan.device != host_device ? static_cast<const prepared_plan*>(&plan) : nullptr;

@@ -18,6 +18,7 @@ struct prepared_plan final : plan_state {
   prepared_plan(plan_shape checked, const device_state& runs_on, bool is_live);
 
   [[nodiscard]] std::string describe(std::size_t feature, prefetch_style style) const override;
+  [[nodiscard]] std::int64_t version_bytes() const override;
 
   [[nodiscard]] const device_feature* features_on_device() const {
     return reinterpret_cast<const device_feature*>(device_features.get());

@@ -117,7 +117,8 @@ class planner {
   void divide(int table, std::vector<shard>& parts) const {
     const shard all = all_of(table);
     const bool by_rows = may_cut_rows(table);
-    const std::int64_t units = by_rows ? all.rows : ceil_div(all.columns, column_unit);
+    const std::int64_t unit = round_up(column_unit, block_width(spec_of(all).layout.format));
+    const std::int64_t units = by_rows ? all.rows : ceil_div(all.columns, unit);
     const std::int64_t count = std::max<std::int64_t>(std::min(parts_for(all), units), 1);
     for (std::int64_t i = 0, first = 0; i < count; ++i) {
       const std::int64_t size = units / count + (i < units % count ? 1 : 0);
@@ -126,8 +127,8 @@ class planner {
         part.first_row = first;
         part.rows = size;
       } else {
-        part.first_column = first * column_unit;
-        part.columns = std::min(size * column_unit, all.columns - part.first_column);
+        part.first_column = first * unit;
+        part.columns = std::min(size * unit, all.columns - part.first_column);
       }
       first += size;
     }

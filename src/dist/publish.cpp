@@ -54,6 +54,19 @@ class joined_source final : public io::detail::table_source {
     return all;
   }
 
+  result<std::vector<std::uint8_t>> has(std::span<const std::int64_t> some) override {
+    std::vector<std::uint8_t> found(some.size());
+    for (const int s : all_.shards_of(table_)) {
+      auto [own, places] = share_of(at(all_.shards, s), some);
+      const result<words> answers = reader_.ask(question::has, s, std::move(own));
+      ROWPOOL_TRY(answers.status());
+      for (std::size_t i = 0; i < places.size(); ++i) {
+        at(found, places[i]) |= static_cast<std::uint8_t>((*answers)[i]);
+      }
+    }
+    return found;
+  }
+
   result<table_changes> changes_since(std::span<const change_mark> since) override {
     table_changes made;
     std::size_t next = 0;
@@ -71,12 +84,13 @@ class joined_source final : public io::detail::table_source {
     }
     if (marks_end_.size() > 1 && !all_.divides_rows(table_) && !made.erased.empty()) {
       // An id stays for as long as any of its columns do.
-      const result<words> left = ids();
-      ROWPOOL_TRY(left.status());
-      const auto kept = std::ranges::partition(
-          made.erased, [&](std::int64_t id) { return !std::ranges::binary_search(*left, id); });
-      made.written.insert(made.written.end(), kept.begin(), kept.end());
-      made.erased.erase(kept.begin(), kept.end());
+      words erased = std::exchange(made.erased, {});
+      sort_distinct(erased);
+      const auto stays = has(erased);
+      ROWPOOL_TRY(stays.status());
+      for (std::size_t i = 0; i < erased.size(); ++i) {
+        ((*stays)[i] != 0 ? made.written : made.erased).push_back(erased[i]);
+      }
     }
     sort_distinct(made.written);
     sort_distinct(made.erased);
@@ -90,14 +104,7 @@ class joined_source final : public io::detail::table_source {
     const mutable_table_view made(room.data(), std::ssize(some), spec_.width, layout);
     for (const int s : all_.shards_of(table_)) {
       const shard& part = at(all_.shards, s);
-      words own;
-      words places;
-      for (std::int64_t i = 0; i < made.rows; ++i) {
-        if (has_id(spec_, part, at(some, i))) {
-          own.push_back(at(some, i) - first_id(spec_, part));
-          places.push_back(i);
-        }
-      }
+      auto [own, places] = share_of(part, some);
       const result<words> packed =
           own.empty() ? words() : reader_.ask(question::rows, s, std::move(own));
       ROWPOOL_TRY(packed.status());
@@ -111,6 +118,20 @@ class joined_source final : public io::detail::table_source {
   }
 
  private:
+  /// Those of some ids that belong to a shard, as it knows them, and their places among the others.
+  [[nodiscard]] std::pair<words, words> share_of(const shard& part,
+                                                 std::span<const std::int64_t> some) const {
+    words own;
+    words places;
+    for (std::int64_t i = 0; i < std::ssize(some); ++i) {
+      if (has_id(spec_, part, at(some, i))) {
+        own.push_back(at(some, i) - first_id(spec_, part));
+        places.push_back(i);
+      }
+    }
+    return {std::move(own), std::move(places)};
+  }
+
   /// A virtual shard may have been given ids that no lookup can send it.
   void add_ids(int shard_number, std::span<const std::int64_t> own, words& to) const {
     const shard& part = at(all_.shards, shard_number);
@@ -133,7 +154,8 @@ status write_joined(const topology& all, shard_reader& reader, const std::filesy
   io::detail::table_sources tables;
   for (int t = 0; t < std::ssize(all.whole.tables); ++t) {
     const table_spec& spec = at(all.whole.tables, t);
-    if (has_scales(spec.layout.format) && !has_scales(travel_layout(all, t).format) &&
+    const row_format format = spec.layout.format;
+    if ((has_scales(format) || has_blocks(format)) && travel_layout(all, t).format != format &&
         !options.layout && options.since.empty()) {
       return invalid("table '", spec.name,
                      "' has quantized column shards, which would be quantized again; expected a "

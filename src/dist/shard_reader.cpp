@@ -65,6 +65,11 @@ result<shard_reader::words> shard_reader::answer(question what, int shard,
     made.insert(made.end(), found->erased.begin(), found->erased.end());
     return made;
   }
+  if (what == question::has) {
+    const auto found = source.has(arguments);
+    ROWPOOL_TRY(found.status());
+    return words(found->begin(), found->end());
+  }
   if (what == question::ids) {
     return source.ids();
   }

@@ -23,6 +23,7 @@ enum class question : std::uint8_t {
   none,     ///< There are no more.
   summary,  ///< Whether it grows, a hash of its recipe, whether it is tracked, and its marks.
   ids,
+  has,      ///< For some ids: whether it has each.
   changes,  ///< For some marks: how many ids were written, those ids, and the erased ones.
   rows,     ///< For some ids: their rows in the `travel_layout`.
 };

@@ -26,7 +26,7 @@ status check_shard(const shard& given, const model& whole, int ranks) {
     return invalid("it is ", given.rows, " x ", given.columns, "; expected a part of the ",
                    table.rows, " x ", table.width, " of table '", table.name, "'");
   }
-  return {};
+  return check_shape(given.rows, given.columns, table.layout.format);
 }
 
 /// Each shard must start where the one before it ends.
@@ -72,7 +72,8 @@ result<plan> outline_of(const model& whole) {
                      "'; expected a name of its own");
     }
     ROWPOOL_TRY(about(check_layout(each.layout), "table '", each.name, "'"));
-    ROWPOOL_TRY(about(check_shape(each.rows, each.width), "table '", each.name, "'"));
+    ROWPOOL_TRY(
+        about(check_shape(each.rows, each.width, each.layout.format), "table '", each.name, "'"));
     if (each.hashed && each.rows == 0) {
       return invalid("table '", each.name,
                      "' is hashed and has 0 rows; expected as many as it is likely to get");

@@ -18,23 +18,27 @@ result<table_view> view_shard(const table_view& whole, const shard& part) {
   if (!all_rows && whole.remap.kind != remap_kind::none) {
     return invalid("the table is remapped; expected a shard with all its rows");
   }
-  const std::int64_t skipped_bits = part.first_column * bits_per_value(whole.layout.format);
-  if (skipped_bits % 8 != 0) {
-    return invalid("column ", part.first_column, " of ", to_string(whole.layout.format),
-                   " rows starts inside a byte");
+  const row_format format = whole.layout.format;
+  if (part.first_column % listed_formats::block_values(format) != 0 ||
+      part.columns % block_width(format) != 0) {
+    return invalid(part.columns, " columns from column ", part.first_column, " of ",
+                   to_string(format), " rows ",
+                   has_blocks(format) ? "cut a block" : "start inside a byte");
   }
   table_view made = all_rows ? whole : whole.slice(part.first_row, part.rows);
   made.width = part.columns;
   if (part.columns == whole.width || whole.rows == 0) {
     return made;
   }
-  made.data = whole.codes(0) + made.row_stride * part.first_row + skipped_bits / 8;
-  if (has_scales(whole.layout.format) && whole.layout.scales != scale_placement::separate) {
-    // Every part of a row goes on using its one scale and bias, where they are.
+  made.data = whole.codes(part.first_row) + code_bytes(format, part.first_column);
+  if (has_scales(format)) {
+    // Every part of a row goes on using its scales and bias, where they are.
+    const bool was_apart = whole.layout.scales == scale_placement::separate;
     made.layout.scales = scale_placement::separate;
-    made.scales = whole.scale(part.first_row);
-    made.biases = whole.bias(part.first_row);
-    made.scale_stride = whole.row_stride;
+    made.scales =
+        whole.scale(part.first_row) + listed_formats::scales_beside(format, part.first_column);
+    made.biases = has_biases(format) ? whole.bias(part.first_row) : nullptr;
+    made.scale_stride = was_apart ? whole.scale_stride : whole.row_stride;
   }
   return made;
 }

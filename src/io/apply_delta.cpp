@@ -11,7 +11,7 @@ namespace {
 
 using namespace detail;
 
-status check_seal(const safetensors_file& file) {
+status check_seal(const tensor_file& file) {
   const std::span<const std::byte> all = file_reader::bytes_of(file);
   const tensor* seal = file.find(seal_name);
   const std::size_t covered = all.size() - sizeof(std::uint64_t);
@@ -22,7 +22,7 @@ status check_seal(const safetensors_file& file) {
                          seal != nullptr ? "wrong" : "missing");
 }
 
-result<index_span> list_in(const safetensors_file& file, const std::string& name) {
+result<index_span> list_in(const tensor_file& file, const std::string& name) {
   const tensor* found = file.find(name);
   if (found == nullptr || found->dtype != "I64" || found->shape.size() != 1) {
     return malformed("tensor '", name, "' is missing, or is not a list of I64");
@@ -30,7 +30,7 @@ result<index_span> list_in(const safetensors_file& file, const std::string& name
   return index_span(reinterpret_cast<const std::int64_t*>(found->bytes.data()), found->shape[0]);
 }
 
-status apply_file(const device& on, const live_plan& live, const safetensors_file& file) {
+status apply_file(const device& on, const live_plan& live, const tensor_file& file) {
   ROWPOOL_TRY(check_seal(file));
   const auto read = publication::of(file);
   ROWPOOL_TRY(read.status());

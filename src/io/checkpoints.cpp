@@ -115,7 +115,7 @@ struct load_plan {
 };
 
 /// Where the file has the state of so many rows, which is null for a table with none.
-result<const std::byte*> find_state(const safetensors_file& file, const named_trained_table& given,
+result<const std::byte*> find_state(const tensor_file& file, const named_trained_table& given,
                                     std::int64_t rows) {
   const std::string name = given.name + ".state";
   if (has_state(given.table)) {
@@ -154,7 +154,7 @@ status plan_log(const file_reader& reader, const named_trained_table& given, loa
 /// Finds and checks every array of a table, and writes none.
 status plan_table(const file_reader& reader, any_memory& memory, const named_trained_table& given,
                   load_plan& plan) {
-  const safetensors_file& file = reader.file();
+  const tensor_file& file = reader.file();
   ROWPOOL_TRY(check_given(given));
   const table_view& to = given.table.weights();
   const bool is_hashed = train::hashed_state_of(given.table) != nullptr;
@@ -233,7 +233,7 @@ status carry_out(const file_reader& reader, any_memory& memory, load_plan& plan)
 }
 
 result<training_step> read_step(const file_reader& reader, std::string_view optimizer) {
-  const safetensors_file& file = reader.file();
+  const tensor_file& file = reader.file();
   ROWPOOL_TRY(check_version(file));
   const auto named = find_note(file, optimizer_key);
   if (!named) {

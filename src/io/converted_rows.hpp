@@ -50,12 +50,13 @@ class converted_tables {
     // Checks want data, and do not read it.
     static constexpr std::byte unmade{};
     shape.data = &unmade;
-    shape.scales = shape.biases = is_apart ? &unmade : nullptr;
-    shape.scale_stride = is_apart ? scale_bytes(shape.layout) : 0;
+    shape.scales = is_apart ? &unmade : nullptr;
+    shape.biases = is_apart && has_biases(shape.layout.format) ? &unmade : nullptr;
+    shape.scale_stride = arrays_of(shape)[1].bytes;
     ROWPOOL_TRY(check_table(shape));
     const std::size_t first = tensors.size();
     describe_table({source.name, shape}, tensors, notes);
-    for (std::size_t array = 0; array < (is_apart ? 3 : 1); ++array) {
+    for (std::size_t array = 0; array < 3 && arrays_of(shape).at(array).bytes > 0; ++array) {
       tensors[first + array].make = [=, this, &source](std::int64_t row, std::span<std::byte> to) {
         return about(fill(source, shape, ids, array, row, to), "table '", source.name, "'");
       };

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include <rowpool/backend/executors.hpp>
+#include <rowpool/formats/detail/table_arrays.hpp>
 #include <rowpool/tables/detail/table_memory.hpp>
 #include <rowpool/tables/key_index.hpp>
 
+#include "src/io/foreign_tables.hpp"
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
 
@@ -20,26 +22,51 @@ using namespace detail;
 /// Reads one column of some rows into their places. `packed` is scratch.
 status read_column(const file_reader& reader, const file_reader::column& from, std::int64_t rows,
                    std::byte* to, std::int64_t stride, std::vector<std::byte>& packed) {
-  if (from.bytes == stride) {
+  if (from.bytes == 0) {
+    return {};
+  }
+  if (from.bytes == stride && !from.is_shared) {
     return reader.read(from.first, {to, to_size(rows * stride)});
   }
-  packed.resize(to_size(rows * from.bytes));
+  packed.resize(to_size((from.is_shared ? 1 : rows) * from.bytes));
   ROWPOOL_TRY(reader.read(from.first, packed));
   for (std::int64_t row = 0; row < rows; ++row) {
-    std::memcpy(to + row * stride, packed.data() + row * from.bytes, to_size(from.bytes));
+    std::memcpy(to + row * stride, packed.data() + (from.is_shared ? 0 : row * from.bytes),
+                to_size(from.bytes));
   }
   return {};
 }
 
-/// The copy has room for `remap`, which it leaves zeros unless it is the table's own.
-result<table> copy_of(const file_reader& reader, const table_view& from, const row_remap& remap) {
-  const auto parts = table_with_remap::measure(from.with_remap(remap), from.layout, {});
+/// Zeros, with room for the remapping.
+result<table> room_for(const table_view& like) {
+  const auto parts = table_with_remap::measure(like, like.layout, {});
   ROWPOOL_TRY(parts.status());
   ROWPOOL_TRY(check_fits_in_memory(parts->bytes()));
-  auto made = zeros_like(device_of(portable::executor()), from.with_remap(remap), from.layout, {});
+  return zeros_like(device_of(portable::executor()), like, like.layout, {});
+}
+
+/// The copy has room for `remap`, which it leaves zeros unless it is the table's own.
+result<table> copy_of(const file_reader& reader, const table_view& from, const row_remap& remap) {
+  auto made = room_for(from.with_remap(remap));
   ROWPOOL_TRY(made.status());
   const mutable_table_view to = made->mutable_view();
   ROWPOOL_TRY(reader.read_table(from, from.remap.kind == remap.kind ? to : to.with_remap({})));
+  return made;
+}
+
+result<table> join(const file_reader& reader, std::span<const table_view> parts) {
+  table_view all = parts.front();
+  all.rows = 0;
+  for (const table_view& each : parts) {
+    all.rows += each.rows;
+  }
+  auto made = room_for(all);
+  ROWPOOL_TRY(made.status());
+  std::int64_t first = 0;
+  for (const table_view& each : parts) {
+    ROWPOOL_TRY(reader.read_table(each, made->mutable_view().slice(first, each.rows)));
+    first += each.rows;
+  }
   return made;
 }
 
@@ -69,19 +96,23 @@ result<table> copy_by_id(const file_reader& reader, const table_view& from,
 }
 
 /// With `by_id`, a list of ids also becomes the table's remapping.
-result<stored_rows> load(const std::filesystem::path& path, std::string_view name, bool by_id) {
-  const auto reader = file_reader::open(path);
+result<stored_rows> load_rows(const std::filesystem::path& path, std::string_view name,
+                              bool by_id) {
+  const auto reader = file_reader::open(path, file_contents::kind::any);
   ROWPOOL_TRY(reader.status());
-  const auto from = view_stored_rows(reader->file(), name);
-  ROWPOOL_TRY(from.status());
-  const tensor* listed = find_ids(reader->file(), name);
+  const auto parts = view_parts(reader->file(), name, &*reader);
+  ROWPOOL_TRY(parts.status());
+  const table_view* from = parts->data();
+  const tensor* listed =
+      reader->file().find(name) != nullptr ? find_ids(reader->file(), name) : nullptr;
   std::vector<std::int64_t> ids(listed != nullptr ? to_size(from->rows) : 0);
   ROWPOOL_TRY(about(listed != nullptr
                         ? reader->read(listed->bytes.data(), std::as_writable_bytes(std::span(ids)))
                         : status{},
                     path.string()));
-  auto copy = by_id && listed != nullptr ? copy_by_id(*reader, *from, ids)
-                                         : copy_of(*reader, *from, from->remap);
+  auto copy = parts->size() > 1            ? join(*reader, *parts)
+              : by_id && listed != nullptr ? copy_by_id(*reader, *from, ids)
+                                           : copy_of(*reader, *from, from->remap);
   ROWPOOL_TRY(
       about(suggest_mapping(copy.status(), "safetensors_file::map, or rowpool_table_map in C,"),
             path.string()));
@@ -90,8 +121,28 @@ result<stored_rows> load(const std::filesystem::path& path, std::string_view nam
 
 }  // namespace
 
+result<file_reader> file_reader::open(const std::filesystem::path& path,
+                                      file_contents::kind wanted) {
+  std::vector<open_file> inputs;
+  const auto opened = file_contents::open(path, wanted, &inputs);
+  ROWPOOL_TRY(opened.status());
+  std::ranges::sort(inputs, {}, &open_file::start);
+  return file_reader(std::move(inputs), file_contents::wrap(*opened));
+}
+
+std::span<const std::byte> file_reader::bytes_of(const tensor_file& file) {
+  const file_contents::held_bytes& only = file_contents::of(file).files.front();
+  return {only.first.get(), to_size(only.size)};
+}
+
 status file_reader::read(const void* from, std::span<std::byte> to) const {
-  return to.empty() ? status{} : input_.read(static_cast<const std::byte*>(from) - start_, to);
+  if (to.empty()) {
+    return {};
+  }
+  const auto* first = static_cast<const std::byte*>(from);
+  const open_file& source =
+      *std::prev(std::ranges::upper_bound(inputs_, first, {}, &open_file::start));
+  return source.input.read(first - source.start, to);
 }
 
 status file_reader::read_rows(std::initializer_list<column> columns, std::int64_t rows,
@@ -105,7 +156,9 @@ status file_reader::read_rows(std::initializer_list<column> columns, std::int64_
     const std::int64_t count = std::min(most, rows - first);
     std::byte* place = to_device != nullptr ? image.data() : to + first * stride;
     for (const column& each : columns) {
-      const column part{static_cast<const std::byte*>(each.first) + first * each.bytes, each.bytes};
+      column part = each;
+      part.first =
+          static_cast<const std::byte*>(each.first) + (each.is_shared ? 0 : first * each.bytes);
       ROWPOOL_TRY(read_column(*this, part, count, place, stride, packed));
       place += each.bytes;
     }
@@ -121,8 +174,10 @@ status file_reader::read_table(const table_view& from, const mutable_table_view&
   ROWPOOL_TRY(
       read_rows({{from.data, from.row_stride}}, from.rows, to.data, to.row_stride, to_device));
   if (to.scales != nullptr) {
-    ROWPOOL_TRY(read_rows({{from.scales, from.scale_stride}, {from.biases, from.scale_stride}},
-                          from.rows, to.scales, to.scale_stride, to_device));
+    const auto [codes, scales, biases] = arrays_of(from);
+    ROWPOOL_TRY(
+        read_rows({{scales.data, scales.bytes, scales.stride == 0}, {biases.data, biases.bytes}},
+                  from.rows, to.scales, to.scale_stride, to_device));
   }
   const index_span& entries = to.remap.entries;
   return read_rows({{from.remap.entries.data(), entries.element_bytes()}}, entries.size(),
@@ -131,13 +186,13 @@ status file_reader::read_table(const table_view& from, const mutable_table_view&
 }
 
 result<table> load_table(const std::filesystem::path& path, std::string_view name) {
-  auto loaded = catch_out_of_memory(path.native(), [&] { return load(path, name, true); });
+  auto loaded = catch_out_of_memory(path.native(), [&] { return load_rows(path, name, true); });
   ROWPOOL_TRY(loaded.status());
   return std::move(loaded->rows);
 }
 
 result<stored_rows> load_stored_rows(const std::filesystem::path& path, std::string_view name) {
-  return catch_out_of_memory(path.native(), [&] { return load(path, name, false); });
+  return catch_out_of_memory(path.native(), [&] { return load_rows(path, name, false); });
 }
 
 }  // namespace rowpool::io

@@ -1,6 +1,6 @@
 #pragma once
 
-// Copies tensors out of a safetensors file without touching a mapping, which would raise SIGBUS if
+// Copies tensors out of a file without touching a mapping, which would raise SIGBUS if
 // the file were cut short meanwhile.
 
 #include <cstdint>
@@ -8,10 +8,11 @@
 #include <initializer_list>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include <rowpool/io/tables.hpp>
 
-#include "src/io/input_file.hpp"
+#include "src/io/file_contents.hpp"
 
 namespace rowpool::io::detail {
 
@@ -22,15 +23,17 @@ class file_reader {
   struct column {
     const void* first;
     std::int64_t bytes;
+    bool is_shared = false;  ///< Whether it has only one entry, for all rows.
   };
 
-  static result<file_reader> open(const std::filesystem::path& path);
+  static result<file_reader> open(const std::filesystem::path& path,
+                                  file_contents::kind wanted = file_contents::kind::safetensors);
 
   /// All of a file, with its header.
-  static std::span<const std::byte> bytes_of(const safetensors_file& file);
+  static std::span<const std::byte> bytes_of(const tensor_file& file);
 
   /// The file, mapped. Its addresses say what the calls below are to read.
-  [[nodiscard]] const safetensors_file& file() const { return file_; }
+  [[nodiscard]] const tensor_file& file() const { return file_; }
 
   status read(const void* from, std::span<std::byte> to) const;
 
@@ -44,12 +47,11 @@ class file_reader {
                     const rowpool::detail::device* to_device = nullptr) const;
 
  private:
-  file_reader(input_file input, safetensors_file file, const std::byte* start)
-      : input_(std::move(input)), file_(std::move(file)), start_(start) {}
+  file_reader(std::vector<open_file> inputs, tensor_file file)
+      : inputs_(std::move(inputs)), file_(std::move(file)) {}
 
-  input_file input_;
-  safetensors_file file_;
-  const std::byte* start_;  ///< Of the mapping.
+  std::vector<open_file> inputs_;  ///< In the order of their mappings' addresses.
+  tensor_file file_;
 };
 
 }  // namespace rowpool::io::detail

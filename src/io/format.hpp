@@ -43,6 +43,17 @@ inline int dtype_bits(std::string_view dtype) {
   return found != known.end() ? found->second : 0;
 }
 
+/// Formats that safetensors has a type for are stored as that type, for any tool to read.
+inline std::string_view dtype_of(row_format format) {
+  switch (format) {
+    case row_format::fp32: return "F32";
+    case row_format::fp16: return "F16";
+    case row_format::bf16: return "BF16";
+    case row_format::fp8_e4m3: return "F8_E4M3";
+    default: return "U8";
+  }
+}
+
 /// Why a tensor's type and shape do not make up `bytes`, if they do not.
 inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t bytes) {
   std::int64_t bits = dtype_bits(each.dtype);
@@ -63,7 +74,7 @@ inline std::optional<std::string> size_mismatch(const tensor& each, std::int64_t
 
 /// The bytes of the tensor that has the name, type and shape of `wanted`. An error puts `demand`
 /// before those.
-inline result<const std::byte*> find_like(const safetensors_file& file, const tensor& wanted,
+inline result<const std::byte*> find_like(const tensor_file& file, const tensor& wanted,
                                           std::string_view demand = "expected") {
   const tensor* found = file.find(wanted.name);
   if (found == nullptr || found->dtype != wanted.dtype || found->shape != wanted.shape) {
@@ -75,7 +86,7 @@ inline result<const std::byte*> find_like(const safetensors_file& file, const te
 }
 
 /// The list of ids beside a table's rows, or null. A matrix of that name is another table.
-inline const tensor* find_ids(const safetensors_file& file, std::string_view table) {
+inline const tensor* find_ids(const tensor_file& file, std::string_view table) {
   const tensor* found = file.find(concat(table, ".ids"));
   return found != nullptr && (found->shape.size() == 1 || found->dtype == "I64") ? found : nullptr;
 }

@@ -38,15 +38,16 @@ byte_range range_of(const void* first, std::int64_t bytes) {
 
 void add_ranges(const table_view& rows, std::vector<byte_range>& used) {
   const index_span& entries = rows.remap.entries;
-  used.insert(used.end(), {range_of(rows.data, rows.rows * rows.row_stride),
-                           range_of(rows.scales, rows.rows * rows.scale_stride),
-                           range_of(rows.biases, rows.rows * rows.scale_stride),
-                           range_of(entries.data(), entries.size() * entries.element_bytes())});
+  used.insert(used.end(),
+              {range_of(rows.data, rows.rows * rows.row_stride),
+               range_of(rows.scales, rows.rows * rows.scale_stride),
+               range_of(rows.biases, rows.biases != nullptr ? rows.rows * rows.scale_stride : 0),
+               range_of(entries.data(), entries.size() * entries.element_bytes())});
 }
 
 /// Returns the memory that lookups read. The file may hold much else, such as an optimizer's state.
-std::vector<byte_range> leave_mapped(const safetensors_file& file, model_contents& made) {
-  made.memory = std::make_shared<safetensors_file>(file);
+std::vector<byte_range> leave_mapped(const tensor_file& file, model_contents& made) {
+  made.memory = std::make_shared<tensor_file>(file);
   std::vector<byte_range> used;
   for (const auto& [name, rows] : made.parts.tables) {
     made.live.emplace_back(rows, made.memory);
@@ -136,7 +137,7 @@ result<std::vector<byte_range>> copy_tables(const device& on, const file_reader&
 }
 
 /// Tells the tables which delta comes next.
-status note_publication(const safetensors_file& file, model_contents& made) {
+status note_publication(const tensor_file& file, model_contents& made) {
   const auto read = publication::of(file);
   ROWPOOL_TRY(read.status());
   if (!*read) {

@@ -103,7 +103,7 @@ status read_padding(const json& description, feature& how) {
   return {};
 }
 
-status read_position_weights(const safetensors_file& file, const json& description, feature& how) {
+status read_position_weights(const tensor_file& file, const json& description, feature& how) {
   std::string name;
   ROWPOOL_TRY(read_text(description, "position_weights", name));
   const tensor* found = file.find(name);
@@ -116,7 +116,7 @@ status read_position_weights(const safetensors_file& file, const json& descripti
   return {};
 }
 
-status read_feature(const safetensors_file& file, const json& description,
+status read_feature(const tensor_file& file, const json& description,
                     const std::vector<named_table>& tables, const name_index& places,
                     named_feature& named) {
   feature& how = named.feature;
@@ -140,7 +140,7 @@ status read_feature(const safetensors_file& file, const json& description,
   return read_padding(description, how);
 }
 
-status read_description(const safetensors_file& file, json_tree& parsed) {
+status read_description(const tensor_file& file, json_tree& parsed) {
   const auto found = find_note(file, model_key);
   if (!found) {
     return malformed("it has no metadata '", model_key,
@@ -165,7 +165,7 @@ status read_description(const safetensors_file& file, json_tree& parsed) {
              : malformed("its description has no list for 'features'");
 }
 
-status read_features(const safetensors_file& file, const json& descriptions, model_parts& parts) {
+status read_features(const tensor_file& file, const json& descriptions, model_parts& parts) {
   const name_index places = index_names(parts.tables);
   for (const json& each : descriptions) {
     const std::size_t number = parts.features.size();
@@ -189,7 +189,7 @@ std::vector<feature> model_parts::bare_features() const {
   return bare;
 }
 
-result<model_parts> detail::read_model(const safetensors_file& file) {
+result<model_parts> detail::read_model(const tensor_file& file) {
   const std::string path = file.path().string();
   ROWPOOL_TRY(about(check_version(file), path));
   json_tree description;

@@ -24,7 +24,7 @@ struct model_parts {
 };
 
 /// Checked, with every column and input filled in. The tables lie in the file's mapping.
-result<model_parts> read_model(const safetensors_file& file);
+result<model_parts> read_model(const tensor_file& file);
 
 /// Adds what makes a file of these tables a model, if a plan would accept them. Returns the model's
 /// description.

@@ -80,7 +80,7 @@ result<std::string> publication::encode() const {
   return text_of(all);
 }
 
-result<std::optional<publication>> publication::of(const safetensors_file& file) {
+result<std::optional<publication>> publication::of(const tensor_file& file) {
   const auto text = find_note(file, publication_key);
   if (!text) {
     return std::optional<publication>();

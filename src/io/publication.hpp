@@ -33,7 +33,7 @@ struct publication {
 
   [[nodiscard]] result<std::string> encode() const;
   /// Null if the file was not published.
-  static result<std::optional<publication>> of(const safetensors_file& file);
+  static result<std::optional<publication>> of(const tensor_file& file);
 };
 
 }  // namespace rowpool::io::detail

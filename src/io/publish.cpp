@@ -33,12 +33,13 @@ void identify(published_table& entry, const table_source& source, const row_layo
                                 source.shape.width, " ", source.recipe));
   entry.marks = source.marks.value_or(std::vector<change_mark>());
   std::string all = concat(entry.recipe, " ", to_string(layout.format), " ",
-                           has_scales(layout.format) ? scale_bytes(layout) : 0, " ",
+                           has_row_scales(layout.format) ? scale_bytes(layout) : 0, " ",
                            entry.unknown ? name_of(*entry.unknown, unknown_names) : "", " ",
                            entry.default_id.value_or(0));
   all += layout.format == row_format::fp8
              ? concat(" ", layout.exponent_bits, " ", layout.exponent_bias)
              : "";
+  all += layout.table_scale != 1 ? concat(" ", to_bits(layout.table_scale)) : "";
   for (const change_mark& each : entry.marks) {
     all += concat(" ", each.epoch, " ", each.version);
   }
@@ -144,7 +145,7 @@ class model_writer {
 
 class delta_writer {
  public:
-  delta_writer(const device& on, const publish_options& options, const safetensors_file& parent,
+  delta_writer(const device& on, const publish_options& options, const tensor_file& parent,
                publication since)
       : options_(options),
         parent_(parent),
@@ -233,7 +234,7 @@ class delta_writer {
   }
 
   const publish_options& options_;
-  const safetensors_file& parent_;
+  const tensor_file& parent_;
   publication made_;
   converted_tables file_;
   std::deque<table_changes> changes_;

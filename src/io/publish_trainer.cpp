@@ -40,6 +40,13 @@ class trained_source final : public table_source {
 
   result<std::vector<std::int64_t>> ids() override { return hashed_->ids(); }
 
+  result<std::vector<std::uint8_t>> has(std::span<const std::int64_t> some) override {
+    std::vector<std::uint8_t> found(some.size());
+    std::ranges::transform(some, found.begin(),
+                           [&](std::int64_t id) { return hashed_->row_of(id) != pruned; });
+    return found;
+  }
+
   result<table_changes> changes_since(std::span<const change_mark> since) override {
     if (since.empty()) {
       return table_changes{};
@@ -64,11 +71,11 @@ class trained_source final : public table_source {
                           std::vector<std::byte>& room) override {
     const auto [codes, scales, biases] = arrays_of(shape);
     const std::int64_t count = std::ssize(some);
-    room.resize(to_size(count * (codes.bytes + 2 * scales.bytes)));
+    room.resize(to_size(count * (codes.bytes + scales.bytes + biases.bytes)));
     mutable_table_view made(room.data(), count, shape.width, shape.layout);
     if (scales.bytes > 0) {
       made.scales = made.row(count);
-      made.biases = made.scales + count * scales.bytes;
+      made.biases = biases.bytes > 0 ? made.scales + count * scales.bytes : nullptr;
       made.scale_stride = scales.bytes;
     }
     for (const auto& [from, to] :

@@ -80,7 +80,7 @@ std::optional<std::string> inconsistency(const stored_request& request,
 }
 
 status read_request(const file_reader& reader, stored_request& request) {
-  const safetensors_file& file = reader.file();
+  const tensor_file& file = reader.file();
   ROWPOOL_TRY(check_version(file));
   ROWPOOL_TRY(read_integers(reader, "indices", 1, request.indices));
   ROWPOOL_TRY(read_integers(reader, "offsets", 1, request.offsets));

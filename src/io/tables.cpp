@@ -1,9 +1,13 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/io/tables.hpp>
 
 #include "src/io/descriptions.hpp"
+#include "src/io/file_contents.hpp"
+#include "src/io/foreign_tables.hpp"
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
 
@@ -16,18 +20,14 @@ using nlohmann::json;
 constexpr std::string_view table_key = "rowpool.table.";
 constexpr std::array<std::string_view, 4> remap_names = {"none", "array", "hash", "keys"};
 
-/// Formats that safetensors has a type for are stored as that type, for any tool to read.
-std::string_view dtype_of(row_format format) {
-  switch (format) {
-    case row_format::fp32: return "F32";
-    case row_format::fp16: return "F16";
-    case row_format::bf16: return "BF16";
-    case row_format::fp8_e4m3: return "F8_E4M3";
-    default: return "U8";
+/// The type and the shape of a table's separate scales.
+tensor scales_tensor(const table_view& table) {
+  if (has_blocks(table.layout.format)) {
+    return {{}, "U8", {table.rows, scale_bytes(table.layout, table.width)}, {}};
   }
+  constexpr std::array<const char*, 3> dtypes = {"F16", "F32", "BF16"};
+  return {{}, dtypes.at(static_cast<std::size_t>(table.layout.scale_type)), {table.rows}, {}};
 }
-
-std::string_view dtype_of(scale_type type) { return type == scale_type::fp16 ? "F16" : "F32"; }
 
 std::int64_t stored_columns(const row_layout& layout, std::int64_t width) {
   return dtype_of(layout.format) == "U8" ? row_bytes(layout, width) : width;
@@ -38,7 +38,12 @@ std::string description_of(const table_view& table) {
   json description = {{"format", to_string(layout.format)}, {"width", table.width}};
   if (has_scales(layout.format)) {
     description["scales"] = name_of(layout.scales, placement_names);
+  }
+  if (has_row_scales(layout.format)) {
     description["scale_type"] = name_of(layout.scale_type, scale_type_names);
+  }
+  if (has_table_scale(layout.format)) {
+    description["table_scale"] = layout.table_scale;
   }
   if (layout.format == row_format::fp8) {
     description["exponent_bits"] = layout.exponent_bits;
@@ -64,7 +69,16 @@ result<row_layout> read_layout(const json& description) {
   ROWPOOL_TRY(read_name(description, "format", format_names, layout.format));
   if (has_scales(layout.format)) {
     ROWPOOL_TRY(read_name(description, "scales", placement_names, layout.scales));
+  }
+  if (has_row_scales(layout.format)) {
     ROWPOOL_TRY(read_name(description, "scale_type", scale_type_names, layout.scale_type));
+  }
+  if (has_table_scale(layout.format)) {
+    const auto scale = description.find("table_scale");
+    if (scale == description.end() || !scale->is_number()) {
+      return malformed("its description has no 'table_scale'");
+    }
+    layout.table_scale = static_cast<float>(std::clamp(scale->get<double>(), -1e30, 1e30));
   }
   if (layout.format == row_format::fp8) {
     std::int64_t bits = 0;
@@ -77,7 +91,7 @@ result<row_layout> read_layout(const json& description) {
   return layout;
 }
 
-status attach_remap(const safetensors_file& file, const std::string& name, const json& description,
+status attach_remap(const tensor_file& file, const std::string& name, const json& description,
                     row_remap& remap) {
   ROWPOOL_TRY(read_name(description, "remap", remap_names, remap.kind));
   if (remap.kind == remap_kind::keys) {
@@ -106,7 +120,7 @@ status attach_remap(const safetensors_file& file, const std::string& name, const
   return {};
 }
 
-result<table_view> view_described(const safetensors_file& file, const tensor& rows,
+result<table_view> view_described(const tensor_file& file, const tensor& rows,
                                   std::string_view text) {
   json_tree parsed;
   ROWPOOL_TRY(parse_object("its description", text, parsed));
@@ -115,6 +129,10 @@ result<table_view> view_described(const safetensors_file& file, const tensor& ro
   ROWPOOL_TRY(layout.status());
   std::int64_t width = 0;
   ROWPOOL_TRY(read_number(description, "width", table_view::max_width, width));
+  if (rows.shape.size() != 2) {
+    return malformed("it is ", describe(rows), "; expected two dimensions");
+  }
+  ROWPOOL_TRY(check_shape(rows.shape[0], width, layout->format));
   table_view table(nullptr, rows.shape[0], width, *layout);
   const auto attach = [&](const char* suffix, std::string_view dtype,
                           std::vector<std::int64_t> shape, const std::byte*& array) {
@@ -127,9 +145,11 @@ result<table_view> view_described(const safetensors_file& file, const tensor& ro
   ROWPOOL_TRY(attach("", dtype_of(layout->format), {table.rows, stored_columns(*layout, width)},
                      table.data));
   if (keeps_scales(*layout, scale_placement::separate)) {
-    ROWPOOL_TRY(attach(".scales", dtype_of(layout->scale_type), {table.rows}, table.scales));
-    ROWPOOL_TRY(attach(".biases", dtype_of(layout->scale_type), {table.rows}, table.biases));
-    table.scale_stride = scale_bytes(*layout);
+    const tensor like = scales_tensor(table);
+    ROWPOOL_TRY(attach(".scales", like.dtype, like.shape, table.scales));
+    ROWPOOL_TRY(has_biases(layout->format) ? attach(".biases", like.dtype, like.shape, table.biases)
+                                           : status{});
+    table.scale_stride = scale_bytes(*layout, width);
   }
   if (description.contains("remap")) {
     ROWPOOL_TRY(attach_remap(file, rows.name, description, table.remap));
@@ -137,21 +157,8 @@ result<table_view> view_described(const safetensors_file& file, const tensor& ro
   return table;
 }
 
-result<table_view> view_tensor(const safetensors_file& file, const tensor& rows) {
-  if (rows.shape.size() != 2) {
-    return malformed("it is ", describe(rows), "; expected two dimensions");
-  }
-  if (const auto description = find_note(file, concat(table_key, rows.name))) {
-    return view_described(file, rows, *description);
-  }
-  for (const row_format format :
-       {row_format::fp32, row_format::fp16, row_format::bf16, row_format::fp8_e4m3}) {
-    if (rows.dtype == dtype_of(format)) {
-      return table_view(rows.bytes.data(), rows.shape[0], rows.shape[1], {format});
-    }
-  }
-  return malformed("it is ", describe(rows),
-                   "; expected F32, F16, BF16 or F8_E4M3, or metadata that gives its row format");
+std::optional<std::string_view> description_in(const tensor_file& file, std::string_view name) {
+  return find_note(file, concat(table_key, name));
 }
 
 status check_ids(const tensor* ids, const table_view& table) {
@@ -166,12 +173,55 @@ status check_ids(const tensor* ids, const table_view& table) {
                                               : malformed("it has both ids and a remapping");
 }
 
-result<table_view> view_checked(const safetensors_file& file, const tensor& rows) {
-  auto table = view_tensor(file, rows);
-  ROWPOOL_TRY(table.status());
-  ROWPOOL_TRY(check_table(*table));
-  ROWPOOL_TRY(check_ids(find_ids(file, rows.name), *table));
-  return table;
+result<std::vector<table_view>> view_checked(const tensor_file& file,
+                                             std::span<const tensor* const> parts,
+                                             const file_reader* reader) {
+  part_place place{0, 0};
+  for (const tensor* each : parts) {
+    place.all_rows +=
+        std::min(each->shape.empty() ? 0 : each->shape[0], int64_max - place.all_rows);
+  }
+  std::vector<table_view> views;
+  for (const tensor* each : parts) {
+    const auto description = description_in(file, each->name);
+    const auto table = description ? view_described(file, *each, *description)
+                                   : view_foreign(file, *each, place, reader);
+    const status viewed = table ? check_table(*table) : table.status();
+    ROWPOOL_TRY(parts.size() > 1 ? about(viewed, "shard '", each->name, "'") : viewed);
+    ROWPOOL_TRY(check_ids(find_ids(file, each->name), *table));
+    views.push_back(*table);
+    const table_view& own = views.front();
+    if (parts.size() > 1 &&
+        (table->width != own.width || !same_bytes(table->layout, own.layout) ||
+         table->remap.kind != remap_kind::none || find_ids(file, each->name) != nullptr)) {
+      return malformed(
+          "shard '", each->name, "' is ", table->width, " wide in ",
+          to_string(table->layout.format),
+          "; expected plain rows with the width, the format and any table_scale of shard 0");
+    }
+    place.first_row += table->rows;
+  }
+  return views;
+}
+
+/// Those that hold the scales, the biases and the remapping of one tensor's rows.
+std::vector<std::string> other_tensors(const tensor_file& file, const tensor& rows) {
+  const auto description = description_in(file, rows.name);
+  if (!description) {
+    return scale_names(file, rows);
+  }
+  std::vector<std::string> names;
+  if (const result<table_view> table = view_described(file, rows, *description)) {
+    const bool is_apart = keeps_scales(table->layout, scale_placement::separate);
+    for (const auto& [suffix, has] : {std::pair(".scales", is_apart),
+                                      {".biases", is_apart && has_biases(table->layout.format)},
+                                      {".remap", table->remap.kind != remap_kind::none}}) {
+      if (has) {
+        names.push_back(rows.name + suffix);
+      }
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -193,11 +243,13 @@ void detail::describe_table(const named_table& given, std::vector<strided_tensor
   add("", dtype_of(table.layout.format), {table.rows, stored_columns(table.layout, table.width)},
       table.data, row_bytes(table.layout, table.width), table.row_stride);
   if (keeps_scales(table.layout, scale_placement::separate)) {
-    const std::string_view dtype = dtype_of(table.layout.scale_type);
-    add(".scales", dtype, {table.rows}, table.scales, scale_bytes(table.layout),
+    const tensor like = scales_tensor(table);
+    add(".scales", like.dtype, like.shape, table.scales, scale_bytes(table.layout, table.width),
         table.scale_stride);
-    add(".biases", dtype, {table.rows}, table.biases, scale_bytes(table.layout),
-        table.scale_stride);
+    if (has_biases(table.layout.format)) {
+      add(".biases", like.dtype, like.shape, table.biases, scale_bytes(table.layout),
+          table.scale_stride);
+    }
   }
   if (const index_span& entries = table.remap.entries; table.remap.kind != remap_kind::none) {
     add(".remap", entries.element_bytes() == 4 ? "I32" : "I64", {entries.size()}, entries.data(),
@@ -226,33 +278,78 @@ status save_tables(const std::filesystem::path& path, std::span<const named_tabl
   return detail::save_tables_with(path, tables, {}, {});
 }
 
-std::vector<std::string> table_names(const safetensors_file& file) {
-  std::vector<std::string> names;
+std::vector<std::string> table_names(const tensor_file& file) {
+  const file_contents& contents = file_contents::of(file);
+  std::set<std::string> names;
+  std::set<std::string> of_others;
+  const auto add = [&](const std::string& name) {
+    const auto part =
+        contents.joins_parts && !description_in(file, name) ? part_name::of(name) : std::nullopt;
+    if (!of_others.contains(name)) {
+      names.insert(part && file.find(part->table) == nullptr ? part->table : name);
+    }
+  };
   for (const tensor& each : file.tensors()) {
-    if (each.shape.size() == 2 && each.dtype != "I32" && each.dtype != "I64" &&
-        each.dtype != "BOOL") {
-      names.push_back(each.name);
+    std::ranges::move(other_tensors(file, each), std::inserter(of_others, of_others.end()));
+  }
+  for (const tensor& each : file.tensors()) {
+    if (may_be_table(file, each)) {
+      add(each.name);
     }
   }
-  return names;
+  // Any of these may be a table.
+  for (const auto& [name, reason] : contents.unreadable) {
+    add(name);
+  }
+  return {names.begin(), names.end()};
 }
 
-result<table_view> view_stored_rows(const safetensors_file& file, std::string_view name) {
-  ROWPOOL_TRY(about(check_version(file), file.path().string()));
-  const tensor* rows = file.find(name);
-  if (rows == nullptr) {
-    return invalid(file.path().string(), ": there is no tensor '", name, "'");
-  }
-  return catch_out_of_memory(file.path().native(), [&]() -> result<table_view> {
-    auto table = view_checked(file, *rows);
-    if (!table) {
-      return malformed(file.path().string(), ": table '", name, "': ", table.status().message());
+std::vector<std::string> table_tensors(const tensor_file& file, std::string_view name) {
+  std::set<std::string> names;
+  if (const auto parts = find_parts(file, name)) {
+    for (const tensor* each : *parts) {
+      names.insert(each->name);
+      std::ranges::move(other_tensors(file, *each), std::inserter(names, names.end()));
     }
-    return table;
+  }
+  return {names.begin(), names.end()};
+}
+
+result<std::vector<table_view>> detail::view_parts(const tensor_file& file, std::string_view name,
+                                                   const file_reader* reader) {
+  const std::string path = file.path().string();
+  ROWPOOL_TRY(about(check_version(file), path));
+  return catch_out_of_memory(path, [&]() -> result<std::vector<table_view>> {
+    const auto parts = find_parts(file, name);
+    ROWPOOL_TRY(about(parts.status(), path, ": table '", name, "'"));
+    if (parts->empty()) {
+      return invalid(path, ": there is no tensor '", name, "'");
+    }
+    auto views = view_checked(file, *parts, reader);
+    if (!views) {
+      return fail(views.status().code() == errc::io_error ? errc::io_error : errc::bad_file, path,
+                  ": table '", name, "': ", views.status().message());
+    }
+    return views;
   });
 }
 
-result<table_view> view_table(const safetensors_file& file, std::string_view name) {
+result<std::vector<table_view>> view_table_parts(const tensor_file& file, std::string_view name) {
+  return view_parts(file, name, nullptr);
+}
+
+result<table_view> view_stored_rows(const tensor_file& file, std::string_view name) {
+  const auto parts = view_table_parts(file, name);
+  ROWPOOL_TRY(parts.status());
+  if (parts->size() > 1) {
+    return invalid(file.path().string(), ": table '", name, "' is cut into ", parts->size(),
+                   " tensors, which are no one array; load_table, or rowpool_table_open in C, "
+                   "joins them, and view_table_parts views each");
+  }
+  return parts->front();
+}
+
+result<table_view> view_table(const tensor_file& file, std::string_view name) {
   auto table = view_stored_rows(file, name);
   if (table && find_ids(file, name) != nullptr) {
     return invalid(

@@ -3,65 +3,25 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 #include <optional>
 
 #include <rowpool/lookup/detail/row_source.hpp>
 
+#include "src/reference/blocks.hpp"
+#include "src/reference/floats.hpp"
+
 namespace rowpool::reference {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 /// The absolute error of one FP32 operation that underflows.
 constexpr double underflow = 0x1p-149;
 
-struct float_format {
-  int exponent_bits;
-  int mantissa_bits;
-  int bias;
-  enum { ieee, one_nan, finite } top;
-
-  [[nodiscard]] int bits() const { return 1 + exponent_bits + mantissa_bits; }
-
-  [[nodiscard]] double decode(std::uint32_t code) const {
-    const std::uint32_t mantissa = code % (1U << mantissa_bits);
-    const std::uint32_t exponent = (code >> mantissa_bits) % (1U << exponent_bits);
-    const double sign = ((code >> mantissa_bits) >> exponent_bits) != 0 ? -1 : 1;
-    if (exponent + 1 == 1U << exponent_bits) {
-      if (top == ieee) {
-        return mantissa == 0 ? sign * infinity : not_a_number;
-      }
-      if (top == one_nan && mantissa + 1 == 1U << mantissa_bits) {
-        return not_a_number;
-      }
-    }
-    const std::uint32_t significand = exponent == 0 ? mantissa : mantissa + (1U << mantissa_bits);
-    return sign * std::ldexp(significand,
-                             std::max<int>(static_cast<int>(exponent), 1) - bias - mantissa_bits);
-  }
-
-  /// The largest value that encoding gives.
-  [[nodiscard]] double largest() const {
-    const std::uint32_t magnitudes = 1U << (bits() - 1);
-    return decode(top == one_nan ? magnitudes - 2 : magnitudes - (1U << mantissa_bits) - 1);
-  }
-
-  /// The most that rounding to this format moves a value of this magnitude.
-  [[nodiscard]] double rounding(double magnitude) const {
-    return std::ldexp(std::max(magnitude, std::ldexp(1, 1 - bias)), -mantissa_bits - 1);
-  }
-};
-
-constexpr float_format fp32{8, 23, 127, float_format::ieee};
-constexpr float_format fp16{5, 10, 15, float_format::ieee};
-
 float_format float_format_of(const row_layout& layout) {
   switch (layout.format) {
     case row_format::fp16: return fp16;
-    case row_format::bf16: return {8, 7, 127, float_format::ieee};
-    case row_format::fp8_e4m3: return {4, 3, 7, float_format::one_nan};
+    case row_format::bf16: return bf16;
+    case row_format::fp8_e4m3:
+    case row_format::fp8_scaled: return e4m3;
     case row_format::fp8:
       return {layout.exponent_bits, 7 - layout.exponent_bits, layout.exponent_bias,
               float_format::finite};
@@ -70,42 +30,35 @@ float_format float_format_of(const row_layout& layout) {
 }
 
 const float_format& scale_format_of(const row_layout& layout) {
-  return layout.scale_type == scale_type::fp16 ? fp16 : fp32;
-}
-
-/// Field `position` of a little-endian string of `bits`-bit fields.
-std::uint32_t field(const std::byte* bytes, std::int64_t position, int bits) {
-  std::uint64_t word = 0;
-  for (int i = 0; i * 8 < bits; ++i) {
-    word |= std::to_integer<std::uint64_t>(bytes[position * bits / 8 + i]) << (8 * i);
-  }
-  return static_cast<std::uint32_t>((word >> (position * bits % 8)) % (std::uint64_t{1} << bits));
+  return layout.scale_type == scale_type::fp16   ? fp16
+         : layout.scale_type == scale_type::bf16 ? bf16
+                                                 : fp32;
 }
 
 struct row_parts {
   const std::byte* codes;
-  double scale = 1;
-  double bias = 0;
+  const std::byte* scales = nullptr;
+  const std::byte* bias = nullptr;
 };
 
 row_parts parts_of(const table_view& table, std::int64_t stored_row) {
+  const row_format format = table.layout.format;
   const std::byte* start = table.data + stored_row * table.row_stride;
-  if (!has_scales(table.layout.format)) {
+  if (!has_scales(format)) {
     return {start};
   }
-  const float_format& type = scale_format_of(table.layout);
-  const auto read = [&](const std::byte* from, int position) {
-    return type.decode(field(from, position, type.bits()));
-  };
+  const bool has_bias = detail::has_biases(format);
   if (table.layout.scales == scale_placement::separate) {
     const std::int64_t offset = stored_row * table.scale_stride;
-    return {start, read(table.scales + offset, 0), read(table.biases + offset, 0)};
+    return {start, table.scales + offset, has_bias ? table.biases + offset : nullptr};
   }
-  if (table.layout.scales == scale_placement::front) {
-    return {start + 2 * type.bits() / 8, read(start, 0), read(start, 1)};
-  }
-  const std::byte* behind = start + (table.width * bits_per_value(table.layout.format) + 7) / 8;
-  return {start, read(behind, 0), read(behind, 1)};
+  const std::int64_t bytes = block_width(format) > 1 ? table.width / block_width(format)
+                                                     : scale_format_of(table.layout).bits() / 8;
+  const bool in_front = table.layout.scales == scale_placement::front;
+  const std::byte* scales =
+      in_front ? start : start + (table.width * bits_per_value(format) + 7) / 8;
+  return {in_front ? start + (has_bias ? 2 : 1) * bytes : start, scales,
+          has_bias ? scales + bytes : nullptr};
 }
 
 /// How far a format's own rounding may move each value of `expected`.
@@ -166,18 +119,27 @@ std::optional<std::int64_t> stored_row_of(const table_view& table, const feature
 
 row decode(const table_view& table, std::int64_t stored_row) {
   const row_parts parts = parts_of(table, stored_row);
-  const int bits = bits_per_value(table.layout.format);
+  const row_format format = table.layout.format;
+  if (block_width(format) > 1) {
+    return decode_blocks(table.layout, table.width, parts.codes, parts.scales);
+  }
+  const auto read = [&](const std::byte* from) {
+    const float_format& type = scale_format_of(table.layout);
+    return from != nullptr ? type.decode(field(from, 0, type.bits())) : 0;
+  };
+  const double scale = read(parts.scales);
+  const double bias = read(parts.bias);
   const float_format type = float_format_of(table.layout);
   row values(static_cast<std::size_t>(table.width));
   for (std::int64_t column = 0; column < table.width; ++column) {
-    const std::uint32_t code = field(parts.codes, column, bits);
-    bounded& out = values[static_cast<std::size_t>(column)];
-    if (has_scales(table.layout.format)) {
-      out = {parts.scale * code + parts.bias,
-             2 * roundoff * (std::abs(parts.scale) * code + std::abs(parts.bias))};
-    } else {
-      out = {type.decode(code), 0};
-    }
+    const std::uint32_t bits = field(parts.codes, column, bits_per_value(format));
+    const double code = parts.bias != nullptr               ? bits
+                        : format == row_format::int8_signed ? signed_byte(bits)
+                                                            : type.decode(bits);
+    values[static_cast<std::size_t>(column)] =
+        has_scales(format)
+            ? bounded{scale * code + bias, 2 * roundoff * (std::abs(scale * code) + std::abs(bias))}
+            : bounded{code, 0};
   }
   return values;
 }
@@ -244,7 +206,9 @@ void verdict::include(const verdict& other) {
 }
 
 row saturated(row values, const row_layout& layout) {
-  const double largest = has_scales(layout.format) ? infinity : float_format_of(layout).largest();
+  const double largest = block_width(layout.format) > 1 ? largest_in_blocks(layout)
+                         : has_scales(layout.format)    ? infinity
+                                                        : float_format_of(layout).largest();
   for (bounded& each : values) {
     each.value = std::isfinite(each.value) ? std::clamp(each.value, -largest, largest) : each.value;
   }
@@ -253,13 +217,17 @@ row saturated(row values, const row_layout& layout) {
 
 verdict compare(const row& expected, const table_view& stored, std::int64_t stored_row) {
   const row actual = decode(stored, stored_row);
-  const bool scaled = has_scales(stored.layout.format);
-  const double row_error = scaled ? format_error(expected, stored.layout) : 0;
+  const auto block = static_cast<std::size_t>(block_width(stored.layout.format));
+  const bool scaled = has_scales(stored.layout.format) || block > 1;
+  double row_error = scaled && block == 1 ? format_error(expected, stored.layout) : 0;
   const float_format type = float_format_of(stored.layout);
   const double largest = scaled ? infinity : type.largest();
   const bool exact = stored.layout.format == row_format::fp32;
   verdict found;
   for (std::size_t c = 0; c < expected.size(); ++c) {
+    if (block > 1 && c % block == 0) {
+      row_error = block_error(std::span(expected).subspan(c, block), stored.layout);
+    }
     const double got = actual[c].value;
     const double want = expected[c].value;
     const double magnitude = std::abs(want) + expected[c].tolerance;
@@ -274,6 +242,23 @@ verdict compare(const row& expected, const table_view& stored, std::int64_t stor
     found.include({error, (std::isfinite(error) && error <= allowed) ? 0 : 1});
   }
   return found;
+}
+
+double squared_error(const row& expected, const table_view& stored, std::int64_t stored_row) {
+  const row actual = decode(stored, stored_row);
+  double sum = 0;
+  for (std::size_t c = 0; c < expected.size(); ++c) {
+    sum += (actual[c].value - expected[c].value) * (actual[c].value - expected[c].value);
+  }
+  return sum;
+}
+
+verdict compare_clipped(const row& expected, const table_view& stored, std::int64_t stored_row) {
+  const double allowed = format_error(expected, stored.layout);
+  const double mean_square =
+      squared_error(expected, stored, stored_row) / static_cast<double>(expected.size());
+  return {compare(expected, stored, stored_row).max_error,
+          mean_square <= allowed * allowed ? 0 : 1};
 }
 
 }  // namespace rowpool::reference

@@ -56,4 +56,10 @@ row saturated(row values, const row_layout& layout);
 /// Compares a row of `stored` with `expected`, allowing also for the rounding of its format.
 verdict compare(const row& expected, const table_view& stored, std::int64_t stored_row);
 
+/// The sum over a row of `stored`.
+double squared_error(const row& expected, const table_view& stored, std::int64_t stored_row);
+
+/// For a row whose outliers may have been clipped: it bounds only the root mean square.
+verdict compare_clipped(const row& expected, const table_view& stored, std::int64_t stored_row);
+
 }  // namespace rowpool::reference

@@ -18,7 +18,7 @@ std::string describe(const table_origin& origin) {
 
 status check_spec(const table_spec& given) {
   ROWPOOL_TRY(check_layout(given.layout));
-  ROWPOOL_TRY(check_shape(given.rows.value_or(0), given.width));
+  ROWPOOL_TRY(check_shape(given.rows.value_or(0), given.width, given.layout.format));
   if (given.name.empty() || given.name.size() > longest_name) {
     return invalid("its name has ", given.name.size(), " bytes; expected from 1 to ", longest_name);
   }
@@ -43,9 +43,13 @@ status check_spec(const table_spec& given) {
 std::string describe(const table_spec& table) {
   const row_layout& layout = table.layout;
   std::string format(to_string(layout.format));
+  if (layout.table_scale != 1) {
+    format += concat(" times ", layout.table_scale);
+  }
   if (has_scales(layout.format)) {
-    format += concat(" (", name_of(layout.scale_type, scale_type_names), " scales, ",
-                     name_of(layout.scales, placement_names), ")");
+    format += concat(
+        " (", has_blocks(layout.format) ? "block" : name_of(layout.scale_type, scale_type_names),
+        " scales, ", name_of(layout.scales, placement_names), ")");
   } else if (layout.format == row_format::fp8) {
     format +=
         concat(" (", layout.exponent_bits, " exponent bits, bias ", layout.exponent_bias, ")");

@@ -95,6 +95,9 @@ void transfer(auto& stream, auto& contents, std::uint64_t version) {
     each(table.width, table.layout.format, table.layout.scales, table.layout.scale_type,
          table.layout.exponent_bits, table.layout.exponent_bias, table.state_columns,
          table.tracks_usage);
+    if (has_table_scale(table.layout.format)) {
+      each(table.layout.table_scale);
+    }
   }
   each(contents.identity, contents.segment_bytes, contents.next_segment);
   stream.count(contents.segments);

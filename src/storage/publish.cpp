@@ -34,6 +34,10 @@ class stored_source final : public io::detail::table_source {
 
   result<std::vector<std::int64_t>> ids() override { return store().ids(table_); }
 
+  result<std::vector<std::uint8_t>> has(std::span<const std::int64_t> some) override {
+    return find_stored(store(), table_, some);
+  }
+
   result<table_changes> changes_since(std::span<const change_mark> since) override {
     if (commit_->since != since[0]) {
       auto found = changes_of(store(), since[0]);
@@ -44,8 +48,7 @@ class stored_source final : public io::detail::table_source {
     const std::vector<std::int64_t>& changed = commit_->changed.data()[table_];
     ROWPOOL_TRY(check_ids(store().schema(), table_, changed));
     // An erased row of any other table has its unseen values.
-    const auto is_there = grows ? find_stored(store(), table_, changed)
-                                : std::vector<std::uint8_t>(changed.size(), 1);
+    const auto is_there = grows ? has(changed) : std::vector<std::uint8_t>(changed.size(), 1);
     ROWPOOL_TRY(is_there.status());
     table_changes made;
     for (std::size_t i = 0; i < changed.size(); ++i) {

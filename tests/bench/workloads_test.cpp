@@ -76,6 +76,23 @@ TEST_CASE_METHOD(shell, "quantize writes tables that lookup and info read") {
   CHECK(read_file(folder / "small") == before);
 }
 
+TEST_CASE_METHOD(shell, "commands take block formats, a search, and published models") {
+  const std::string gguf = " --tables " ROWPOOL_TESTS_DIR "/golden/blocks.gguf";
+  CHECK(json("info" + gguf)["tables"].size() == 20);
+  CHECK(json("lookup --batch 8" + gguf)["passed"] == true);
+  CHECK(json("quantize --table q6_k --format mxfp8 --output small" + gguf)["passed"] == true);
+  CHECK(json("info --tables small")["tables"][0].get<std::string>().ends_with("mxfp8"));
+  for (const std::string format : {"q4_0", "nvfp4_ocp", "q5_k", "fp8_scaled"}) {
+    CHECK(json("lookup --rows 50 --batch 8 --width 256 --format " + format)["passed"] == true);
+  }
+  check_fails("lookup --width 48 --format q8_0", 2, {"48", "32"});
+  check_fails("quantize --width 256 --format q4_k", 3, {"q4_k"});
+  CHECK(json("quantize --rows 100 --format int2 --search")["passed"] == true);
+  check_fails("quantize --rows 100 --format int8 --search", 2, {"search"});
+  const std::string index = folder.write("index.json", R"({"weight_map": {"w": "tens"}})");
+  CHECK(json("info --tables " + index)["tables"][0] == "w: 5 x 4 fp32");
+}
+
 /// Writes "tens" again, with more tensors and metadata.
 void extend_tens(const scratch& folder, const std::string& name, std::vector<io::tensor> tensors,
                  io::metadata notes = {}) {

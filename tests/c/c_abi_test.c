@@ -35,6 +35,26 @@ static void test_saturation(void) {
   rowpool_table_destroy(table);
 }
 
+static void test_blocks(void) {
+  const float row[64] = {0.75F, -0.25F};
+  float decoded[64] = {0};
+  const rowpool_table_view from = {sizeof from, row, .rows = 1, .width = 64};
+  const rowpool_table_view to = {sizeof to, decoded, .rows = 1, .width = 64};
+  rowpool_table_view blocks = {sizeof blocks, .format = ROWPOOL_NVFP4, .table_scale = 0.125};
+  rowpool_table* table = NULL;
+  CHECK_ERROR(rowpool_quantize(NULL, &floats, &blocks, &table), ROWPOOL_INVALID_ARGUMENT, "64");
+  CHECK_OK(rowpool_quantize(NULL, &from, &blocks, &table));
+  CHECK_OK(rowpool_table_get_view(table, &blocks));
+  CHECK_OK(rowpool_quantize_into(NULL, &blocks, &to, NULL));
+  CHECK(same(decoded, row, 64));
+
+  /* A program whose header has no such field gives no scale. */
+  blocks.struct_size = offsetof(rowpool_table_view, table_scale);
+  CHECK_OK(rowpool_quantize_into(NULL, &blocks, &to, NULL));
+  CHECK_FLOATS(decoded, 6, -2);
+  rowpool_table_destroy(table);
+}
+
 static void test_remap_is_kept(void) {
   const int32_t kept[] = {2, -1, 0};
   const char* path = "c_abi_remap.safetensors";
@@ -275,6 +295,7 @@ int main(void) {
   CHECK_OK(rowpool_executor_create(2, &pool));
   test_tables();
   test_saturation();
+  test_blocks();
   test_remap_is_kept();
   test_lookups(NULL);
   test_lookups(pool);

@@ -20,7 +20,8 @@ rowpool_test_program(cuda_shared_test rowpool_cuda_test_support)
 rowpool_cuda_target(cuda_shared_test)
 rowpool_test(cuda_lookup cuda_shared_test ${rowpool_shared_lookup_tests} LABELS cuda)
 rowpool_test(cuda_properties cuda_shared_test lookup/properties_test.cpp LABELS cuda)
-rowpool_test(cuda_quantize cuda_shared_test tables/quantize_test.cpp LABELS cuda)
+rowpool_test(cuda_quantize cuda_shared_test tables/quantize_test.cpp tables/search_test.cpp formats/blocks_test.cpp
+             LABELS cuda)
 rowpool_test(cuda_serving cuda_shared_test cuda/serving_test.cpp lookup/live_test.cpp lookup/live_keys_test.cpp
                                            lookup/position_weights_test.cpp LABELS cuda)
 rowpool_test(cuda_training cuda_shared_test ${rowpool_shared_training_tests} train/own_optimizer.cu
@@ -48,7 +49,8 @@ set_tests_properties(cuda_large PROPERTIES RUN_SERIAL ON)
 if(TARGET rowpool::storage)
   target_link_libraries(cuda_shared_test PRIVATE rowpool::io)
   rowpool_test(cuda_golden cuda_shared_test lookup/golden_lookup_test.cpp train/golden_training_test.cpp
-                                            ops/golden_ops_test.cpp io/checkpoints_test.cpp cuda/model_test.cpp LABELS cuda)
+                                            ops/golden_ops_test.cpp io/checkpoints_test.cpp cuda/model_test.cpp
+                                            formats/golden_blocks_test.cpp LABELS cuda)
 
   target_link_libraries(cuda_calls_test PRIVATE rowpool::storage rowpool::workload rowpool::io)
   rowpool_test(cuda_reporter cuda_calls_test cuda/reporter_test.cpp LABELS cuda)

@@ -21,10 +21,9 @@ TEST_CASE("a device table is saved as its copy on the host is, whatever its layo
   const longs kept{2, -1, 0};
   for (const row_layout& layout : all_layouts()) {
     CAPTURE(to_string(layout.format), layout.scales);
-    const floats values = random.reals(3 * 21);
-    const table encoded =
-        quantize(portable::executor(), view(values.data(), 3, 21), layout).value();
-    const table_view here = encoded.view().with_remap(remap_by_array(kept));
+    const std::int64_t width = width_for(layout, 21);
+    const table stored = encoded(random.reals(3 * width), width, layout);
+    const table_view here = stored.view().with_remap(remap_by_array(kept));
     const table there = cuda::copy_to_device(on.exec, here, {.row_alignment = 64}).value();
     CHECK((saved_tables(folder, there.view()) == saved_tables(folder, here)));
 

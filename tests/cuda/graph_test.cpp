@@ -122,8 +122,8 @@ TEST_CASE("any mix of formats and widths takes one launch, and no request more t
   dice random(1);
   std::vector<table_view> tables;
   for (const row_layout& layout : all_layouts()) {
-    const std::int64_t width = random.pick({1, 12, 64, 128, 300, 1100});
-    const table stored = quantize(view(random.reals(width).data(), 1, width), layout).value();
+    const std::int64_t width = width_for(layout, random.pick({1, 12, 64, 128, 300, 1100}));
+    const table stored = encoded(random.reals(width), width, layout);
     tables.push_back(on.put(stored.view()));
   }
   constexpr std::int64_t count = 1000;

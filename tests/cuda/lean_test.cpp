@@ -35,6 +35,7 @@ struct lean_request {
       }
       offsets.push_back(static_cast<std::int32_t>(indices.size()));
     }
+    indices[500] = spoiled ? 17 : indices[500];
     weights = random.reals(std::ssize(indices));
   }
 };
@@ -57,12 +58,16 @@ TEST_CASE("lean lookups give the bits and faults of general ones") {
   dice random(4);
   int turn = 0;
   for (const row_layout& layout : all_layouts()) {
-    for (const std::int64_t width : {16, 48, 144, 528}) {
+    for (const std::int64_t wanted : {16, 48, 144, 528}) {
+      const std::int64_t width = width_for(layout, wanted);
+      if (wanted > 16 && width == width_for(layout, wanted / 3)) {
+        continue;
+      }
       gpu on;
       const bool spoiled = ++turn % 3 != 0;
       const bool weighted = turn % 5 < 2;
       CAPTURE(to_string(layout.format), layout.scales, layout.scale_type, width, spoiled, weighted);
-      const table stored = quantize(view(random.reals(9 * width).data(), 9, width), layout).value();
+      const table stored = encoded(random.reals(9 * width), width, layout);
       const std::vector tables{on.put(stored.view())};
       const std::vector<feature> features{
           {0},

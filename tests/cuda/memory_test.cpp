@@ -157,9 +157,8 @@ TEST_CASE("a table crosses to the device and back, whatever its layout, with its
   for (const row_layout& layout : all_layouts()) {
     const std::int64_t rows = random.pick({0, 3, 3});
     CAPTURE(to_string(layout.format), layout.scales, rows);
-    const tight_table source(rows, 21, layout, 1, 3);
-    require_ok(quantize_into(portable::executor(), view(random.reals(rows * 21).data(), rows, 21),
-                             source.view()));
+    const tight_table source(rows, width_for(layout, 21), layout, 1, 3);
+    fill(source.view(), random.reals(rows * source.view().width));
     const table there =
         cuda::copy_to_device(on.exec, source.view().with_remap(remap_by_array(kept)),
                              {.row_alignment = 16})

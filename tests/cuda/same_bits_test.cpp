@@ -66,9 +66,10 @@ TEST_CASE("short runs give the bits that an unaligned output, which takes none, 
   const ints offsets{0, 1, 1, 20, 150, 167, 200, 299, 300};
   const bags input{indices, offsets, weights};
   for (const row_layout& layout : all_layouts()) {
-    for (const std::int64_t width : {16, 34, 128, 512}) {
+    for (const std::int64_t wanted : {16, 34, 128, 512}) {
+      const std::int64_t width = width_for(layout, wanted);
       CAPTURE(to_string(layout.format), layout.scales, layout.scale_type, width);
-      const table stored = quantize(view(random.reals(7 * width).data(), 7, width), layout).value();
+      const table stored = encoded(random.reals(7 * width), width, layout);
       const plan run =
           make_plan(exec, {stored.view()}, {{0, pooling::mean}, {0, pooling::sum}}).value();
       const auto same_as = [&]<class T>(T /*type*/) {

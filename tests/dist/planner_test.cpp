@@ -138,9 +138,32 @@ TEST_CASE("the planner says what does not fit") {
   check_invalid(dist::plan_shards(whole, {2}).status(), {"'t0'", "lookups"});
 }
 
+TEST_CASE("column shards of a block format are whole blocks, with their own scales") {
+  for (const row_layout& layout : all_layouts()) {
+    const std::int64_t block = width_for(layout, 16);
+    const table whole = encoded(dice(1).reals(6 * 3 * block), 3 * block, layout);
+    const floats all = decoded(whole.view());
+    const floats part =
+        decoded(dist::view_shard(whole.view(), {0, 0, 2, 1, block, 2 * block}).value());
+    CHECK(part == floats(all.begin() + 7 * block, all.begin() + 9 * block));
+  }
+  const table rows = table::zeros(2, 96, {row_format::q4_0}).value();
+  check_invalid(dist::view_shard(rows.view(), {0, 0, 0, 2, 16, 32}).status(), {"cut a block"});
+  dist::model whole;
+  whole.tables.push_back({.name = "t",
+                          .rows = 2,
+                          .width = 96,
+                          .layout = {row_format::q4_0},
+                          .partition = dist::partition::column_wise});
+  whole.features.emplace_back();
+  const auto parts = dist::plan_shards(whole, {2}).value();
+  REQUIRE(parts.size() == 2);
+  CHECK(parts[0].columns % 32 == 0);
+}
+
 TEST_CASE("a shard of a whole table is viewed in place, in every layout") {
   const floats values = dice(1).reals(6 * 13);
-  for (const row_layout& layout : all_layouts()) {
+  for (const row_layout& layout : any_width_layouts()) {
     const table whole = quantize(view(values.data(), 6, 13), layout).value();
     const floats all = decoded(whole.view());
     const floats part = decoded(dist::view_shard(whole.view(), {0, 0, 2, 3, 4, 7}).value());

@@ -128,9 +128,10 @@ dist::model random_model(std::uint64_t seed, const model_choices& choices) {
         {.name = detail::concat("table", t),
          .rows = random.one_in(12) ? 0 : random.between(1, 60),
          .width = random.between(1, 70),
-         .layout = choices.trains ? row_layout{} : random.pick(all_layouts()),
+         .layout = choices.trains ? row_layout{} : random.pick(writable_layouts()),
          .partition = choices.partitions[(seed + made.tables.size()) % choices.partitions.size()]});
     dist::table_spec& table = made.tables.back();
+    table.width = width_for(table.layout, table.width);
     table.in_store =
         table.rows > 0 && table.layout.scales != scale_placement::separate && random.one_in(4);
   }
@@ -158,14 +159,16 @@ std::vector<dist::shard> random_shards(const dist::model& whole, std::uint64_t s
   std::vector<dist::shard> made;
   for (int t = 0; t < std::ssize(whole.tables); ++t) {
     const dist::table_spec& table = whole.tables.data()[t];
+    const std::int64_t unit = std::max(block_width(table.layout.format), 4);
     dist::shard rest{t, 0, 0, table.rows, 0, table.width};
     for (int cuts = 0;; ++cuts) {
       dist::shard part = rest;
       part.rank = static_cast<int>(random.between(0, ranks - 1));
       if (cuts < 3 && table.partition == dist::partition::row_wise && rest.rows > 1) {
         part.rows = random.between(1, rest.rows - 1);
-      } else if (cuts < 2 && table.partition == dist::partition::column_wise && rest.columns > 4) {
-        part.columns = 4 * random.between(1, (rest.columns - 1) / 4);
+      } else if (cuts < 2 && table.partition == dist::partition::column_wise &&
+                 rest.columns > unit) {
+        part.columns = unit * random.between(1, (rest.columns - 1) / unit);
       }
       made.insert(made.begin() + random.between(0, std::ssize(made)), part);
       if (part.rows < rest.rows) {

@@ -36,7 +36,7 @@ struct block_size {
 };
 template <bool Has>
 struct row_scales {
-  static constexpr bool has_row_scales = Has;
+  static constexpr auto scales = Has ? detail::scaling::row_and_bias : detail::scaling::none;
 };
 struct finite_only {
   static constexpr bool keeps_non_finite = false;
@@ -89,8 +89,31 @@ static_assert(
     !detail::row_format_traits<made_of<common, block_size<31>, row_scales<false>, writing<false>>>,
     "a block must have room for its codes");
 
+// The parts that only a format with block scales has.
+struct block_scales {
+  static constexpr auto scales = detail::scaling::in_blocks;
+};
+struct coded {
+  static constexpr detail::block_coding coding{};
+};
+struct placed {
+  static detail::piece_place place_of(unsigned);
+};
+struct scale_reader {
+  static detail::piece_scales scales_of(const detail::plain_bytes&, unsigned);
+};
+struct block_encoder {
+  static void encode_block(const float*, float, std::byte*, std::byte*);
+};
+
+using blocks =
+    made_of<common, block_size<34>, block_scales, writing<false>, coded, placed, scale_reader>;
+
+static_assert(is_format_that_needs_each<common, block_size<34>, block_scales, writing<true>, coded,
+                                        placed, scale_reader, block_encoder>);
+
 TEST_CASE("a list of formats gives sizes that include the scales of blocks") {
-  STATIC_REQUIRE(detail::format_list<read_only>::code_bytes(row_format{0}, 96) == 102);
+  STATIC_REQUIRE(detail::format_list<blocks>::code_bytes(row_format{0}, 96) == 102);
   STATIC_REQUIRE(detail::format_list<read_only>::block_values(row_format{0}) == 32);
   STATIC_REQUIRE(detail::format_list<read_only>::is_read_only(row_format{0}));
   STATIC_REQUIRE(!detail::format_list<writable>::is_read_only(row_format{0}));

@@ -2,7 +2,7 @@
 # clang-tidy, and nothing builds them.
 
 set(instrumented rowpool_io rowpool_storage rowpool_workload)
-set(fuzzers safetensors config store lookup)
+set(fuzzers safetensors published config store lookup)
 if(TARGET rowpool_logs)
   list(APPEND instrumented rowpool_logs)
   list(APPEND fuzzers log)

@@ -10,6 +10,11 @@ shift
 mkdir -p "$corpus"
 case ${program##*fuzz_} in
   safetensors) cp "$tests"/{io,export,dist/checkpoint-v1,storage/published-v1}/*.safetensors "$corpus" ;;
+  published)
+    cp "$tests"/golden/blocks.gguf "$corpus"
+    echo '{"weight_map": {"e.shard_0": "shards", "e.shard_1": "shards", "w": "gone"}}' >"$corpus/index"
+    set -- -max_len=65536 "$@"
+    ;;
   config) cp "$tests"/workload/configs/*.json "$corpus" ;;
   store)
     cat "$tests"/storage/store-v1/{00000000.rows,MANIFEST} >"$corpus/store"

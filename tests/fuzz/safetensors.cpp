@@ -10,26 +10,11 @@
 #include <rowpool/lookup/lookup.hpp>
 
 #include "src/support/checksum.hpp"
-#include "tests/fuzz/fuzz.hpp"
+#include "tests/fuzz/tables.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace rowpool::fuzz {
 namespace {
-
-/// Whatever opens must be safe to look up, at both of its ends.
-void read_ends(const table_view& rows) {
-  if (rows.width > 4096) {
-    return;
-  }
-  const cpu::executor exec;
-  const result<plan> run = make_plan(exec, {rows});
-  require(run.status());
-  const std::array<std::int64_t, 3> ids{0, 1, rows.ids() - 1};
-  std::vector<float> out(static_cast<std::size_t>(rows.width));
-  const std::array offsets{0, 3};
-  require(pooled_lookup(exec, *run, bags{ids, offsets}, view(out.data(), 1, rows.width),
-                        {bounds_policy::skip}));
-}
 
 /// What a model with keys does next: it takes an insert and an erasure, and the file as a delta.
 void change_live(const io::model& model, const std::string& path) {
@@ -62,9 +47,7 @@ void use_with_hashed(const std::string& path, const std::string& optimizer) {
 }
 
 void open_in_every_way(const std::string& path) {
-  // Opening a file that was written just now would wait for the clock to tick.
-  std::filesystem::last_write_time(
-      path, std::filesystem::last_write_time(path) - std::chrono::seconds(1));
+  make_older(path);
   const auto file = io::safetensors_file::open(path);
   if (!accepted(file.status())) {
     return;

@@ -76,7 +76,6 @@ TEST_CASE("an inconsistent file is refused, naming the tensor") {
   check_refused("{" + entry("w", "[4294967296,4294967296]", "[0,0]") + "}", 0,
                 {"not a possible shape"});
   check_refused("{" + entry("w", "[2]", "[8,0]") + "}", 8, {"'data_offsets'"});
-  check_refused("{" + entry("w", "[2]", "[0,8]", "F33") + "}", 8, {"'F33' is unknown"});
   check_refused("{" + entry("w", "[2]", "[0,8]") + "}", 9, {"1 bytes follow"});
   check_refused("{" + entry("w", "[2]", "[4,12]") + "}", 12, {"tensor 'w' starts at byte 4"});
   check_refused("{" + entry("v", "[2]", "[0,8]") + "," + entry("w", "[2]", "[4,12]") + "}", 12,

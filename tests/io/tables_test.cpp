@@ -16,14 +16,14 @@ TEST_CASE("every layout comes back with its bytes, without its padding") {
   const scratch folder;
   const std::int64_t rows = GENERATE(0, 5);
   for (const row_layout& layout : all_layouts()) {
-    const table stored =
-        quantize(tens().slice(0, rows), layout, {.row_alignment = 32}, {.saturate = true}).value();
+    const std::int64_t width = width_for(layout, 4);
+    const table stored = encoded(dice(1).reals(rows * width), width, layout, {.row_alignment = 32});
     require_ok(io::save_tables(folder / "t", std::vector<io::named_table>{{"w", stored.view()}}));
     const auto file = io::safetensors_file::open(folder / "t").value();
     const table_view loaded = io::view_table(file, "w").value();
     CHECK(io::table_names(file) == std::vector<std::string>{"w"});
     CHECK(detail::same_encoding(loaded.layout, layout));
-    CHECK(loaded.row_stride == row_bytes(layout, 4));
+    CHECK(loaded.row_stride == row_bytes(layout, width));
     CHECK((contents_of(loaded) == contents_of(stored.view())));
     const table copy = io::load_table(folder / "t", "w").value();
     CHECK((contents_of(copy.view()) == contents_of(stored.view())));

@@ -90,6 +90,28 @@ TEST_CASE("an operator allocates nothing") {
         }) == 0);
 }
 
+TEST_CASE("scoring allocates nothing") {
+  cpu::thread_pool pool(2);
+  const cpu::executor exec(pool);
+  constexpr std::int64_t rows = 20'000;
+  const floats values = dice(1).reals(rows * 32);
+  const table items = encoded(values, 32, {row_format::q4_0});
+  const plan run = make_plan(exec, {items.view()}).value();
+  std::vector<std::byte> workspace(
+      static_cast<std::size_t>(ops::score_workspace_bytes(exec, run, {2, 50, rows}).value()));
+  const longs ids = from_to(0, rows);
+  const longs offsets{0, 100, rows};
+  const auto queries = view(values.data(), 2, 32);
+  floats scores(rows);
+  longs best(100);
+  const ops::ranking out{view(best.data(), 2, 50)};
+  CHECK(allocations_in([&]() -> status {
+          ROWPOOL_TRY(ops::score(exec, run, queries, {ids, offsets}, scores));
+          ROWPOOL_TRY(ops::top_k(exec, run, queries, {ids, offsets}, out, {0, workspace}));
+          return ops::top_k_of_table(exec, run, queries, out, {0, workspace}, {ids, offsets});
+        }) == 0);
+}
+
 TEST_CASE("a run allocates nothing") {
   cpu::thread_pool pool(2);
   const cpu::executor exec = GENERATE(0, 1) == 0 ? cpu::executor() : cpu::executor(pool);

@@ -21,8 +21,8 @@ TEST_CASE("a plan refuses a table that cannot be right, by number") {
   check_invalid(with([](table_view& t) { t.row_stride = 4; }),
                 {"stride is 4 bytes", "at least 16"});
   check_invalid(with([](table_view& t) { t.column_stride = 5; }), {"column stride is 5"});
-  check_invalid(with([](table_view& t) { t.layout.format = static_cast<row_format>(9); }),
-                {"format 9"});
+  check_invalid(with([](table_view& t) { t.layout.format = static_cast<row_format>(99); }),
+                {"format 99"});
   check_invalid(
       with([](table_view& t) { t.layout = {.format = row_format::fp8, .exponent_bits = 7}; }),
       {"7 exponent bits"});

@@ -21,7 +21,7 @@ class broadcast_twins {
       const std::int64_t width =
           random_.one_in(10) ? 1030 : random_.pick({1, 3, 8, 16, 37, 64, 130});
       const mutable_table_view stored =
-          storage_.emplace_back(rows, width, random_.pick(all_layouts())).view();
+          storage_.emplace_back(rows, width, random_.pick(any_width_layouts())).view();
       require_ok(quantize_into(default_executor(),
                                view(random_.reals(rows * width).data(), rows, width), stored));
       tables_.emplace_back(stored);

@@ -173,16 +173,16 @@ TEST_CASE(
             : row_layout{random.pick({row_format::fp32, row_format::fp16, row_format::bf16,
                                       row_format::int8, row_format::int4})};
     // From one vector to rows that go in strips, whose last block overlaps.
-    const std::int64_t width = seed % 4 == 1
-                                   ? random.pick({330, 705, 1024, 2100})
-                                   : random.pick({4, 8, 16, 20, 32, 56, 64, 77, 128, 192});
+    const std::int64_t width =
+        width_for(layout, seed % 4 == 1 ? random.pick({330, 705, 1024, 2100})
+                                        : random.pick({4, 8, 16, 20, 32, 56, 64, 77, 128, 192}));
     const std::int64_t longest = seed % 4 == 1 ? 40 : random.pick({1, 1, 3, 40});
     CAPTURE(seed, to_string(layout.format), width, longest);
     constexpr std::int64_t rows = 23;
     const tight_table stored(rows, width, layout);
     floats values = random.reals(rows * width);
     values[0] = -0.0F;
-    require_ok(quantize_into(exec, view(values.data(), rows, width), stored.view()));
+    fill(stored.view(), values);
     host_bags input;
     for (std::int64_t left = longest > 3 ? 24 : 600; left > 0; --left) {
       input.add_random(random, longest == 1 ? 1 : random.between(0, longest), rows);

@@ -152,7 +152,7 @@ TEST_CASE("keys give the bits of their rows' numbers, in every layout and for an
   }
   const floats weights = random.reals(std::ssize(by_row));
   const floats values = random.reals(rows * 24);
-  for (const row_layout& layout : all_layouts()) {
+  for (const row_layout& layout : any_width_layouts()) {
     const table stored = quantize(view(values.data(), rows, 24), layout).value();
     feature how{.pooling = random.pick({pooling::sum, pooling::mean, pooling::mean, pooling::max})};
     how.weighting =

@@ -79,19 +79,22 @@ TEST_CASE("an update leaves the bytes that quantizing would, in every layout") {
     device_arrays on;
     const auto& exec = on.device.exec;
     dice random(3);
-    floats values = random.reals(6 * 19);
-    const table first = quantize(view(values.data(), 6, 19), layout).value();
+    const std::int64_t width = width_for(layout, 19);
+    floats values = random.reals(6 * width);
+    const table first = encoded(values, width, layout);
     const mutable_table_view rows = on.copy_of(first.view());
     const live_plan live = make_live_plan(exec, {rows}).value();
 
-    const floats fresh = random.reals(4 * 19);
-    require_ok(live.update(exec, {{0, longs{5, pruned, 0, 5}, view(fresh.data(), 4, 19)}}));
-    const table encoded = quantize(view(fresh.data(), 1, 19), layout).value();
-    require_ok(live.update(exec, {{0, ints{2}, encoded.view()}}));
+    const floats fresh = random.reals(4 * width);
+    const table ready = encoded(fresh, width, layout);
+    const table_view given =
+        is_writable(layout.format) ? view(fresh.data(), 4, width) : ready.view();
+    require_ok(live.update(exec, {{0, longs{5, pruned, 0, 5}, given}}));
+    require_ok(live.update(exec, {{0, ints{2}, ready.view().slice(0, 1)}}));
     for (const auto& [from, to] : {std::pair(2, 0), {3, 5}, {0, 2}}) {
-      std::copy_n(fresh.data() + from * 19, 19, values.data() + to * 19);
+      std::copy_n(fresh.data() + from * width, width, values.data() + to * width);
     }
-    const table expected = quantize(view(values.data(), 6, 19), layout).value();
+    const table expected = encoded(values, width, layout);
     const table found = on.device.bring(rows);
     CHECK(contents_of(found.view()) == contents_of(expected.view()));
   }
@@ -222,8 +225,8 @@ TEST_CASE("stand-ins are read in place of their rows, in every layout") {
   for (const row_layout& layout : all_layouts()) {
     device_arrays on;
     const auto& exec = on.device.exec;
-    const floats values = dice(5).reals(3 * 32);
-    const table both = quantize(view(values.data(), 3, 32), layout).value();
+    const std::int64_t width = width_for(layout, 32);
+    const table both = encoded(dice(5).reals(3 * width), width, layout);
     const mutable_table_view rows = on.copy_of(both.view().slice(0, 2));
     const live_plan live = make_live_plan(exec, {rows}).value();
     const detail::live::patch_layout place(rows, 1, 0);

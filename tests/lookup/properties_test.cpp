@@ -44,10 +44,11 @@ TEST_CASE("every layout is right at every width up to 140, in every pooling mode
   const ints indices{2, 0, 1, 2, 0, 1, 2, 0, 1};
   const floats weights = random.reals(9);
   for (const row_layout& layout : all_layouts()) {
-    for (std::int64_t width = 1; width <= 140; ++width) {
+    for (std::int64_t width = width_for(layout, 1); width <= width_for(layout, 140);
+         width = width_for(layout, width + 1)) {
       CAPTURE(to_string(layout.format), layout.scales, layout.scale_type, width);
       const tight_table rows(3, width, layout);
-      require_ok(quantize_into(exec, view(random.reals(3 * width).data(), 3, width), rows.view()));
+      fill(rows.view(), random.reals(3 * width));
       const plan run =
           make_plan(exec, {rows.view()}, {{0, pooling::sum}, {0, pooling::mean}, {0, pooling::max}})
               .value();
@@ -73,13 +74,13 @@ TEST_CASE("every format is right at every alignment of its rows, in narrow rows 
   const std::array input{feature_bags{indices, offsets, {}, {}, weights},
                          feature_bags{indices, offsets, {}, {}, weights}};
   for (int format = 0; format < std::ssize(detail::format_names); ++format) {
-    for (const std::int64_t width : {64, 192, 512, 576}) {
+    const row_layout layout{static_cast<row_format>(format), scale_placement::separate};
+    for (const std::int64_t wanted : {64, 192, 512, 576}) {
+      const std::int64_t width = width_for(layout, wanted);
       for (const std::int64_t offset : {0, 8, 4, 2}) {
         CAPTURE(format, width, offset);
-        const tight_table rows(
-            7, width, {static_cast<row_format>(format), scale_placement::separate}, offset);
-        require_ok(
-            quantize_into(exec, view(random.reals(7 * width).data(), 7, width), rows.view()));
+        const tight_table rows(7, width, layout, offset);
+        fill(rows.view(), random.reals(7 * width));
         const plan run =
             make_plan(exec, {rows.view()}, {{0, pooling::sum}, {0, pooling::max}}).value();
         const floats out = pooled(exec, run, input, 1);

@@ -14,7 +14,7 @@ TEST_CASE("the reference accepts the right answer and no other") {
     const table stored = quantize(view(values.data(), 1, 4), format).value();
     return reference::compare(expected, stored.view(), 0).wrong;
   };
-  for (const row_layout& layout : all_layouts()) {
+  for (const row_layout& layout : any_width_layouts()) {
     CHECK(wrong({40, 42, 44, 46}, layout.format) == 0);
     CHECK(wrong({40, 42, 44, 54}, layout.format) > 0);
   }

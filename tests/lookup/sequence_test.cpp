@@ -68,14 +68,16 @@ TEST_CASE("bad offsets fail a sequence lookup under every policy, before it writ
 
 TEST_CASE("a sequence of encoded rows is what quantizing those rows gives") {
   ON_EACH_BACK_END(exec);
-  const std::int64_t width = GENERATE(13, 1100);
+  const std::int64_t wanted = GENERATE(13, 1100);
   dice random(5);
-  const floats values = random.reals(3 * width);
   for (const row_layout& from : all_layouts()) {
-    const table stored = quantize(view(values.data(), 3, width), from).value();
+    const std::int64_t width = width_for(from, wanted);
+    const table stored = encoded(random.reals(3 * width), width, from);
     const plan run = make_plan(exec, {stored.view()}).value();
     const row_layout other = from.format == row_format::int4 ? row_layout{row_format::fp8}
-                                                             : fused_layout(row_format::int4);
+                             : width % 32 == 0 && from.format != row_format::mxfp8
+                                 ? row_layout{row_format::mxfp8, scale_placement::back}
+                                 : fused_layout(row_format::int4);
     for (const row_layout& to : {from, other, row_layout{row_format::fp32}}) {
       CAPTURE(to_string(from.format), from.scales, to_string(to.format));
       const tight_table out(2, width, to, 1, 1);

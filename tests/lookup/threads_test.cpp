@@ -36,7 +36,7 @@ class backwards final : public cpu::scheduler {
 TEST_CASE("results have the same bits with any scheduler") {
   cpu::thread_pool pool(3);
   backwards many(64);
-  for (std::uint64_t seed = 0; seed < 60; ++seed) {
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
     CAPTURE(seed);
     scenario model(seed, 600);
     const run_options how = model.random_options();

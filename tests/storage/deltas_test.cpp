@@ -62,6 +62,32 @@ TEST_CASE("a store's delta has what changed since any publication, and nothing e
   CHECK(stepwise.tables()[0].view().remap.entries.size() == 8);
 }
 
+TEST_CASE("rows of blocks keep their values through a reopened store, a model and a delta") {
+  const row_layout layout = GENERATE(from_range(all_layouts()));
+  const std::string kind = GENERATE(from_range(with_rocksdb({"file"})));
+  if (block_width(layout.format) == 1 || layout.scales == scale_placement::separate) {
+    return;
+  }
+  CAPTURE(kind, to_string(layout.format));
+  const scratch folder;
+  const storage::schema tables{{{.name = "items", .width = 512, .layout = layout, .hashed = true}}};
+  const longs ids{7, -3, 1, 900};
+  const table rows = encoded(dice(1).reals(std::ssize(ids) * 512), 512, layout);
+  const auto store_and_publish = [&](std::int64_t first, const io::publish_options& how) {
+    const auto store = open_store(kind, folder / "store", tables).value();
+    require_ok(store->put({0,
+                           std::span(ids).subspan(detail::to_size(first), 2),
+                           {rows.view().row(first), rows.view().row(first + 2)}}));
+    require_ok(publish_from(*store, folder / (first == 0 ? "model" : "delta"), how));
+  };
+  store_and_publish(0, {});
+  store_and_publish(2, {.since = folder / "model"});
+  const live_plan live = live_model(folder / "model");
+  require_ok(io::apply_delta(applier, live, folder / "delta"));
+  CHECK((pooled(applier, live.plan(), std::array{feature_bags{.indices = ids, .length = 1}}, 4) ==
+         decoded(rows.view())));
+}
+
 struct delta_chain {
   delta_chain() {
     for (std::uint64_t number = 0; number < 3; ++number) {

@@ -17,7 +17,7 @@ TEST_CASE("a published snapshot has its quantized rows under their ids, in every
   const trainee trained(storage::make_memory_store(trainee::tables()).value());
   require_ok(trained.train_some(4));
   const storage::snapshot now = trained.tiers.snapshot().value();
-  for (const row_layout& layout : all_layouts()) {
+  for (const row_layout& layout : any_width_layouts()) {
     require_ok(now.publish(publisher, folder / "model", {.layout = layout}));
     const io::model model = published_at(folder / "model");
     for (const int t : {0, 1}) {

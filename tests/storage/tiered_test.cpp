@@ -42,7 +42,7 @@ class twins {
       const row_layout layout = random_layout(trains && !random_.one_in(5));
       const bool trained = trains && bits_per_value(layout.format) >= 16;
       tables.tables.push_back({"t" + std::to_string(t), random_.pick<std::int64_t>({1, 40, 300}),
-                               width, layout, trained ? state.columns(width) : 0,
+                               width_for(layout, width), layout, trained ? state.columns(width) : 0,
                                random_.one_in(2)});
     }
     for (std::int64_t f = random_.between(1, 5); f > 0; --f) {
@@ -163,7 +163,7 @@ class twins {
   row_layout random_layout(bool trained) {
     row_layout layout =
         trained ? row_layout{random_.pick({row_format::fp32, row_format::fp16, row_format::bf16})}
-                : random_.pick(all_layouts());
+                : random_.pick(writable_layouts());
     layout.scales =
         layout.scales == scale_placement::separate ? scale_placement::front : layout.scales;
     return layout;

@@ -58,7 +58,7 @@ class copies {
   basic_table_view<Byte> add(basic_table_view<Byte> table, access use) {
     table.data =
         add(table.data, row_bytes(table.layout, table.width), use, table.rows, table.row_stride);
-    const std::int64_t bytes = detail::scale_bytes(table.layout);
+    const std::int64_t bytes = detail::scale_bytes(table.layout, table.width);
     if (table.scales != nullptr && table.biases == table.scales + bytes &&
         table.scale_stride != bytes) {
       table.scales = add(table.scales, 2 * bytes, use, table.rows, table.scale_stride);

@@ -49,18 +49,18 @@ scenario::scenario(std::uint64_t seed, std::int64_t most_samples)
 }
 
 void scenario::add_table() {
-  const std::int64_t width =
+  const std::int64_t wanted =
       dice_.one_in(12)  ? dice_.pick({1023, 1024, 1025, 1030, 2051})
       : dice_.one_in(2) ? dice_.between(1, 70)
                         : dice_.pick({4, 16, 32, 64, 96, 127, 128, 129, 200, 256, 257, 300, 512});
   const std::int64_t rows = dice_.one_in(15) ? 0 : dice_.between(1, 40);
   const row_layout layout = dice_.pick(all_layouts());
+  const std::int64_t width = width_for(layout, wanted);
   const std::int64_t offset = dice_.pick({0, 0, 1, 4});
   const std::int64_t padding = dice_.pick({0, 0, 3, 8});
   const mutable_table_view stored =
       storage_.emplace_back(rows, width, layout, offset, padding).view();
-  const std::vector<float> values = dice_.reals(rows * width);
-  quantize_into(default_executor(), view(values.data(), rows, width), stored).throw_if_error();
+  fill(stored, dice_.reals(rows * width));
   tables_.emplace_back(stored);
   if (dice_.one_in(4)) {
     std::vector<std::int32_t>& array = remaps_.emplace_back(dice_.between(1, 60));

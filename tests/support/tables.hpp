@@ -16,6 +16,21 @@ table_view tens();
 /// Every format, with every placement and type of scales, and FP8 in several configurations.
 const std::vector<row_layout>& all_layouts();
 
+/// Those that can be converted to, and of those the ones that take any width.
+const std::vector<row_layout>& writable_layouts();
+const std::vector<row_layout>& any_width_layouts();
+
+/// The least width from `width` on that a layout takes.
+inline std::int64_t width_for(const row_layout& layout, std::int64_t width) {
+  return detail::round_up(width, block_width(layout.format));
+}
+
+/// Encodes values, saturating. A read-only format gets rows that follow from them, and are like
+/// them in size.
+void fill(const mutable_table_view& to, std::span<const float> values);
+table encoded(std::span<const float> values, std::int64_t width, const row_layout& layout,
+              const table_options& options = {});
+
 /// The same numbers with any standard library.
 class dice {
  public:

@@ -10,8 +10,9 @@ namespace {
 TEST_CASE("every layout stays within its error bound, with the same bytes on every back end") {
   ON_EACH_BACK_END(exec);
   dice random(1);
-  for (const row_layout& layout : all_layouts()) {
-    for (const std::int64_t width : {1, 2, 3, 4, 7, 8, 15, 17, 32, 33, 63, 64, 100, 129, 1025}) {
+  for (const row_layout& layout : writable_layouts()) {
+    for (const std::int64_t wanted : {1, 2, 3, 4, 7, 8, 15, 17, 32, 33, 63, 64, 100, 129, 1025}) {
+      const std::int64_t width = width_for(layout, wanted);
       CAPTURE(to_string(layout.format), layout.scales, layout.scale_type, width);
       floats values = random.reals(19 * (width + 1));
       const float magnitude = random.pick({1e-6F, 0.05F, 1.0F, 900.0F});

@@ -32,7 +32,7 @@ TEST_CASE("a large table asks for huge pages") {
 }
 
 TEST_CASE("a table lies in the caller's memory as it does in its own") {
-  for (const row_layout& layout : all_layouts()) {
+  for (const row_layout& layout : any_width_layouts()) {
     const table_options options{.row_alignment = 8};
     std::vector<std::byte> memory(
         static_cast<std::size_t>(table_bytes(5, 4, layout, options).value()));

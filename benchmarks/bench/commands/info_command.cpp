@@ -1,6 +1,8 @@
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <fstream>
+#include <set>
 
 #include <rowpool/core/version.hpp>
 
@@ -41,11 +43,14 @@ std::pair<bool, std::string> cuda_support() {
 void describe_tables(const table_flags& flags, report& out) {
   const table_file file(flags);
   std::vector<std::string> tables;
+  std::set<std::string> in_tables;
   for (const std::string& name : file.names()) {
-    if (flags.names.empty() && !file.is_table(*file.contents().find(name))) {
+    if (flags.names.empty() && !file.is_table(name)) {
       continue;
     }
-    const table_view view = file.rows(name);
+    std::ranges::move(io::table_tensors(file.contents(), name),
+                      std::inserter(in_tables, in_tables.end()));
+    const table_view view = file.shape(name);
     const std::string remark = file.has_ids(name)                    ? ", with ids"
                                : view.remap.kind == remap_kind::keys ? ", with keys"
                                : view.remap.kind != remap_kind::none
@@ -57,7 +62,7 @@ void describe_tables(const table_flags& flags, report& out) {
   }
   std::vector<std::string> others;
   for (const io::tensor& each : file.contents().tensors()) {
-    if (flags.names.empty() && each.shape.size() == 2 && !file.is_table(each)) {
+    if (flags.names.empty() && each.shape.size() == 2 && !in_tables.contains(each.name)) {
       out.line("not a table",
                others.emplace_back(
                    fmt::format("{}: {} {}", each.name, fmt::join(each.shape, " x "), each.dtype)));

@@ -18,15 +18,20 @@ table_set source_tables(const cpu::executor& exec, const command_options& option
                              {row_format::fp32}, options.seed);
 }
 
-reference::verdict check(const table_set& source, const table_set& encoded, bool saturate) {
+reference::verdict check(const table_set& source, const table_set& encoded,
+                         const command_options& options) {
   reference::verdict found;
   for (std::size_t t = 0; t < source.named().size(); ++t) {
     const table_view& original = source.named()[t].table;
     const table_view& stored = encoded.named()[t].table;
     for (std::int64_t r = 0; r < original.rows; ++r) {
       const reference::row values = reference::decode(original, r);
-      found.include(reference::compare(
-          saturate ? reference::saturated(values, stored.layout) : values, stored, r));
+      found.include(options.search
+                        ? reference::compare_clipped(values, stored, r)
+                        : reference::compare(options.saturate
+                                                 ? reference::saturated(values, stored.layout)
+                                                 : values,
+                                             stored, r));
     }
   }
   return found;
@@ -47,11 +52,12 @@ exit_code quantize_command(const command_options& options) {
   const timings time = clock.time("quantize", [&](int /*caller*/, std::size_t /*number*/) {
     double taken = 0;
     encoded = source.converted(target, true, [&](const table_view& from, const row_layout& layout) {
-      return device->quantize(from, layout, options.saturate, taken);
+      return device->quantize(from, layout,
+                              {.saturate = options.saturate, .search = options.search}, taken);
     });
     return taken;
   });
-  const reference::verdict found = check(source, encoded, options.saturate);
+  const reference::verdict found = check(source, encoded, options);
   const auto bytes = static_cast<double>(source.bytes() + encoded.bytes());
   if (clock.runs_once() && found.wrong == 0) {
     save_like(source.file(), options.output_file, change::converted,

@@ -67,8 +67,9 @@ void ssd_flags(flag_parser& parser, command_options& options) {
 }
 
 void add_saturate_flag(flag_parser& parser, command_options& options) {
-  parser.add_switch("--saturate", options.saturate,
-                    "Clip values beyond a float format's range, which are otherwise refused");
+  parser.add_switch(
+      "--saturate", options.saturate,
+      "Clip values beyond the range of floats or blocks, which are otherwise refused");
 }
 
 void quantize_flags(flag_parser& parser, command_options& options) {
@@ -78,6 +79,8 @@ void quantize_flags(flag_parser& parser, command_options& options) {
   parser.add_file("--output", options.output_file,
                   "Run once, and write the converted tables as safetensors");
   add_saturate_flag(parser, options);
+  parser.add_switch("--search", options.search,
+                    "Choose each int4 or int2 row's range by a clipping search");
   add_timing_flags(parser, options, "Timed calls [10]");
 }
 

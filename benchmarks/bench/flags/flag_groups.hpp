@@ -11,7 +11,8 @@ inline constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 
 inline void add_table_file_flags(flag_parser& parser, table_flags& flags) {
   parser.start_group("Tables");
-  parser.add_file("--tables", flags.file, "The 2-D tensors of a safetensors file, in name order");
+  parser.add_file("--tables", flags.file,
+                  "The tables of a safetensors or GGUF file, or of an index.json, in name order");
   parser.add_repeated(
       "--table", "NAME", [&flags](const std::string& name) { flags.names.push_back(name); },
       "Only this tensor; repeat it for more");
@@ -22,7 +23,7 @@ inline void add_layout_flags(flag_parser& parser, table_flags& flags) {
   parser.add_enum<row_format>("--format", detail::format_names, flags.format,
                               "Convert the tables to this row format");
   parser.add_enum<scale_placement>("--scales", detail::placement_names, flags.scales,
-                                   "Where integer rows keep scale and bias [front]");
+                                   "Where rows keep their scales and bias [front]");
   parser.add_enum<scale_type>("--scale-type", detail::scale_type_names, flags.scale_type,
                               "Their type [fp16]");
 }

@@ -154,6 +154,7 @@ struct command_options {
   std::string saved_config_file;
   bool json = false;
   bool saturate = false;
+  bool search = false;
 };
 
 }  // namespace rowpool::bench

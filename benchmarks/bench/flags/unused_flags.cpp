@@ -77,8 +77,9 @@ void refuse_unused_flags(const command_options& options, std::string_view comman
     refuse_flags(options, {"--weighted", "--weights"}, "with --pooling none");
   }
   if (const std::optional<row_format> format = options.tables.format;
-      !format || has_scales(*format) || format == row_format::fp32) {
-    refuse_flags(options, {"--saturate"}, "without a --format of 8-bit or 16-bit floats");
+      !format || detail::has_row_scales(*format) || format == row_format::fp32) {
+    refuse_flags(options, {"--saturate"},
+                 "without a --format of 8-bit or 16-bit floats, or of blocks");
   }
   if (options.flags.contains("--model") && options.pooling) {
     refuse_flags(options, {"--pooling"}, "on a model's features, unless it is none");

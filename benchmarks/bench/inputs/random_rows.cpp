@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <rowpool/tables/quantize.hpp>
+#include "src/harness/any_rows.hpp"
 
 namespace rowpool::bench {
 
@@ -15,7 +15,7 @@ void random_rows::fill(const cpu::executor& exec, const mutable_table_view& to) 
     const std::int64_t count = std::min(slice_rows, to.rows - first);
     values.resize(static_cast<std::size_t>(count * to.width));
     std::ranges::generate(values, [&] { return random_.centred(); });
-    quantize_into(exec, view(values.data(), count, to.width), to.slice(first, count))
+    encode_or_draw(exec, view(values.data(), count, to.width), to.slice(first, count))
         .throw_if_error();
   }
 }

@@ -2,10 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <map>
-
-#include <rowpool/formats/detail/table_checks.hpp>
 
 namespace rowpool::bench {
 namespace {
@@ -13,38 +12,55 @@ namespace {
 constexpr const char* description_prefix = "rowpool.table.";
 constexpr const char* optimizer_key = "rowpool.optimizer";
 
-std::optional<row_format> format_of_type(std::string_view dtype) {
-  return dtype == "F32"       ? row_format::fp32
-         : dtype == "F16"     ? row_format::fp16
-         : dtype == "BF16"    ? row_format::bf16
-         : dtype == "F8_E4M3" ? std::optional(row_format::fp8_e4m3)
-                              : std::nullopt;
-}
+/// Whether all that the file has could be written again as one safetensors file.
+bool is_one_safetensors(const std::string& path) { return io::safetensors_file::map(path).ok(); }
 
 }  // namespace
 
 table_file::table_file(const table_flags& flags)
-    : file_(io::safetensors_file::map(flags.file).value()),
+    : file_(io::tensor_file::map(flags.file).value()),
       names_(flags.names.empty() ? io::table_names(file_) : flags.names),
       // A model needs all its tables.
-      is_part_(!flags.names.empty() && note("rowpool.model") == nullptr) {}
+      is_part_((!flags.names.empty() && note("rowpool.model") == nullptr) ||
+               !is_one_safetensors(flags.file)) {
+  const auto is_other = [&](const std::string& name) { return !is_table(name); };
+  if (flags.names.empty() && !std::ranges::all_of(names_, is_other)) {
+    std::erase_if(names_, is_other);
+  }
+}
 
 const std::string* table_file::note(const std::string& key) const {
   const auto found = file_.metadata().find(key);
   return found != file_.metadata().end() ? &found->second : nullptr;
 }
 
-bool table_file::is_table(const io::tensor& matrix) const {
-  return note(description_prefix + matrix.name) != nullptr ||
-         (format_of_type(matrix.dtype) && matrix.shape.at(1) > 0);
+bool table_file::is_table(const std::string& name) const {
+  const status viewed = io::view_table_parts(file_, name).status();
+  return viewed || viewed.code() == errc::io_error || note(description_prefix + name) != nullptr ||
+         file_.find(name) == nullptr;
+}
+
+table_view table_file::shape(const std::string& name) const {
+  const result<std::vector<table_view>> parts = io::view_table_parts(file_, name);
+  if (!parts) {
+    refuse("{}", parts.status().message());
+  }
+  table_view all = parts->front();
+  for (const table_view& each : std::span(*parts).subspan(1)) {
+    all.rows += each.rows;
+  }
+  return all;
 }
 
 table_view table_file::rows(const std::string& name) const {
-  const result<table_view> found = io::view_stored_rows(file_, name);
-  if (!found) {
-    refuse("{}", found.status().message());
+  const table_view all = shape(name);
+  if (file_.find(name) != nullptr) {
+    return all;
   }
-  return *found;
+  if (!joined_->contains(name)) {
+    joined_->emplace(name, io::load_table(file_.path(), name).value());
+  }
+  return joined_->at(name).view();
 }
 
 std::vector<std::int64_t> table_file::ids(const std::string& name) const {
@@ -60,19 +76,14 @@ std::pair<std::vector<io::tensor>, io::metadata> table_file::rest(change kind) c
   const bool keeps_state = kind == change::converted || note(optimizer_key) == nullptr;
   std::map<std::string, bool> keeps{{"rowpool.step", keeps_state},
                                     {"rowpool.learning_rate", keeps_state}};
-  io::metadata notes = file_.metadata();
+  io::metadata notes = is_one_safetensors(file_.path()) ? file_.metadata() : io::metadata{};
   for (const std::string& name : names_) {
     keeps.insert(
         {{name + ".ids", true}, {name + ".state", keeps_state}, {name + ".usage", keeps_state}});
   }
   for (const std::string& name : names_) {
-    const table_view old = rows(name);
-    keeps[name] = false;
-    if (detail::keeps_scales(old.layout, scale_placement::separate)) {
-      keeps[name + ".scales"] = keeps[name + ".biases"] = false;
-    }
-    if (old.remap.kind != remap_kind::none) {
-      keeps[name + ".remap"] = false;
+    for (const std::string& each : io::table_tensors(file_, name)) {
+      keeps[each] = false;
     }
   }
   std::vector<io::tensor> tensors;

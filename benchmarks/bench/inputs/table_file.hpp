@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -22,15 +24,21 @@ class table_file {
 
   explicit table_file(const table_flags& flags);
 
-  [[nodiscard]] const io::safetensors_file& contents() const { return file_; }
+  [[nodiscard]] const io::tensor_file& contents() const { return file_; }
 
-  /// The names of the tensors that --table picks, or else all that could be tables.
+  /// The names of the tensors that --table picks, or else all tables. If there is none, those that
+  /// might have been.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
-  /// Whether a matrix has a type or a description that makes it a table.
-  [[nodiscard]] bool is_table(const io::tensor& matrix) const;
+  /// Whether it can be read, or is one that should be: described, cut into shards or in a missing
+  /// file.
+  [[nodiscard]] bool is_table(const std::string& name) const;
 
-  /// The stored rows. Those of a virtual table's snapshot are in the order of its `ids`.
+  /// The stored rows' shape and layout, without joining any shards.
+  [[nodiscard]] table_view shape(const std::string& name) const;
+
+  /// The stored rows. Those of a virtual table's snapshot are in the order of its `ids`. Shards are
+  /// joined in memory.
   [[nodiscard]] table_view rows(const std::string& name) const;
 
   [[nodiscard]] bool has_ids(const std::string& name) const {
@@ -46,8 +54,10 @@ class table_file {
   [[nodiscard]] const std::string* note(const std::string& key) const;
   [[nodiscard]] std::pair<std::vector<io::tensor>, io::metadata> rest(change kind) const;
 
-  io::safetensors_file file_;
+  io::tensor_file file_;
   std::vector<std::string> names_;
+  std::shared_ptr<std::map<std::string, table>> joined_ =
+      std::make_shared<std::map<std::string, table>>();
   bool is_part_;  ///< Whether only the picked tables are to be written.
 };
 

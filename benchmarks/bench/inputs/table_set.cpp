@@ -19,7 +19,8 @@ namespace rowpool::bench {
 row_layout requested_layout(const table_flags& flags, const row_layout& stored) {
   row_layout layout =
       flags.format && *flags.format != stored.format ? row_layout{*flags.format} : stored;
-  if ((flags.scales || flags.scale_type) && !has_scales(layout.format)) {
+  if ((flags.scales && !has_scales(layout.format)) ||
+      (flags.scale_type && !detail::has_row_scales(layout.format))) {
     refuse("--scales and --scale-type need an integer --format; the tables are {}",
            to_string(layout.format));
   }

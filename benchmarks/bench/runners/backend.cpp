@@ -19,11 +19,10 @@ class cpu_backend final : public device_backend<cpu_device> {
     return counted(threads(), "thread", "threads");
   }
 
-  result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
+  result<table> quantize(const table_view& from, const row_layout& layout, quantize_options how,
                          double& seconds) const override {
     result<table> made = table();
-    seconds += seconds_of(
-        [&] { made = rowpool::quantize(executor(), from, layout, {}, {.saturate = saturate}); });
+    seconds += seconds_of([&] { made = rowpool::quantize(executor(), from, layout, {}, how); });
     return made;
   }
 

@@ -49,8 +49,8 @@ class backend {
 
   /// Converts a table in host memory into another there. Adds the time that the device took to
   /// `seconds`.
-  virtual result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
-                                 double& seconds) const = 0;
+  virtual result<table> quantize(const table_view& from, const row_layout& layout,
+                                 quantize_options how, double& seconds) const = 0;
 
  private:
   cpu::thread_pool pool_;

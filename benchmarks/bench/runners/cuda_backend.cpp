@@ -24,7 +24,7 @@ class cuda_backend final : public device_backend<cuda_device> {
   }
   [[nodiscard]] std::string description() const override { return info_.name; }
 
-  result<table> quantize(const table_view& from, const row_layout& layout, bool saturate,
+  result<table> quantize(const table_view& from, const row_layout& layout, quantize_options how,
                          double& seconds) const override {
     const cudart::stream stream;
     const cuda::executor exec = stream.executor();
@@ -33,7 +33,8 @@ class cuda_backend final : public device_backend<cuda_device> {
     const mutable_table_view rows = encoded.mutable_view().with_remap(source.view().remap);
     const cudart::array<fault_record> record(1);
     seconds += stream.seconds([&] {
-      quantize_into(exec, source.view(), rows, {record.data(), saturate}).throw_if_error();
+      quantize_into(exec, source.view(), rows, {record.data(), how.saturate, how.search})
+          .throw_if_error();
     });
     ROWPOOL_TRY(record.read(stream)[0].to_status());
     return cuda::copy_to_host(exec, rows);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <rowpool/lookup/plan.hpp>
 #include <string>
 #include <vector>
 
@@ -25,5 +26,14 @@ std::vector<contestant> floor_contestants(const traffic& load);
 /// A pass through an `absl::flat_hash_map` of the table's keys, at each of its prefetch distances,
 /// and then `kernel`.
 std::vector<contestant> map_contestants(const traffic& load, const contestant& kernel);
+
+/// ggml's `get_rows`, and for bags a sum of its rows. Empty in a build without ggml.
+std::vector<contestant> ggml_contestants(const traffic& load);
+
+/// Plain loops over Q8_0 or Q4_0 that do the same, compiled for this processor.
+std::vector<contestant> plain_block_contestants(const traffic& load);
+
+/// Rowpool's sequence lookup of `rows`, and then Eigen's product of those with each query.
+std::vector<contestant> eigen_contestants(const traffic& load, const plan& rows);
 
 }  // namespace rowpool::bench

@@ -18,15 +18,19 @@ struct group_target {
   double each_case = 0.97;
 };
 
-constexpr std::array<group_target, 9> group_targets = {{{"in-cache", 1.35},
-                                                        {"one-hot", 1.35},
-                                                        {"odd-widths", 1.5},
-                                                        {"wide", 1.35},
-                                                        {"small", 1.8},
-                                                        {"large", 1.3},
-                                                        {"sequence", 1.35},
-                                                        {"hashed", 2, 1},
-                                                        {"hashed-own", 0.6, 0}}};
+constexpr std::array<group_target, 13> group_targets = {{{"in-cache", 1.35},
+                                                         {"one-hot", 1.35},
+                                                         {"odd-widths", 1.5},
+                                                         {"wide", 1.35},
+                                                         {"small", 1.8},
+                                                         {"large", 1.3},
+                                                         {"sequence", 1.35},
+                                                         {"hashed", 2, 1},
+                                                         {"hashed-own", 0.6, 0},
+                                                         {"blocks", 1.5, 1},
+                                                         {"blocks-plain", 1, 1},
+                                                         {"blocks-fp16", 1, 1},
+                                                         {"scoring", 2, 1}}};
 constexpr double floor_target = 0.95;
 
 /// The floor loop is not the fastest way through every shape, so a side that beats it is the floor.
@@ -35,7 +39,7 @@ double share_of_floor(const race_case& found) {
 }
 
 void print_case(const race_case& found) {
-  fmt::print("{:<12}{:<24}{:12.1f}{:12.1f}{:>12}{:8.2f}{:>10}  {}\n", found.group, found.name,
+  fmt::print("{:<13}{:<26}{:12.1f}{:12.1f}{:>12}{:8.2f}{:>10}  {}\n", found.group, found.name,
              1e6 * found.rowpool_s, 1e6 * found.peer_s,
              found.floor_s ? fmt::format("{:.1f}", 1e6 * *found.floor_s) : "", found.ratio(),
              found.floor_s ? fmt::format("{:.0f}%", 100 * share_of_floor(found)) : "",
@@ -63,11 +67,72 @@ void print_group(const group_target& target, std::vector<race_case> cases) {
       slowest.ratio() >= target.each_case ? "" : fmt::format(", UNDER {}x", target.each_case));
 }
 
+/// Runs the cases that are wanted, and prints each as it ends.
+class race_runner {
+ public:
+  race_runner(const std::string& only, bool tuned) : wanted_(only), tuned_(tuned) {}
+
+  std::vector<race_case> run() {
+    for_each(race_shapes, raced_formats, [&](traffic& load) { add(race_kernels(load, tuned_)); });
+    for (const race_shape& shape : hashed_shapes) {
+      if (wants("hashed", shape.name) || wants("hashed-own", shape.name)) {
+        traffic load(shape, row_format::fp16, memory_);
+        std::ranges::for_each(race_hashed(load, tuned_), [&](const race_case& each) { add(each); });
+      }
+    }
+    for_each(token_shapes, std::array{row_format::q8_0, row_format::q4_0}, [&](traffic& load) {
+      std::ranges::for_each(race_blocks(load, tuned_), [&](const race_case& each) { add(each); });
+    });
+    std::vector<row_format> blocks;
+    for (const std::string_view name : detail::format_names) {
+      if (const row_format format = parse_row_format(name).value(); block_width(format) > 1) {
+        blocks.push_back(format);
+      }
+    }
+    for_each(large_block_shapes, blocks, [&](traffic& load) {
+      traffic halves(load.shape(), row_format::fp16, memory_.last(memory_.size() / 2));
+      add(race_own_formats(load, halves, tuned_));
+    });
+    for_each(scoring_shapes, scored_formats, [&](traffic& load) { add(race_scores(load)); });
+    return cases_;
+  }
+
+ private:
+  [[nodiscard]] bool wants(std::string_view group, std::string_view name) const {
+    return std::regex_search(fmt::format("{} {}", group, name), wanted_);
+  }
+
+  template <class Race>
+  void for_each(std::span<const race_shape> shapes, std::span<const row_format> formats,
+                const Race& race) {
+    for (const race_shape& shape : shapes) {
+      for (const row_format format : formats) {
+        if (wants(shape.group, shape.name_in(format))) {
+          traffic load(shape, format, memory_);
+          race(load);
+        }
+      }
+    }
+  }
+
+  void add(const race_case& found) { print_case(cases_.emplace_back(found)); }
+
+  std::regex wanted_;
+  bool tuned_;
+  table storage_ =
+      table::zeros((std::ranges::max(race_shapes, {}, &race_shape::bytes).bytes + 4 * mib) / 4, 1,
+                   {})
+          .value();
+  std::span<std::byte> memory_{storage_.mutable_view().data,
+                               static_cast<std::size_t>(4 * storage_.view().rows)};
+  std::vector<race_case> cases_;
+};
+
 int run_races(int argc, char** argv) {
   std::string json_file;
   std::string only;
   bool tuned = false;
-  flag_parser parser("Races lookups against FBGEMM's C++ kernels, on one thread.",
+  flag_parser parser("Races lookups against FBGEMM's C++ kernels and other peers, on one thread.",
                      "./build.sh compare kernels");
   parser.add_file("--json", json_file, "Also write the cases here");
   parser.add_text("--only", "REGEX", only, "The cases whose 'group name' matches");
@@ -76,34 +141,11 @@ int run_races(int argc, char** argv) {
     return passed;
   }
   check_case_file(json_file);
-  const std::regex wanted(only);
+  race_runner runner(only, tuned);
   start_fbgemm();
-  const std::int64_t bytes = std::ranges::max(race_shapes, {}, &race_shape::bytes).bytes + 2 * mib;
-  table memory = table::zeros(bytes / 4, 1, {}).value();
-  fmt::print("{:<36}{:>12}{:>12}{:>12}{:>8}{:>10}\n", "", "Rowpool us", "FBGEMM us", "floor us",
+  fmt::print("{:<39}{:>12}{:>12}{:>12}{:>8}{:>10}\n", "", "Rowpool us", "peer us", "floor us",
              "ratio", "of floor");
-  std::vector<race_case> cases;
-  for (const race_shape& shape : race_shapes) {
-    for (const row_format format : raced_formats) {
-      const std::string name = fmt::format("{}-{}", to_string(format), shape.name);
-      if (std::regex_search(fmt::format("{} {}", shape.group, name), wanted)) {
-        traffic load(shape, format, {memory.mutable_view().data, static_cast<std::size_t>(bytes)});
-        cases.push_back(race_kernels(load, tuned));
-        cases.back().name = name;
-        print_case(cases.back());
-      }
-    }
-  }
-  for (const race_shape& shape : hashed_shapes) {
-    if (std::regex_search(fmt::format("hashed {}", shape.name), wanted) ||
-        std::regex_search(fmt::format("hashed-own {}", shape.name), wanted)) {
-      traffic load(shape, row_format::fp16,
-                   {memory.mutable_view().data, static_cast<std::size_t>(bytes)});
-      for (const race_case& each : race_hashed(load, tuned)) {
-        print_case(cases.emplace_back(each));
-      }
-    }
-  }
+  const std::vector<race_case> cases = runner.run();
   if (cases.empty()) {
     refuse("no case matches '{}'", only);
   }

@@ -9,6 +9,7 @@
 #include <rowpool/formats/detail/row_codec.hpp>
 #include <rowpool/lookup/lookup.hpp>
 #include <rowpool/lookup/tune.hpp>
+#include <rowpool/ops/score.hpp>
 #include <rowpool/tables/key_index.hpp>
 
 #include "src/harness/timing.hpp"
@@ -26,7 +27,11 @@ contestant rowpool_with(const traffic& load, const plan& tables) {
   const bool has_keys = tables.tables()[0].remap.kind == remap_kind::keys;
   return {"", [&load, tables, has_keys](const race_request& request, std::byte* out) {
             const cpu::executor exec;
-            if (load.shape().is_sequence()) {
+            if (load.shape().call == race_call::scores) {
+              ops::score(exec, tables, load.queries(), {request.indices, request.offsets},
+                         {reinterpret_cast<float*>(out), request.indices.size()})
+                  .throw_if_error();
+            } else if (load.shape().is_sequence()) {
               const mutable_table_view rows(out, std::ssize(request.indices),
                                             tables.sequence_width(), load.out_layout());
               sequence_lookup(exec, tables, request.view(), rows).throw_if_error();
@@ -56,11 +61,37 @@ void check_agreement(traffic& load, const contestant& ours, const contestant& th
       const float found = detail::decode_value(own.view(), row, column);
       const float expected = detail::decode_value(other.view(), row, column);
       if (!(std::abs(found - expected) < 1e-4F)) {
-        throw error(errc::invalid_argument, fmt::format("result {}, {} is {}, and FBGEMM's is {}",
+        throw error(errc::invalid_argument, fmt::format("result {}, {} is {}, and the peer's is {}",
                                                         row, column, found, expected));
       }
     }
   }
+}
+
+plan plan_for(traffic& load, bool tuned) {
+  plan tables = make_plan(cpu::executor{}, load.tables()).value();
+  if (!tuned) {
+    return tables;
+  }
+  const race_request sample = load.draw();
+  return tune(cpu::executor{}, tables, sample.view(), {load.shape().is_sequence()}).value();
+}
+
+race_case duel(traffic& load, std::string_view group, const contestant& ours,
+               const contestant& theirs) {
+  const std::vector<double> seconds =
+      take_turns(load, std::array{ours, theirs}, turns_for(load, 384 * mib, 31));
+  return {std::string(group),  load.shape().name_in(load.tables()[0].layout.format),
+          load.mean_indices(), seconds[0],
+          seconds[1],          {},
+          theirs.setting};
+}
+
+race_case duel_with_fastest(traffic& load, std::string_view group, const contestant& ours,
+                            const std::vector<contestant>& peers) {
+  const contestant theirs = fastest(load, peers);
+  check_agreement(load, ours, theirs);
+  return duel(load, group, ours, theirs);
 }
 
 }  // namespace
@@ -94,18 +125,14 @@ std::vector<double> take_turns(traffic& load, std::span<const contestant> all, s
 }
 
 race_case race_kernels(traffic& load, bool tuned) {
-  plan tables = make_plan(cpu::executor{}, load.tables()).value();
-  if (tuned) {
-    const race_request sample = load.draw();
-    tables = tune(cpu::executor{}, tables, sample.view(), {load.shape().is_sequence()}).value();
-  }
+  const plan tables = plan_for(load, tuned);
   const std::array all{rowpool_with(load, tables), fastest(load, fbgemm_contestants(load)),
                        fastest(load, floor_contestants(load))};
   check_agreement(load, all[0], all[1]);
   const std::vector<double> seconds = take_turns(load, all, turns_for(load, 384 * mib, 31));
   const std::string own = detail::describe_kernels(tables, 0);
   return {.group = std::string(load.shape().group),
-          .name = {},
+          .name = load.shape().name_in(load.tables()[0].layout.format),
           .indices = load.mean_indices(),
           .rowpool_s = seconds[0],
           .peer_s = seconds[1],
@@ -133,6 +160,28 @@ std::array<race_case, 2> race_hashed(traffic& load, bool tuned) {
   const std::string name(load.shape().name);
   return {{{"hashed", name, load.mean_indices(), seconds[0], seconds[1], {}, all[1].setting},
            {"hashed-own", name, load.mean_indices(), seconds[0], seconds[2]}}};
+}
+
+std::array<race_case, 2> race_blocks(traffic& load, bool tuned) {
+  const contestant ours = rowpool_with(load, plan_for(load, tuned));
+  const race_case plain =
+      duel_with_fastest(load, "blocks-plain", ours, plain_block_contestants(load));
+  const std::vector<contestant> ggml = ggml_contestants(load);
+  race_case first = ggml.empty() ? plain : duel_with_fastest(load, "", ours, ggml);
+  first.group = "blocks";
+  first.settings += ggml.empty() ? ", since ggml is not linked" : "";
+  return {first, plain};
+}
+
+race_case race_own_formats(traffic& load, traffic& other, bool tuned) {
+  return duel(load, load.shape().group, rowpool_with(load, plan_for(load, tuned)),
+              rowpool_with(other, plan_for(other, tuned)));
+}
+
+race_case race_scores(traffic& load) {
+  const plan rows = plan_for(load, false);
+  return duel_with_fastest(load, load.shape().group, rowpool_with(load, rows),
+                           eigen_contestants(load, rows));
 }
 
 }  // namespace rowpool::bench

@@ -20,4 +20,13 @@ race_case race_kernels(traffic& load, bool tuned);
 /// Races a lookup by keys against a hash map with FBGEMM, and against Rowpool's own by row numbers.
 std::array<race_case, 2> race_hashed(traffic& load, bool tuned);
 
+/// Races Q8_0 or Q4_0 against ggml, and against a plain loop.
+std::array<race_case, 2> race_blocks(traffic& load, bool tuned);
+
+/// Races Rowpool against itself, on as many rows in another format.
+race_case race_own_formats(traffic& load, traffic& other, bool tuned);
+
+/// Races `ops::score` against a sequence lookup and Eigen.
+race_case race_scores(traffic& load);
+
 }  // namespace rowpool::bench

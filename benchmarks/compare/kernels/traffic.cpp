@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include <rowpool/tables/quantize.hpp>
+#include "src/harness/any_rows.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -13,8 +13,8 @@ void fill_rows(const mutable_table_view& rows, random_stream& random) {
   const std::int64_t period = std::min<std::int64_t>(rows.rows, 509);
   std::vector<float> values(static_cast<std::size_t>(period * rows.width));
   std::ranges::generate(values, [&] { return random.centred(); });
-  quantize_into(cpu::executor{}, table_view(values.data(), period, rows.width, {}),
-                rows.slice(0, period))
+  encode_or_draw(cpu::executor{}, table_view(values.data(), period, rows.width, {}),
+                 rows.slice(0, period))
       .throw_if_error();
   for (std::int64_t first = period; first < rows.rows; first += period) {
     std::memcpy(rows.row(first), rows.data,
@@ -40,6 +40,11 @@ traffic::traffic(const race_shape& shape, row_format format, std::span<std::byte
     samplers_.emplace_back(rows, shape.zipf);
     columns_.push_back(out_width_);
     out_width_ = shape.is_sequence() ? width : out_width_ + width;
+  }
+  if (shape.call == race_call::scores) {
+    queries_.resize(static_cast<std::size_t>(shape.batch * out_width_));
+    std::ranges::generate(queries_, [&] { return random_.centred(); });
+    out_width_ = shape.longest;
   }
   if (shape.is_sequence() && format == row_format::int4) {
     out_layout_ = {format};

@@ -61,6 +61,11 @@ class traffic {
             out + columns_[number] * std::int64_t{sizeof(float)}};
   }
 
+  /// One for each bag, if they are scored.
+  [[nodiscard]] tensor_view<const float, 2> queries() const {
+    return view(queries_.data(), shape_.batch, tables_[0].width);
+  }
+
   /// A request that no call has seen.
   race_request draw();
 
@@ -69,6 +74,7 @@ class traffic {
   std::vector<table_view> tables_;
   std::vector<std::int64_t> columns_;
   std::vector<id_sampler> samplers_;
+  std::vector<float> queries_;
   row_layout out_layout_;
   std::int64_t out_width_ = 0;
   random_stream random_{1, 0};

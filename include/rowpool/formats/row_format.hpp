@@ -25,15 +25,26 @@ ROWPOOL_HOST_DEVICE constexpr int bits_per_value(row_format format) {
   return detail::listed_formats::bits(format);
 }
 
-/// Whether each row of `format` has a scale and a bias.
+/// Whether rows of `format` have scales beside their codes, which a `row_layout` places. The scales
+/// inside GGUF's blocks do not count.
 ROWPOOL_HOST_DEVICE constexpr bool has_scales(row_format format) {
-  return detail::listed_formats::has_row_scales(format);
+  return detail::places_scales(format);
 }
 
-/// The bytes of one row of `width` values, without padding. A scale and a bias count unless
+/// What the width of a table in `format` must be a multiple of.
+ROWPOOL_HOST_DEVICE constexpr int block_width(row_format format) {
+  return detail::has_blocks(format) ? detail::listed_formats::block_values(format) : 1;
+}
+
+/// Whether other formats can be converted to `format`.
+ROWPOOL_HOST_DEVICE constexpr bool is_writable(row_format format) {
+  return !detail::listed_formats::is_read_only(format);
+}
+
+/// The bytes of one row of `width` values, without padding. Scales and a bias count unless
 /// `layout` keeps them separately. The arguments are not checked.
 ROWPOOL_HOST_DEVICE constexpr std::int64_t row_bytes(const row_layout& layout, std::int64_t width) {
-  return detail::code_bytes(layout.format, width) + detail::inline_scale_bytes(layout);
+  return detail::code_bytes(layout.format, width) + detail::inline_scale_bytes(layout, width);
 }
 
 /// The name of the enumerator, such as "int4", or "unknown". The text is never freed.

@@ -35,8 +35,8 @@ struct basic_table_view {
   std::int64_t row_stride = 0;     ///< Bytes from one row to the next.
   std::int64_t column_stride = 1;  ///< Values from one column to the next. Calls accept only 1.
   row_layout layout{};             ///< How each row is encoded.
-  Byte* scales = nullptr;          ///< With `scale_placement::separate`, row 0's scale.
-  Byte* biases = nullptr;          ///< With `scale_placement::separate`, row 0's bias.
+  Byte* scales = nullptr;          ///< With `scale_placement::separate`, row 0's scales.
+  Byte* biases = nullptr;          ///< Likewise its bias, if the format has one.
   std::int64_t scale_stride = 0;   ///< Bytes from one row's entry to the next, in both arrays.
   row_remap remap{};               ///< Applied by lookups. Other calls keep it or refuse it.
 
@@ -82,12 +82,26 @@ struct basic_table_view {
   template <float_type T>
   [[nodiscard]] basic_table_view with_scales(T* scale_array, T* bias_array,
                                              std::int64_t stride = 1) const {
-    static_assert(detail::format_of<T> != row_format::bf16, "scales are float or float16");
     basic_table_view copy = *this;
-    copy.layout.scale_type = sizeof(T) == 2 ? scale_type::fp16 : scale_type::fp32;
+    copy.layout.scale_type = detail::scale_type_of<T>;
     copy.scales = static_cast<Byte*>(static_cast<pointer>(scale_array));
     copy.biases = static_cast<Byte*>(static_cast<pointer>(bias_array));
     copy.scale_stride = stride * static_cast<std::int64_t>(sizeof(T));
+    return copy;
+  }
+
+  /// The same for a format with one scale a row and no bias, which may also be `bfloat16`. With a
+  /// `stride` of 0, one scale serves the whole table.
+  template <float_type T>
+  [[nodiscard]] basic_table_view with_row_scales(T* scale_array, std::int64_t stride = 1) const {
+    return with_scales(scale_array, static_cast<T*>(nullptr), stride);
+  }
+
+  /// The same for a format with a byte beside each block, from a dense [rows, blocks] matrix.
+  [[nodiscard]] basic_table_view with_block_scales(pointer scale_matrix) const {
+    basic_table_view copy = *this;
+    copy.scales = static_cast<Byte*>(scale_matrix);
+    copy.scale_stride = detail::scale_bytes(layout, width);
     return copy;
   }
 
@@ -107,7 +121,7 @@ struct basic_table_view {
       part.data = row(first);
       if (detail::keeps_scales(layout, scale_placement::separate)) {
         part.scales = scale(first);
-        part.biases = bias(first);
+        part.biases = biases != nullptr ? bias(first) : nullptr;
       }
     }
     return part;
@@ -126,17 +140,17 @@ struct basic_table_view {
 
   /// Where the values or codes of stored row `r` start, past any scale and bias in front.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* codes(std::int64_t r) const {
-    return row(r) + detail::code_offset(layout);
+    return row(r) + detail::code_offset(layout, width);
   }
 
-  /// Where the scale of stored row `r` is, in a format with scales. It may be unaligned.
+  /// Where the scales of stored row `r` are, in a format that `has_scales`. They may be unaligned.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* scale(std::int64_t r) const {
     return layout.scales == scale_placement::separate
                ? scales + r * scale_stride
                : row(r) + detail::scale_offset(layout, width);
   }
 
-  /// Where the bias of stored row `r` is, in a format with scales. It may be unaligned.
+  /// Where the bias of stored row `r` is, in a format that has one. It may be unaligned.
   [[nodiscard]] ROWPOOL_HOST_DEVICE Byte* bias(std::int64_t r) const {
     return layout.scales == scale_placement::separate ? biases + r * scale_stride
                                                       : scale(r) + detail::scale_bytes(layout);

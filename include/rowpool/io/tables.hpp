@@ -25,27 +25,37 @@ struct named_table {
 ROWPOOL_API status save_tables(const std::filesystem::path& path,
                                std::span<const named_table> tables);
 
-/// The names of the file's 2-D tensors, in order, but for those of I32, I64 and BOOL, which hold
-/// ids or masks.
-ROWPOOL_API std::vector<std::string> table_names(const safetensors_file& file);
+/// The names of the file's 2-D tensors, in order, but for those that hold ids, masks or another's
+/// scales, and those of a GGUF type that is no row format. In a file from `tensor_file::map`, the
+/// tensors `A.shard_0.B`, `A.shard_1.B` and so on are the one table `A.B`.
+ROWPOOL_API std::vector<std::string> table_names(const tensor_file& file);
+
+/// The names of all tensors that hold a table's rows, scales, biases and remapping.
+ROWPOOL_API std::vector<std::string> table_tensors(const tensor_file& file, std::string_view name);
 
 /// Views a table in place, for as long as `file` or a copy of it lives. The table is one that
-/// `save_tables` wrote, or any 2-D tensor of F32, F16, BF16 or F8_E4M3. It refuses rows that have a
-/// list of ids beside them, as a virtual table's snapshot has.
-ROWPOOL_API result<table_view> view_table(const safetensors_file& file, std::string_view name);
-result<table_view> view_table(const safetensors_file&& file, std::string_view name) = delete;
+/// `save_tables` wrote, a 2-D tensor of floats or of GGUF's blocks, or codes with their scales in
+/// other tensors. It refuses rows that have a list of ids beside them, as a virtual table's
+/// snapshot has, and a table that is cut into shards.
+ROWPOOL_API result<table_view> view_table(const tensor_file& file, std::string_view name);
+result<table_view> view_table(const tensor_file&& file, std::string_view name) = delete;
 
 /// Views a table in place, for as long as `file` or a copy of it lives. Unlike `view_table`, it
 /// also takes rows with a list of ids: row i then belongs to the id in entry i of the I64 tensor
 /// `NAME.ids`.
-ROWPOOL_API result<table_view> view_stored_rows(const safetensors_file& file,
-                                                std::string_view name);
-result<table_view> view_stored_rows(const safetensors_file&& file, std::string_view name) = delete;
+ROWPOOL_API result<table_view> view_stored_rows(const tensor_file& file, std::string_view name);
+result<table_view> view_stored_rows(const tensor_file&& file, std::string_view name) = delete;
 
-/// Copies one table into host memory, and reads no other tensor of the file. It takes the tables
-/// that `view_stored_rows` takes. A list of ids becomes a remapping, so that a lookup reads
-/// each id's own row, and takes any other id as pruned. Fails with `out_of_memory` if the copy does
-/// not fit.
+/// Views each shard of a table, in the order of their rows. A table that is not cut has one.
+ROWPOOL_API result<std::vector<table_view>> view_table_parts(const tensor_file& file,
+                                                             std::string_view name);
+result<std::vector<table_view>> view_table_parts(const tensor_file&& file,
+                                                 std::string_view name) = delete;
+
+/// Copies one table into host memory, and reads no other tensor. It takes the paths that
+/// `tensor_file::map` takes, and joins a table's shards. A list of ids becomes a remapping, so that
+/// a lookup reads each id's own row, and takes any other id as pruned. Fails with `out_of_memory`
+/// if the copy does not fit.
 ROWPOOL_API result<table> load_table(const std::filesystem::path& path, std::string_view name);
 
 /// A table's rows in the order of its file.
@@ -55,7 +65,7 @@ struct stored_rows {
 };
 
 /// Copies one table and its list of ids, if it has one, into host memory. It takes the tables that
-/// `view_stored_rows` takes.
+/// `load_table` takes.
 ROWPOOL_API result<stored_rows> load_stored_rows(const std::filesystem::path& path,
                                                  std::string_view name);
 

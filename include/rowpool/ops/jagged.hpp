@@ -3,9 +3,12 @@
 // Jagged tensors, to and from padded ones.
 //
 // Values are [rows] or [rows, columns]. Their dense form is [batch, a length for each level] or
-// that and [columns]: its shape says how much of each segment is kept, from the start. An output of
-// values is written in full, with zeros standing in for whatever the dense tensor or the offsets do
-// not cover.
+// that and [columns]: its shape says how much of each segment is kept, and the offsets' `ends`
+// which part. An output of values is written in full, with zeros standing in for whatever the dense
+// tensor or the offsets do not cover.
+//
+// A dense operand `y` may have a batch of 1. Every sample then takes it, as it would a table of
+// positions.
 
 #include <rowpool/backend/any_executor.hpp>
 #include <rowpool/ops/jagged_views.hpp>
@@ -68,6 +71,14 @@ ROWPOOL_COMPILED status jagged_dense_elementwise_add(const any_executor& exec, c
 ROWPOOL_COMPILED status jagged_dense_elementwise_add_jagged_output(
     const any_executor& exec, const any_view& x, const jagged_offsets& offsets, const any_view& y,
     const any_mutable_view& out, const options& options = {});
+
+/// The gradient of a `y` with a batch of 1 in either addition: the sum over the batch of
+/// `gradient`, which is jagged or dense as the addition's output was.
+ROWPOOL_COMPILED status jagged_dense_broadcast_backward(const any_executor& exec,
+                                                        const any_view& gradient,
+                                                        const jagged_offsets& offsets,
+                                                        const any_mutable_view& of_y,
+                                                        const options& options = {});
 
 /// Multiplies jagged `x` by dense `y` into an `out` like `x`, which may be `x` itself.
 ROWPOOL_COMPILED status jagged_dense_elementwise_mul(const any_executor& exec, const any_view& x,

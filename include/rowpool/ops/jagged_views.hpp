@@ -12,6 +12,15 @@
 
 namespace rowpool::ops {
 
+/// One end of a segment.
+enum class side : std::uint8_t { start, end };
+
+/// How segments meet a dense tensor, on every level.
+struct sequence_ends {
+  side keep = side::start;  ///< Of a segment that is too long.
+  side pad = side::end;     ///< Of one that is too short.
+};
+
 /// One to five arrays of offsets, outermost first. Each indexes the segments of the next, and the
 /// last the rows of some values. A single array converts to it, and so does `{outer, inner}`.
 class jagged_offsets {
@@ -27,12 +36,21 @@ class jagged_offsets {
     std::copy_n(levels.begin(), std::min(count_, max_levels), levels_.begin());
   }
 
+  /// Returns a copy whose segments are cut and padded at other ends.
+  [[nodiscard]] jagged_offsets with(const sequence_ends& chosen) const {
+    jagged_offsets copy = *this;
+    copy.ends_ = chosen;
+    return copy;
+  }
+
+  [[nodiscard]] const sequence_ends& ends() const { return ends_; }
   [[nodiscard]] std::size_t size() const { return count_; }
   const index_span& operator[](std::size_t level) const { return levels_[level]; }
 
  private:
   std::array<index_span, max_levels> levels_{};
   std::size_t count_;
+  sequence_ends ends_;
 };
 
 /// A number of any type. An integer keeps all its 64 bits.

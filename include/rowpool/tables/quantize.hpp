@@ -15,16 +15,20 @@ struct quantize_options {
   /// If given, receives the first row that is refused, or `fault_kind::none`. On CUDA, a conversion
   /// that could refuse a row and is given no record has to wait for its stream to return a status.
   fault_record* first_fault = nullptr;
-  /// Whether a finite value beyond a float format's range becomes the nearest that it holds.
-  /// Otherwise its row is refused.
+  /// Whether a finite value beyond the range of a format of floats or of blocks becomes the nearest
+  /// that it holds. Otherwise its row is refused.
   bool saturate = false;
+  /// For `int4` and `int2`: whether to search for the scale and bias with the least squared error,
+  /// which clips a row's outliers. The layout is the same, and no row gets worse.
+  bool search = false;
 };
 
 /// Encodes `from` into `to`, which has the same shape. Allocates nothing.
 ///
-/// A float format refuses a row with a value beyond its range. FP8 and the integer formats refuse
-/// NaN and infinity, and a scale or bias that overflows. The error names the first such row, and
-/// `to` is unchanged. If `from` has a remapping, `to` must have it too; its entries are not copied.
+/// A format of floats or of blocks refuses a row with a value beyond its range. All but FP32, FP16
+/// and BF16 refuse NaN and infinity, and a scale or bias that overflows. The error names the first
+/// such row, and `to` is unchanged. If `from` has a remapping, `to` must have it too; its entries
+/// are not copied.
 ROWPOOL_COMPILED status quantize_into(const any_executor& exec, const table_view& from,
                                       const mutable_table_view& to,
                                       const quantize_options& options = {});

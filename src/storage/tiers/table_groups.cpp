@@ -34,7 +34,8 @@ auto record_key(const table_spec& table) {
   const bool scaled = has_scales(layout.format);
   const bool fp8 = layout.format == row_format::fp8;
   return std::tuple(table.width, layout.format, scaled ? layout.scales : scale_placement{},
-                    scaled ? layout.scale_type : scale_type{}, fp8 ? layout.exponent_bits : 0,
+                    has_row_scales(layout.format) ? layout.scale_type : scale_type{},
+                    to_bits(layout.table_scale), fp8 ? layout.exponent_bits : 0,
                     fp8 ? layout.exponent_bias : 0, table.state_columns, table.tracks_usage);
 }
 

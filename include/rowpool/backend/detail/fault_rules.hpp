@@ -32,7 +32,7 @@ ROWPOOL_HOST_DEVICE constexpr bool reads_row_zero(bounds_policy policy) {
 ROWPOOL_HOST_DEVICE inline fault_record refused_row(std::int64_t row, bool finite,
                                                     const row_layout& layout) {
   const fault_kind overflow =
-      has_scales(layout.format) ? fault_kind::scale_overflow : fault_kind::value_overflow;
+      has_row_scales(layout.format) ? fault_kind::scale_overflow : fault_kind::value_overflow;
   return {finite || listed_formats::keeps_non_finite(layout.format) ? overflow
                                                                     : fault_kind::row_not_finite,
           0,

@@ -29,6 +29,7 @@ using passes = type_list<struct remap_ids, struct overwrite_rows>;
 }
 
 namespace ops::detail {
+using jobs = rowpool::detail::type_list<struct score_job>;
 using passes = rowpool::detail::type_list<
     struct running_sums, struct row_sums, struct number_segments, struct sum_segments,
     struct fill_entries, struct write_dense, struct write_jagged, struct total_lengths,
@@ -38,7 +39,9 @@ using passes = rowpool::detail::type_list<
     struct check_batch_total, struct count_buckets, struct fill_buckets, struct copy_runs,
     struct check_runs, struct sum_blocks, struct sum_widths, struct list_blocks, struct check_bags,
     struct expand_rows, struct sum_block_sizes, struct collapse_rows, struct check_range,
-    struct check_rising, struct check_ends, struct check_room, struct sum_lengths, struct hash_each_string>;
+    struct check_rising, struct check_ends, struct check_room, struct sum_lengths, struct hash_each_string,
+    struct sum_samples, struct check_joined, struct write_joined_offsets, struct move_joined,
+    struct sort_excluded, struct merge_best>;
 }
 
 namespace cache::detail {
@@ -59,12 +62,12 @@ namespace detail {
 using all_jobs =
     decltype(type_list<struct lookup_job, struct lookup_size_job, struct plan_job,
                        struct convert_job, struct scratch_size_job, struct pass_list>() +
-             train::jobs());
+             train::jobs() + ops::detail::jobs());
 
-using all_passes =
-    decltype(type_list<struct list_keys, struct sort_keys, struct count_runs, struct move_rows>() +
-             live::passes() + train::passes() + ops::detail::passes() + cache::detail::passes() +
-             dist::detail::passes());
+using all_passes = decltype(type_list<struct list_keys, struct sort_keys, struct count_runs,
+                                      struct move_rows, struct search_clipping>() +
+                            live::passes() + train::passes() + ops::detail::passes() +
+                            cache::detail::passes() + dist::detail::passes());
 
 /// Refers to a job or a pass of `List`. It brings the host's code for that, so that a header-only
 /// program compiles only the work that it does.

@@ -32,6 +32,9 @@ struct one_thread {
     return value;
   }
 
+  ROWPOOL_HOST_DEVICE static int count(bool vote) { return vote ? 1 : 0; }
+  ROWPOOL_HOST_DEVICE static int count_before(bool /*vote*/) { return 0; }
+
   ROWPOOL_HOST_DEVICE static std::uint64_t greatest(std::uint64_t value) { return value; }
 
   ROWPOOL_ANY_CALLER

@@ -109,9 +109,7 @@ class pass_call {
 
   template <class Pass>
   void run(const Pass& pass) {
-    require(!uses_workspace_ || parts_.bytes() <= workspace_bytes_, "workspace has ",
-            workspace_bytes_, " bytes; this call needs ", parts_.bytes());
-    if (!ok() || stopped_) {
+    if (!may_run()) {
       return;
     }
     if constexpr (joins_others<Pass>) {
@@ -129,6 +127,15 @@ class pass_call {
     note(ok() ? run_pass(device_, pass, record_) : status{});
   }
 
+  /// A job among the passes, which heeds the fault record as they do.
+  template <class Job>
+  void run_job(Job& job) {
+    if (may_run()) {
+      catch_up();
+      note(ok() ? device_.run(job) : status{});
+    }
+  }
+
   /// Skips all later passes, without an error.
   void stop() { stopped_ = true; }
 
@@ -139,6 +146,12 @@ class pass_call {
     std::uintptr_t end;
     access use;
   };
+
+  bool may_run() {
+    require(!uses_workspace_ || parts_.bytes() <= workspace_bytes_, "workspace has ",
+            workspace_bytes_, " bytes; this call needs ", parts_.bytes());
+    return ok() && !stopped_;
+  }
 
   /// Refuses memory that an earlier argument has too, unless neither is written.
   void claim(std::string_view name, const void* data, std::int64_t bytes, access use) {

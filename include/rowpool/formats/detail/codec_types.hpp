@@ -10,6 +10,15 @@
 
 namespace rowpool::detail {
 
+/// What a format's codes are multiplied by.
+enum class scaling : std::uint8_t {
+  none,
+  row_and_bias,   ///< A scale for the row, and then a bias is added.
+  row,            ///< A scale for the row.
+  in_blocks,      ///< Scales that each block holds.
+  beside_blocks,  ///< A byte for each block, which a layout places as it does a row's scale.
+};
+
 /// The exponent and special codes of an 8-bit float. This is all that a codec learns at run time,
 /// so every codec is handed one. The defaults describe E4M3.
 struct fp8_format {
@@ -51,6 +60,11 @@ struct value_limit {
   std::uint32_t largest;          ///< The largest that the format holds.
   std::uint32_t largest_fitting;  ///< The largest that encoding rounds and does not clip.
 
+  ROWPOOL_HOST_DEVICE static value_limit none() { return {float_infinity, float_infinity}; }
+  ROWPOOL_HOST_DEVICE static value_limit up_to(float value) {
+    return {to_bits(value), to_bits(value)};
+  }
+
   /// NaN and infinity are not clipped: a format keeps them or refuses them.
   [[nodiscard]] ROWPOOL_HOST_DEVICE bool clips(float value) const {
     const std::uint32_t magnitude = to_bits(value) & ~float_sign;
@@ -85,6 +99,14 @@ ROWPOOL_DEVICE float fma_keeping_subnormals(float factor, std::uint32_t bits, fl
   float result;
   asm("fma.rn.f32 %0, %1, %2, %3;" : "=f"(result) : "f"(factor), "r"(bits), "f"(sum));
   return result;
+}
+
+/// Byte `i` of a word, less `zero`. Converting an integer runs at a quarter of the rate or less. So
+/// the byte becomes the lowest of 2^23, whose last place is worth 1, and that is subtracted again.
+ROWPOOL_DEVICE float byte_as_float(std::uint32_t word, int i, int zero = 0) {
+  constexpr float power = 0x1p23F;
+  return __uint_as_float(__byte_perm(word, __float_as_uint(power), 0x7650 + i)) -
+         (power + static_cast<float>(zero));
 }
 #endif
 

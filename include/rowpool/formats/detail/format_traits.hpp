@@ -9,11 +9,14 @@
 //   bits              The bits of one value's code.
 //   block_values,     The fewest values that start on a byte and decode without their neighbours,
 //   block_bytes       and their bytes, with any scales that belong to the block.
-//   has_row_scales    Whether `decode` gives codes, to which the row's scale and bias apply.
+//   scales            How its values are scaled: a `scaling`.
 //   keeps_non_finite  Whether encoding keeps infinity and NaN, and so needs no range first.
-//   writable          If not, the format has neither `encode` nor `scaling_of`.
+//   writable          If not, the format has no part that encodes.
 //   limit             The range of its values.
-//   decode            One column's value, from the start of a row's codes.
+//
+// A format with scales for its blocks then describes them, as block_pieces.hpp says. Any other has:
+//
+//   decode            One column's value or code, from the start of a row's codes.
 //   encode            Columns `first`, which starts a block, to `width`; spare bits become zero.
 //                     CUDA lanes encode with this too.
 //   scaling_of        With row scales: the scale and bias for a row's range.
@@ -32,6 +35,7 @@
 #include <string_view>
 #include <tuple>
 
+#include <rowpool/formats/detail/block_pieces.hpp>
 #include <rowpool/formats/detail/codec_types.hpp>
 #include <rowpool/formats/row_layout.hpp>
 
@@ -41,29 +45,52 @@ namespace rowpool::detail {
 // NOLINTBEGIN(readability-redundant-typename)
 // clang-format off
 
-/// `Traits` has its name and sizes, and codecs for single values.
+/// `Traits` has codecs for single values.
 template <class Traits>
-concept row_format_traits =
-    requires(const row_layout& layout, const std::byte* codes, const fp8_format& fp8) {
-      row_format{Traits::format};
-      row_format{Traits::compiled_as};
-      std::string_view{Traits::name};
-      bool{Traits::has_row_scales};
-      bool{Traits::keeps_non_finite};
-      bool{Traits::writable};
-      requires Traits::block_values * Traits::bits % 8 == 0;
-      requires Traits::block_values * Traits::bits <= 8 * Traits::block_bytes;
-      { Traits::limit(layout) } -> std::same_as<value_limit>;
+concept has_value_codecs =
+    requires(const std::byte* codes, const fp8_format& fp8) {
       { Traits::decode(codes, 0, fp8) } -> std::same_as<float>;
     } &&
     (!Traits::writable ||
      requires(const float* values, row_scaling scaling, fp8_format fp8, std::byte* codes) {
        Traits::encode(values, 0, 0, scaling, fp8, codes);
      }) &&
-    (!Traits::writable || !Traits::has_row_scales ||
+    (!Traits::writable || Traits::scales == scaling::none ||
      requires(const value_range& range, scale_type type) {
        { Traits::scaling_of(range, type) } -> std::same_as<row_scaling>;
      });
+
+/// `Traits` says where the pieces of a block lie, and what their codes mean.
+template <class Traits>
+concept describes_blocks =
+    requires(const plain_bytes& block) {
+      block_coding{Traits::coding};
+      requires Traits::block_values % piece_values == 0;
+      { Traits::place_of(0U) } -> std::same_as<piece_place>;
+      { Traits::scales_of(block, 0U) } -> std::same_as<piece_scales>;
+    } &&
+    (!Traits::writable || requires(const float* values, std::byte* to) {
+       Traits::encode_block(values, 1.0F, to, to);
+     });
+
+template <class Traits>
+concept block_format = Traits::scales == scaling::in_blocks || Traits::scales == scaling::beside_blocks;
+
+template <class Traits>
+concept row_format_traits =
+    requires(const row_layout& layout) {
+      row_format{Traits::format};
+      row_format{Traits::compiled_as};
+      std::string_view{Traits::name};
+      scaling{Traits::scales};
+      bool{Traits::keeps_non_finite};
+      bool{Traits::writable};
+      requires Traits::block_values * Traits::bits % 8 == 0;
+      requires Traits::block_values * Traits::bits <= 8 * Traits::block_bytes;
+      { Traits::limit(layout) } -> std::same_as<value_limit>;
+    } &&
+    ((block_format<Traits> && describes_blocks<Traits>) ||
+     (!block_format<Traits> && has_value_codecs<Traits>));
 
 /// `Traits` can decode a CUDA lane's load of `LoadBytes`.
 template <class Traits, int LoadBytes>
@@ -150,11 +177,23 @@ struct format_list {
   /// The bytes of the codes of `width` values, and of the scales inside their blocks.
   ROWPOOL_HOST_DEVICE static constexpr std::int64_t code_bytes(row_format format,
                                                                std::int64_t width) {
-    return ((width * bits(format) + 7) >> 3) + (block_scale_bytes<Traits>(format, width) + ...);
+    return is_scaled<scaling::in_blocks>(format)
+               ? (blocks_in<Traits, scaling::in_blocks, Traits::block_bytes>(format, width) + ...)
+               : (width * bits(format) + 7) >> 3;
   }
 
-  ROWPOOL_HOST_DEVICE static constexpr bool has_row_scales(row_format format) {
-    return ((Traits::has_row_scales && format == Traits::format) || ...);
+  /// The bytes of the scales that the blocks of `width` values have beside them.
+  ROWPOOL_HOST_DEVICE static constexpr std::int64_t scales_beside(row_format format,
+                                                                  std::int64_t width) {
+    return (blocks_in<Traits, scaling::beside_blocks, 1>(format, width) + ...);
+  }
+
+  /// Whether the format's `scales` is one of `Kinds`.
+  template <scaling... Kinds>
+  ROWPOOL_HOST_DEVICE static constexpr bool is_scaled(row_format format) {
+    constexpr std::uint32_t members = (those_with<Kinds>() | ...);
+    const auto number = static_cast<unsigned>(format);
+    return number < 32 && (members >> number & 1U) != 0;
   }
 
   ROWPOOL_HOST_DEVICE static constexpr bool keeps_non_finite(row_format format) {
@@ -175,11 +214,19 @@ struct format_list {
     return found;
   }
 
-  template <class One>
-  ROWPOOL_HOST_DEVICE static constexpr std::int64_t block_scale_bytes(row_format format,
-                                                                      std::int64_t width) {
-    constexpr int per_block = One::block_bytes - One::block_values * One::bits / 8;
-    return per_block > 0 && format == One::format ? width / One::block_values * per_block : 0;
+  template <scaling Kind>
+  ROWPOOL_HOST_DEVICE static constexpr std::uint32_t those_with() {
+    return ((Traits::scales == Kind ? 1U << static_cast<int>(Traits::format) : 0U) | ...);
+  }
+
+  /// `Bytes` for each block, if the format is `One` and of that `Kind`.
+  template <class One, scaling Kind, int Bytes>
+  ROWPOOL_HOST_DEVICE static constexpr std::int64_t blocks_in(row_format format,
+                                                              std::int64_t width) {
+    return One::scales == Kind && format == One::format
+               ? static_cast<std::int64_t>(static_cast<std::uint64_t>(width) / One::block_values *
+                                           Bytes)
+               : 0;
   }
 };
 

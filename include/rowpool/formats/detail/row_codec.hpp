@@ -24,7 +24,9 @@ ROWPOOL_HOST_DEVICE inline value_limit limit_of(const row_layout& layout) {
 }
 
 ROWPOOL_HOST_DEVICE inline float load_scale(const void* from, scale_type type) {
-  return type == scale_type::fp16 ? static_cast<float>(load<float16>(from)) : load<float>(from);
+  return type == scale_type::fp32   ? load<float>(from)
+         : type == scale_type::fp16 ? static_cast<float>(load<float16>(from))
+                                    : static_cast<float>(load<bfloat16>(from));
 }
 
 ROWPOOL_HOST_DEVICE inline void store_scale(void* to, scale_type type, float value) {
@@ -40,11 +42,18 @@ ROWPOOL_HOST_DEVICE inline float decode_value(const table_view& table, std::int6
                                               std::int64_t column) {
   const std::byte* codes = table.codes(row);
   return listed_formats::visit(table.layout.format, 0.0F, [&]<class Traits>(Traits /*traits*/) {
-    const float value = Traits::decode(codes, column, fp8_format_of(table.layout));
-    if constexpr (Traits::has_row_scales) {
-      return load_scale(table.scale(row), table.layout.scale_type) * value +
-             load_scale(table.bias(row), table.layout.scale_type);
+    if constexpr (block_format<Traits>) {
+      const auto place = static_cast<unsigned>(column);
+      return piece_decoder<Traits>({codes, table.scale(row)}, place / piece_values,
+                                   table.layout.table_scale)[place % piece_values];
     } else {
+      float value = Traits::decode(codes, column, fp8_format_of(table.layout));
+      if constexpr (has_row_scales(Traits::format)) {
+        value *= load_scale(table.scale(row), table.layout.scale_type);
+      }
+      if constexpr (has_biases(Traits::format)) {
+        value += load_scale(table.bias(row), table.layout.scale_type);
+      }
       return value;
     }
   });
@@ -65,7 +74,7 @@ ROWPOOL_HOST_DEVICE bool choose_scaling(const row_layout& layout, const value_ra
   if (!range.finite || !Traits::writable) {
     return false;
   }
-  if constexpr (Traits::has_row_scales && Traits::writable) {
+  if constexpr (has_row_scales(Traits::format) && Traits::writable) {
     scaling = Traits::scaling_of(range, layout.scale_type);
     return fits(scaling, layout.scale_type);
   } else {

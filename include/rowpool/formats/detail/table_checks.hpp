@@ -23,15 +23,28 @@ inline status check_layout(const row_layout& layout) {
     return invalid("fp8 has ", layout.exponent_bits, " exponent bits and bias ",
                    layout.exponent_bias, "; expected 1 to 6 bits and a bias from 0 to 120");
   }
+  if (has_biases(layout.format) && layout.scale_type == scale_type::bf16) {
+    return invalid(to_string(layout.format), " has scales of bf16; expected fp16 or fp32");
+  }
+  if (const float scale = layout.table_scale;
+      has_table_scale(layout.format) ? !(scale >= 0x1p-60F && scale <= 0x1p60F) : scale != 1) {
+    return invalid(
+        to_string(layout.format), " has a table_scale of ", scale, "; expected ",
+        has_table_scale(layout.format) ? "from 2^-60 to 2^60" : "1, since only NVFP4 has one");
+  }
   return {};
 }
 
-inline status check_shape(std::int64_t rows, std::int64_t width) {
+inline status check_shape(std::int64_t rows, std::int64_t width, row_format format) {
   if (rows < 0) {
     return invalid("there are ", rows, " rows; expected 0 or more");
   }
   if (width < 1 || width > table_view::max_width) {
     return invalid("the width is ", width, "; expected from 1 to ", table_view::max_width);
+  }
+  if (width % block_width(format) != 0) {
+    return invalid("the width is ", width, "; ", to_string(format), " needs a multiple of ",
+                   block_width(format), ", which is its block");
   }
   return {};
 }
@@ -41,13 +54,23 @@ inline status check_scale_arrays(const table_view& table, access use) {
     return table.scales == nullptr && table.biases == nullptr
                ? status{}
                : invalid(
-                     "it has arrays of scales and biases; expected an integer format with "
+                     "it has arrays of scales or biases; expected a format that has scales, with "
                      "scale_placement::separate");
   }
-  if (table.rows > 0 && (table.scales == nullptr || table.biases == nullptr)) {
+  const row_format format = table.layout.format;
+  if (!has_biases(format) && table.biases != nullptr) {
+    return invalid("it has an array of biases, which ", to_string(format), " does not have");
+  }
+  if (table.rows > 0 &&
+      (table.scales == nullptr || (has_biases(format) && table.biases == nullptr))) {
     return invalid("its layout keeps scales separately, but scales or biases is null");
   }
-  return check_stride("scale", table.scale_stride, scale_bytes(table.layout), table.rows, use);
+  // Kernels find the scales of a row of blocks from the address of its codes.
+  if (has_blocks(format) && table.rows > 1 && table.row_stride == 0 && table.scale_stride != 0) {
+    return invalid("its rows share their codes and not their scales; expected both or neither");
+  }
+  return check_stride("scale", table.scale_stride, scale_bytes(table.layout, table.width),
+                      table.rows, use);
 }
 
 inline status check_keys(const row_remap& remap, std::int64_t rows) {
@@ -107,7 +130,7 @@ inline status check_remap(const row_remap& remap, std::int64_t rows) {
 /// Checks all that can be known about a table without reading it.
 inline status check_table(const table_view& table, access use = access::read) {
   ROWPOOL_TRY(check_layout(table.layout));
-  ROWPOOL_TRY(check_shape(table.rows, table.width));
+  ROWPOOL_TRY(check_shape(table.rows, table.width, table.layout.format));
   if (table.rows > 0 && table.data == nullptr) {
     return invalid("data is null but there are ", table.rows, " rows");
   }

@@ -22,7 +22,7 @@ struct float_array_traits {
   static constexpr int block_values = 1;
   static constexpr int block_bytes = sizeof(Value);
   static constexpr int bits = 8 * block_bytes;
-  static constexpr bool has_row_scales = false;
+  static constexpr scaling scales = scaling::none;
   static constexpr bool keeps_non_finite = true;
   static constexpr bool writable = true;
 
@@ -44,7 +44,7 @@ struct fp32_traits : float_array_traits<row_format::fp32, float> {
   static constexpr std::string_view name = "fp32";
 
   ROWPOOL_HOST_DEVICE static value_limit limit(const row_layout& /*layout*/) {
-    return {float_infinity, float_infinity};
+    return value_limit::none();
   }
 
 #ifdef __CUDACC__

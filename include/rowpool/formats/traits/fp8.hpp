@@ -131,7 +131,7 @@ struct fp8_traits {
   static constexpr int bits = 8;
   static constexpr int block_values = 1;
   static constexpr int block_bytes = 1;
-  static constexpr bool has_row_scales = false;
+  static constexpr scaling scales = scaling::none;
   static constexpr bool keeps_non_finite = false;
   static constexpr bool writable = true;
 

@@ -14,6 +14,11 @@
 
 namespace rowpool::detail {
 
+/// What a scale or a bias becomes when it is stored.
+ROWPOOL_HOST_DEVICE inline float as_stored(float value, scale_type type) {
+  return type == scale_type::fp16 ? static_cast<float>(float16(value)) : value;
+}
+
 template <row_format Format, int Bits>
 struct integer_traits {
   static constexpr row_format format = Format;
@@ -22,14 +27,14 @@ struct integer_traits {
   static constexpr int bits = Bits;
   static constexpr int block_values = 8 / Bits;
   static constexpr int block_bytes = 1;
-  static constexpr bool has_row_scales = true;
+  static constexpr scaling scales = scaling::row_and_bias;
   static constexpr bool keeps_non_finite = false;
   static constexpr bool writable = true;
 
   static constexpr std::uint32_t top_code = (1U << Bits) - 1;
 
   ROWPOOL_HOST_DEVICE static value_limit limit(const row_layout& /*layout*/) {
-    return {float_infinity, float_infinity};
+    return value_limit::none();
   }
 
   ROWPOOL_HOST_DEVICE static float decode(const std::byte* codes, std::int64_t column,
@@ -75,17 +80,11 @@ struct integer_traits {
 
     ROWPOOL_DEVICE explicit lane(const fp8_format& /*fp8*/) {}
 
-    /// Converting an integer runs at a quarter of the rate or less. So each code becomes the lowest
-    /// byte of 2^23, whose last place is worth 1, and 2^23 is subtracted again.
     ROWPOOL_DEVICE void decode(word loaded, float* values) const {
-      constexpr float power = 0x1p23F;
 #pragma unroll
       for (int i = 0; i < 32 / Bits; ++i) {
         const int bit = i * Bits;
-        const word one_per_byte = (loaded >> bit % 8) & (top_code * 0x0101'0101U);
-        values[i] =
-            __uint_as_float(__byte_perm(one_per_byte, __float_as_uint(power), 0x7650 + bit / 8)) -
-            power;
+        values[i] = byte_as_float((loaded >> bit % 8) & (top_code * 0x0101'0101U), bit / 8);
       }
     }
 
@@ -110,10 +109,6 @@ struct integer_traits {
 #endif
 
  private:
-  ROWPOOL_HOST_DEVICE static float as_stored(float value, scale_type type) {
-    return type == scale_type::fp16 ? static_cast<float>(float16(value)) : value;
-  }
-
   ROWPOOL_HOST_DEVICE static std::uint32_t code_of(float value, const row_scaling& scaling) {
     const float steps = (value - scaling.bias) * scaling.inverse;
     const auto highest = static_cast<float>(top_code);
@@ -147,6 +142,17 @@ struct vector_codec<integer_traits<Format, Bits>, Lanes> {
       ops::zip(values[1], values[3]);
       ops::zip(values[0], values[1]);
       ops::zip(values[2], values[3]);
+    }
+  }
+
+  /// Loads floats into the lanes that `decode` gives their columns.
+  static HWY_INLINE void load_columns(const float* columns, vec* values) {
+    if constexpr (vectors == 1) {
+      values[0] = hn::LoadU(floats{}, columns);
+    } else if constexpr (vectors == 2) {
+      hn::LoadInterleaved2(floats{}, columns, values[0], values[1]);
+    } else {
+      hn::LoadInterleaved4(floats{}, columns, values[0], values[1], values[2], values[3]);
     }
   }
 
@@ -185,13 +191,7 @@ struct vector_codec<integer_traits<Format, Bits>, Lanes> {
 
   static HWY_INLINE ints pack_codes(const float* columns, const row_scaling& scaling) {
     vec values[vectors];
-    if constexpr (vectors == 1) {
-      values[0] = hn::LoadU(floats{}, columns);
-    } else if constexpr (vectors == 2) {
-      hn::LoadInterleaved2(floats{}, columns, values[0], values[1]);
-    } else {
-      hn::LoadInterleaved4(floats{}, columns, values[0], values[1], values[2], values[3]);
-    }
+    load_columns(columns, values);
     // Adding 2^23 rounds to nearest even, and leaves the integer in the low bits.
     const vec rounder = ops::splat(0x1p23F);
     ints packed = ops::bits(0);

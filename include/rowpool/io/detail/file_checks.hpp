@@ -32,15 +32,14 @@ inline std::string describe(const tensor& each) {
 }
 
 /// An entry of the file's metadata.
-inline std::optional<std::string_view> find_note(const safetensors_file& file,
-                                                 std::string_view key) {
+inline std::optional<std::string_view> find_note(const tensor_file& file, std::string_view key) {
   const auto found = file.metadata().find(key);
   return found != file.metadata().end() ? std::optional<std::string_view>(found->second)
                                         : std::nullopt;
 }
 
 /// Files from elsewhere have no version, and are welcome.
-inline status check_version(const safetensors_file& file) {
+inline status check_version(const tensor_file& file) {
   const std::string_view version = find_note(file, version_key).value_or(format_version);
   return version == format_version ? status{}
                                    : malformed("its format version is '", version,

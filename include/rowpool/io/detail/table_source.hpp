@@ -32,6 +32,8 @@ class ROWPOOL_API table_source {
 
   /// Those of a table that grows, ascending.
   virtual result<std::vector<std::int64_t>> ids() = 0;
+  /// Whether a table that grows has each of some ascending ids, as 0 or 1.
+  virtual result<std::vector<std::uint8_t>> has(std::span<const std::int64_t> some) = 0;
   /// `since` has as many entries as `marks`.
   virtual result<table_changes> changes_since(std::span<const change_mark> since) = 0;
   /// The rows of some ascending ids, which it puts in `room`.

@@ -16,6 +16,13 @@ inline result<lookup_output> output_of(const mutable_table_view& out, const plan
   if (keeps_scales(out.layout, scale_placement::separate)) {
     return invalid("out keeps its scales separately; expected them in front of or behind each row");
   }
+  for (const feature& each : plan.features()) {
+    if (!is_writable(out.layout.format) &&
+        !same_bytes(plan.tables()[to_size(each.table)].layout, out.layout)) {
+      return fail(errc::unsupported, "out is ", to_string(out.layout.format),
+                  ", which can only be read, or copied from a table in the same layout");
+    }
+  }
   for (const std::int64_t width : plan.feature_widths()) {
     if (width != out.width) {
       return invalid("out has width ", out.width, " and a feature has ", width,

@@ -83,6 +83,9 @@ struct plan_state {
   /// Names the kernels chosen for a feature.
   [[nodiscard]] virtual std::string describe(std::size_t feature, prefetch_style style) const = 0;
 
+  /// The workspace in which a call keeps the version of a live plan that it reads.
+  [[nodiscard]] virtual std::int64_t version_bytes() const { return 0; }
+
   /// Refuses a call that would run anywhere else, or read where tables no longer are.
   [[nodiscard]] status check_device(int caller) const {
     if (is_outgrown) [[unlikely]] {

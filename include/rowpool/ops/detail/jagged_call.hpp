@@ -16,8 +16,11 @@ namespace rowpool::ops::detail {
 /// A call on jagged values and a padded tensor, whose shape gives each level's extent.
 class jagged_call : public call {
  public:
+  /// An `operand` may have a batch of 1.
+  enum class dense_use : std::uint8_t { whole, operand };
+
   jagged_call(const any_executor& exec, const ops::options& given, const jagged_offsets& offsets,
-              const any_view& values, const any_view& dense)
+              const any_view& values, const any_view& dense, dense_use use = dense_use::whole)
       : call(exec, given), offsets_(offsets), values_(values), dense_(dense) {
     const auto levels = static_cast<int>(offsets.size());
     require(levels >= 1 && levels <= most_levels, "there are ", offsets.size(),
@@ -36,7 +39,12 @@ class jagged_call : public call {
                    "; expected the same type, and the axes batch, ", levels,
                    " of lengths, and those of a row"));
     }
-    require_size("offsets", offsets[0], ok() ? dense.rows() + 1 : 0,
+    require(offsets.ends().keep <= side::end && offsets.ends().pad <= side::end,
+            "the ends of the offsets are no enumerators");
+    shape_.broadcasts =
+        ok() && use == dense_use::operand && dense.rows() == 1 && !offsets[0].empty();
+    batch_ = shape_.broadcasts ? offsets[0].size() - 1 : dense.rows();
+    require_size("offsets", offsets[0], ok() ? batch_ + 1 : 0,
                  "one more than the dense tensor's batch");
     if (ok()) {
       lay_out(levels);
@@ -52,6 +60,15 @@ class jagged_call : public call {
     require_like(name, given, "the dense tensor", dense_, 0);
     return read(name, given).data;
   }
+
+  /// The dense tensor's shape, with the whole batch.
+  [[nodiscard]] any_view of_all_samples() const {
+    any_view all = dense_;
+    all.shape[0] = batch_;
+    return all;
+  }
+
+  [[nodiscard]] bool broadcasts() const { return shape_.broadcasts; }
 
   /// `out` may be the very memory of `same`.
   std::byte* write_like(std::string_view name, const any_mutable_view& out, bool dense,
@@ -100,6 +117,18 @@ class jagged_call : public call {
     }
   }
 
+  void sum_over_batch(const std::byte* a, bool is_dense, const std::byte* b, std::byte* out) {
+    if (ok()) {
+      run(sum_samples{{shape_.lines_a_sample, shape_.line_bytes(), shape_.type.bytes},
+                      shape_,
+                      batch_,
+                      is_dense,
+                      a,
+                      b,
+                      out});
+    }
+  }
+
   /// The bytes of `number` as an element, repeated.
   std::uint64_t pattern_of(const any_number& number) {
     const int bits = 8 * shape_.type.bytes;
@@ -116,6 +145,8 @@ class jagged_call : public call {
  private:
   void lay_out(int levels) {
     shape_.type = values_.type;
+    shape_.keeps_end = offsets_.ends().keep == side::end;
+    shape_.pads_start = offsets_.ends().pad == side::start;
     shape_.outer_levels = levels - 1;
     shape_.inner = offsets_[offsets_.size() - 1];
     shape_.inner_extent = dense_.shape.data()[levels];
@@ -124,7 +155,7 @@ class jagged_call : public call {
       shape_.outer_extents[level] = dense_.shape.data()[level + 1];
       shape_.lines_a_sample = times(shape_.lines_a_sample, shape_.outer_extents[level]);
     }
-    lines_ = times(dense_.rows(), shape_.lines_a_sample);
+    lines_ = times(batch_, shape_.lines_a_sample);
   }
 
   [[nodiscard]] std::uint64_t float_bits(double value) const {
@@ -154,13 +185,25 @@ class jagged_call : public call {
   any_view values_;
   any_view dense_;
   jagged_shape shape_;
+  std::int64_t batch_ = 0;
   std::int64_t lines_ = 0;
 };
+
+/// Jagged values with no rows, which a dense tensor of so many levels could hold.
+inline any_view values_like(const any_view& dense, std::size_t levels) {
+  any_view values = dense;
+  const int dropped = std::min(static_cast<int>(std::min(levels, jagged_offsets::max_levels)),
+                               std::max(dense.rank - 1, 0));
+  values.rank -= dropped;
+  std::shift_left(values.shape.begin(), values.shape.end(), dropped);
+  values.shape[0] = 0;
+  return values;
+}
 
 inline status combine_to_jagged(const any_executor& exec, operation how, const any_view& x,
                                 const jagged_offsets& offsets, const any_view& y,
                                 const any_mutable_view& out, const ops::options& given) {
-  jagged_call op(exec, given, offsets, x, y);
+  jagged_call op(exec, given, offsets, x, y, jagged_call::dense_use::operand);
   op.require_arithmetic("x", x);
   const std::byte* jagged = op.read_jagged("x", x);
   const std::byte* dense = op.read_dense("y", y);

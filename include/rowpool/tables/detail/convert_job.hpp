@@ -29,8 +29,11 @@ struct convert_job {
   [[nodiscard]] bool may_clip() const {
     // No sum of an FP16 bias and 255 FP16 scales reaches 2^25.
     const bool small_scales =
-        has_scales(from.layout.format) && from.layout.scale_type == scale_type::fp16;
-    const std::uint32_t largest = small_scales ? to_bits(0x1p25F) : limit_of(from.layout).largest;
+        has_biases(from.layout.format) && from.layout.scale_type == scale_type::fp16;
+    // A block from elsewhere may hold more than its encoder would write.
+    const std::uint32_t largest = small_scales                     ? to_bits(0x1p25F)
+                                  : has_blocks(from.layout.format) ? float_infinity
+                                                                   : limit_of(from.layout).largest;
     return !same_encoding(from.layout, to.layout) && largest > limit_of(to.layout).largest_fitting;
   }
 
@@ -39,8 +42,8 @@ struct convert_job {
                                              : !same_encoding(from.layout, to.layout);
   }
 
-  /// What is done with each decoded value before it is encoded. An 8-bit float's encoder has its
-  /// own check.
+  /// What is done with each decoded value before it is encoded. The encoders of 8-bit floats and of
+  /// blocks have their own check.
   [[nodiscard]] clip_rule clipping() const {
     return {limit_of(to.layout), !may_clip()                         ? clip_action::none
                                  : saturate                          ? clip_action::saturate

@@ -3,26 +3,16 @@
 // Rows with room for more.
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include <rowpool/backend/detail/device.hpp>
 #include <rowpool/core/detail/byte_rows.hpp>
+#include <rowpool/formats/detail/table_arrays.hpp>
 #include <rowpool/tables/detail/allocate_rows.hpp>
 #include <rowpool/tables/table.hpp>
 
 namespace rowpool::detail {
-
-/// A table's rows, and its scales and biases, which have 0 bytes unless they are separate.
-inline std::array<byte_rows, 3> arrays_of(const table_view& table) {
-  const std::int64_t scale =
-      keeps_scales(table.layout, scale_placement::separate) ? scale_bytes(table.layout) : 0;
-  return {{{const_cast<std::byte*>(table.data), table.rows, row_bytes(table.layout, table.width),
-            table.row_stride},
-           {const_cast<std::byte*>(table.scales), table.rows, scale, table.scale_stride},
-           {const_cast<std::byte*>(table.biases), table.rows, scale, table.scale_stride}}};
-}
 
 /// Queues a copy of all of `from` to the start of `to`.
 inline status copy_into(const device& on, const byte_rows& to, const byte_rows& from) {

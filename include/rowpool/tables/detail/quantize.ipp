@@ -1,6 +1,8 @@
 #pragma once
 
+#include <rowpool/backend/detail/run_pass.hpp>
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/tables/detail/clipping_search.hpp>
 #include <rowpool/tables/detail/host/choose_kernels.hpp>
 #include <rowpool/tables/detail/host/convert.hpp>
 #include <rowpool/tables/detail/table_memory.hpp>
@@ -47,13 +49,33 @@ ROWPOOL_COMPILED status run_convert(const device& on, convert_job job) {
   return on.run(job);
 }
 
+/// A conversion, and the search if that is asked for.
+inline status convert_and_search(const device& on, const convert_job& job, bool search) {
+  const row_format format = job.to.layout.format;
+  if (search && format != row_format::int4 && format != row_format::int2) {
+    return invalid("search is set and the destination is ", to_string(format),
+                   "; expected int4 or int2");
+  }
+  ROWPOOL_TRY(run_convert(on, job));
+  if (!search || same_encoding(job.from.layout, job.to.layout)) {
+    return {};
+  }
+  constexpr std::int64_t column_cost = 8 * search_clipping::candidates;
+  ROWPOOL_TRY(
+      run_pass(on, search_clipping{{job.from.rows, job.from.width * column_cost}, job.from, job.to},
+               job.first_fault));
+  // A new table is complete when it is returned.
+  return job.all_or_nothing ? status{} : on.wait();
+}
+
 }  // namespace detail
 
 ROWPOOL_COMPILED status quantize_into(const any_executor& exec, const table_view& from,
                                       const mutable_table_view& to,
                                       const quantize_options& options) {
-  return detail::run_convert(detail::device_of(exec),
-                             {from, to, true, options.first_fault, options.saturate});
+  return detail::convert_and_search(detail::device_of(exec),
+                                    {from, to, true, options.first_fault, options.saturate},
+                                    options.search);
 }
 
 ROWPOOL_COMPILED result<table> quantize(const any_executor& exec, const table_view& from,
@@ -67,7 +89,8 @@ ROWPOOL_COMPILED result<table> quantize(const any_executor& exec, const table_vi
   result<table> made = detail::zeros_like(on, from, layout, options);
   ROWPOOL_TRY(made.status());
   const mutable_table_view to = made->mutable_view();
-  ROWPOOL_TRY(detail::run_convert(on, {from, to, false, nullptr, conversion.saturate}));
+  ROWPOOL_TRY(detail::convert_and_search(on, {from, to, false, nullptr, conversion.saturate},
+                                         conversion.search));
   if (to.remap.kind != remap_kind::none) {
     ROWPOOL_TRY(detail::about(
         detail::run_convert(on, {detail::as_rows(from.remap), detail::as_rows(to.remap), false}),

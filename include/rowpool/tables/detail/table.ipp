@@ -21,21 +21,22 @@ struct table_extents {
 inline result<table_extents> measure_table(std::int64_t rows, std::int64_t width,
                                            const row_layout& layout, const table_options& options) {
   ROWPOOL_TRY(check_layout(layout));
-  ROWPOOL_TRY(check_shape(rows, width));
+  ROWPOOL_TRY(check_shape(rows, width, layout.format));
   const std::int64_t alignment = options.row_alignment;
   if (alignment < 1 || alignment > 4096 || (alignment & (alignment - 1)) != 0) {
     return invalid("row_alignment is ", alignment, "; expected a power of two up to 4096");
   }
   const std::int64_t stride = round_up(row_bytes(layout, width), alignment);
-  // Twice the size must fit, which leaves room for scales and for rounding.
-  if (!product_fits(rows, 2 * (stride + 8))) {
+  const std::int64_t scales = scale_and_bias_bytes(layout, width);
+  // Twice the size must fit, which leaves room for rounding.
+  if (!product_fits(rows, 2 * (stride + scales))) {
     return invalid(rows, " rows of ", stride, " bytes exceed the address space");
   }
   if (!keeps_scales(layout, scale_placement::separate)) {
     return table_extents{stride, 0, rows * stride};
   }
   const std::int64_t scales_start = round_up(rows * stride, table_alignment);
-  return table_extents{stride, scales_start, scales_start + rows * 2 * scale_bytes(layout)};
+  return table_extents{stride, scales_start, scales_start + rows * scales};
 }
 
 }  // namespace detail
@@ -63,8 +64,9 @@ ROWPOOL_COMPILED result<mutable_table_view> place_table(std::span<std::byte> mem
   if (detail::keeps_scales(layout, scale_placement::separate) && rows > 0) {
     // A row's scale and bias sit side by side, so that they share a cache line.
     placed.scales = memory.data() + extents->scales_start;
-    placed.biases = placed.scales + detail::scale_bytes(layout);
-    placed.scale_stride = 2 * detail::scale_bytes(layout);
+    placed.biases =
+        detail::has_biases(layout.format) ? placed.scales + detail::scale_bytes(layout) : nullptr;
+    placed.scale_stride = detail::scale_and_bias_bytes(layout, width);
   }
   return placed;
 }

@@ -21,7 +21,7 @@ inline status check_spec(const hashed_spec& spec) {
   if (!is_named(spec.format, format_names) || !takes_any_value(spec.format)) {
     return invalid("the format is ", to_string(spec.format), "; expected fp32, fp16 or bf16");
   }
-  ROWPOOL_TRY(check_shape(0, spec.width));
+  ROWPOOL_TRY(check_shape(0, spec.width, spec.format));
   if (constexpr std::int64_t most = 1 << 24; spec.state_columns < 0 || spec.state_columns > most) {
     return invalid("state_columns is ", spec.state_columns, "; expected from 0 to ", most);
   }

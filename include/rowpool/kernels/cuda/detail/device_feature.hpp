@@ -27,6 +27,31 @@ ROWPOOL_HOST_DEVICE constexpr int reader_number(row_format format, int load_byte
   return 4 * static_cast<int>(compiled) + load;
 }
 
+/// Divides multiples of a number by it, with a shift and a multiplication.
+struct exact_divisor {
+  std::uint64_t inverse = 0;  ///< Of its odd part, modulo 2^64.
+  int shift = 0;
+
+  /// Dividing by 0 gives 0.
+  static exact_divisor of(std::int64_t number) {
+    if (number == 0) {
+      return {};
+    }
+    const int zeros = std::countr_zero(static_cast<std::uint64_t>(number));
+    const auto odd = static_cast<std::uint64_t>(number >> zeros);
+    // Each of Newton's steps doubles the bits that are right, from three.
+    std::uint64_t found = odd;
+    for (int step = 0; step < 5; ++step) {
+      found *= 2 - odd * found;
+    }
+    return {found, zeros};
+  }
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t divide(std::int64_t multiple) const {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(multiple >> shift) * inverse);
+  }
+};
+
 /// What the hot loops read comes first, in groups that one load fetches.
 struct alignas(16) device_feature {
   const std::byte* codes;  ///< Row 0's codes.
@@ -46,7 +71,7 @@ struct alignas(16) device_feature {
   std::int32_t lanes;       ///< The lanes that share a row: a power of two.
   std::int32_t load_bytes;  ///< 16, 8 or 4; or 1, for a word that is put together from bytes.
   std::int32_t values;      ///< The values in one load.
-  std::int32_t bits;        ///< The bits of one value.
+  std::int32_t bits;        ///< See `column_bits`.
 
   std::int32_t groups;  ///< The groups of `lanes` in a warp.
   bool in_whole_loads;  ///< Whether a row divides into aligned loads.
@@ -63,6 +88,7 @@ struct alignas(16) device_feature {
   fp8_format fp8;
   table_view table;
   row_patch patch{};
+  exact_divisor by_row_stride;
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE id_rules rules() const {
     return {padding, has_padding, transform};
@@ -84,17 +110,23 @@ inline std::int64_t scale_stride_of(const table_view& table) {
   return table.layout.scales == scale_placement::separate ? table.scale_stride : table.row_stride;
 }
 
+/// Where there is no bias, the scale is loaded in its place and not used.
+inline const std::byte* first_bias_of(const table_view& table) {
+  return has_biases(table.layout.format) ? table.bias(0) : table.scale(0);
+}
+
 inline scale_access scale_access_of(const table_view& table) {
-  if (!has_scales(table.layout.format) || table.rows == 0) {
+  if (!has_row_scales(table.layout.format) || table.rows == 0) {
     return scale_access::none;
   }
   const std::int64_t bytes = scale_bytes(table.layout);
   const int alignment = common_alignment(address_of(table.scale(0)), scale_stride_of(table));
-  if (table.bias(0) == table.scale(0) + bytes && alignment >= 2 * bytes) {
+  if (first_bias_of(table) == table.scale(0) + bytes && alignment >= 2 * bytes) {
     return scale_access::together;
   }
-  return common_alignment(alignment, address_of(table.bias(0))) >= bytes ? scale_access::apart
-                                                                         : scale_access::bytes;
+  return common_alignment(alignment, address_of(first_bias_of(table))) >= bytes
+             ? scale_access::apart
+             : scale_access::bytes;
 }
 
 /// `table` and `description` have passed their checks. No load reaches outside a row's codes.
@@ -102,14 +134,16 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
                                       std::int64_t int8_column = 0) {
   const row_format format = table.layout.format;
   const std::byte* codes = table.rows > 0 ? table.codes(0) : nullptr;
-  const int alignment =
-      common_alignment(address_of(codes), table.row_stride, code_bytes(format, table.width));
+  const int alignment = has_blocks(format) ? 16
+                                           : common_alignment(address_of(codes), table.row_stride,
+                                                              code_bytes(format, table.width));
   const int load_bytes = alignment < 4 ? 1 : std::min(alignment, widest_load(format));
-  const int values = std::max(load_bytes, 4) * 8 / bits_per_value(format);
+  const int values = std::max(load_bytes, 4) * 8 / column_bits(format);
   const auto loads =
       static_cast<std::uint32_t>(clamp(ceil_div(table.width, values), min_group_lanes, warp_lanes));
   const auto lanes = static_cast<std::int32_t>(std::bit_ceil(loads));
   const scale_access scales = scale_access_of(table);
+  const bool is_scaled = has_scales(format) && table.rows > 0;
   const id_rules rules = id_rules::of(description);
   const bool plain_sum = description.pooling == pooling::sum ||
                          (description.pooling == pooling::mean && !may_skip(table, rules) &&
@@ -128,21 +162,22 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
           .lanes = lanes,
           .load_bytes = load_bytes,
           .values = values,
-          .bits = bits_per_value(format),
+          .bits = column_bits(format),
           .groups = warp_lanes / lanes,
           .in_whole_loads = load_bytes >= 4 && table.width % values == 0,
           .plain_sum = plain_sum && description.position_weights.empty(),
           .may_skip = may_skip(table, rules),
           .transform = rules.transform,
-          .first_scale = scales != scale_access::none ? table.scale(0) : nullptr,
-          .first_bias = scales != scale_access::none ? table.bias(0) : nullptr,
+          .first_scale = is_scaled ? table.scale(0) : nullptr,
+          .first_bias = is_scaled ? first_bias_of(table) : nullptr,
           .scale_stride = scale_stride_of(table),
           .column = description.column.value_or(0),
           .int8_column = int8_column,
           .position_weights = description.position_weights.data(),
           .positions = std::ssize(description.position_weights),
           .fp8 = fp8_format_of(table.layout),
-          .table = table};
+          .table = table,
+          .by_row_stride = exact_divisor::of(table.row_stride)};
 }
 
 /// Attaches a live plan's patch, and turns off the fast paths, which know nothing of patches.
@@ -150,7 +185,8 @@ inline device_feature with_patch(device_feature feature, const row_patch& patch)
   if (patch.entries != nullptr) {
     feature.patch = patch;
     feature.direct_ids = 0;
-    if (keeps_scales(feature.table.layout, scale_placement::separate)) {
+    if (feature.scales != scale_access::none &&
+        feature.table.layout.scales == scale_placement::separate) {
       feature.scales = scale_access::bytes;
     }
   }

@@ -35,8 +35,9 @@ enum class loop_size { unrolled, plain, lean };
 /// One lane's columns of a result.
 template <class Reader, bool Max, loop_size Size>
 struct accumulator {
-  static constexpr bool sums_biases = has_scales(Reader::format) && !Max;
-  static constexpr bool is_largest = Reader::bytes == 16 && Reader::values == lane_values;
+  static constexpr bool sums_biases = Reader::has_bias && !Max;
+  static constexpr bool is_largest =
+      Reader::bytes == 16 && Reader::values == lane_values && !has_blocks(Reader::format);
   static constexpr int in_flight =
       Size == loop_size::lean && is_largest
           ? 2
@@ -56,7 +57,12 @@ struct accumulator {
   ROWPOOL_DEVICE void add(const resolved_row* rows, int count, int slice, int row_bytes,
                           const typename Reader::decoder& codec) {
     const int offset = slice * Reader::bytes;
-    if constexpr (Size == loop_size::unrolled) {
+    if constexpr (has_blocks(Reader::format)) {
+#pragma unroll 1
+      for (int r = 1; r < count; ++r) {
+        Reader::prefetch(rows[r].codes + offset, codec);
+      }
+    } else if constexpr (Size == loop_size::unrolled) {
 #pragma unroll 1
       for (const resolved_row* end = rows + (count & -in_flight); rows != end; rows += in_flight) {
         add_batch<true>(rows, in_flight, offset, row_bytes - offset, codec);
@@ -69,8 +75,10 @@ struct accumulator {
     }
   }
 
-  ROWPOOL_DEVICE void add_row(const typename Reader::slice& loaded, const row_factors& factors,
+  template <class Words>
+  ROWPOOL_DEVICE void add_row(const scaled_words<Words>& row,
                               const typename Reader::decoder& codec) {
+    const auto& [loaded, factors] = row;
     // A word at a time needs fewer registers.
     constexpr int word_values = Reader::values / Reader::words;
 #pragma unroll
@@ -81,7 +89,7 @@ struct accumulator {
       for (int i = 0; i < word_values; ++i) {
         float& column = columns.at[w * word_values + i];
         if constexpr (Max) {
-          column = max_keeping_nan(column, has_scales(Reader::format)
+          column = max_keeping_nan(column, Reader::has_bias
                                                ? fmaf(factors.scale, values[i], factors.bias)
                                                : factors.scale * values[i]);
         } else {
@@ -124,7 +132,7 @@ struct accumulator {
       if (r >= count) {
         break;
       }
-      add_row(loaded[r], rows[r].factors, codec);
+      add_row(Reader::open(loaded[r], rows[r].factors, codec), codec);
     }
   }
 };
@@ -141,7 +149,9 @@ template <class Reader, bool Max, loop_size Size>
 ROWPOOL_DEVICE void fold_tile(warp_tile& tile, const lane_group& group,
                               const device_feature& feature, int panel_bytes, const tile_step& step,
                               float& biases) {
-  const typename Reader::decoder codec(feature.fp8);
+  // Only a reader of blocks needs its column, and its lanes have one load each.
+  const auto codec = Reader::decoder_for(
+      feature, static_cast<int>(tile.panel.first_byte) + group.lane * Reader::values);
   const float earlier_biases = biases;
 #pragma unroll 1
   for (int slice = group.lane; slice * Reader::bytes < panel_bytes; slice += warp_lanes) {

@@ -2,8 +2,9 @@
 
 // Loads one lane's slice of a row and decodes it with the format's `lane` codec.
 //
-// A `row_reader` is compiled for each format and each width of load. A `format_set` chooses among
-// them at run time, once for a tile of rows, so that one kernel serves all tables.
+// A `row_reader` is compiled for each format and each width of load, and a `piece_reader` for each
+// block format. A `format_set` chooses among them at run time, once for a tile of rows, so that one
+// kernel serves all tables.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 
 #include <rowpool/kernels/cuda/detail/device_feature.hpp>
 #include <rowpool/kernels/cuda/detail/lanes.cuh>
+#include <rowpool/kernels/cuda/detail/piece_reader.cuh>
 
 namespace rowpool::detail::gpu {
 
@@ -54,6 +56,8 @@ struct row_reader {
   static constexpr bool bytewise = LoadBytes < 4;
   static constexpr int bytes = bytewise ? 4 : LoadBytes;
   static constexpr int values = bytes * 8 / bits_per_value(Format);
+  static constexpr bool is_scaled = has_row_scales(Format);
+  static constexpr bool has_bias = has_biases(Format);
 
   /// Rows are loaded in the type that they are unpacked from.
   using word_type = typename decoder::word;
@@ -70,22 +74,47 @@ struct row_reader {
     }
   }
 
-  /// Returns the values, or for a format with row scales the codes.
-  ROWPOOL_DEVICE static pack<float, values> decode(const slice& loaded, const decoder& codec) {
-    pack<float, values> decoded;
-#pragma unroll
-    for (int w = 0; w < words; ++w) {
-      codec.decode(loaded.at[w], decoded.at + w * (values / words));
-    }
-    return decoded;
+  /// For the lane whose load starts at a column.
+  ROWPOOL_DEVICE static decoder decoder_for(const device_feature& feature, int /*column*/) {
+    return decoder(feature.fp8);
+  }
+
+  ROWPOOL_DEVICE static scaled_words<slice> open(const slice& loaded, const row_factors& factors,
+                                                 const decoder& /*codec*/) {
+    return {loaded, factors};
   }
 };
+
+template <row_format Format, int LoadBytes>
+using reader_of =
+    std::conditional_t<has_blocks(Format), piece_reader<Format>, row_reader<Format, LoadBytes>>;
+
+/// The values of what a reader has opened.
+template <class Reader, class Words>
+ROWPOOL_DEVICE pack<float, Reader::values> decode(const scaled_words<Words>& opened,
+                                                  const typename Reader::decoder& codec) {
+  pack<float, Reader::values> decoded;
+#pragma unroll
+  for (int w = 0; w < Reader::words; ++w) {
+    codec.decode(opened.words.at[w], decoded.at + w * (Reader::values / Reader::words));
+  }
+  if constexpr (Reader::is_scaled) {
+    const auto [scale, bias] = opened.factors;
+#pragma unroll
+    for (float& value : decoded.at) {
+      // Code 0 of IQ4_NL is negative, and would make a row of zeros -0.
+      constexpr bool adds = Reader::has_bias || Reader::format == row_format::iq4_nl;
+      value = adds ? fmaf(scale, value, Reader::has_bias ? bias : 0) : scale * value;
+    }
+  }
+  return decoded;
+}
 
 /// The row formats that a kernel is compiled for. One that is compiled as another adds no code.
 template <row_format... Formats>
 struct format_set {
   static constexpr bool is_lean = false;
-  static constexpr bool may_have_scales = (has_scales(Formats) || ...);
+  static constexpr bool may_have_scales = (has_row_scales(Formats) || ...);
 
   static constexpr bool has(row_format format) {
     return (listed_formats::runs_as<Formats>(format) || ...);
@@ -97,7 +126,7 @@ struct format_set {
     static_cast<void>((try_encoder<format_traits<Formats>>(format, body) || ...));
   }
 
-  /// Calls `body` with the `row_reader` of a `reader_number`.
+  /// Calls `body` with the reader of a `reader_number`.
   template <class Body>
   ROWPOOL_DEVICE static void with_reader(int number, const Body& body) {
     static_cast<void>(
@@ -121,10 +150,10 @@ struct format_set {
   template <row_format Format, int LoadBytes, class Body>
   ROWPOOL_DEVICE static bool try_reader(int number, const Body& body) {
     if constexpr (format_traits<Format>::compiled_as == Format &&
-                  LoadBytes <= widest_load(Format)) {
+                  LoadBytes <= widest_load(Format) && (LoadBytes == 16 || !has_blocks(Format))) {
       constexpr int own_number = reader_number(Format, LoadBytes);
       if (number == own_number) {
-        body(row_reader<Format, LoadBytes>{});
+        body(reader_of<Format, LoadBytes>{});
         return true;
       }
     }
@@ -137,7 +166,7 @@ struct format_set {
 template <class Reader>
 struct one_reader {
   static constexpr bool is_lean = true;
-  static constexpr bool may_have_scales = has_scales(Reader::format);
+  static constexpr bool may_have_scales = has_row_scales(Reader::format);
 
   template <class Body>
   ROWPOOL_DEVICE static void with_reader(int /*number*/, const Body& body) {
@@ -163,7 +192,7 @@ struct loaded_scales {
   ROWPOOL_DEVICE static loaded_scales of(const device_feature& feature, std::int64_t row) {
     const table_view& table = feature.table;
     const std::byte* scale = feature.first_scale + row * feature.scale_stride;
-    const bool halves = table.layout.scale_type == scale_type::fp16;
+    const bool halves = table.layout.scale_type != scale_type::fp32;
     if (feature.scales == scale_access::together) {
       if (halves) {
         return {__ldg(reinterpret_cast<const std::uint32_t*>(scale)), 0};
@@ -183,22 +212,38 @@ struct loaded_scales {
       // A patched row lies outside the table, and has its scale and bias behind its codes.
       scale =
           feature.codes + row * feature.row_stride + code_bytes(table.layout.format, table.width);
-      bias = scale + (halves ? 2 : 4);
+      bias = scale + bias_bytes(table.layout);
     }
     const std::uint32_t first = read(scale);
     const std::uint32_t second = read(bias);
     return {halves ? first | second << 16 : first, second};
   }
 
+  /// Only a kernel that may meet `Brain` floats tests for them.
+  template <bool Brain = true>
   [[nodiscard]] ROWPOOL_DEVICE row_factors times(const device_feature& feature,
                                                  float weight) const {
-    if (feature.table.layout.scale_type == scale_type::fp32) {
+    const scale_type type = feature.table.layout.scale_type;
+    if (type == scale_type::fp32) {
       return {weight * __uint_as_float(scale), weight * __uint_as_float(bias)};
     }
-    using halves = row_reader<row_format::fp16, 4>;
-    const auto both = halves::decode({{scale}}, halves::decoder(fp8_format{}));
-    return {weight * both.at[0], weight * both.at[1]};
+    if (Brain && type == scale_type::bf16) {
+      return {weight * __uint_as_float(scale << 16), 0};
+    }
+    float both[2];
+    fp16_traits::lane<4>(fp8_format{}).decode(scale, both);
+    return {weight * both[0], weight * both[1]};
   }
 };
+
+/// A stored row's factors, with no weight. Those of a pruned one make it zeros.
+ROWPOOL_DEVICE row_factors factors_of_row(const device_feature& feature, std::int64_t row) {
+  if (row == pruned) {
+    return {};
+  }
+  return feature.scales != scale_access::none
+             ? loaded_scales::of<false>(feature, row).times(feature, 1)
+             : row_factors{1, 0};
+}
 
 }  // namespace rowpool::detail::gpu

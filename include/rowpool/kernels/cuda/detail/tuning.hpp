@@ -33,16 +33,26 @@ inline constexpr int lean_run_bags = 2 * warp_lanes;
 /// The most indices that a warp resolves at once, if those are all that its bags have.
 inline constexpr int short_run_rows = 192;
 
+/// The bits that a reader steps on for each column. One of blocks counts a byte, and finds the
+/// column's real place itself.
+ROWPOOL_HOST_DEVICE constexpr int column_bits(row_format format) {
+  return has_blocks(format) ? 8 : bits_per_value(format);
+}
+
 /// A format's widest load: 16 bytes, or fewer if those would hold more than `lane_values`.
 ROWPOOL_HOST_DEVICE constexpr int widest_load(row_format format) {
-  return clamp(lane_values * bits_per_value(format) / 8, 4, 16);
+  return clamp(lane_values * column_bits(format) / 8, 4, 16);
 }
 
 /// The rows that a lane loads before it waits: 64 bytes of them, where that unrolls the work of no
 /// more than 64 values. Rare loops are kept smaller, and 8-bit floats need registers to decode.
+/// Blocks are prefetched instead.
 ROWPOOL_HOST_DEVICE constexpr int rows_in_flight(row_format format, int load_bytes, bool is_max) {
-  const int values = load_bytes * 8 / bits_per_value(format);
-  if (load_bytes == 16 && values == 16 && !has_scales(format)) {
+  const int values = load_bytes * 8 / column_bits(format);
+  if (has_blocks(format)) {
+    return 1;
+  }
+  if (load_bytes == 16 && values == 16 && !has_biases(format)) {
     return 2;
   }
   return load_bytes < 4 || is_max ? 4 : 64 / (load_bytes > values ? load_bytes : values);
@@ -52,11 +62,16 @@ ROWPOOL_HOST_DEVICE constexpr int rows_in_flight(row_format format, int load_byt
 /// aligned than its codes could be.
 ROWPOOL_HOST_DEVICE constexpr bool has_lean_kernels(row_format format, int load_bytes) {
   return load_bytes == widest_load(format) ||
-         (has_scales(format) && load_bytes >= 4 && load_bytes < widest_load(format));
+         (has_biases(format) && load_bytes >= 4 && load_bytes < widest_load(format));
 }
 
-/// As `rows_in_flight`, in a lean kernel, which has registers for twice as much FP32.
-ROWPOOL_HOST_DEVICE constexpr int lean_rows_in_flight(row_format format, int load_bytes) {
+/// As `rows_in_flight`, in a lean kernel, which has registers for twice as much FP32. Blocks wait
+/// in shared memory, as many as the weights leave room for.
+ROWPOOL_HOST_DEVICE constexpr int lean_rows_in_flight(row_format format, int load_bytes,
+                                                      bool has_weights = false) {
+  if (has_blocks(format)) {
+    return bits_per_value(format) == 8 || has_weights ? 2 : 4;
+  }
   const int values = load_bytes * 8 / bits_per_value(format);
   return format == row_format::fp32 ? 8 : 64 / (load_bytes > values ? load_bytes : values);
 }

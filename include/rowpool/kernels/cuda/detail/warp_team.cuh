@@ -28,6 +28,12 @@ struct warp_team {
     return value;
   }
 
+  /// The lanes that vote yes, and those of them before this one.
+  __device__ static int count(bool vote) { return __popc(__ballot_sync(all_lanes, vote)); }
+  __device__ static int count_before(bool vote) {
+    return __popc(__ballot_sync(all_lanes, vote) & ((1U << lane()) - 1));
+  }
+
   __device__ static std::uint64_t greatest(std::uint64_t value) {
 #if __CUDA_ARCH__ >= 800
     const auto own_high = static_cast<unsigned>(value >> 32);

@@ -93,7 +93,8 @@ class group_runner {
     }
     skip_bags(bags, done, position_after(bags, done));
     const index_span indices = bags.indices;
-    const std::int64_t faults = resolver_.rewrite(context_, feature, bags);
+    const std::int64_t faults =
+        resolver_.rewrite(feature, context_.patch_of(feature), context_.job.options.bounds, bags);
     if (needs_factors && counts_rows && faults > 0) [[unlikely]] {
       bags.factors = find_factors(feature, {.indices = indices, .ends = ends});
     }

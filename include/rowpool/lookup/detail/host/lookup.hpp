@@ -82,12 +82,9 @@ inline status run_version(const lookup_job& job, const prepared_plan& plan,
 
 inline status lookup(const lookup_job& job, cpu::scheduler* threads) {
   ROWPOOL_TRY(job.plan->check_device(host_device));
-  const auto& plan = static_cast<const prepared_plan&>(*job.plan);
-  if (!plan.versions) {
-    return run_version(job, plan, nullptr, threads);
-  }
-  const plan_versions::pin current(static_cast<plan_versions&>(*plan.versions));
-  return run_version(job, *current->plan, current->patches, threads);
+  return with_current_version(*job.plan, [&](const prepared_plan& plan, const row_patch* patches) {
+    return run_version(job, plan, patches, threads);
+  });
 }
 
 }  // namespace rowpool::detail::host

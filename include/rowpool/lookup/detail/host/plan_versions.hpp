@@ -89,4 +89,14 @@ class plan_versions final : public live_versions {
   std::atomic<int> current_ = 0;
 };
 
+/// Returns `use(plan, patches)`. A live plan's version stays as it is meanwhile.
+template <class Use>
+status with_current_version(const plan_state& state, const Use& use) {
+  if (!state.versions) {
+    return use(static_cast<const prepared_plan&>(state), nullptr);
+  }
+  const plan_versions::pin current(static_cast<plan_versions&>(*state.versions));
+  return use(*current->plan, current->patches);
+}
+
 }  // namespace rowpool::detail::host

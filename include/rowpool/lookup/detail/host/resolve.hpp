@@ -95,19 +95,18 @@ class resolver {
  public:
   /// Rewrites a group of bags to name its stored rows. Indices
   /// that read no row are left out, so their bags end sooner. Returns how many were faults.
-  std::int64_t rewrite(const task_context& context, const prepared_feature& feature,
-                       bag_list& bags) {
+  std::int64_t rewrite(const prepared_feature& feature, const row_patch* patch,
+                       bounds_policy policy, bag_list& bags) {
     const std::int64_t count = bags.ends[bags.ends.size() - 1];
     // The rows that follow are listed too, for the kernel to prefetch.
     const std::int64_t listed =
         std::clamp(bags.prefetch_end + bags.ahead, count, count + bags.ahead);
-    const std::int64_t faults = list_rows(feature, bags, count, listed, context.job.options.bounds);
+    const std::int64_t faults = list_rows(feature, bags, count, listed, policy);
     const std::int32_t kept = kept_before_.data()[count];
     for (std::int64_t bag = 0; bag < bags.ends.size(); ++bag) {
       ends_.data()[bag] = kept_before_.data()[bags.ends[bag]];
     }
     bags.indices = {rows_.data(), kept};
-    const row_patch* patch = context.patch_of(feature);
     if (keeps_scales(feature.table.layout, scale_placement::separate)) {
       list_scales(feature, kept, bags.ahead > 0);
       bags.scales = scales_.data();
@@ -164,11 +163,15 @@ class resolver {
   void list_scales(const prepared_feature& feature, std::int32_t count, bool prefetches) {
     const address first = address_of(feature.table.scales);
     const auto stride = static_cast<address>(feature.table.scale_stride);
+    const address last =
+        feature.table.biases != nullptr
+            ? address_of(feature.table.biases) - first
+            : static_cast<address>(scale_bytes(feature.table.layout, feature.table.width) - 1);
     for (std::int32_t i = 0; i < count; ++i) {
       scales_.data()[i] = first + static_cast<address>(rows_.data()[i]) * stride;
       if (prefetches) {
         prefetch(scales_.data()[i]);
-        prefetch(scales_.data()[i] + feature.pooled.bias_offset());
+        prefetch(scales_.data()[i] + last);
       }
     }
   }

@@ -10,6 +10,13 @@
 
 namespace rowpool::detail::host {
 
+/// Null unless the feature's table is being updated.
+inline const row_patch* patch_among(const row_patch* patches, const prepared_feature& feature) {
+  return patches != nullptr && patches[feature.table_number].entries != nullptr
+             ? patches + feature.table_number
+             : nullptr;
+}
+
 /// What all the tasks of one lookup share.
 struct task_context {
   const lookup_job& job;
@@ -29,11 +36,8 @@ struct task_context {
                0;
   }
 
-  /// Null unless the feature's table is being updated.
   [[nodiscard]] const row_patch* patch_of(const prepared_feature& feature) const {
-    return patches != nullptr && patches[feature.table_number].entries != nullptr
-               ? patches + feature.table_number
-               : nullptr;
+    return patch_among(patches, feature);
   }
 
   /// Whether a feature's results are computed once for their range and again to be quantized.

@@ -53,7 +53,7 @@ inline status check_updatable(const live_table& given, int sharer) {
     return invalid("its row stride is ", table.row_stride,
                    "; expected rows in rising order, that do not overlap");
   }
-  if (keeps_scales(table.layout, scale_placement::separate) && table.rows > 0 &&
+  if (table.biases != nullptr && table.rows > 0 &&
       table.biases != table.scales + scale_bytes(table.layout)) {
     return invalid("its biases do not each follow their scale; repack it with quantize()");
   }

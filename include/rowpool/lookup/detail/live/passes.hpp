@@ -59,7 +59,7 @@ struct overwrite_rows : for_teams {
     }
     if (keeps_scales(table.layout, scale_placement::separate) && Team::lane() == 0) {
       std::memcpy(table.scale(each.offset / table.row_stride), from + bytes,
-                  static_cast<std::size_t>(2 * scale_bytes(table.layout)));
+                  static_cast<std::size_t>(scale_and_bias_bytes(table.layout, table.width)));
     }
   }
 };

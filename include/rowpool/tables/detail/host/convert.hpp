@@ -89,12 +89,15 @@ class converter {
 
   void copy() const {
     const auto codes = static_cast<std::size_t>(code_bytes(from_.layout.format, from_.width));
-    const auto scale = static_cast<std::size_t>(scale_bytes(from_.layout));
+    const std::size_t scales = to_size(scale_bytes(from_.layout, from_.width));
+    const std::size_t bias = to_size(bias_bytes(from_.layout));
     for (std::int64_t r = 0; r < from_.rows; ++r) {
       std::memcpy(to_.codes(r), from_.codes(r), codes);
-      if (has_scales(from_.layout.format)) {
-        std::memcpy(to_.scale(r), from_.scale(r), scale);
-        std::memcpy(to_.bias(r), from_.bias(r), scale);
+      if (scales > 0) {
+        std::memcpy(to_.scale(r), from_.scale(r), scales);
+      }
+      if (bias > 0) {
+        std::memcpy(to_.bias(r), from_.bias(r), bias);
       }
     }
   }

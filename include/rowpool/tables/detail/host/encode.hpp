@@ -16,9 +16,15 @@ inline void write_rows(const kernel_set& kernels, const float_rows& rows,
                        const row_scaling* scalings, const mutable_table_view& to,
                        std::int64_t first_row, std::int64_t first_column) {
   const row_format format = to.layout.format;
-  kernels.of(format).encode(rows, scalings, fp8_format_of(to.layout),
-                            to.codes(first_row) + code_bytes(format, first_column), to.row_stride);
-  for (std::int64_t r = 0; has_scales(format) && r < rows.count; ++r) {
+  const bool is_apart = keeps_scales(to.layout, scale_placement::separate);
+  kernels.of(format).encode(
+      rows, scalings, to.layout,
+      {to.codes(first_row) + code_bytes(format, first_column), to.row_stride,
+       has_scales(format)
+           ? to.scale(first_row) + listed_formats::scales_beside(format, first_column)
+           : nullptr,
+       is_apart ? to.scale_stride : to.row_stride});
+  for (std::int64_t r = 0; has_biases(format) && r < rows.count; ++r) {
     store_scale(to.scale(first_row + r), to.layout.scale_type, scalings[r].scale);
     store_scale(to.bias(first_row + r), to.layout.scale_type, scalings[r].bias);
   }

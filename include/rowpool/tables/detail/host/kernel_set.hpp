@@ -34,6 +34,7 @@ struct column_range {
   address trailer_bytes;  ///< A row's bytes after its codes.
   rowpool::scale_type scale_type;
   fp8_format fp8;
+  float table_scale;
 };
 
 /// Reduces a range of columns of each bag, and prefetches those columns of rows to come. An empty
@@ -96,15 +97,34 @@ struct float_rows {
   [[nodiscard]] const float* row(std::int64_t r) const { return data + r * stride; }
 };
 
-/// `scalings` has an entry for each row if the format has scales.
-using encode_kernel = void(const float_rows&, const row_scaling* scalings, const fp8_format&,
-                           std::byte* codes, std::int64_t code_stride);
+/// Where encoded rows go. `scales` is only for the bytes beside blocks.
+struct encoded_rows {
+  std::byte* codes;
+  std::int64_t code_stride;
+  std::byte* scales;
+  std::int64_t scale_stride;
+};
+
+/// `scalings` has an entry for each row if the format has row scales.
+using encode_kernel = void(const float_rows&, const row_scaling* scalings, const row_layout&,
+                           const encoded_rows&);
+
+/// One query of a dot product, with a value for each column.
+struct dot_query {
+  const float* values;
+  float sum;  ///< Of those, for rows that have a bias.
+};
+
+/// Writes a query's dot product with the row of each index from `begin` on, and prefetches up to
+/// `prefetch_end`. It reads no `ends`. Returns false if an index names no row.
+using dot_kernel = bool(const bag_list&, const column_range&, const dot_query&, float* scores);
 
 using range_kernel = void(const float_rows&, value_range* ranges);
 
 struct format_kernels {
   std::array<reducers, 3> reduce;  ///< By `reduction`.
   encode_kernel* encode;           ///< Null for a read-only format.
+  dot_kernel* dot;
 };
 
 /// What a lookup's defaults follow. None of it affects results.

@@ -39,8 +39,8 @@ class panel {
     } else {
       choose(kernels.of(format_).reduce.data()[static_cast<int>(kind)],
              listed_formats::block_values(format_));
-      plain_rows_ = !has_scales(format_) ||
-                    (range_.header_bytes > 0 && range_.scale_type == scale_type::fp16);
+      plain_rows_ = !has_row_scales(format_) || (has_biases(format_) && range_.header_bytes > 0 &&
+                                                 range_.scale_type == scale_type::fp16);
     }
   }
 
@@ -58,27 +58,30 @@ class panel {
   [[nodiscard]] std::int64_t width() const { return range_.columns + left_over_; }
   /// The columns that the main kernel keeps in registers, or 0 if it is not a SIMD kernel.
   [[nodiscard]] std::int32_t block_columns() const { return block_columns_; }
-  [[nodiscard]] address bias_offset() const { return range_.bias_offset; }
 
- private:
   static column_range range_of(const table_view& table, std::int64_t first_column,
                                std::int64_t width) {
-    const bool separate = keeps_scales(table.layout, scale_placement::separate);
-    const auto scale = static_cast<address>(scale_offset(table.layout, table.width));
-    const auto header = static_cast<address>(code_offset(table.layout));
-    const address to_bias = separate ? address_of(table.biases) - address_of(table.scales)
-                                     : static_cast<address>(scale_bytes(table.layout));
+    const row_layout& layout = table.layout;
+    const auto scale =
+        static_cast<address>(scale_offset(layout, table.width) +
+                             listed_formats::scales_beside(layout.format, first_column));
+    const auto header = static_cast<address>(code_offset(layout, table.width));
+    const address to_bias = table.biases != nullptr
+                                ? address_of(table.biases) - address_of(table.scales)
+                                : static_cast<address>(bias_bytes(layout));
     return {0,
             width,
-            header + static_cast<address>(code_bytes(table.layout.format, first_column)),
+            header + static_cast<address>(code_bytes(layout.format, first_column)),
             scale,
             scale + to_bias,
             header,
-            keeps_scales(table.layout, scale_placement::back) ? 2 * to_bias : 0,
-            table.layout.scale_type,
-            fp8_format_of(table.layout)};
+            static_cast<address>(inline_scale_bytes(layout, table.width)) - header,
+            layout.scale_type,
+            fp8_format_of(layout),
+            layout.table_scale};
   }
 
+ private:
   void choose(const reducers& all, int per_byte) {
     // Blocks read whole bytes, so the columns in a row's last, partly filled byte are left over.
     const std::int64_t whole = range_.columns - range_.columns % per_byte;

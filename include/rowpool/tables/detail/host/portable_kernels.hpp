@@ -17,25 +17,49 @@
 
 namespace rowpool::detail::host {
 
+/// What `column_range::scale_offset` counts from, for the index at `position`.
+ROWPOOL_ALWAYS_INLINE address scales_of(const bag_list& bags, std::int64_t position, address row) {
+  return bags.scales != nullptr ? bags.scales[position] : row;
+}
+
+/// Calls `take(column, value)` for each column of a range, in the row of index `i`.
+template <row_format Format, class Take>
+void decode_row(const bag_list& bags, const column_range& range, std::int64_t i, address row,
+                const Take& take) {
+  using traits = format_traits<Format>;
+  const std::byte* codes = bytes_at(row + range.code_offset);
+  [[maybe_unused]] const address scales = scales_of(bags, i, row);
+  const std::int64_t columns = range.columns;
+  if constexpr (block_format<traits>) {
+    for (std::int64_t first = 0; first < columns; first += piece_values) {
+      const piece_decoder<traits> piece({codes, bytes_at(scales + range.scale_offset)},
+                                        static_cast<unsigned>(first / piece_values),
+                                        range.table_scale);
+      for (unsigned within = 0; within < piece_values; ++within) {
+        take(first + within, piece[within]);
+      }
+    }
+  } else {
+    const fp8_format fp8 = range.fp8;
+    const auto read = [&](bool has, address offset) {
+      return has ? load_scale(bytes_at(scales + offset), range.scale_type) : 0;
+    };
+    const float scale = read(has_row_scales(Format), range.scale_offset);
+    const float bias = read(has_biases(Format), range.bias_offset);
+    for (std::int64_t column = 0; column < columns; ++column) {
+      const float code = traits::decode(codes, column, fp8);
+      take(column, has_biases(Format)       ? scale * code + bias
+                   : has_row_scales(Format) ? scale * code
+                                            : code);
+    }
+  }
+}
+
 template <row_format Format, reduction Reduction>
 void fold_row(const bag_list& bags, const column_range& range, std::int64_t i, address row,
               bool first, float* out) {
-  const std::byte* codes = bytes_at(row + range.code_offset);
   const float weight = bags.weights != nullptr ? bags.weights[i] : 1;
-  const fp8_format fp8 = range.fp8;
-  [[maybe_unused]] float scale = 1;
-  [[maybe_unused]] float bias = 0;
-  if constexpr (has_scales(Format)) {
-    const address scales = bags.scales != nullptr ? bags.scales[i] : row;
-    scale = load_scale(bytes_at(scales + range.scale_offset), range.scale_type);
-    bias = load_scale(bytes_at(scales + range.bias_offset), range.scale_type);
-  }
-  const std::int64_t columns = range.columns;
-  for (std::int64_t column = 0; column < columns; ++column) {
-    float value = format_traits<Format>::decode(codes, column, fp8);
-    if constexpr (has_scales(Format)) {
-      value = scale * value + bias;
-    }
+  decode_row<Format>(bags, range, i, row, [=](std::int64_t column, float value) {
     if constexpr (Reduction == reduction::sum) {
       out[column] += weight * value;
     } else if constexpr (Reduction == reduction::max) {
@@ -43,7 +67,7 @@ void fold_row(const bag_list& bags, const column_range& range, std::int64_t i, a
     } else {
       out[column] = value;
     }
-  }
+  });
 }
 
 template <row_format Format, reduction Reduction>
@@ -74,12 +98,41 @@ std::int64_t portable_reduce(const bag_list& bags, const column_range& range) {
 }
 
 template <row_format Format>
-void portable_encode(const float_rows& rows, const row_scaling* scalings, const fp8_format& fp8,
-                     std::byte* codes, std::int64_t code_stride) {
+bool portable_dot(const bag_list& bags, const column_range& range, const dot_query& query,
+                  float* scores) {
+  const row_finder<void> rows(bags, 0);
+  for (std::int64_t i = bags.begin; i < bags.indices.size(); ++i) {
+    address row = 0;
+    if (!rows.find(i, row)) {
+      return false;
+    }
+    // Several sums, since each addition waits for the one before.
+    std::array<float, 4> sums{};
+    decode_row<Format>(bags, range, i, row, [&](std::int64_t column, float value) {
+      sums[to_size(column) % 4] += query.values[column] * value;
+    });
+    *scores++ = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+  }
+  return true;
+}
+
+template <row_format Format>
+void portable_encode(const float_rows& rows, const row_scaling* scalings, const row_layout& layout,
+                     const encoded_rows& to) {
+  using traits = format_traits<Format>;
   for (std::int64_t r = 0; r < rows.count; ++r) {
-    format_traits<Format>::encode(rows.row(r), 0, rows.width,
-                                  has_scales(Format) ? scalings[r] : row_scaling{}, fp8,
-                                  codes + r * code_stride);
+    std::byte* codes = to.codes + r * to.code_stride;
+    if constexpr (block_format<traits>) {
+      for (std::int64_t block = 0; block < rows.width / traits::block_values; ++block) {
+        traits::encode_block(
+            rows.row(r) + block * traits::block_values, layout.table_scale,
+            codes + block * traits::block_bytes,
+            has_scales(Format) ? to.scales + r * to.scale_stride + block : nullptr);
+      }
+    } else {
+      traits::encode(rows.row(r), 0, rows.width, has_scales(Format) ? scalings[r] : row_scaling{},
+                     fp8_format_of(layout), codes);
+    }
   }
 }
 
@@ -119,7 +172,8 @@ constexpr format_kernels portable_kernels_of() {
   format_kernels made{{{{{}, for_any_input(portable_reduce<format, reduction::sum>)},
                         {{}, for_any_input(portable_reduce<format, reduction::max>)},
                         {{}, for_any_input(portable_reduce<format, reduction::single>)}}},
-                      nullptr};
+                      nullptr,
+                      portable_dot<format>};
   if constexpr (Traits::writable) {
     made.encode = portable_encode<format>;
   }

@@ -65,6 +65,13 @@ inline constexpr std::int32_t burst_lead = 32;
 /// line first, and leave hot rows where they are.
 inline constexpr std::int64_t least_streamed_bytes = 8 << 20;
 
+/// A scan of a whole table shows all its queries this many bytes of rows, which stay in the L1
+/// cache.
+inline constexpr std::int64_t scanned_bytes = 16 << 10;
+
+/// How many rows ahead it prefetches, where a map scatters them.
+inline constexpr std::int32_t scanned_lead = 8;
+
 /// Work is measured in bytes moved, plus this much for each row and bag.
 inline constexpr std::int64_t item_overhead = 48;
 

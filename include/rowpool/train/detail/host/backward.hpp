@@ -152,8 +152,8 @@ class row_walker {
         ->narrow(call_, *ready.table, ready.rows.data(), ready.count, copies);
     for (std::int32_t i = 0; i < ready.count; ++i) {
       kernels_.of(weights.layout.format)
-          .encode({copies + i * weights.width, 0, 1, weights.width}, nullptr, {},
-                  const_cast<std::byte*>(weights.row(ready.rows.data()[i])), 0);
+          .encode({copies + i * weights.width, 0, 1, weights.width}, nullptr, weights.layout,
+                  {const_cast<std::byte*>(weights.row(ready.rows.data()[i])), 0, nullptr, 0});
     }
   }
 
