@@ -129,9 +129,9 @@ endif()
 
 if(TARGET rowpool::rocksdb)
   add_library(rowpool_ssd_timed OBJECT compare/ssd/store_races.cpp compare/ssd/cached_race.cpp
-                                       compare/ssd/rocksdb_peer.cpp)
+                                       compare/ssd/commit_races.cpp compare/ssd/in_place_race.cpp compare/ssd/rocksdb_peer.cpp)
   rowpool_find_library(rocksdb rocksdb/db.h)
-  target_link_libraries(rowpool_ssd_timed PUBLIC rowpool::storage rowpool_found::rocksdb rowpool_harness fmt::fmt)
+  target_link_libraries(rowpool_ssd_timed PUBLIC rowpool::storage rowpool::io rowpool_found::rocksdb rowpool_harness fmt::fmt)
   rowpool_own_target(rowpool_ssd_timed)
 
   # JSON and regular expressions, outside the timed calls.

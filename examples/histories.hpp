@@ -7,6 +7,7 @@
 #include <iterator>
 #include <map>
 #include <random>
+#include <regex>
 #include <span>
 #include <sstream>
 #include <stdexcept>
@@ -34,7 +35,9 @@ struct histories {
     histories all;
     std::map<std::int64_t, std::int64_t> numbers;
     std::int64_t count = 0;
-    for (std::string line; std::getline(file, line);) {
+    const std::string text(std::istreambuf_iterator<char>(file), {});
+    std::istringstream lines(std::regex_replace(text, std::regex("\r\n?"), "\n"));
+    for (std::string line; std::getline(lines, line);) {
       ++count;
       std::istringstream fields(line);
       std::string user;

@@ -51,11 +51,13 @@ rowpool_test(workload threads_test workload/config_test.cpp workload/generator_t
 
 rowpool_test_program(storage_test rowpool_test_support rowpool_test_stores rowpool::workload)
 rowpool_test(stores storage_test storage/conformance_test.cpp storage/file_store_test.cpp storage/snapshot_test.cpp
-                                 storage/commits_test.cpp storage/publish_test.cpp LABELS cpu storage)
+                                 storage/commits_test.cpp storage/publish_test.cpp storage/refresh_test.cpp
+                                 storage/in_place_test.cpp LABELS cpu storage)
 rowpool_test(hashed storage_test train/hashed_table_test.cpp storage/hashed_tiers_test.cpp LABELS cpu storage)
 rowpool_test(deltas storage_test storage/deltas_test.cpp storage/journal_test.cpp LABELS cpu storage)
 rowpool_test(folders storage_test storage/folders_test.cpp LABELS cpu storage)
-rowpool_test(tiered storage_test storage/tiered_test.cpp storage/changes_test.cpp LABELS cpu storage)
+rowpool_test(tiered storage_test storage/tiered_test.cpp storage/changes_test.cpp storage/cached_test.cpp
+             LABELS cpu storage)
 rowpool_test(crashes storage_test storage/crash_test.cpp LABELS cpu storage)
 rowpool_test(storage_memory storage_test storage/memory_test.cpp LABELS storage large)
 rowpool_test(fork storage_test core/fork_test.cpp LABELS cpu)

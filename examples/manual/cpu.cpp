@@ -48,6 +48,22 @@ std::int64_t vocabulary() {
   return tokens.rows;
 }
 
+void serve_in_place(const rp::cpu::executor& exec) {
+  auto rows = rp::storage::open_in_place("model.safetensors.index.json", {{"ngrams"}}).value();
+  auto ngrams = rp::storage::make_tiered(exec, rows, {rp::feature{}}, {.cache_rows = 0}).value();
+}
+
+void train_cached(const rp::cpu::executor& exec, const rp::trained_table& pinned,
+                  const rp::request& input, matrix_view out, matrix_view gradient,
+                  const rp::lookup_options& options, rp::training_step* step) {
+  auto cached = rp::storage::make_cached(exec, {pinned}, {rp::feature{}}).value();
+
+  cached.fetch(exec, input).throw_if_error();
+  rp::pooled_lookup(exec, cached.forward(), input, out, options).throw_if_error();
+  const auto rows = rp::group_pooled(exec, cached.model(), input, gradient, options);
+  rp::update(exec, rows.value(), rp::sgd{}, step).throw_if_error();
+}
+
 void look_up_stored(const rp::cpu::executor& exec, const rp::request& input, matrix_view out) {
   const rp::storage::table_spec items{.name = "items", .rows = 1'000'000'000, .width = 128};
   auto store = rp::storage::open_file_store("items.store", {{items}}).value();

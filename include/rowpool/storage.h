@@ -52,6 +52,27 @@ ROWPOOL_C_API rowpool_status rowpool_store_open(const rowpool_store_args* args,
                                                 rowpool_store** store);
 ROWPOOL_C_API void rowpool_store_destroy(rowpool_store* store);
 
+/* Which tables of a model to read where they lie. */
+typedef struct rowpool_in_place_args {
+  size_t struct_size;
+  const char* path;          /* A safetensors or GGUF file, or an index.json. */
+  const char* const* tables; /* Their names. With none, all of the model's. */
+  size_t table_count;
+  int32_t no_direct_io;
+  int32_t no_io_uring;
+} rowpool_in_place_args;
+
+/* Opens a read-only store over a model's own files. */
+ROWPOOL_C_API rowpool_status rowpool_store_open_in_place(const rowpool_in_place_args* args,
+                                                         rowpool_store** store);
+
+/* Moves a read-only store to the newest commit, while reads go on. Unless `moved` is null, it
+ * receives whether there was a newer one. */
+ROWPOOL_C_API rowpool_status rowpool_store_refresh(rowpool_store* store, int32_t* moved);
+
+/* Reads all that is stored, and returns the first damage. */
+ROWPOOL_C_API rowpool_status rowpool_store_verify(const rowpool_store* store);
+
 /* Returns the size in bytes of one record of `table`, or -1 if there is no such table. */
 ROWPOOL_C_API int64_t rowpool_store_record_bytes(const rowpool_store* store, int32_t table);
 
@@ -89,6 +110,8 @@ typedef struct rowpool_tier_args {
   int64_t batches;       /* The most batches that are held at once; 0 for 2. */
   int32_t policy;
   int32_t unseen;
+  int64_t host_cache_rows; /* Of a cache in host memory, between a device's and the store. */
+  int64_t waits_for_turn;  /* Whether a prefetch beyond `batches` waits, or is refused. */
 } rowpool_tier_args;
 
 /* Tiered tables: a store's tables behind a cache. Any number of threads may use them. */
@@ -110,7 +133,8 @@ typedef struct rowpool_batch rowpool_batch;
 
 /* Copies a request, and starts reading the rows that the cache lacks. It uses only the bags, `vbe`,
  * `vbe_lookup`, `bounds`, `fault_counts` and `first_fault` of `args`. The bags' arrays may be on
- * the executor's device. */
+ * the executor's device. If the indices are, their faults come from rowpool_batch_wait, which is
+ * when `fault_counts` and `first_fault` are written. */
 ROWPOOL_C_API rowpool_status rowpool_prefetch(const rowpool_tiers* tiers,
                                               const rowpool_lookup_args* args,
                                               rowpool_batch** batch);
@@ -172,6 +196,7 @@ typedef struct rowpool_tier_statistics {
   int64_t dirty_victims;
   int64_t cache_rows;
   int64_t rows_written;
+  int64_t host_hits;
 } rowpool_tier_statistics;
 
 /* Fills `statistics`, whose struct_size must be set. */

@@ -22,6 +22,13 @@ namespace rowpool::c {
 
 static_assert(ROWPOOL_UNSEEN_ERROR == static_cast<int>(storage::unseen_rows::error));
 
+template <>
+inline constexpr std::size_t first_size<rowpool_tier_args> = offsetof(rowpool_tier_args,
+                                                                      host_cache_rows);
+template <>
+inline constexpr std::size_t first_size<rowpool_tier_statistics> = offsetof(rowpool_tier_statistics,
+                                                                            host_hits);
+
 /// Null if there is no such table.
 inline const storage::table_spec* table_in(const storage::schema& tables, std::int32_t table) {
   return table >= 0 && table < std::ssize(tables.tables) ? tables.tables.data() + table : nullptr;

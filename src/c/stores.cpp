@@ -67,6 +67,33 @@ rowpool_status rowpool_store_open(const rowpool_store_args* args, rowpool_store*
 
 void rowpool_store_destroy(rowpool_store* store) { delete store; }
 
+rowpool_status rowpool_store_open_in_place(const rowpool_in_place_args* args,
+                                           rowpool_store** store) {
+  return guarded([&] {
+    check_structs(args, 1, "args");
+    require(store, "store");
+    rp::storage::in_place_options options{{}, args->no_direct_io == 0, args->no_io_uring == 0};
+    for (std::size_t t = 0; t < args->table_count; ++t) {
+      options.tables.emplace_back(require(require(args->tables, "tables")[t], "a table's name"));
+    }
+    *store =
+        new rowpool_store{rp::storage::open_in_place(require(args->path, "path"), options).value()};
+  });
+}
+
+rowpool_status rowpool_store_refresh(rowpool_store* store, int32_t* moved) {
+  return guarded([&] {
+    const bool is_newer = require(store, "store")->rows->refresh().value();
+    if (moved != nullptr) {
+      *moved = is_newer ? 1 : 0;
+    }
+  });
+}
+
+rowpool_status rowpool_store_verify(const rowpool_store* store) {
+  return guarded([&] { return require(store, "store")->rows->verify(); });
+}
+
 int64_t rowpool_store_record_bytes(const rowpool_store* store, int32_t table) {
   const auto* found = store != nullptr ? table_in(store->rows->schema(), table) : nullptr;
   return found != nullptr ? found->record_bytes() : -1;

@@ -28,27 +28,30 @@ struct rowpool_batch {
 
 namespace {
 
-rp::storage::tier_options options_of(const rowpool_tier_args* args) {
+rp::storage::tier_options options_of(const rowpool_tier_args* given_args) {
   rp::storage::tier_options made;
-  if (args == nullptr) {
+  if (given_args == nullptr) {
     return made;
   }
-  check_structs(args, 1, "args");
-  if (args->policy != ROWPOOL_CACHE_FREQUENCY && args->policy != ROWPOOL_CACHE_LRU) {
-    refuse("policy is ", args->policy, "; expected an enumerator");
+  const rowpool_tier_args args = checked(given_args, "args");
+  if (args.policy != ROWPOOL_CACHE_FREQUENCY && args.policy != ROWPOOL_CACHE_LRU) {
+    refuse("policy is ", args.policy, "; expected an enumerator");
   }
-  if (!std::in_range<int>(args->batches)) {
-    refuse("batches is ", args->batches, "; expected a few");
+  if (!std::in_range<int>(args.batches)) {
+    refuse("batches is ", args.batches, "; expected a few");
   }
   const auto given_or = [](std::int64_t given, std::int64_t usual) {
     return given != 0 ? given : usual;
   };
   return rp::storage::tier_options{
-      given_or(args->cache_rows, made.cache_rows),
-      args->policy == ROWPOOL_CACHE_LRU ? rp::cache::policy::lru : rp::cache::policy::frequency,
-      given_or(args->batch_indices, made.batch_indices),
-      static_cast<int>(given_or(args->batches, made.batches)),
-      enum_of<rp::storage::unseen_rows>(args->unseen)};
+      given_or(args.cache_rows, made.cache_rows),
+      args.policy == ROWPOOL_CACHE_LRU ? rp::cache::policy::lru : rp::cache::policy::frequency,
+      given_or(args.batch_indices, made.batch_indices),
+      static_cast<int>(given_or(args.batches, made.batches)),
+      enum_of<rp::storage::unseen_rows>(args.unseen),
+      {},
+      args.host_cache_rows,
+      args.waits_for_turn != 0};
 }
 
 template <class T>
@@ -188,10 +191,18 @@ rowpool_status rowpool_tiers_get_statistics(const rowpool_tiers* tiers,
   return guarded([&] {
     const auto& tables = tiered_of(tiers);
     check_structs(statistics, 1, "statistics");
-    const auto [counts, cache_rows, rows_written] = tables.statistics();
-    *statistics = {statistics->struct_size, counts.batches, counts.requested,
-                   counts.distinct,         counts.misses,  counts.conflicts,
-                   counts.dirty_victims,    cache_rows,     rows_written};
+    const auto [counts, cache_rows, rows_written, host_hits] = tables.statistics();
+    const rowpool_tier_statistics all{statistics->struct_size,
+                                      counts.batches,
+                                      counts.requested,
+                                      counts.distinct,
+                                      counts.misses,
+                                      counts.conflicts,
+                                      counts.dirty_victims,
+                                      cache_rows,
+                                      rows_written,
+                                      host_hits};
+    std::memcpy(statistics, &all, std::min(all.struct_size, sizeof all));
   });
 }
 

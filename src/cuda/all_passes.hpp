@@ -16,5 +16,7 @@
 #include <rowpool/ops/detail/reorder_passes.hpp>
 #include <rowpool/ops/detail/string_passes.hpp>
 #include <rowpool/ops/detail/unique_passes.hpp>
+#include <rowpool/storage/detail/fetch_passes.hpp>
+#include <rowpool/storage/detail/slot_passes.hpp>
 #include <rowpool/tables/detail/clipping_search.hpp>
 #include <rowpool/train/detail/mark_changes.hpp>

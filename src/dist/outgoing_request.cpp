@@ -38,7 +38,7 @@ status outgoing_request::route(const request& input, std::int64_t samples,
   std::int64_t first_row = 0;
   for (int f = 0; f < features; ++f) {
     const bag_source source = job.source(f);
-    ROWPOOL_TRY(at(features_, f).route(all_, f, source, staged_.features()[to_size(f)]));
+    ROWPOOL_TRY(at(features_, f).route(all_, f, source, staged_.keys_of(f)));
     first_rows_.push_back(first_row + source.start(0));
     first_row += job.sequence_rows(f);
   }

@@ -3,7 +3,7 @@ rowpool_require_xxhash()
 
 add_library(rowpool_io input_file.cpp safetensors_reader.cpp safetensors_writer.cpp tables.cpp checkpoints.cpp requests.cpp
                        model.cpp model_file.cpp file_reader.cpp any_memory.cpp hashed_checkpoints.cpp
-                       tensor_file.cpp gguf_reader.cpp foreign_tables.cpp
+                       tensor_file.cpp gguf_reader.cpp foreign_tables.cpp table_places.cpp
                        publication.cpp publish.cpp publish_trainer.cpp apply_delta.cpp)
 target_link_libraries(rowpool_io PUBLIC rowpool::core
                                  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

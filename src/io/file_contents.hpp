@@ -38,7 +38,8 @@ result<file_header> read_gguf_header(const input_file& file);
 
 /// A file that is mapped and still open, so that it can be read without touching the mapping.
 struct open_file {
-  input_file input;
+  std::filesystem::path path;
+  std::shared_ptr<const input_file> input;
   const std::byte* start;
 };
 

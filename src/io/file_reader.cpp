@@ -140,9 +140,13 @@ status file_reader::read(const void* from, std::span<std::byte> to) const {
     return {};
   }
   const auto* first = static_cast<const std::byte*>(from);
-  const open_file& source =
-      *std::prev(std::ranges::upper_bound(inputs_, first, {}, &open_file::start));
-  return source.input.read(first - source.start, to);
+  const open_file& source = holder_of(from);
+  return source.input->read(first - source.start, to);
+}
+
+const open_file& file_reader::holder_of(const void* address) const {
+  return *std::prev(std::ranges::upper_bound(inputs_, static_cast<const std::byte*>(address), {},
+                                             &open_file::start));
 }
 
 status file_reader::read_rows(std::initializer_list<column> columns, std::int64_t rows,

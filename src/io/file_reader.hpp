@@ -35,6 +35,8 @@ class file_reader {
   /// The file, mapped. Its addresses say what the calls below are to read.
   [[nodiscard]] const tensor_file& file() const { return file_; }
 
+  [[nodiscard]] const open_file& holder_of(const void* address) const;
+
   status read(const void* from, std::span<std::byte> to) const;
 
   /// Puts each row's parts of `columns` side by side, with rows `stride` apart. `to_device` is null

@@ -85,6 +85,9 @@ inline result<const std::byte*> find_like(const tensor_file& file, const tensor&
   return found->bytes.data();
 }
 
+/// With a table's name, the key of its description.
+inline constexpr std::string_view table_key = "rowpool.table.";
+
 /// The list of ids beside a table's rows, or null. A matrix of that name is another table.
 inline const tensor* find_ids(const tensor_file& file, std::string_view table) {
   const tensor* found = file.find(concat(table, ".ids"));

@@ -24,6 +24,8 @@ class input_file {
 
   [[nodiscard]] std::int64_t size() const { return facts_.st_size; }
 
+  [[nodiscard]] int descriptor() const { return file_.number(); }
+
   /// Fails with `bad_file` if anything has written to the file since it was opened, so that all
   /// reads that succeed are of one version. Errors do not name the file.
   status read(std::int64_t offset, std::span<std::byte> to) const;

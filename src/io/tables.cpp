@@ -17,7 +17,6 @@ namespace {
 using namespace detail;
 using nlohmann::json;
 
-constexpr std::string_view table_key = "rowpool.table.";
 constexpr std::array<std::string_view, 4> remap_names = {"none", "array", "hash", "keys"};
 
 /// The type and the shape of a table's separate scales.

@@ -137,7 +137,7 @@ class opener {
                           to_size(each.end - each.begin)};
     }
     if (kept_ != nullptr) {
-      kept_->push_back({std::move(*input), all->get()});
+      kept_->push_back({path, std::make_shared<const input_file>(std::move(*input)), all->get()});
     }
     return header;
   }

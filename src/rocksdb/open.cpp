@@ -7,6 +7,7 @@
 #include <rocksdb/convenience.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
+#include <rowpool/storage/detail/follower.hpp>
 
 #include "src/rocksdb/environment.hpp"
 #include "src/rocksdb/process_hooks.hpp"
@@ -116,10 +117,15 @@ opened_store open_store(const fs::path& folder, const schema& tables,
   if (!options.read_only) {
     return open_writer(*files, tables, *chosen, std::move(drive));
   }
-  opened_store store = open_reader(*files, *chosen);
-  ROWPOOL_TRY(store ? about(check_same((*store)->schema(), tables), (*files)->path().string())
-                    : store.status());
-  return store;
+  const opened_store first = open_reader(*files, *chosen);
+  ROWPOOL_TRY(first ? about(check_same((*first)->schema(), tables), (*files)->path().string())
+                    : first.status());
+  const auto open_newer = [files = *files, chosen = opening_lazily(*chosen)](const row_store& now) {
+    const opened_store last = open_reader(files, chosen);
+    return last && (*last)->last_commit().number == now.last_commit().number ? opened_store(nullptr)
+                                                                             : last;
+  };
+  return opened_store(std::make_shared<follower<row_store>>(*first, open_newer));
 }
 
 }  // namespace detail::rocks

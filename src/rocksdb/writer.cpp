@@ -174,15 +174,20 @@ class writer final : public row_store {
     return {};
   }
 
-  /// Returns `body(database)`, which runs without the mutex.
+  /// Returns `body(database)`. Only a closed database makes it wait for the mutex.
   template <class Body>
   std::invoke_result_t<Body, const database&> reading(const Body& body) const {
     ROWPOOL_TRY(check_not_inherited(opened_));
-    std::unique_lock lock(mutex_);
-    ROWPOOL_TRY(rows_ ? status{} : folder_->check_running());
-    ROWPOOL_TRY(resume());
-    const std::shared_lock open(readers_);
-    lock.unlock();
+    std::unique_lock turn(turnstile_);
+    std::shared_lock open(readers_);
+    turn.unlock();
+    if (!rows_) {
+      open.unlock();
+      const std::lock_guard lock(mutex_);
+      ROWPOOL_TRY(rows_ ? status{} : folder_->check_running());
+      ROWPOOL_TRY(resume());
+      open.lock();
+    }
     return body(*rows_);
   }
 
@@ -277,7 +282,7 @@ class writer final : public row_store {
     }
     database::opened rows = database::open(folder_->files(), folder_.get(), options_, &*suspended_);
     ROWPOOL_TRY(rows.status());
-    rows_ = std::move(*rows);
+    set_rows(std::move(*rows));
     suspended_.reset();
     keep_only_needed();
     return {};
@@ -303,9 +308,14 @@ class writer final : public row_store {
     }
   }
 
-  void close() const {
+  void set_rows(std::unique_ptr<database> rows) const {
+    const std::lock_guard turn(turnstile_);
     const std::lock_guard no_reads(readers_);
-    rows_.reset();
+    rows_ = std::move(rows);
+  }
+
+  void close() const {
+    set_rows(nullptr);
     suspended_.reset();
   }
 
@@ -323,7 +333,8 @@ class writer final : public row_store {
   journal journal_;
 
   mutable std::mutex mutex_;
-  /// Taken under `mutex_`, so that closing can wait for reads.
+  /// Closing waits for the reads in progress, and lets no others in meanwhile.
+  mutable std::mutex turnstile_;
   mutable std::shared_mutex readers_;
   mutable std::unique_ptr<database> rows_;
   mutable commit_info last_;

@@ -2,12 +2,12 @@ rowpool_require_xxhash()
 find_package(Threads REQUIRED)
 
 set(tiers
-  checks.cpp id_index.cpp journal.cpp memory_store.cpp mover.cpp publish.cpp row_store.cpp snapshot.cpp staged_request.cpp
+  cached.cpp checks.cpp id_index.cpp journal.cpp memory_store.cpp mover.cpp publish.cpp row_store.cpp snapshot.cpp staged_request.cpp
   tiers/admission.cpp tiers/changes.cpp tiers/engine.cpp tiers/eviction.cpp tiers/slot_rows.cpp tiers/slot_table.cpp
-  tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp)
+  tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp tiers/way_table.cpp)
 set(file_store
   manifest.cpp file/appender.cpp file/batch_reader.cpp file/catalog.cpp file/descriptor.cpp file/folder.cpp
-  file/log_store.cpp file/log_writer.cpp file/segment.cpp
+  file/in_place.cpp file/log_store.cpp file/log_writer.cpp file/segment.cpp file/summary.cpp
   ../support/disk/cached_file.cpp ../support/disk/disk.cpp ../support/disk/locks.cpp ../support/disk/writable_folder.cpp)
 add_library(rowpool_storage ${tiers} ${file_store})
 # Two objects, so that a program that opens no file store links none of its code.

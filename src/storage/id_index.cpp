@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <thread>
 #include <utility>
 
 namespace rowpool::storage::detail {
@@ -35,7 +36,7 @@ id_index::id_index(std::int64_t most_ids)
     : shards_(std::bit_floor(
           static_cast<std::size_t>(std::clamp<std::int64_t>(most_ids >> 12, 1, 256)))) {
   for (shard& each : shards_) {
-    rebuild(each);
+    each = rebuilt_from(each);
   }
 }
 
@@ -56,7 +57,7 @@ id_index::slot* id_index::search(const shard& within, std::uint64_t tag) {
 }
 
 /// The tags are in order, so this reads and writes straight through.
-void id_index::rebuild(shard& old) {
+id_index::shard id_index::rebuilt_from(const shard& old) {
   const auto homes = static_cast<std::uint32_t>(old.size / rebuilt) + 1;
   const std::span<const slot> from(old.slots.get(), old.capacity);
   std::uint32_t end = 0;
@@ -72,7 +73,18 @@ void id_index::rebuild(shard& old) {
     made.slots[next] = each;
     next += each.tag != 0 ? 1 : 0;
   }
-  old = std::move(made);
+  return made;
+}
+
+void id_index::rebuild(shard& own, held_lock held) {
+  if (held != nullptr) {
+    held->unlock();
+  }
+  shard made = rebuilt_from(own);
+  if (held != nullptr) {
+    held->lock();
+  }
+  own = std::move(made);
 }
 
 void id_index::prefetch(std::int64_t id) const {
@@ -92,7 +104,7 @@ std::int64_t id_index::find(std::int64_t id) const {
   return at->tag == tag ? at->place() : nowhere;
 }
 
-std::int64_t id_index::assign(std::int64_t id, std::int64_t place) {
+std::int64_t id_index::assign(std::int64_t id, std::int64_t place, held_lock held) {
   if (id == -1) [[unlikely]] {
     size_ += (place != nowhere ? 1 : 0) - (place_of_minus_one_ != nowhere ? 1 : 0);
     return std::exchange(place_of_minus_one_, place);
@@ -100,7 +112,7 @@ std::int64_t id_index::assign(std::int64_t id, std::int64_t place) {
   const std::uint64_t tag = tag_of(id);
   shard& own = shards_[shard_of(tag)];
   if (own.shared || own.size > fullest * own.homes || own.slots[own.capacity - 2].tag != 0) {
-    rebuild(own);
+    rebuild(own, held);
   }
   slot* at = search(own, tag);
   const std::int64_t before = at->tag == tag ? at->place() : nowhere;
@@ -117,7 +129,7 @@ std::int64_t id_index::assign(std::int64_t id, std::int64_t place) {
   return before;
 }
 
-std::int64_t id_index::erase(std::int64_t id) {
+std::int64_t id_index::erase(std::int64_t id, held_lock held) {
   const std::int64_t before = find(id);
   if (before == nowhere || id == -1) {
     return id == -1 ? assign(id, nowhere) : before;
@@ -125,7 +137,7 @@ std::int64_t id_index::erase(std::int64_t id) {
   const std::uint64_t tag = tag_of(id);
   shard& own = shards_[shard_of(tag)];
   if (own.shared || own.size < emptiest * own.homes) {
-    rebuild(own);
+    rebuild(own, held);
   }
   slot* at = search(own, tag);
   for (; at[1].tag != 0 && own.slots.get() + home_of(at[1].tag, own.homes) <= at; ++at) {
@@ -137,17 +149,22 @@ std::int64_t id_index::erase(std::int64_t id) {
   return before;
 }
 
-std::vector<std::int64_t> id_index::ids() const {
+std::vector<std::int64_t> id_index::ids(held_lock held) const {
   std::vector<std::int64_t> all;
   all.reserve(static_cast<std::size_t>(size_));
   if (place_of_minus_one_ != nowhere) {
     all.push_back(-1);
   }
   for (const shard& each : shards_) {
-    for (const slot& held : std::span(each.slots.get(), each.capacity)) {
-      if (held.tag != 0) {
-        all.push_back(id_of(held.tag));
+    for (const slot& own : std::span(each.slots.get(), each.capacity)) {
+      if (own.tag != 0) {
+        all.push_back(id_of(own.tag));
       }
+    }
+    if (held != nullptr) {
+      held->unlock();
+      std::this_thread::yield();
+      held->lock();
     }
   }
   return all;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -28,11 +29,15 @@ class id_index {
   void prefetch(std::int64_t id) const;
   [[nodiscard]] std::int64_t find(std::int64_t id) const;
 
-  /// Both return the place that the id had.
-  std::int64_t assign(std::int64_t id, std::int64_t place);
-  std::int64_t erase(std::int64_t id);
+  /// The lock that keeps readers and the one writer apart, if there is one. These calls let go of
+  /// it for whatever takes long.
+  using held_lock = std::unique_lock<std::mutex>*;
 
-  [[nodiscard]] std::vector<std::int64_t> ids() const;
+  /// Both return the place that the id had.
+  std::int64_t assign(std::int64_t id, std::int64_t place, held_lock held = nullptr);
+  std::int64_t erase(std::int64_t id, held_lock held = nullptr);
+
+  [[nodiscard]] std::vector<std::int64_t> ids(held_lock held = nullptr) const;
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] std::int64_t bytes() const;
 
@@ -56,7 +61,8 @@ class id_index {
 
   [[nodiscard]] std::size_t shard_of(std::uint64_t tag) const { return tag & (shards_.size() - 1); }
   static slot* search(const shard& within, std::uint64_t tag);
-  static void rebuild(shard& old);
+  static shard rebuilt_from(const shard& old);
+  static void rebuild(shard& own, held_lock held);
 
   std::vector<shard> shards_;
   std::int64_t size_ = 0;

@@ -15,6 +15,7 @@ result<std::shared_ptr<mover>> mover::make(const device& caller) {
   std::shared_ptr<mover> made(new mover);
   ROWPOOL_TRY(keep(made->caller_, caller.bind()));
   ROWPOOL_TRY(keep(made->moves_, caller.open_queue()));
+  ROWPOOL_TRY(keep(made->side_, caller.open_queue()));
   ROWPOOL_TRY(keep(made->joined_, caller.open_queue()));
   ROWPOOL_TRY(made->fence());
   return made;
@@ -82,13 +83,11 @@ status mover::copy(void* to, const void* from, std::size_t bytes) const {
 }
 
 status mover::put(rows cached, std::span<const std::int32_t> slots, rows staged) const {
-  ROWPOOL_TRY(cache::detail::copy_slots(*moves_, cached, slots, staged, true));
-  return moves_->wait();
+  return cache::detail::copy_slots(*moves_, cached, slots, staged, true);
 }
 
 status mover::select(rows staged, rows cached, std::span<const std::int32_t> slots) const {
-  ROWPOOL_TRY(cache::detail::copy_slots(*moves_, cached, slots, staged, false));
-  return moves_->wait();
+  return cache::detail::copy_slots(*moves_, cached, slots, staged, false);
 }
 
 }  // namespace rowpool::storage::detail

@@ -87,6 +87,22 @@ result<std::vector<std::int64_t>> row_reader::ids(int table) const {
   return listed;
 }
 
+status row_reader::verify() const {
+  std::vector<std::byte> records;
+  for (int table = 0; table < std::ssize(schema_.tables); ++table) {
+    const result<std::vector<std::int64_t>> all = ids(table);
+    ROWPOOL_TRY(all.status());
+    const table_spec& spec = spec_of(schema_, table);
+    for (std::span<const std::int64_t> left = *all; !left.empty();) {
+      const std::span some = left.first(std::min(left.size(), chunk_rows_of(spec)));
+      records.resize(some.size() * to_size(spec.record_bytes()));
+      ROWPOOL_TRY(get({table, some, records}, unseen_rows::zeros));
+      left = left.subspan(some.size());
+    }
+  }
+  return {};
+}
+
 result<std::string> row_reader::descriptor() const {
   return fail(errc::unsupported,
               "only a snapshot of a file store, or one that is open read-only, has a descriptor");
@@ -96,6 +112,19 @@ row_store::row_store(storage::schema tables)
     : row_reader(std::move(tables)), state_(std::make_shared<store_state>()) {}
 
 status row_store::roll_back() { return fail(errc::unsupported, "it has no roll_back()"); }
+
+result<bool> row_store::advance() {
+  return fail(errc::unsupported, "the store cannot move to another commit");
+}
+
+result<bool> row_store::refresh() {
+  if (!is_read_only()) {
+    return false;
+  }
+  result<bool> moved = advance();
+  state_->version += moved && *moved ? 1 : 0;
+  return moved;
+}
 
 status row_store::put(const rows_to_write& batch) {
   ROWPOOL_TRY(check_writable(*this));

@@ -23,6 +23,19 @@ TEST_CASE_METHOD(shell, "a lookup through a store gives the output of one in mem
   CHECK(again["rows_written"] == 0);
 }
 
+TEST_CASE_METHOD(shell, "a lookup in place gives the output of one in memory") {
+  const std::string how =
+      "--tables " ROWPOOL_TESTS_DIR "/golden/blocks.gguf --table q5_k --batch 4 --bag-size 3";
+  const floats expected = output(how, {4, 512});
+  for (const char* more :
+       {"", " --buffered --cache-rows 64", " --no-io-uring --host-cache-rows 64"}) {
+    CHECK(output(how + " --in-place" + more, {4, 512}) == expected);
+  }
+  CHECK(json("lookup --tables tens --in-place --batch 8")["in_place"] == true);
+  check_fails("lookup --in-place", 2, {"--tables"});
+  check_fails("lookup --tables tens --in-place --format int8", 2, {"--format"});
+}
+
 TEST_CASE_METHOD(shell, "captured requests and bad indices go through a store") {
   require_ok(io::save_request(
       folder / "request", {longs{1, 3, 4, 99}, ints{0, 2, 3, 4, 4}, {}, {0, 0}, {0, 2, 1, 1}, 2}));

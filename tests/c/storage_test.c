@@ -186,6 +186,28 @@ static void test_snapshot(const rowpool_snapshot* held) {
   rowpool_stored_tensor_destroy(state);
 }
 
+static void test_in_place(void) {
+  const char* name = "q8_0.values";
+  const rowpool_in_place_args args = {sizeof args, ROWPOOL_TESTS_DIR "/golden/blocks.gguf",
+                                      .tables = &name, .table_count = 1};
+  rowpool_store* store = NULL;
+  CHECK_OK(rowpool_store_open_in_place(&args, &store));
+  CHECK(rowpool_store_record_bytes(store, 0) == 2048 && rowpool_store_record_bytes(store, 1) == -1);
+
+  /* The structs of the first release are shorter. */
+  rowpool_tier_args options = {offsetof(rowpool_tier_args, host_cache_rows), .host_cache_rows = -1};
+  rowpool_tier_statistics totals = {offsetof(rowpool_tier_statistics, host_hits), .host_hits = 7};
+  rowpool_tiers* tiers = NULL;
+  CHECK_OK(rowpool_tiers_create(NULL, store, NULL, 0, &options, &tiers));
+  CHECK_OK(rowpool_tiers_get_statistics(tiers, &totals));
+  CHECK(totals.cache_rows == 65536 && totals.host_hits == 7);
+  rowpool_tiers_destroy(tiers);
+  options.struct_size = sizeof options;
+  CHECK_ERROR(rowpool_tiers_create(NULL, store, NULL, 0, &options, &tiers),
+              ROWPOOL_INVALID_ARGUMENT, "host_cache_rows");
+  rowpool_store_destroy(store);
+}
+
 int main(void) {
   char folder[] = "c_storage_test.XXXXXX";
   rowpool_optimizer optimizer = {.struct_size = sizeof optimizer};
@@ -224,7 +246,12 @@ int main(void) {
   CHECK_OK(rowpool_store_get(store, 0, &big, 1, ROWPOOL_UNSEEN_ERROR, &last, NULL));
   CHECK(last.weights[1] == 9 && last.state == 7 && last.usage[0] == 100);
   CHECK_ERROR(rowpool_store_commit(store, NULL), ROWPOOL_INVALID_ARGUMENT, "read-only");
+  int32_t moved = 1;
+  CHECK_OK(rowpool_store_refresh(store, &moved));
+  CHECK(moved == 0);
+  CHECK_OK(rowpool_store_verify(store));
   rowpool_store_destroy(store);
+  test_in_place();
   CHECK(nftw(folder, remove_one, 4, FTW_DEPTH) == 0); /* NOLINT(concurrency-mt-unsafe) */
   return failures == 0 ? 0 : 1;
 }

@@ -54,7 +54,7 @@ if(TARGET rowpool::storage)
 
   target_link_libraries(cuda_calls_test PRIVATE rowpool::storage rowpool::workload rowpool::io)
   rowpool_test(cuda_reporter cuda_calls_test cuda/reporter_test.cpp LABELS cuda)
-  rowpool_test(cuda_tiered cuda_calls_test storage/tiered_test.cpp LABELS cuda storage)
+  rowpool_test(cuda_tiered cuda_calls_test storage/tiered_test.cpp storage/cached_test.cpp LABELS cuda storage)
   rowpool_test(cuda_hashed cuda_calls_test train/hashed_table_test.cpp storage/hashed_tiers_test.cpp LABELS cuda storage)
   rowpool_test(cuda_streams cuda_calls_test cuda/streams_test.cpp cuda/captures_test.cpp cuda/files_test.cpp
                LABELS cuda storage)

@@ -16,6 +16,9 @@ namespace rowpool::test::spy {
 std::atomic<int> calls = 0;
 std::atomic<unsigned> devices_touched = 0;  ///< A bit for each that would have got a context.
 std::atomic<std::size_t> largest_copy = 0;
+std::atomic<std::size_t> bytes_to_host = 0;
+thread_local int waits = 0;  ///< Of this thread, for the next stream or the whole device.
+thread_local cudaStream_t watched = nullptr;
 std::atomic<int> peer_copies = 0;
 std::atomic<int> driver_version = 0;  ///< Reported instead of the real one, unless 0.
 
@@ -39,12 +42,20 @@ void touch() {
   devices_touched |= 1U << device;
 }
 
+void note_copy(const void* to, std::size_t bytes) {
+  largest_copy = std::max(largest_copy.load(), bytes);
+  cudaPointerAttributes place{};
+  cudart::require(cudaPointerGetAttributes(&place, to));
+  bytes_to_host += place.type != cudaMemoryTypeDevice ? bytes : 0;
+}
+
 SPY_ON(cudaSetDevice, (int device), (device), touch())
-SPY_ON(cudaFree, (void* memory), (memory), touch())
-SPY_ON(cudaFreeHost, (void* memory), (memory), touch())
+SPY_ON(cudaFree, (void* memory), (memory), touch(); ++waits)
+SPY_ON(cudaFreeHost, (void* memory), (memory), touch(); ++waits)
 SPY_ON(cudaEventDestroy, (cudaEvent_t event), (event), touch())
 SPY_ON(cudaStreamDestroy, (cudaStream_t stream), (stream), touch())
-SPY_ON(cudaStreamSynchronize, (cudaStream_t stream), (stream), touch())
+SPY_ON(cudaStreamSynchronize, (cudaStream_t stream), (stream), touch();
+       waits += stream == watched ? 1 : 0)
 SPY_ON(cudaStreamIsCapturing, (cudaStream_t stream, cudaStreamCaptureStatus* capture),
        (stream, capture), touch())
 SPY_ON(cudaThreadExchangeStreamCaptureMode, (cudaStreamCaptureMode * mode), (mode), touch())
@@ -52,7 +63,7 @@ SPY_ON(cudaDriverGetVersion, (int* version), (version),
        *version = driver_version != 0 ? driver_version.load() : *version)
 SPY_ON(cudaMemcpyAsync,
        (void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream),
-       (to, from, bytes, kind, stream), largest_copy = std::max(largest_copy.load(), bytes))
+       (to, from, bytes, kind, stream), note_copy(to, bytes))
 SPY_ON(cudaMemcpyPeerAsync,
        (void* to, int to_device, const void* from, int from_device, std::size_t bytes,
         cudaStream_t stream),
@@ -165,6 +176,40 @@ TEST_CASE("a child of fork refuses and drops what it inherits, with no CUDA call
   CHECK(wait_for_child(child) == 0);
   require_ok(tiers.train(on.exec, held));
   CHECK(tiers.committed({1}) == floats{0.5F});
+}
+
+TEST_CASE("with every row cached, a step of ids on the device sends the host the same few bytes") {
+  gpu on;
+  constexpr std::int64_t rows = 4096;
+  const auto store = storage::make_memory_store({{{"t", rows, 4, {}, 0, true}}}).value();
+  const auto tiers =
+      storage::make_tiered(on.exec, store, {{}}, {.cache_rows = rows, .batch_indices = rows})
+          .value();
+  const auto bytes = detail::to_size(grouping_bytes(on.exec, tiers.model(), {rows, rows}).value());
+  const lookup_options options{
+      bounds_policy::fatal, on.record.data(), {}, on.put(std::vector<std::byte>(bytes))};
+  const std::span ids = on.put(from_to(0, rows + 1));
+  float* out = on.put(floats(4 * rows)).data();
+  spy::watched = on.stream.get();
+  const auto step = [&](std::size_t batch) {
+    spy::bytes_to_host = 0;
+    spy::waits = 0;
+    const storage::batch held =
+        tiers.prefetch(bags{ids.first(batch), ids.first(batch + 1)}).value();
+    CHECK(spy::waits == 0);
+    const auto matrix = view(out, static_cast<std::int64_t>(batch), 4);
+    require_ok(pooled_lookup(on.exec, tiers.forward(), held.wait().value(), matrix, options));
+    require_ok(tiers.update(
+        on.exec, held,
+        group_pooled(on.exec, tiers.model(), held.wait().value(), matrix, options).value(), sgd{}));
+    return spy::bytes_to_host.load();
+  };
+  step(8);
+  CHECK(step(rows) > 8 * rows);
+  const std::size_t few = step(16);
+  WARN(few << " bytes to the host");
+  CHECK(few < 512);
+  CHECK(step(rows) == few);
 }
 
 TEST_CASE("a large device table is saved through a small buffer") {

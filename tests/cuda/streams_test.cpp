@@ -39,6 +39,85 @@ TEST_CASE("a prefetch reads the ids that its stream is still writing") {
   CHECK(on.read(tiers.out) == floats{300});
 }
 
+TEST_CASE("ids on the device may be overwritten once their prefetch has returned") {
+  gpu on;
+  const counted_tiers tiers(on, on.exec);
+  const std::span ids = on.put(longs{100, 200});
+  const std::span next = on.put(longs{1, 2});
+  const storage::batch held = tiers.tables->prefetch(bags{ids, on.put(longs{0, 2})}).value();
+  on.stream.queue_copy(ids.data(), next.data(), next.size_bytes());
+  const floats value{-1};
+  require_ok(tiers.tables->set_rows(0, longs{100}, view(value.data(), 1, 1)));
+  require_ok(tiers.look_up(on.exec, held));
+  CHECK(on.read(tiers.out) == floats{300});
+}
+
+TEST_CASE("the faults of ids on the device are those of the host, and come from wait") {
+  const auto policy = GENERATE(bounds_policy::fatal, bounds_policy::skip, bounds_policy::warn,
+                               bounds_policy::ignore);
+  const bool records = GENERATE(false, true);
+  const longs indices{9, 1, 512, -1, 7};
+  gpu on;
+  const counted_tiers tiers(on, on.exec);
+  for (const auto& [offsets, lengths] : {std::pair(longs{1, 5}, longs{}),
+                                         {{3, 2}, {}},
+                                         {{}, {2}},
+                                         {{}, {4}},
+                                         {{}, {3, 3}},
+                                         {{}, {1, -1}}}) {
+    CAPTURE(policy, records, offsets, lengths);
+    const auto outcome = [&](const feature_bags& input, bool is_deferred) {
+      fault_record fault;
+      longs counts{9};
+      std::vector<feature_counters> counters(1);
+      const auto held = tiers.tables->prefetch(
+          std::array{input}, {policy, records ? &fault : nullptr, counts, {}, counters});
+      REQUIRE((!is_deferred || (held && counts[0] == 9)));
+      const status waited = held ? held->wait().status() : held.status();
+      require_ok(waited ? tiers.look_up(on.exec, *held) : status{});
+      counters[0].missed = 0;
+      return std::tuple(std::string(waited.message()), fault.message(), counts, counters,
+                        waited ? on.read(tiers.out) : floats());
+    };
+    CHECK((outcome({indices, offsets, lengths}, false) ==
+           outcome({on.put(indices), on.put(offsets), on.put(lengths)}, true)));
+  }
+}
+
+TEST_CASE("a whole step over a table in pinned memory is captured, and replayed on new ids") {
+  gpu on;
+  constexpr std::int64_t rows = 500;
+  floats expected(rows, 100);
+  const std::span pinned = on.put(expected, cudart::memory::pinned);
+  const auto cached = storage::make_cached(on.exec, {{view(pinned.data(), rows, 1)}}, {{}},
+                                           {64, cache::policy::lru, 40})
+                          .value();
+  const std::span ids = on.put(longs(40));
+  const bags input{ids, on.put(from_to(0, 41))};
+  const auto out = view(on.put(floats(40)).data(), 40, 1);
+  const auto gradient = view(on.put(floats(40, 1)).data(), 40, 1);
+  training_step* step = on.put(std::vector{training_step{0, 1}}).data();
+  const auto bytes = detail::to_size(grouping_bytes(on.exec, cached.model(), {40, 40}).value());
+  const lookup_options options{
+      bounds_policy::fatal, on.record.data(), {}, on.put(std::vector<std::byte>(bytes))};
+  const graph whole_step(on.stream, [&] {
+    ROWPOOL_TRY(cached.fetch(on.exec, input));
+    ROWPOOL_TRY(pooled_lookup(on.exec, cached.forward(), input, out, options));
+    return update(on.exec, group_pooled(on.exec, cached.model(), input, gradient, options).value(),
+                  sgd{}, step);
+  });
+  for (const std::int64_t first : {0, 20, 300, 10, 400, 0}) {
+    on.write(ids, from_to(first, first + 40));
+    whole_step.replay();
+    const std::span own(expected.data() + first, 40);
+    CHECK(on.read(std::span(out.data, 40)) == floats(own.begin(), own.end()));
+    std::ranges::for_each(own, [](float& value) { --value; });
+  }
+  CHECK(cached.statistics(on.exec).value().conflicts < 40);
+  require_ok(cached.flush(on.exec));
+  CHECK(on.read(pinned) == expected);
+}
+
 TEST_CASE("set_rows reads the arrays that its stream is still writing") {
   gpu on;
   const counted_tiers tiers(on, on.exec);

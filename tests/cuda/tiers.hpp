@@ -41,7 +41,7 @@ class counted_tiers {
   /// Queues the sum of the bag into `out`.
   status look_up(const cuda::executor& exec, const storage::batch& held) const {
     return pooled_lookup(exec, tables->forward(), held.wait().value(), view(out.data(), 1, 1),
-                         {.first_fault = options_.first_fault});
+                         options_);
   }
 
   [[nodiscard]] result<grouping> group(const cuda::executor& exec,

@@ -17,7 +17,7 @@ case ${program##*fuzz_} in
     ;;
   config) cp "$tests"/workload/configs/*.json "$corpus" ;;
   store)
-    cat "$tests"/storage/store-v1/{00000000.rows,MANIFEST} >"$corpus/store"
+    for version in 1 2; do cat "$tests"/storage/store-v$version/{00000000.rows,MANIFEST} >"$corpus/v$version"; done
     cat "$tests"/storage/published-v1/store/{00000000.rows,MANIFEST} >"$corpus/journal"
     ;;
   sharded)

@@ -19,7 +19,7 @@ constexpr std::size_t block = 4096;
 void mend(std::string& segment, const storage::detail::manifest& commit) {
   for (std::size_t at = 0; at + 16 <= segment.size();) {
     const auto kind = detail::load<std::uint32_t>(&segment[at + 4]);
-    if (kind < 2 || kind / 2 > commit.schema.tables.size() + 1) {
+    if (kind < 1 || kind / 2 > commit.schema.tables.size() + 1) {
       at += block - at % block;
       continue;
     }
@@ -27,7 +27,9 @@ void mend(std::string& segment, const storage::detail::manifest& commit) {
         kind % 2 == 1 ? 0
                       : storage::detail::spec_of(commit.schema, static_cast<int>(kind / 2 - 1))
                             .record_bytes();
-    const auto bytes = static_cast<std::size_t>(16 + detail::round_up(record, 8));
+    const auto bytes = kind == 1 ? std::clamp<std::size_t>(
+                                       detail::load<std::size_t>(&segment[at + 8]), 16, 2 * block)
+                                 : static_cast<std::size_t>(16 + detail::round_up(record, 8));
     if (at + bytes <= segment.size()) {
       detail::store(&segment[at],
                     static_cast<std::uint32_t>(checksum(&segment[at + 4], bytes - 4) ^
@@ -37,14 +39,16 @@ void mend(std::string& segment, const storage::detail::manifest& commit) {
   }
 }
 
-/// All that a store lists can be read, it takes a change, and its journal can be searched.
+/// All that a store lists is there, if damaged. It takes a change, and its journal can be searched.
 void use(storage::row_store& store) {
   for (int t = 0; t < std::ssize(store.schema().tables); ++t) {
     const std::vector<std::int64_t> ids = store.ids(t).value();
     const auto bytes = static_cast<std::size_t>(store.schema().tables.data()[t].record_bytes());
     if (ids.size() * bytes < (1 << 20)) {
       std::vector<std::byte> records(ids.size() * bytes);
-      require(store.get({t, ids, records}, storage::unseen_rows::error));
+      require(store.get({t, ids, records}, storage::unseen_rows::error).code() !=
+                  errc::index_out_of_range,
+              "a listed row is unseen");
       accepted(store.put({t, ids, records}));
     }
   }
@@ -79,6 +83,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static_cast<void>(folder.write("MANIFEST", manifest));
   const auto store = storage::reopen_file_store(folder / ".");
   if (accepted(store.status())) {
+    accepted((*store)->verify());
     use(**store);
     require(storage::reopen_file_store(folder / ".", {.read_only = true}).status());
   }

@@ -161,5 +161,19 @@ TEST_CASE("version 1 of the table format still opens") {
   }
 }
 
+TEST_CASE("version 1 of the table format still opens with blocks and scales") {
+  const auto file =
+      io::safetensors_file::open(ROWPOOL_TESTS_DIR "/io/blocks-v1.safetensors").value();
+  const std::vector<std::string> names = io::table_names(file);
+  CHECK(names == std::vector<std::string>{"mxfp8", "nvfp4", "scaled"});
+  floats expected(64);
+  expected[0] = 0.75F;
+  expected[40] = -0.375F;
+  for (const std::string& name : names) {
+    CAPTURE(name);
+    CHECK(decoded(io::view_table(file, name).value()) == expected);
+  }
+}
+
 }  // namespace
 }  // namespace rowpool::test

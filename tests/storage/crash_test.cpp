@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "tests/storage/child.hpp"
@@ -48,6 +49,7 @@ TEST_CASE("after a kill at any moment, training goes on from exactly the last co
       ::mmap(nullptr, sizeof(progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   progress& seen = *new (shared) progress{};
   const auto expected = storage::make_memory_store(trainee::tables()).value();
+  std::shared_ptr<storage::file_store> follower;
   int while_reclaiming = 0;
   int whole_in_progress = 0;
   for (std::uint64_t seed = 0; seed < 240; ++seed) {
@@ -78,6 +80,13 @@ TEST_CASE("after a kill at any moment, training goes on from exactly the last co
       require_ok(unharmed.tiers.commit());
     }
     require_holds(*store, contents_of(*expected));
+    if (!follower) {
+      follower = storage::reopen_file_store(folder / "store", {.read_only = true}).value();
+    } else if (seed % 4 == 0) {
+      require_ok(follower->refresh().status());
+      require_holds(*follower, contents_of(*expected));
+      require_ok(follower->verify());
+    }
   }
   CHECK(seen.committed > 100);
   CHECK(while_reclaiming > 5);
@@ -118,6 +127,64 @@ TEST_CASE("a power cut at any call leaves the last commit, or the one in progres
     REQUIRE((number == at_least || number == at_least + 1));
     require_holds(*store, commits[number]);
   }
+}
+
+TEST_CASE("a kill at any call of its first commit leaves a store of version 1 whole") {
+  const fs::path original = ROWPOOL_TESTS_DIR "/storage/store-v1";
+  const contents before =
+      contents_of(*storage::reopen_file_store(original, {.read_only = true}).value());
+  contents after = before;
+  after[1] = {};
+  for (std::int64_t calls = 0, ending = 1; ending != 0; ++calls) {
+    CAPTURE(calls);
+    const scratch folder;
+    fs::copy(original, folder / "store");
+    const auto upgrade = [&](std::int64_t left) {
+      const auto disk = std::make_shared<watched_disk>();
+      disk->hook = [&](std::string_view /*action*/) {
+        return left-- == 0 ? std::raise(SIGKILL) : 0;
+      };
+      const auto store = open_on(disk, folder / "store").value();
+      return store->erase(1, before[1].first) && store->commit();
+    };
+    ending = wait_for_child(start_child([&] { return upgrade(calls); }));
+    REQUIRE((ending == -SIGKILL || (ending == 0 && calls > 8)));
+    const auto reader = storage::reopen_file_store(folder / "store", {.read_only = true}).value();
+    require_holds(*reader, reader->last_commit().number == 2 ? before : after);
+    REQUIRE(upgrade(-1));
+    CHECK(reader->refresh().value());
+    require_holds(*reader, after);
+    require_ok(reader->verify());
+  }
+}
+
+TEST_CASE("reads go on at every call that a commit and its reclamation make") {
+  const scratch folder;
+  const auto disk = std::make_shared<watched_disk>();
+  const auto store = open_on(disk, folder / "store").value();
+  ledger changes(8, 1500);
+  int reads = 0;
+  int wrong = 0;
+  for (int round = 0; round < 12; ++round) {
+    require_ok(changes.change(*store));
+    require_ok(changes.change(*store));
+    const contents expected = changes.expected();
+    const auto read_beside = [&] {
+      octets found(expected[0].second.size());
+      return store->get({0, expected[0].first, found}) && found == expected[0].second &&
+             store->ids(1).value() == expected[1].first && store->last_commit().number >= round &&
+             store->statistics().rows > 0;
+    };
+    disk->set_hook([&](std::string_view /*action*/) {
+      ++reads;
+      wrong += std::async(std::launch::async, read_beside).get() ? 0 : 1;
+      return 0;
+    });
+    require_ok(store->commit());
+    disk->set_hook([](std::string_view /*action*/) { return 0; });
+  }
+  CHECK(reads > 100);
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("a failed call stops the writer, and leaves the last commit readable") {

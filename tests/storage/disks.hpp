@@ -23,6 +23,12 @@ class watched_disk final : public detail::disk {
 
   std::function<int(std::string_view action)> hook = [](std::string_view /*action*/) { return 0; };
 
+  /// For when a write may be under way.
+  void set_hook(std::function<int(std::string_view)> next) {
+    const std::lock_guard lock(mutex_);
+    hook = std::move(next);
+  }
+
   status create(const directory& folder, const std::string& name) override {
     return call("create", folder.path() / name, [&] {
       unsynced_names_.push_back({{}, name, names_[name] = std::make_shared<inode>()});

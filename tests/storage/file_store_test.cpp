@@ -41,6 +41,7 @@ contents fill_sample(storage::row_store& store) {
 TEST_CASE("a store of each format version opens, and can be written to") {
   const scratch folder;
   fs::copy(std::string(ROWPOOL_TESTS_DIR "/storage/store-v") + GENERATE('1', '2'), folder / "old");
+  const std::string manifest = read_file(folder / "old/MANIFEST");
   const auto store = open(folder / "old");
   require_holds(*store, fill_sample(*storage::make_memory_store(two_tables()).value()));
   // The first release's bytes of an unseen row.
@@ -49,8 +50,12 @@ TEST_CASE("a store of each format version opens, and can be written to") {
   CHECK(store->last_commit().number == 2);
   CHECK(store->last_commit().step.count == 12);
   CHECK(store->last_commit().step.learning_rate == 0.5F);
+  require_ok(store->verify());
+  CHECK(read_file(folder / "old/MANIFEST") == manifest);
   require_ok(store->erase(0, longs{1}));
   require_ok(store->commit());
+  // It has summaries now, so opening does not see that the erased row is damaged.
+  flip(folder / "old/00000000.rows", 50);
   CHECK(storage::reopen_file_store(folder / "old", {.read_only = true}).value()->ids(0).value() ==
         longs{4999});
 }
@@ -66,8 +71,15 @@ TEST_CASE("any flipped byte of a commit is reported with its file") {
       CAPTURE(name, offset);
       const auto bit = static_cast<char>(1 << offset % 7);
       flip(path, offset, bit);
-      check_error(storage::reopen_file_store(folder / "store", {.direct_io = false}).status(),
-                  errc::bad_file, {path, "damaged"});
+      const auto store = storage::reopen_file_store(folder / "store", {.direct_io = false});
+      check_error(store ? (*store)->verify() : store.status(), errc::bad_file, {path, "damaged"});
+      // Whatever can still be read is right.
+      for (int t = 0; store && t < 2; ++t) {
+        const auto& [ids, records] = committed.data()[t];
+        octets found(records.size());
+        CHECK((*store)->ids(t).value() == ids);
+        CHECK((!(*store)->get({t, ids, found}) || found == records));
+      }
       flip(path, offset, bit);
     }
   }
@@ -88,6 +100,63 @@ TEST_CASE("damage that comes after opening is never returned or copied") {
 
   require_ok(store->erase(0, from_to(1, 2000)));
   check_error(store->commit(), errc::bad_file, {path});
+}
+
+TEST_CASE("a damaged dead record or summary bars nothing, and goes when it is reclaimed") {
+  const scratch folder;
+  const longs ids = from_to(0, 2000);
+  auto store = open(folder / "store");
+  require_ok(store->put({0, ids, records_of(store->schema(), 0, ids, 1)}));
+  require_ok(store->put({0, longs{0}, records_of(store->schema(), 0, {0}, 2)}));
+  require_ok(store->commit());
+  const contents committed = contents_of(*store);
+  store.reset();
+  const std::string first = folder / "store/00000000.rows";
+  const std::string second = folder / "store/00000001.rows";
+  flip(first, GENERATE(1, 5, 9, 50));
+  flip(second, static_cast<std::int64_t>(fs::file_size(second)) - 100);
+  store = open(folder / "store");
+  require_holds(*store, committed);
+  check_error(store->verify(), errc::bad_file, {first, "byte 0"});
+
+  longs most = ids;
+  std::erase_if(most, [](std::int64_t id) { return id % 100 == 1; });
+  require_ok(store->erase(0, most));
+  require_ok(store->commit());
+  require_ok(store->verify());
+  CHECK(get(*store, 0, {1, 601}) == records_of(store->schema(), 0, {1, 601}, 1));
+}
+
+/// What the process has read so far, through any call but io_uring's.
+std::int64_t bytes_read() {
+  std::string name;
+  std::int64_t count = 0;
+  std::ifstream("/proc/self/io") >> name >> count;
+  return count;
+}
+
+TEST_CASE("opening reads under a tenth of a store, however it was committed and closed") {
+  const std::int64_t rows_a_commit = GENERATE(40, 4000);
+  const bool reopens = GENERATE(false, true);
+  const scratch folder;
+  const storage::schema tables{{{"t", 4000, 128}}};
+  std::shared_ptr<storage::file_store> store;
+  for (std::int64_t first = 0; first < 4000; first += rows_a_commit) {
+    if (reopens || !store) {
+      store.reset();
+      store = storage::open_file_store(folder / "store", tables).value();
+    }
+    const longs ids = from_to(first, first + rows_a_commit);
+    require_ok(store->put({0, ids, records_of(tables, 0, ids, 1)}));
+    require_ok(store->commit());
+  }
+  require_ok(store->put({0, from_to(0, 4000), records_of(tables, 0, from_to(0, 4000), 2)}));
+  store.reset();
+  const std::int64_t before = bytes_read();
+  store = storage::reopen_file_store(folder / "store").value();
+  const std::int64_t read = bytes_read() - before;
+  CHECK((before == 0 || (read > 4000 * 8 && read < 4000 * 512 / 10)));
+  CHECK((get(*store, 0, from_to(0, 4000)) == records_of(tables, 0, from_to(0, 4000), 1)));
 }
 
 TEST_CASE("a store with parts missing is not taken for an earlier or an empty one") {

@@ -5,6 +5,32 @@
 namespace rowpool::test {
 namespace {
 
+std::int64_t peak_memory() {
+  rusage used{};
+  ::getrusage(RUSAGE_SELF, &used);
+  return used.ru_maxrss * 1024;
+}
+
+TEST_CASE("300 virtual tables with four ids each take under 100 MB") {
+  const scratch folder;
+  storage::schema tables;
+  std::vector<feature> features;
+  for (int t = 0; t < 300; ++t) {
+    tables.tables.push_back({.name = std::to_string(t), .width = 128, .state_columns = 1});
+    features.push_back({t});
+  }
+  const cpu::executor exec;
+  const auto tiers = storage::make_tiered(
+                         exec, storage::open_file_store(folder / "store", tables).value(), features)
+                         .value();
+  const longs ids = from_to(0, 4);
+  const std::vector input(300, feature_bags{.indices = ids, .length = 4});
+  CHECK(pooled(exec, tiers.forward(), tiers.prefetch(input).value().wait().value(), 1).size() ==
+        300 * 128);
+  WARN("peak memory " << peak_memory() << " bytes");
+  CHECK(peak_memory() < 100'000'000);
+}
+
 TEST_CASE("a table ten times the process's peak memory is trained and exported") {
   constexpr std::int64_t rows = 1 << 21;
   constexpr std::int64_t width = 128;
@@ -36,9 +62,7 @@ TEST_CASE("a table ten times the process's peak memory is trained and exported")
   CHECK(trained.weights(0).value().equal(view(expected.data(), rows, width, 0)).value());
   require_ok(trained.save(folder / "saved"));
 
-  rusage used{};
-  ::getrusage(RUSAGE_SELF, &used);
-  const std::int64_t peak = used.ru_maxrss * 1024;
+  const std::int64_t peak = peak_memory();
   WARN("peak memory " << peak << " bytes, for a table of " << 4 * rows * width);
   CHECK(10 * peak < 4 * rows * width);
 }

@@ -90,6 +90,44 @@ TEST_CASE("readers see whole rows, and never older ones, while rows are set") {
       read, read, read_store);
 }
 
+TEST_CASE("lookups that outnumber the batches wait their turn, and each sees one commit") {
+  constexpr std::int64_t rows = 300;
+  const scratch folder;
+  const auto writer = open(folder, {{{"t", rows, 1}}}, 1);
+  const auto reader = storage::reopen_file_store(folder / "store", {.read_only = true}).value();
+  const cpu::executor exec;
+  const auto tiers = storage::make_tiered(exec, reader, {{}},
+                                          {.cache_rows = 96,
+                                           .batches = 2,
+                                           .unseen = storage::unseen_rows::zeros,
+                                           .host_cache_rows = 128,
+                                           .waits_for_turn = true})
+                         .value();
+  std::atomic<float> refreshed = 0;
+  const auto serve = [&](std::uint64_t round) {
+    const float least = refreshed;
+    const auto first = static_cast<std::int64_t>(round * 7 % 200);
+    const longs ids = from_to(first, first + 100);
+    const storage::batch held =
+        tiers.prefetch(std::array{feature_bags{.indices = ids, .length = 1}}).value();
+    floats out(100);
+    return pooled_lookup(exec, tiers.forward(), held.wait().value(), view(out.data(), 100, 1)) &&
+           out[0] >= least && out == floats(100, out[0]);
+  };
+  run_beside(
+      [&]() -> status {
+        for (int version = 1; version <= 40; ++version) {
+          const floats values(rows, static_cast<float>(version));
+          ROWPOOL_TRY(writer->put({0, from_to(0, rows), std::as_bytes(std::span(values))}));
+          ROWPOOL_TRY(writer->commit());
+          ROWPOOL_TRY(reader->refresh().status());
+          refreshed = values[0];
+        }
+        return {};
+      },
+      serve, serve, serve, serve);
+}
+
 TEST_CASE("a snapshot that another thread takes during training is that of one step") {
   const scratch folder;
   const trainee model(open(folder, trainee::tables(), GENERATE(0, 1)));

@@ -11,10 +11,8 @@ namespace rowpool::test {
 namespace {
 
 #if defined(ROWPOOL_TEST_CUDA)
-#define ON_THE_RIG(name) rig name
 constexpr std::uint64_t seeds = 9;
 #else
-#define ON_THE_RIG(name) rig name({})
 constexpr std::uint64_t seeds = 120;
 #endif
 
@@ -55,10 +53,14 @@ class twins {
     if (seed % 2 == 1) {
       store = storage::open_file_store(folder_ / "store", tables, small_segments).value();
     }
-    tiers = storage::make_tiered(
-                on.exec, store, features_,
-                {random_.pick<std::int64_t>({0, 64, 200, 5000}),
-                 random_.pick({cache::policy::lru, cache::policy::frequency}), most_indices, 3})
+    tiers = storage::make_tiered(on.exec, store, features_,
+                                 {random_.pick<std::int64_t>({0, 64, 200, 5000}),
+                                  random_.pick({cache::policy::lru, cache::policy::frequency}),
+                                  most_indices,
+                                  3,
+                                  {},
+                                  {},
+                                  random_.pick<std::int64_t>({0, 100})})
                 .value();
     whole = make_trainer(on.exec, copy_tables(), features_).value();
     options = on.options(whole, {most_indices, most_indices, 2}, bounds_policy::fatal);
@@ -100,12 +102,12 @@ class twins {
       }
       indices.insert(indices.end(), own.begin(), own.end());
       if (per_feature) {
-        made.each.push_back({.indices = on_.put(own),
-                             .lengths = on_.put(lengths),
+        made.each.push_back({.indices = on_.put_anywhere(own, random_),
+                             .lengths = on_.put_anywhere(lengths, random_),
                              .weights = on_.put(random_.reals(weighted ? std::ssize(own) : 0))});
       }
     }
-    made.all = {on_.put(indices), on_.put(offsets),
+    made.all = {on_.put_anywhere(indices, random_), on_.put_anywhere(offsets, random_),
                 on_.put(random_.reals(weighted ? std::ssize(indices) : 0))};
     return made;
   }
@@ -326,6 +328,49 @@ TEST_CASE("a prefetch deals with bad indices as a lookup does") {
   }
   check_error(tiers.prefetch(bags{indices, named(longs{1, 2, 3, 2, 4})}, {policy}).status(),
               errc::bad_offsets, {"feature 1, bag 0"});
+}
+
+TEST_CASE("virtual tables share one cache, and keep their rows apart") {
+  ON_THE_RIG(on);
+  constexpr int count = 300;
+  storage::schema tables;
+  std::vector<feature> features;
+  for (int t = 0; t < count; ++t) {
+    tables.tables.push_back({.name = std::to_string(t), .width = 1, .hashed = t % 2 == 1});
+    features.push_back({t});
+  }
+  const auto store = storage::make_memory_store(tables).value();
+  const std::int64_t cache_rows = GENERATE(64, 4096);
+  const auto tiers = storage::make_tiered(on.exec, store, features,
+                                          {.cache_rows = cache_rows,
+                                           .batch_indices = 2 * count,
+                                           .unseen = storage::unseen_rows::zeros,
+                                           .host_cache_rows = 4096})
+                         .value();
+  CHECK(tiers.statistics().cache_rows == cache_rows);
+  require_ok(tiers.set_step({0, 1}));
+  const bags input{on.put(longs(count, 5)), on.put(from_to(0, count + 1))};
+  const longs numbers = from_to(0, count);
+  const floats gradient(numbers.begin(), numbers.end());
+  const lookup_options options = on.options(tiers.model(), {count, count});
+  for (const float steps : {0.0F, 1.0F, 2.0F}) {
+    const storage::batch held = tiers.prefetch(input).value();
+    const auto out = on.matrix(1, count);
+    require_ok(
+        on.settle(pooled_lookup(on.exec, tiers.forward(), held.wait().value(), out, options)));
+    CHECK(std::ranges::equal(copy_of(out), gradient, {}, {},
+                             [&](float each) { return -steps * each; }));
+    require_ok(tiers.update(on.exec, held,
+                            group_pooled(on.exec, tiers.model(), held.wait().value(),
+                                         on.matrix(1, count, gradient), options)
+                                .value(),
+                            sgd{}));
+  }
+  require_ok(tiers.commit());
+  CHECK(detail::load<float>(get(*store, 299, {5}).data()) == -897);
+  const storage::tier_statistics totals = tiers.statistics();
+  CHECK(totals.host_hits == totals.cache.misses - count);
+  CHECK((totals.host_hits > 0) == (cache_rows < count));
 }
 
 TEST_CASE("a prefetch reads a broadcast feature's one bag, and its batch stays broadcast") {

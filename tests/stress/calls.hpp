@@ -65,7 +65,8 @@ inline storage::tier_options random_cache(dice& random) {
   return {.cache_rows = random.pick<std::int64_t>({0, 64, 128, 2000}),
           .policy = random.pick({cache::policy::lru, cache::policy::frequency}),
           .batch_indices = 8 * bounded_rows,
-          .batches = 3};
+          .batches = 3,
+          .host_cache_rows = random.pick<std::int64_t>({0, 0, 128})};
 }
 
 class driven_tables {

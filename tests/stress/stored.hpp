@@ -63,6 +63,18 @@ class stored_subject {
     require_same(*snapshots_.back().first, committed_);
   }
 
+  void follow() {
+    if (!follower_) {
+      follower_ = open_store(kind_, folder_, both_tables(), true).value();
+      served_.emplace(follower_, random_);
+    }
+    require_ok(follower_->refresh().status());
+    require_ok(follower_->verify());
+    require_same(*follower_, committed_);
+    const samples input = samples::random(random_, 2);
+    REQUIRE(are_close(served_->look_up(input), committed_.look_up(input)));
+  }
+
   /// Goes on in the original or the copy. The other must stay as it is.
   void copy_folder() {
     std::string other = new_folder();
@@ -71,6 +83,8 @@ class stored_subject {
     if (random_.one_in(2)) {
       close();
       std::swap(other, folder_);
+      served_.reset();
+      follower_.reset();
       open();
     }
     left_behind_.emplace_back(other, committed_);
@@ -247,6 +261,8 @@ class stored_subject {
   std::shared_ptr<watched_disk> disk_;
   store_pointer store_;
   std::optional<driven_tables> tables_;
+  store_pointer follower_;
+  std::optional<driven_tables> served_;
   plain_tables now_;
   plain_tables committed_;
   std::vector<std::pair<std::shared_ptr<const storage::row_reader>, plain_tables>> snapshots_;

@@ -54,6 +54,7 @@ class sequence {
     if (stored_.has_folder()) {
       add(2, "reopen", [this] { stored_.reopen(); });
       add(1, "read beside", [this] { stored_.read_beside(); });
+      add(6, "follow", [this] { stored_.follow(); });
       add(2, "copy the folder", [this] { stored_.copy_folder(); });
       add(1, "move the folder", [this] { stored_.move_folder(); });
       add(3, "fail the disk", [this] { stored_.fail_the_disk(); });

@@ -11,7 +11,9 @@
 #if defined(ROWPOOL_TEST_CUDA)
 #include "src/harness/cuda_runtime.hpp"
 #define ON_EACH_RIG(name) rig name
+#define ON_THE_RIG(name) rig name
 #else
+#define ON_THE_RIG(name) rig name({})
 #define ON_EACH_RIG(name)      \
   ON_EACH_BACK_END(each_exec); \
   rig name(each_exec)
@@ -39,6 +41,19 @@ class rig {
 #endif
     arrays_.push_back(kept);
     return {kept->data(), kept->size()};
+  }
+
+  /// On CUDA, the host may be unable to read it.
+  template <class T>
+  std::span<T> put_anywhere(const std::vector<T>& values, [[maybe_unused]] dice& random) {
+#if defined(ROWPOOL_TEST_CUDA)
+    if (!random.one_in(3)) {
+      const auto kept = std::make_shared<cudart::array<T>>(stream, values, cudart::memory::device);
+      arrays_.push_back(kept);
+      return kept->span();
+    }
+#endif
+    return put(values);
   }
 
   template <class T>

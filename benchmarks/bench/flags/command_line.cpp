@@ -24,6 +24,10 @@ void lookup_flags(flag_parser& parser, command_options& options) {
   parser.add_number("--callers", options.timing.callers, 1, 4096,
                     "Threads that share the plan [1]");
   parser.add_switch("--tune", options.tunes, "Tune the plan on the first request");
+  parser.add_switch("--in-place", options.store.in_place,
+                    "Read the rows of --tables from their files as they are needed");
+  parser.require({"--in-place"}, "--tables");
+  parser.exclude({"--in-place"}, {"--store", "--format", "--callers", "--tune"});
   add_timing_flags(parser, options, "Timed calls [50]");
 }
 

@@ -221,13 +221,12 @@ inline void add_store_flags(flag_parser& parser, store_flags& flags) {
   parser.start_group("Tables on disk");
   parser.add_text("--store", "DIR", flags.folder,
                   "A new store is filled from the tables; an old one replaces them");
-  add_cache_flags(parser, flags, "65536", "frequency");
+  add_cache_flags(parser, flags, "65536, or none in place", "frequency");
+  parser.add_number<std::int64_t>("--host-cache-rows", flags.host_cache_rows, 0, 1 << 30,
+                                  "Of a second cache, in host memory [0]");
   add_disk_flags(parser, flags);
   parser.add_enum<bool>("--prefetch", std::array{"off", "on"}, flags.prefetches,
                         "Fetch each generated request's rows during the one before [on]");
-  parser.require(
-      {"--cache-rows", "--cache-percent", "--policy", "--buffered", "--no-io-uring", "--prefetch"},
-      "--store");
 }
 
 inline void add_pooling_flags(flag_parser& parser, command_options& options,

@@ -117,12 +117,16 @@ struct training_flags {
 
 struct store_flags {
   std::string folder;  ///< Empty for tables in memory.
+  bool in_place = false;
+  std::int64_t host_cache_rows = 0;
   std::optional<std::int64_t> cache_rows;
   std::optional<double> cache_percent;
   std::optional<cache::policy> policy;
   bool prefetches = true;
   bool buffered = false;
   bool no_io_uring = false;
+
+  [[nodiscard]] bool is_used() const { return in_place || !folder.empty(); }
 
   /// What the flags ask for, if anything, in front of so many rows.
   [[nodiscard]] std::optional<std::int64_t> cache_rows_of(std::int64_t rows) const {

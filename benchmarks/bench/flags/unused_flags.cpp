@@ -70,6 +70,12 @@ void refuse_unused_flags(const command_options& options, std::string_view comman
   if (requests == 1 && options.requests.reuse > 0) {
     refuse_flags(options, {"--reuse"}, "on a single request");
   }
+  if ((command == "lookup" || command == "train") && !options.store.is_used()) {
+    refuse_flags(options,
+                 {"--cache-rows", "--cache-percent", "--host-cache-rows", "--policy", "--buffered",
+                  "--no-io-uring", "--prefetch"},
+                 command == "lookup" ? "without --store or --in-place" : "without --store");
+  }
   if (requests == 1 && options.store.prefetches) {
     refuse_flags(options, {"--prefetch"}, "on a single request");
   }

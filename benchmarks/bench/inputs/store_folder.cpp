@@ -1,4 +1,5 @@
 #include "benchmarks/bench/inputs/store_folder.hpp"
+#include <rowpool/formats/detail/table_arrays.hpp>
 
 #include <fstream>
 
@@ -89,11 +90,7 @@ void check_table_agrees(const command_options& options, const storage::table_spe
 }
 
 row_layout stored_layout(const table_flags& flags, const row_layout& source) {
-  row_layout layout = requested_layout(flags, source);
-  if (has_scales(layout.format) && layout.scales == scale_placement::separate) {
-    layout.scales = scale_placement::front;
-  }
-  return layout;
+  return detail::with_scales_inside(requested_layout(flags, source));
 }
 
 void describe_store(const store_flags& flags, const storage::file_store& store, double fill_seconds,

@@ -6,11 +6,13 @@
 #include <cstring>
 #include <numeric>
 
+#include <rowpool/storage/in_place.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "benchmarks/bench/flags/unused_flags.hpp"
 #include "benchmarks/bench/inputs/random_rows.hpp"
 #include "benchmarks/bench/report/progress.hpp"
+#include "benchmarks/bench/report/report.hpp"
 
 namespace rowpool::bench {
 namespace {
@@ -121,6 +123,25 @@ stored_tables::stored_tables(const command_options& options, bool trains)
   if (rows_) {
     first_step_ = rows_->last_commit().step.count;
     check_trainable(rows_->schema());
+  }
+}
+
+stored_tables::stored_tables(const command_options& options, const table_file& in_place)
+    : options_(options),
+      trains_(false),
+      rows_(storage::open_in_place(options.tables.file,
+                                   {{in_place.names().begin(), in_place.names().end()},
+                                    !options.store.buffered,
+                                    !options.store.no_io_uring})
+                .value()) {}
+
+void stored_tables::describe(report& out) const {
+  if (options_.store.in_place) {
+    out.line("store", options_.tables.file + ", in place");
+    out.field("in_place", true);
+  } else {
+    describe_store(options_.store, dynamic_cast<const storage::file_store&>(*rows_), fill_seconds_,
+                   out);
   }
 }
 

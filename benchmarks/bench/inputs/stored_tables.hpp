@@ -11,11 +11,13 @@
 
 namespace rowpool::bench {
 
-/// The file store that --store names. Failures throw `error`.
+/// The file store that --store names, or the tables of --in-place. Failures throw `error`.
 class stored_tables {
  public:
   /// Opens the store, if it exists. To train, it must be one that `train` made.
   stored_tables(const command_options& options, bool trains);
+
+  stored_tables(const command_options& options, const table_file& in_place);
 
   [[nodiscard]] bool is_new() const { return !rows_; }
 
@@ -38,10 +40,10 @@ class stored_tables {
   void take_excerpts(std::vector<std::vector<std::int64_t>> ids);
   [[nodiscard]] const std::vector<excerpt>& excerpts() const { return excerpts_; }
 
-  [[nodiscard]] const std::shared_ptr<storage::file_store>& rows() const { return rows_; }
+  [[nodiscard]] const std::shared_ptr<storage::row_store>& rows() const { return rows_; }
   [[nodiscard]] std::int64_t first_step() const { return first_step_; }
 
-  void describe(report& out) const { describe_store(options_.store, *rows_, fill_seconds_, out); }
+  void describe(report& out) const;
 
  private:
   [[nodiscard]] storage::schema schema_for(const table_set& source) const;
@@ -50,7 +52,7 @@ class stored_tables {
 
   const command_options& options_;
   bool trains_;
-  std::shared_ptr<storage::file_store> rows_;
+  std::shared_ptr<storage::row_store> rows_;
   std::unique_ptr<store_claim>
       claim_;  ///< It ends first, while no other writer can open the store.
   std::vector<excerpt> excerpts_;

@@ -31,8 +31,10 @@ class loader {
   loader(const cpu::executor& exec, const command_options& options, purpose use)
       : exec_(exec),
         options_(options),
-        needs_rows_(use != purpose::ids_only && options.store.folder.empty()) {
-    if (!options.tables.file.empty()) {
+        needs_rows_(use != purpose::ids_only && !options.store.is_used()) {
+    if (options.store.in_place) {
+      load_.tables = load_.store.emplace(options, load_.source.emplace(options.tables)).shapes();
+    } else if (!options.tables.file.empty()) {
       load_.tables = table_set::open(options.tables);
       load_.source = load_.tables.file();
     }

@@ -7,7 +7,9 @@ namespace rowpool::bench {
 storage::tier_options request_feed::options_for(const lookup_setup& setup) {
   const store_flags& flags = setup.options.store;
   storage::tier_options tiers{.batch_indices = setup.first.view().indices.size()};
-  tiers.cache_rows = flags.cache_rows_of(setup.load.tables.rows()).value_or(tiers.cache_rows);
+  tiers.cache_rows =
+      flags.cache_rows_of(setup.load.tables.rows()).value_or(flags.in_place ? 0 : tiers.cache_rows);
+  tiers.host_cache_rows = flags.host_cache_rows;
   tiers.policy = flags.policy.value_or(tiers.policy);
   return tiers;
 }
@@ -48,6 +50,7 @@ void request_feed::describe(report& out) const {
   out.field("prefetch", prefetches());
   out.field("hit_rate", hit_rate(found.cache));
   out.field("misses", found.cache.misses);
+  out.field("host_hits", found.host_hits);
   out.field("rows_written", found.rows_written);
 }
 

@@ -17,17 +17,28 @@ struct race {
 };
 
 constexpr std::array races = {race{"read-fio read-rocksdb", race_reads},
-                              race{"write-rocksdb", race_writes}, race{"cached", race_cached}};
+                              race{"write-rocksdb write-fio", race_writes},
+                              race{"cached", race_cached},
+                              race{"in-place in-place-fio", race_in_place},
+                              race{"read-during-commit", race_during_commits},
+                              race{"open-verify", race_opening}};
 
-constexpr std::array<std::pair<std::string_view, double>, 4> targets = {
-    {{"read-fio", 0.9}, {"read-rocksdb", 1.3}, {"write-rocksdb", 3}, {"cached", 0.5}}};
+constexpr std::array<std::pair<std::string_view, double>, 8> targets = {
+    {{"read-fio", 0.95},
+     {"read-rocksdb", 1.3},
+     {"write-rocksdb", 3},
+     {"write-fio", 0.9},
+     {"cached", 0.7},
+     {"in-place", 3},
+     {"in-place-fio", 0.95},
+     {"read-during-commit", 0.3}}};
 
 void print(const race_case& found) {
   const auto rate = [&](double seconds) {
     return fmt::group_digits(std::llround(static_cast<double>(found.indices) / seconds));
   };
   const double ratio = found.ratio();
-  fmt::print("{:<15}{:<34}{:>16}{:>14}{:8.2f}", found.group, found.name, rate(found.rowpool_s),
+  fmt::print("{:<20}{:<34}{:>16}{:>14}{:8.2f}", found.group, found.name, rate(found.rowpool_s),
              rate(found.peer_s), ratio);
   for (const auto& [group, target] : targets) {
     if (group == found.group) {
@@ -53,7 +64,7 @@ int run(int argc, char** argv) {
   }
   rules.folder = folder;
   check_case_file(json_file);
-  fmt::print("{:<49}{:>16}{:>14}{:>8}\n", "", "Rowpool rows/s", "peer rows/s", "ratio");
+  fmt::print("{:<54}{:>16}{:>14}{:>8}\n", "", "Rowpool rows/s", "peer rows/s", "ratio");
   std::vector<race_case> cases;
   for (const race& each : races) {
     if (!std::regex_search(each.groups, std::regex(only))) {

@@ -23,6 +23,10 @@ struct race_rules {
 
 std::vector<race_case> race_writes(const race_rules& rules);
 std::vector<race_case> race_reads(const race_rules& rules);
+std::vector<race_case> race_in_place(const race_rules& rules);
+std::vector<race_case> race_during_commits(const race_rules& rules);
+/// Also prints the times and the memory of one store.
+std::vector<race_case> race_opening(const race_rules& rules);
 std::vector<race_case> race_cached(const race_rules& rules);
 
 }  // namespace rowpool::bench

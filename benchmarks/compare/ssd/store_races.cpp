@@ -96,13 +96,19 @@ std::vector<race_case> race_writes(const race_rules& rules) {
   std::vector<rocksdb_setting> settings = settings_for(rules);
   std::erase_if(settings, [](const rocksdb_setting& each) { return !each.writes; });
   std::vector<std::vector<double>> seconds(settings.size() + 1);
+  std::vector<double> fio_seconds;
   for (int round = 0; round < rounds; ++round) {
+    fio_seconds.push_back(
+        fio_write_seconds(rules.folder, rules.rows * rules.schema().tables[0].record_bytes()));
     seconds[0].push_back(rows.write(*contestant(rules).store));
     for (std::size_t i = 0; i < settings.size(); ++i) {
       seconds[i + 1].push_back(rows.write(*contestant(rules, settings[i]).store));
     }
   }
-  return cases_of("write", rules.rows, settings, seconds);
+  std::vector<race_case> cases = cases_of("write", rules.rows, settings, seconds);
+  cases.push_back(
+      {"write-fio", "2 MiB, 4 at once", rules.rows, median(seconds[0]), median(fio_seconds)});
+  return cases;
 }
 
 std::vector<race_case> race_reads(const race_rules& rules) {
@@ -126,7 +132,7 @@ std::vector<race_case> race_reads(const race_rules& rules) {
   std::vector<double> fio_seconds;
   for (int round = 0; round < rounds; ++round) {
     fio_seconds.push_back(static_cast<double>(rules.batch) /
-                          fio_reads_per_second(all[0].folder.path()));
+                          fio_reads_per_second(all[0].folder.path(), ".rows"));
     for (std::size_t i = 0; i < all.size() * batches_a_turn; ++i) {
       batch.draw(rules.batch, sample, random);
       seconds[i % all.size()].push_back(batch.read(*all[i % all.size()].store));

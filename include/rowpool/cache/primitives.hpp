@@ -92,7 +92,7 @@ ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cach
 namespace detail {
 ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cache,
                                  const distinct_keys& batch, const placement& out,
-                                 const populate_options& options, bool takes_negative);
+                                 const populate_options& options, const key_rules& rules);
 }
 
 /// Adds a lock to each slot's way, which is not replaced while it has one. It can have 65535. The

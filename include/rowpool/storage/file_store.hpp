@@ -12,7 +12,7 @@ namespace rowpool::storage {
 
 /// How a file store is opened.
 struct file_store_options {
-  /// Sees the last commit before it was opened, and may be open beside a writer.
+  /// Sees the last commit before it was opened or refreshed, and may be open beside a writer.
   bool read_only = false;
   /// Whether to bypass the page cache, and to read through io_uring. Where the system refuses
   /// either, `pread` threads do the reading.
@@ -49,7 +49,8 @@ class ROWPOOL_API file_store : public row_store {
 };
 
 /// Opens the store in `folder`, which must have these tables. If the folder is missing or empty, it
-/// makes one. Opening reads and checks every record: damage is `bad_file`, with the file's name.
+/// makes one. Opening reads only the lists of ids. Damage is `bad_file`, with the file's name, from
+/// the call that meets it.
 ROWPOOL_API result<std::shared_ptr<file_store>> open_file_store(
     const std::filesystem::path& folder, const schema& tables,
     const file_store_options& options = {});

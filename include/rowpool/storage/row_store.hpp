@@ -71,6 +71,10 @@ class ROWPOOL_API row_reader {
   /// The ids that a table has stored, ascending.
   [[nodiscard]] result<std::vector<std::int64_t>> ids(int table) const;
 
+  /// Reads all that is stored, and returns the first damage. A file store checks every byte of its
+  /// last commit, dead records too.
+  virtual status verify() const;
+
   /// Text with which another process can open a snapshot of a file store, while someone holds it.
   [[nodiscard]] virtual result<std::string> descriptor() const;
 
@@ -101,6 +105,11 @@ class ROWPOOL_API row_store : public row_reader {
 
   /// Whether the store refuses every change and commit.
   [[nodiscard]] virtual bool is_read_only() const { return false; }
+
+  /// Moves a store that was opened read-only to the newest commit, and returns whether there was a
+  /// newer one. Reads go on meanwhile, and each sees one commit. Its snapshots stay where they are,
+  /// and its tiered tables follow from their next `prefetch`. After an error it has not moved.
+  result<bool> refresh();
 
   /// Stores the records, which last from the next commit on.
   status put(const rows_to_write& batch);
@@ -135,6 +144,9 @@ class ROWPOOL_API row_store : public row_reader {
   virtual status set_savepoint() { return {}; }
   /// Drops all changes since the savepoint.
   virtual status roll_back();
+
+  /// Optional too, for a read-only store: does what `refresh` says.
+  virtual result<bool> advance();
 
   std::shared_ptr<detail::store_state> state_;
 };

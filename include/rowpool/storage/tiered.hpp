@@ -29,6 +29,11 @@ struct tier_options {
   /// If given, an id of a virtual table has no row until `admit` or `set_rows` stores one. It adds
   /// nothing, does not count in a mean, and is not trained.
   std::optional<rowpool::admission> admission{};
+  /// The rows of a second cache, in host memory, between a device's and the store.
+  std::int64_t host_cache_rows = 0;
+  /// Whether a prefetch beyond `batches` waits, in turn, until another thread releases one.
+  /// Otherwise it is refused.
+  bool waits_for_turn = false;
 };
 
 /// The rows that `evict` removes: those that meet all the conditions that are given. Age and count
@@ -47,6 +52,7 @@ struct tier_statistics {
   cache::statistics cache;        ///< A row that another batch has in the scratch pad is a hit.
   std::int64_t cache_rows = 0;    ///< The cache's rows, after rounding to whole sets.
   std::int64_t rows_written = 0;  ///< Rows written from the cache to the store.
+  std::int64_t host_hits = 0;     ///< The misses that the host's cache served.
 };
 
 namespace detail {
@@ -91,8 +97,12 @@ class ROWPOOL_API tiered_tables {
 
   /// Copies a request, from the host or the executor's device, after the work on the tables' stream
   /// that may be writing it. It then starts reading the rows that the cache lacks. Bad indices are
-  /// dealt with here, as `options` says, whose memory is the host's. Bad offsets fail under every
+  /// dealt with as `options` says, whose memory is the host's. Bad offsets fail under every
   /// policy. With a fixed length, all whole bags count, or the first of a broadcast feature.
+  ///
+  /// Arrays in host memory are copied before it returns. Indices on the device are read in the
+  /// stream's order, with no wait. Their faults then come from the batch's `wait`, whose first call
+  /// writes to the memory of `options`.
   [[nodiscard]] result<batch> prefetch(const request& input,
                                        const lookup_options& options = {}) const;
   [[nodiscard]] result<batch> prefetch(const request& input, const vbe_part& part,

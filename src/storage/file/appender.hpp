@@ -5,30 +5,37 @@
 #include <cstdint>
 #include <future>
 #include <memory>
+#include <mutex>
 
 #include "src/storage/file/folder.hpp"
 
 namespace rowpool::storage::detail {
 
-/// After an error it must not be written to again, but `buffered` still finds all that it was
-/// given.
+/// It adds the summaries. After an error it must not be written to again, but `buffered` still
+/// finds all that it was given. Other threads may call `current` and `buffered` under `readers`.
 class appender {
  public:
-  appender(locked_folder& folder, std::int64_t segment_bytes, std::int64_t largest_entry,
-           bool direct);
+  appender(locked_folder& folder, std::mutex& readers, std::int64_t segment_bytes,
+           std::int64_t largest_entry, bool direct);
 
   /// `end` is a multiple of the block size. Any segment before must have been synced.
-  void start(std::shared_ptr<const segment> next, std::int64_t end);
+  void start(std::shared_ptr<const segment> next, std::int64_t end, summary open = summary({}));
   void stop() { start(nullptr, 0); }
 
   /// Null if there is none.
   [[nodiscard]] const segment* current() const { return segment_.get(); }
   [[nodiscard]] std::int64_t end() const { return filling_.offset + filling_.bytes; }
 
-  /// Returns the entry's offset.
-  result<std::int64_t> append(const entry& given);
+  /// The most that the segment would have, before padding, with one more entry and its summaries.
+  [[nodiscard]] std::int64_t end_with(const entry& given) const {
+    return end() + given.bytes() + open_.bytes() + summary::most_growth + summary::least_bytes;
+  }
 
-  /// Pads to the end of a block, and waits until all is on the disk.
+  result<listed_entry> append(const entry& given);
+  /// Has the summaries list an entry that the segment has already.
+  status summarize(const listed_entry& listed, std::int64_t bytes);
+
+  /// Ends a block with a summary, and waits until all is on the disk.
   status sync();
 
   /// The entry at `offset` of the current segment, if the file may not have all of it yet.
@@ -42,14 +49,20 @@ class appender {
     std::int64_t repeated = 0;  ///< Its first bytes, which the buffer before has written.
   };
 
+  result<std::byte*> claim(std::int64_t bytes);
+  status write_summary(std::int64_t alignment);
+  void empty_buffers(std::int64_t end);
   status write_blocks();
   status wait();
 
   status write(const buffer& from, std::int64_t end);
 
   locked_folder& folder_;
+  std::mutex& readers_;
   bool direct_;
   std::int64_t overlap_;
+  std::int64_t summary_limit_;
+  summary open_{{}};  ///< Of the entries since the last one that stands alone.
   std::shared_ptr<const segment> segment_;
   std::optional<file> file_;  ///< Of the segment, once it has been written.
   buffer filling_;

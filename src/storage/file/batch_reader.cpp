@@ -17,6 +17,7 @@ struct extent {
   std::span<const wanted_record> records;
   std::int64_t offset;
   std::int64_t bytes;
+  std::int64_t needed;  ///< The file may end after so many.
 
   status unpack(const std::byte* buffer) const {
     for (const wanted_record& each : records) {
@@ -27,8 +28,9 @@ struct extent {
   }
 
   status read_now(std::byte* buffer) const {
-    ROWPOOL_TRY(source->read({buffer, to_size(bytes)}, offset));
-    return unpack(buffer);
+    const result<std::size_t> got = source->read_some({buffer, to_size(bytes)}, offset);
+    ROWPOOL_TRY(got.status());
+    return *got >= to_size(needed) ? unpack(buffer) : source->ends_before(offset + needed);
   }
 };
 
@@ -46,17 +48,16 @@ void merge(const file& source, std::span<const wanted_record> records, std::int6
     // Devices that take smaller direct reads still serve whole blocks faster.
     const std::int64_t alignment = source.is_direct() ? block_bytes : 1;
     const std::int64_t start = each.offset / alignment * alignment;
-    const std::int64_t end =
-        round_up(each.offset + entry::bytes_for(std::ssize(each.record)), alignment);
+    const std::int64_t stop = each.offset + each.in->stored_bytes(std::ssize(each.record));
+    const std::int64_t end = round_up(stop, alignment);
     extent* last = reads.empty() ? nullptr : &reads.back();
     if (last != nullptr && last->source == &source &&
         start <= last->offset + last->bytes + widest_gap && end - last->offset <= buffer_bytes) {
-      *last = {&source,
-               {last->records.data(), last->records.size() + 1},
-               last->offset,
-               end - last->offset};
+      last->records = {last->records.data(), last->records.size() + 1};
+      last->bytes = std::max(last->bytes, end - last->offset);
+      last->needed = std::max(last->needed, stop - last->offset);
     } else {
-      reads.push_back({&source, {&each, 1}, start, end - start});
+      reads.push_back({&source, {&each, 1}, start, end - start, stop - start});
     }
   }
 }
@@ -126,8 +127,8 @@ class batch_reader::ring {
         const extent& each = *in_buffer[number];
         if (outcome.ok()) {
           // A plain read finishes a short one, or explains a failed one.
-          outcome =
-              done->res == each.bytes ? each.unpack(buffer(number)) : each.read_now(buffer(number));
+          outcome = done->res >= each.needed ? each.unpack(buffer(number))
+                                             : each.read_now(buffer(number));
         }
         io_uring_cqe_seen(&queue_, done);
         idle.push_back(number);
@@ -242,16 +243,15 @@ status batch_reader::read_extents(std::span<const extent> reads) {
 /// Each round reads from as many files as may be open at once.
 status batch_reader::read(std::span<wanted_record> records) {
   std::ranges::sort(records, {}, [](const wanted_record& each) {
-    return std::pair(each.in->number(), each.offset);
+    return std::pair(reinterpret_cast<std::uintptr_t>(each.in), each.offset);
   });
   std::vector<extent> reads;
   reads.reserve(records.size());
   for (; !records.empty(); reads.clear()) {
     std::vector<cached_file::handle> sources;
     while (!records.empty()) {
-      const segment* next = records[0].in;
-      const auto source =
-          sources.empty() ? next->contents().open() : next->contents().open_within_budget();
+      const record_source* next = records[0].in;
+      const auto source = next->open(sources.empty());
       ROWPOOL_TRY(source.status());
       if (!*source) {
         break;

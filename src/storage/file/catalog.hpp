@@ -19,8 +19,10 @@ class catalog {
   struct listing {
     std::shared_ptr<const segment> file;
     std::int64_t bytes = 0;
+    /// These two count an entry with its share of a summary.
     std::int64_t live_bytes = 0;
     std::int64_t erasure_bytes = 0;
+    bool has_summaries = true;
   };
 
   struct location {
@@ -28,9 +30,11 @@ class catalog {
     std::int64_t offset;
   };
 
-  /// Reads and checks every entry of a commit's segments.
-  static result<catalog> replay(const std::shared_ptr<const directory>& folder,
-                                const manifest& commit, bool direct);
+  catalog(const schema& tables, std::int64_t segment_bytes);
+
+  /// Moves on to a later commit of the same store. It reads the summaries of what is new.
+  status advance(const std::shared_ptr<const directory>& folder, const manifest& commit,
+                 bool direct);
 
   /// A copy that later changes leave alone.
   [[nodiscard]] catalog share();
@@ -39,8 +43,11 @@ class catalog {
   void drop(std::size_t slot);
   void resize(std::size_t slot, std::int64_t bytes) { slots_[slot].bytes = bytes; }
 
-  /// Notes the newest entry of the log.
-  void apply(const entry& newest, location where);
+  void set_summarized(std::size_t slot) { slots_[slot].has_summaries = true; }
+
+  /// Notes the newest entries of the log, which lie in one segment.
+  void apply(std::size_t slot, std::span<const listed_entry> newest,
+             id_index::held_lock held = nullptr);
 
   [[nodiscard]] std::optional<location> find(int table, std::int64_t id) const;
   [[nodiscard]] const id_index& index(int table) const { return indexes_.data()[table]; }
@@ -48,11 +55,12 @@ class catalog {
   [[nodiscard]] std::size_t slots() const { return slots_.size(); }
   [[nodiscard]] std::vector<std::size_t> oldest_first() const;
   [[nodiscard]] std::int64_t total(std::int64_t listing::*which) const;
+  /// Of the live entries alone, in the first so many tables.
+  [[nodiscard]] std::int64_t entry_bytes(std::size_t tables) const;
 
  private:
-  catalog(const schema& tables, std::int64_t segment_bytes);
-
   [[nodiscard]] location location_of(std::int64_t place) const;
+  void drop_all_but(const manifest& commit);
 
   std::vector<id_index> indexes_;
   std::vector<std::int64_t> entry_bytes_;

@@ -61,7 +61,7 @@ result<std::shared_ptr<file_store>> open_descriptor(std::string_view descriptor)
   ROWPOOL_TRY(about(commit.status(), "the descriptor"));
   const auto folder = directory::open(text.substr(end + 1), false);
   ROWPOOL_TRY(folder.status());
-  return open_commit(*folder, {}, [&] { return check_still_there(**folder, *commit); });
+  return open_commit(*folder, [&] { return check_still_there(**folder, *commit); });
 }
 
 result<snapshot> snapshot::open(std::string_view descriptor, unseen_rows unseen) {

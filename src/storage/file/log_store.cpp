@@ -4,8 +4,8 @@
 #include <random>
 #include <shared_mutex>
 
+#include <rowpool/storage/detail/follower.hpp>
 #include <rowpool/storage/detail/journal.hpp>
-#include <rowpool/storage/detail/read_only.hpp>
 #include <rowpool/storage/detail/store_access.hpp>
 
 #include "src/storage/file/batch_reader.hpp"
@@ -57,11 +57,9 @@ result<disk_reads> locate(const schema& tables, const catalog& rows, const log_w
 
 file_store_statistics statistics_of(const schema& tables, const catalog& rows,
                                     const batch_reader& reader) {
-  file_store_statistics found{.live_bytes = rows.total(&catalog::listing::live_bytes),
+  file_store_statistics found{.live_bytes = rows.entry_bytes(tables.tables.size()),
                               .disk_bytes = rows.total(&catalog::listing::bytes)};
-  found.journal_bytes =
-      rows.index(static_cast<int>(tables.tables.size())).size() * entry::bytes_for(8 * page_words);
-  found.live_bytes -= found.journal_bytes;
+  found.journal_bytes = rows.entry_bytes(tables.tables.size() + 1) - found.live_bytes;
   for (int t = 0; t < std::ssize(tables.tables); ++t) {
     found.rows += rows.index(t).size();
     found.index_bytes += rows.index(t).bytes();
@@ -74,20 +72,72 @@ file_store_statistics statistics_of(const schema& tables, const catalog& rows,
   return found;
 }
 
-/// A store that is open read-only, or a snapshot. It needs no lock.
+result<catalog> catalog_of(const shared_folder& folder, const manifest& commit, bool direct) {
+  catalog rows(commit.schema, commit.segment_bytes);
+  ROWPOOL_TRY(rows.advance(folder, commit, direct));
+  return rows;
+}
+
+status verify_commit(const shared_folder& folder, const manifest& commit, bool direct) {
+  for (const manifest::segment& each : commit.segments) {
+    ROWPOOL_TRY(
+        segment(folder, each.number, commit.identity, direct).verify(commit.schema, each.bytes));
+  }
+  return {};
+}
+
+/// A commit whose segments no writer removes.
+struct pinned_commit {
+  /// Every segment is pinned while `choose` runs.
+  static result<pinned_commit> take(const directory& folder,
+                                    const std::function<result<manifest>()>& choose) {
+    result<segment_pins> pins = segment_pins::take(folder);
+    ROWPOOL_TRY(pins.status());
+    result<manifest> commit = choose();
+    ROWPOOL_TRY(commit ? pins->keep_only(commit->segment_numbers()) : commit.status());
+    return pinned_commit{std::move(*commit),
+                         std::make_shared<const segment_pins>(std::move(*pins))};
+  }
+
+  manifest contents;
+  std::shared_ptr<const segment_pins> pins;
+};
+
+/// One commit, which never changes and so needs no lock.
 class committed_log final : public read_only<file_store> {
  public:
-  committed_log(std::shared_ptr<const directory> folder, manifest commit,
-                std::shared_ptr<const segment_pins> pins, catalog rows,
-                std::shared_ptr<batch_reader> reader)
-      : read_only(commit.schema),
+  committed_log(shared_folder folder, pinned_commit commit, catalog rows,
+                std::shared_ptr<batch_reader> reader, bool direct)
+      : read_only(commit.contents.schema),
         folder_(std::move(folder)),
-        commit_(std::move(commit)),
-        pins_(std::move(pins)),
+        commit_(std::move(commit.contents)),
+        pins_(std::move(commit.pins)),
         rows_(std::move(rows)),
-        reader_(std::move(reader)) {
+        reader_(std::move(reader)),
+        direct_(direct) {
     store_access::keep_notes(*this, commit_);
   }
+
+  /// Null if the store has no newer commit.
+  [[nodiscard]] result<std::shared_ptr<committed_log>> newer() const {
+    auto last = pinned_commit::take(*folder_, [&] { return read_manifest(*folder_); });
+    ROWPOOL_TRY(last.status());
+    const manifest& next = last->contents;
+    if (next.identity != commit_.identity || next.commit.number < commit_.commit.number) {
+      return fail(errc::io_error, folder_->path().string(),
+                  ": it now holds another store, or an older commit; open it again");
+    }
+    if (next.commit.number == commit_.commit.number) {
+      return std::shared_ptr<committed_log>();
+    }
+    ROWPOOL_TRY(about(check_same(next.schema, schema()), folder_->path().string()));
+    catalog rows = catalog(rows_).share();
+    ROWPOOL_TRY(rows.advance(folder_, next, direct_));
+    return std::make_shared<committed_log>(folder_, std::move(*last), std::move(rows), reader_,
+                                           direct_);
+  }
+
+  status verify() const override { return verify_commit(folder_, commit_, direct_); }
 
   [[nodiscard]] commit_info last_commit() const override { return commit_.commit; }
 
@@ -118,6 +168,15 @@ class committed_log final : public read_only<file_store> {
   std::shared_ptr<const segment_pins> pins_;
   catalog rows_;
   std::shared_ptr<batch_reader> reader_;
+  bool direct_;
+};
+
+class following_log final : public follower<file_store, committed_log> {
+ public:
+  explicit following_log(commit_pointer first)
+      : follower(std::move(first), &committed_log::newer) {}
+
+  [[nodiscard]] file_store_statistics statistics() const override { return now()->statistics(); }
 };
 
 class writable_log final : public file_store {
@@ -143,46 +202,72 @@ class writable_log final : public file_store {
     last_ = std::move(*last);
     const manifest& end =
         savepoint_ && savepoint_->commit.number == last_.commit.number ? *savepoint_ : last_;
-    result<catalog> rows = catalog::replay(folder_.files(), end, direct_);
+    result<catalog> rows = catalog_of(folder_.files(), end, direct_);
     ROWPOOL_TRY(rows.status());
-    auto made = std::make_unique<log_writer>(folder_, std::move(*rows), last_, direct_);
+    auto made = std::make_unique<log_writer>(folder_, readers_, std::move(*rows), last_, direct_);
     ROWPOOL_TRY(made->recover(end));
+    const std::lock_guard lock(readers_);
     log_ = std::move(made);
+    shown_commit_ = last_.commit;
     return {};
   }
 
   [[nodiscard]] commit_info last_commit() const override {
     if (opened_.in_child()) {
-      return last_.commit;
+      return shown_commit_;
     }
-    const std::lock_guard lock(mutex_);
     // If this fails, the next call that can say so tries again.
-    std::ignore = log_ ? status{} : replay();
-    return last_.commit;
+    std::ignore = reading([](reader_lock& /*lock*/) { return status{}; });
+    const std::lock_guard lock(readers_);
+    return shown_commit_;
   }
 
   [[nodiscard]] file_store_statistics statistics() const override {
     file_store_statistics found;
-    std::ignore = with_log([&](const log_writer& log) {
-      found = statistics_of(schema(), log.rows(), *reader_);
+    std::ignore = reading([&](reader_lock& lock) {
+      found = statistics_of(schema(), log_->rows(), *reader_);
+      lock.unlock();
       found.disk_bytes += folder_.reserved_bytes();
       return status{};
     });
     return found;
   }
 
- private:
-  /// The reads run without the mutex. Written blocks never change, and `reads` keeps their files.
-  status read(std::span<const rows_to_read> batches) const override {
+  status verify() const override {
     ROWPOOL_TRY(check_not_inherited(opened_));
-    const std::shared_lock reading(reading_);
-    result<disk_reads> reads = with_log(
-        [&](const log_writer& log) { return locate(schema(), log.rows(), &log, batches); });
-    return reads ? reader_->read(reads->wanted) : reads.status();
+    const auto last =
+        pinned_commit::take(*folder_.files(), [&] { return read_manifest(*folder_.files()); });
+    return last ? verify_commit(folder_.files(), last->contents, direct_) : last.status();
+  }
+
+ private:
+  using reader_lock = std::unique_lock<std::mutex>;
+
+  /// Returns `body(lock)`, which may use the log's rows while it keeps the lock.
+  template <class Body>
+  std::invoke_result_t<Body, reader_lock&> reading(const Body& body) const {
+    ROWPOOL_TRY(check_not_inherited(opened_));
+    const std::shared_lock no_rollback(rolling_back_);
+    reader_lock lock(readers_);
+    if (!log_) {
+      lock.unlock();
+      ROWPOOL_TRY(with_log([](const log_writer& /*log*/) { return status{}; }));
+      lock.lock();
+    }
+    return body(lock);
+  }
+
+  /// Written blocks never change, and `reads` keeps their files.
+  status read(std::span<const rows_to_read> batches) const override {
+    return reading([&](reader_lock& lock) {
+      result<disk_reads> reads = locate(schema(), log_->rows(), log_.get(), batches);
+      lock.unlock();
+      return reads ? reader_->read(reads->wanted) : reads.status();
+    });
   }
 
   [[nodiscard]] result<std::vector<std::int64_t>> list(int table) const override {
-    return with_log([&](const log_writer& log) { return result(log.rows().index(table).ids()); });
+    return reading([&](reader_lock& lock) { return result(log_->rows().index(table).ids(&lock)); });
   }
 
   status write(const rows_to_write& batch) override {
@@ -211,7 +296,7 @@ class writable_log final : public file_store {
       const auto pins = pin_last_commit();
       ROWPOOL_TRY(pins.status());
       return std::shared_ptr<const row_reader>(std::make_shared<committed_log>(
-          folder_.files(), last_, *pins, log.share_rows(), reader_));
+          folder_.files(), pinned_commit{last_, *pins}, log.share_rows(), reader_, direct_));
     });
   }
 
@@ -230,7 +315,7 @@ class writable_log final : public file_store {
 
   /// Replaying takes as long as opening, so it is left to a call that may never come.
   status roll_back() override {
-    const std::lock_guard no_reads(reading_);
+    const std::lock_guard no_reads(rolling_back_);
     const std::lock_guard lock(mutex_);
     log_.reset();
     folder_.restart();
@@ -254,19 +339,18 @@ class writable_log final : public file_store {
 
   status append_records(log_writer& log, const rows_to_write& batch) const {
     const std::size_t bytes = to_size(spec_of(schema(), batch.table).record_bytes());
-    status outcome;
-    for_each_id(log.rows().index(batch.table), batch.ids, [&](std::size_t i) {
-      if (outcome) {
-        outcome = log.append({batch.table, batch.ids[i], batch.records.subspan(i * bytes, bytes)});
-      }
-    });
-    return outcome;
+    for (std::size_t i = 0; i < batch.ids.size(); ++i) {
+      ROWPOOL_TRY(log.append({batch.table, batch.ids[i], batch.records.subspan(i * bytes, bytes)}));
+    }
+    log.show();
+    return {};
   }
 
   static status append_erasures(log_writer& log, int table, std::span<const std::int64_t> ids) {
     for (const std::int64_t id : ids) {
       ROWPOOL_TRY(log.rows().find(table, id) ? log.append({table, id, {}}) : status{});
     }
+    log.show();
     return {};
   }
 
@@ -290,7 +374,10 @@ class writable_log final : public file_store {
     return folder_.guarded([&]() -> status {
       ROWPOOL_TRY(write_journal(log));
       store_access::stamp(*this, last_);
-      ROWPOOL_TRY(log.commit(step));
+      const status committed = log.commit(step);
+      const std::lock_guard lock(readers_);
+      shown_commit_ = last_.commit;
+      ROWPOOL_TRY(committed);
       journal_.committed();
       return {};
     });
@@ -313,9 +400,11 @@ class writable_log final : public file_store {
   std::shared_ptr<batch_reader> reader_;
   bool direct_;
 
-  /// Reads hold it without `mutex_`, so that a rollback can wait for them. It is taken first.
-  mutable std::shared_mutex reading_;
-  mutable std::mutex mutex_;
+  // The locks, in the order that they are taken.
+  mutable std::shared_mutex rolling_back_;
+  mutable std::mutex mutex_;    ///< Changes and commits take turns. Reads do not need it.
+  mutable std::mutex readers_;  ///< Guards what reads see, and is never held for long.
+  mutable commit_info shown_commit_;
   mutable locked_folder folder_;
   mutable manifest last_;
   journal journal_;
@@ -364,20 +453,24 @@ opened_store open_writer(const shared_folder& folder, const schema* expected,
   return std::shared_ptr<file_store>(made);
 }
 
+result<std::shared_ptr<committed_log>> open_chosen(
+    const shared_folder& folder, const file_store_options& options,
+    const std::function<result<manifest>()>& choose) {
+  result<pinned_commit> commit = pinned_commit::take(*folder, choose);
+  ROWPOOL_TRY(commit.status());
+  result<catalog> rows = catalog_of(folder, commit->contents, options.direct_io);
+  ROWPOOL_TRY(rows.status());
+  const auto reader = make_reader(commit->contents, options);
+  return std::make_shared<committed_log>(folder, std::move(*commit), std::move(*rows), reader,
+                                         options.direct_io);
+}
+
 }  // namespace
 
-opened_store open_commit(const shared_folder& folder, const file_store_options& options,
+opened_store open_commit(const shared_folder& folder,
                          const std::function<result<manifest>()>& choose) {
-  result<segment_pins> pins = segment_pins::take(*folder);
-  ROWPOOL_TRY(pins.status());
-  const result<manifest> commit = choose();
-  ROWPOOL_TRY(commit.status());
-  ROWPOOL_TRY(pins->keep_only(commit->segment_numbers()));
-  result<catalog> rows = catalog::replay(folder, *commit, options.direct_io);
-  ROWPOOL_TRY(rows.status());
-  return std::shared_ptr<file_store>(std::make_shared<committed_log>(
-      folder, *commit, std::make_shared<const segment_pins>(std::move(*pins)), std::move(*rows),
-      make_reader(*commit, options)));
+  const auto opened = open_chosen(folder, {}, choose);
+  return opened ? opened_store(*opened) : opened.status();
 }
 
 opened_store open_log_store(const fs::path& folder, const schema* expected,
@@ -387,9 +480,12 @@ opened_store open_log_store(const fs::path& folder, const schema* expected,
   const result<shared_folder> opened =
       directory::open(folder, expected != nullptr && !options.read_only);
   ROWPOOL_TRY(opened.status());
-  return options.read_only ? open_commit(*opened, options,
-                                         [&] { return read_expected(**opened, expected, options); })
-                           : open_writer(*opened, expected, options, std::move(drive));
+  if (!options.read_only) {
+    return open_writer(*opened, expected, options, std::move(drive));
+  }
+  const auto last =
+      open_chosen(*opened, options, [&] { return read_expected(**opened, expected, options); });
+  return last ? opened_store(std::make_shared<following_log>(*last)) : last.status();
 }
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 #pragma once
 
-// The file store: one commit that never changes, or a writer behind a mutex.
+// The file store: one commit that never changes, a reader that moves from one to the next, or a
+// writer.
 
 #include <functional>
 #include <memory>
@@ -23,7 +24,6 @@ ROWPOOL_API result<std::shared_ptr<file_store>> open_log_store(const fs::path& f
 /// Opens, read-only, the commit that `choose()` returns. Every segment is pinned by then, so no
 /// writer can remove its ones.
 result<std::shared_ptr<file_store>> open_commit(const std::shared_ptr<const directory>& folder,
-                                                const file_store_options& options,
                                                 const std::function<result<manifest>()>& choose);
 
 /// A commit and its folder, as one line of text for `open_descriptor`.

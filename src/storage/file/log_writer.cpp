@@ -4,12 +4,14 @@
 
 namespace rowpool::storage::detail {
 
-log_writer::log_writer(locked_folder& folder, catalog rows, manifest& last, bool direct)
+log_writer::log_writer(locked_folder& folder, std::mutex& readers, catalog rows, manifest& last,
+                       bool direct)
     : folder_(folder),
+      readers_(readers),
       rows_(std::move(rows)),
       last_(last),
       direct_(direct),
-      tail_(folder, last.segment_bytes, largest_entry(last.schema), direct) {}
+      tail_(folder, readers, last.segment_bytes, largest_entry(last.schema), direct) {}
 
 status log_writer::recover(const manifest& end) {
   ROWPOOL_TRY(folder_.retire_all_but(end));
@@ -22,7 +24,11 @@ status log_writer::recover(const manifest& end) {
     slot_ = slots.back();
     const catalog::listing& newest = rows_.at(slot_);
     ROWPOOL_TRY(folder_.trim(*newest.file, newest.bytes));
-    tail_.start(newest.file, newest.bytes);
+    auto open = newest.file->open_summary(last_.schema, newest.bytes);
+    ROWPOOL_TRY(open.status());
+    if (newest.has_summaries && *open) {
+      tail_.start(newest.file, newest.bytes, std::move(**open));
+    }
   }
   fit_segments_to_disk();
   return {};
@@ -39,7 +45,9 @@ status log_writer::start_segment() {
   ROWPOOL_TRY(folder_.create_segment(next_segment_));
   const auto made =
       std::make_shared<const segment>(folder_.files(), next_segment_++, last_.identity, direct_);
+  std::unique_lock lock(readers_);
   const result<std::size_t> slot = rows_.add(made, 0);
+  lock.unlock();
   ROWPOOL_TRY(slot.status());
   slot_ = *slot;
   tail_.start(made, 0);
@@ -48,14 +56,26 @@ status log_writer::start_segment() {
 }
 
 status log_writer::write(const entry& given) {
-  if (tail_.current() == nullptr || tail_.end() + given.bytes() > segment_limit_) {
+  if (tail_.current() == nullptr || tail_.end_with(given) > segment_limit_) {
     ROWPOOL_TRY(start_segment());
   }
-  const result<std::int64_t> offset = tail_.append(given);
-  ROWPOOL_TRY(offset.status());
-  rows_.apply(given, {slot_, *offset});
-  rows_.resize(slot_, tail_.end());
+  const result<listed_entry> listed = tail_.append(given);
+  ROWPOOL_TRY(listed.status());
+  unshown_.push_back(*listed);
+  rows_.index(given.table).prefetch(given.id);
+  if (constexpr std::size_t most_unshown = 256; unshown_.size() == most_unshown) {
+    show();
+  }
   return {};
+}
+
+void log_writer::show() {
+  if (tail_.current() != nullptr) {
+    std::unique_lock lock(readers_);
+    rows_.apply(slot_, unshown_, &lock);
+    rows_.resize(slot_, tail_.end());
+    unshown_.clear();
+  }
 }
 
 status log_writer::append(const entry& given) {
@@ -73,10 +93,32 @@ status log_writer::append(const entry& given) {
 }
 
 status log_writer::sync_tail() {
-  if (tail_.current() != nullptr) {
-    ROWPOOL_TRY(tail_.sync());
-    rows_.resize(slot_, tail_.end());
+  ROWPOOL_TRY(tail_.sync());
+  show();
+  return {};
+}
+
+/// Gives summaries to a segment of version 1, or to one whose own are damaged. They lie behind what
+/// the last commit covers.
+status log_writer::add_summaries(std::size_t slot) {
+  const catalog::listing old = rows_.at(slot);
+  // An erasure by itself takes more in a summary than in the log.
+  if (old.has_summaries || folder_.free_bytes() < 2 * old.bytes + publishing_bytes()) {
+    return {};
   }
+  ROWPOOL_TRY(folder_.trim(*old.file, old.bytes));
+  slot_ = slot;
+  tail_.start(old.file, old.bytes);
+  const auto summarize = [&](std::span<const listed_entry> some) -> status {
+    for (const listed_entry& each : some) {
+      ROWPOOL_TRY(tail_.summarize(each, each.bytes(last_.schema)));
+    }
+    return {};
+  };
+  ROWPOOL_TRY(old.file->list(last_.schema, {0, old.bytes}, {}, summarize));
+  ROWPOOL_TRY(sync_tail());
+  tail_.stop();
+  rows_.set_summarized(slot);
   return {};
 }
 
@@ -106,9 +148,8 @@ status log_writer::commit(const training_step& step) {
   last_written_ = rows_.total(&catalog::listing::bytes) - committed_bytes_;
   const bool short_of_space = make_room();
   for (const std::size_t slot : rows_.oldest_first()) {
-    if (rows_.at(slot).live_bytes + rows_.at(slot).erasure_bytes == 0) {
-      ROWPOOL_TRY(empty(slot));
-    }
+    const bool is_dead = rows_.at(slot).live_bytes + rows_.at(slot).erasure_bytes == 0;
+    ROWPOOL_TRY(is_dead ? empty(slot) : add_summaries(slot));
   }
   ROWPOOL_TRY(publish({last_.commit.number + 1, step}));
   has_changes_ = false;
@@ -117,13 +158,13 @@ status log_writer::commit(const training_step& step) {
   return {};
 }
 
-/// A new manifest, and the padding of the blocks that come before it.
+/// A new manifest, and the summaries and padding that come before it.
 std::int64_t log_writer::publishing_bytes() const {
   std::size_t manifest_bytes = 16 * rows_.slots() + last_.schema.optimizer.size();
   for (const table_spec& each : last_.schema.tables) {
     manifest_bytes += 128 + each.name.size();
   }
-  return static_cast<std::int64_t>(manifest_bytes) + 4 * block_bytes;
+  return static_cast<std::int64_t>(manifest_bytes) + 5 * block_bytes;
 }
 
 /// What it takes to empty any one segment.
@@ -162,8 +203,8 @@ void log_writer::refill_reserve() {
 /// live bytes. Each victim is removed before the next is copied, so reclaiming needs one segment
 /// more.
 status log_writer::reclaim(bool short_of_space) {
-  const std::int64_t live = rows_.total(&catalog::listing::live_bytes);
-  const std::int64_t least = live + live / 8;
+  const std::int64_t live = rows_.entry_bytes(last_.schema.tables.size() + 1);
+  const std::int64_t least = rows_.total(&catalog::listing::live_bytes) + live / 8;
   const std::int64_t slack = std::max<std::int64_t>(last_.segment_bytes / 2 - reserve_bytes(), 0);
   const std::int64_t budget =
       short_of_space ? least : std::max(2 * live - last_written_, least) + slack;
@@ -205,20 +246,27 @@ status log_writer::empty(std::size_t slot) {
     ROWPOOL_TRY(sync_tail());
     tail_.stop();
   }
-  const auto copy_needed = [&](std::span<const segment::placed> found) -> status {
-    for (const auto& [old, offset] : found) {
-      const auto latest = rows_.find(old.table, old.id);
-      if (old.record.empty() ? keeps_erasures && !latest
-                             : latest && latest->slot == slot && latest->offset == offset) {
-        ROWPOOL_TRY(write(old));
-      }
-    }
-    return {};
-  };
   if (victim.live_bytes > 0 || keeps_erasures) {
-    ROWPOOL_TRY(victim.file->scan(last_.schema, victim.bytes, copy_needed));
+    // Only the records that are copied are checked, so damage to a dead one does not matter.
+    segment::cursor records(*victim.file, last_.schema, victim.bytes);
+    const auto copy_needed = [&](std::span<const listed_entry> some) -> status {
+      for (const listed_entry& old : some) {
+        const auto latest = rows_.find(old.table, old.id);
+        if (old.erases ? keeps_erasures && !latest
+                       : latest && latest->slot == slot && latest->offset == old.offset) {
+          const auto record = old.erases ? std::span<const std::byte>() : records.record_of(old);
+          ROWPOOL_TRY(record ? write({old.table, old.id, *record}) : record.status());
+        }
+      }
+      return {};
+    };
+    const auto summaries = victim.file->summaries(last_.schema, {0, victim.bytes});
+    ROWPOOL_TRY(summaries.status());
+    ROWPOOL_TRY(victim.file->list(last_.schema, {0, victim.bytes}, *summaries, copy_needed));
+    show();
   }
   folder_.retire(victim.file);
+  const std::lock_guard lock(readers_);
   rows_.drop(slot);
   return {};
 }

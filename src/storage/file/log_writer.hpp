@@ -10,15 +10,18 @@
 namespace rowpool::storage::detail {
 
 /// Keeps its `catalog`, and the `manifest` that it is given, up to date. After an error it must not
-/// be used again, except for `rows` and `buffered`.
+/// be used again, except for `rows` and `buffered`. Other threads may use those two under
+/// `readers`, which it never holds while it waits for the disk.
 class log_writer {
  public:
-  log_writer(locked_folder& folder, catalog rows, manifest& last, bool direct);
+  log_writer(locked_folder& folder, std::mutex& readers, catalog rows, manifest& last, bool direct);
 
   /// Drops whatever the files have beyond `end`, which the catalog was replayed from.
   status recover(const manifest& end);
 
+  /// The catalog has an entry after the next `show`, if not before.
   status append(const entry& given);
+  void show();
   status commit(const training_step& step);
 
   [[nodiscard]] bool has_changes() const { return has_changes_; }
@@ -30,14 +33,15 @@ class log_writer {
 
   /// The entry at a location, if it cannot be read from its file yet.
   [[nodiscard]] const std::byte* buffered(catalog::location where) const {
-    return tail_.current() != nullptr && where.slot == slot_ ? tail_.buffered(where.offset)
-                                                             : nullptr;
+    return rows_.at(where.slot).file.get() == tail_.current() ? tail_.buffered(where.offset)
+                                                              : nullptr;
   }
 
  private:
   status write(const entry& given);
   status start_segment();
   status sync_tail();
+  status add_summaries(std::size_t slot);
   status publish(const commit_info& commit);
 
   void fit_segments_to_disk();
@@ -53,7 +57,9 @@ class log_writer {
   status empty(std::size_t slot);
 
   locked_folder& folder_;
+  std::mutex& readers_;
   catalog rows_;
+  std::vector<listed_entry> unshown_;
   manifest& last_;
   bool direct_;
   bool has_reserve_ = false;

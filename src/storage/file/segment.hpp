@@ -6,43 +6,19 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <new>
 #include <optional>
 #include <span>
 
 #include <rowpool/storage/detail/checks.hpp>
 #include <rowpool/storage/schema.hpp>
 
-#include "src/support/disk/cached_file.hpp"
+#include "src/storage/file/batch_reader.hpp"
+#include "src/storage/file/summary.hpp"
 
 namespace rowpool::storage::detail {
 
 inline constexpr std::int64_t header_bytes = 16;
 inline constexpr std::int64_t entry_alignment = 8;
-
-/// Memory that direct I/O accepts. It starts unspecified.
-class blocks {
- public:
-  explicit blocks(std::int64_t bytes)
-      : size_(round_up(bytes, block_bytes)),
-        data_(static_cast<std::byte*>(::operator new(to_size(size_), alignment))) {}
-
-  [[nodiscard]] std::int64_t size() const { return size_; }
-  [[nodiscard]] std::byte* at(std::int64_t offset) const { return data_.get() + offset; }
-  [[nodiscard]] std::span<std::byte> span(std::int64_t offset, std::int64_t bytes) const {
-    return {at(offset), to_size(bytes)};
-  }
-
- private:
-  static constexpr std::align_val_t alignment{block_bytes};
-
-  struct release {
-    void operator()(std::byte* data) const { ::operator delete(data, alignment); }
-  };
-
-  std::int64_t size_;
-  std::unique_ptr<std::byte, release> data_;
-};
 
 /// A record, or the erasure of one.
 struct entry {
@@ -56,7 +32,7 @@ struct entry {
   [[nodiscard]] std::int64_t bytes() const { return bytes_for(std::ssize(record)); }
 };
 
-class segment {
+class segment final : public record_source {
  public:
   static std::string name_of(std::int64_t number);
   static std::optional<std::int64_t> number_in(std::string_view name);
@@ -70,25 +46,70 @@ class segment {
   /// Writes the `bytes()` of an entry that is to lie at `offset`.
   void encode(const entry& given, std::int64_t offset, std::byte* to) const;
 
-  /// Checks that the bytes from `offset` are the record of `id`, and copies that.
-  status extract(const std::byte* from, std::int64_t offset, std::int64_t id,
-                 std::span<std::byte> record) const;
+  /// The same for a summary, which is filled up with zeros.
+  void encode(const summary& given, summary::place own, std::byte* to) const;
 
-  struct placed {
-    detail::entry entry;
-    std::int64_t offset;
+  [[nodiscard]] result<cached_file::handle> open(bool is_first) const override {
+    return is_first ? file_.open() : file_.open_within_budget();
+  }
+  [[nodiscard]] std::int64_t stored_bytes(std::int64_t record_bytes) const override {
+    return entry::bytes_for(record_bytes);
+  }
+  status extract(const std::byte* from, std::int64_t offset, std::int64_t id,
+                 std::span<std::byte> record) const override;
+
+  using visitor = std::function<status(std::span<const listed_entry>)>;
+
+  /// What a commit has of the segment beyond an earlier one.
+  struct stretch {
+    std::int64_t first;
+    std::int64_t end;
   };
 
-  /// Checks the first `bytes`, and visits their entries in order, some at a time.
-  status scan(const schema& tables, std::int64_t bytes,
-              const std::function<status(std::span<const placed>)>& visit) const;
+  /// The summaries of a stretch, the last one first. None if one is missing or damaged.
+  [[nodiscard]] result<std::vector<summary>> summaries(const schema& tables, stretch part) const;
+  /// The summary that the next entries after a commit's `end` join.
+  [[nodiscard]] result<std::optional<summary>> open_summary(const schema& tables,
+                                                            std::int64_t end) const;
+
+  /// Visits the entries of a stretch in order, some at a time: from its `summaries`, or else by
+  /// reading and checking them all.
+  status list(const schema& tables, stretch part, std::span<const summary> found,
+              const visitor& visit) const;
+  /// Checks every byte up to `end`.
+  status verify(const schema& tables, std::int64_t end) const;
+
+  /// Reads some of a segment's records, in the order of their offsets.
+  class cursor {
+   public:
+    cursor(const segment& source, const schema& tables, std::int64_t end);
+    /// Checked, and valid until the next call.
+    result<std::span<const std::byte>> record_of(const listed_entry& wanted);
+
+   private:
+    const segment& source_;
+    const schema& tables_;
+    std::int64_t end_;
+    blocks window_;
+    stretch held_{0, 0};
+  };
 
  private:
   [[nodiscard]] std::uint32_t seal(const std::byte* start, std::int64_t bytes,
                                    std::int64_t offset) const;
   [[nodiscard]] status damaged(std::int64_t offset) const;
+  status check(const std::byte* from, std::int64_t bytes, std::int64_t offset,
+               std::int64_t id) const;
+  status read(stretch part, const blocks& to) const;
+  [[nodiscard]] std::int64_t size_before(const std::byte* end) const;
+  [[nodiscard]] result<summary::place> last_summary(std::int64_t end) const;
+  [[nodiscard]] result<std::optional<summary>> summary_at(const schema& tables,
+                                                          summary::place own) const;
   result<std::int64_t> parse(const schema& tables, std::span<const std::byte> window,
-                             std::int64_t start, std::vector<placed>& found) const;
+                             std::int64_t start, bool checks_summaries,
+                             std::vector<listed_entry>& found) const;
+  status scan(const schema& tables, stretch part, bool checks_summaries,
+              const visitor& visit) const;
 
   cached_file file_;
   std::int64_t number_;

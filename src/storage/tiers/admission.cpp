@@ -37,9 +37,14 @@ result<std::vector<std::int64_t>> engine::unknown_among(int table,
   std::vector<std::int64_t> uncached;
   cache_lock lock(mutex_);
   ROWPOOL_TRY(catch_up());
-  for (const std::int64_t id : ids) {
+  const table_place& place = places_.data()[table];
+  slot_table& slots = caches_[place.cache].slots;
+  const auto cached = slots.find(ids, place.space);
+  ROWPOOL_TRY(cached.status());
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const std::int64_t id = ids[i];
     const std::optional<bool> is_stored =
-        spec.has_id(id) ? caches_[places_.data()[table].cache].slots.is_stored(id) : true;
+        spec.has_id(id) ? slots.is_stored((*cached)[i].slot) : true;
     if (is_stored != true) {
       unknown.push_back(id);
     }
@@ -52,8 +57,8 @@ result<std::vector<std::int64_t>> engine::unknown_among(int table,
   const auto found = find_stored(store(), table, uncached);
   ROWPOOL_TRY(found.status());
   std::erase_if(unknown, [&](std::int64_t id) {
-    const auto place = std::ranges::lower_bound(uncached, id);
-    return place != uncached.end() && *place == id && found->data()[place - uncached.begin()] != 0;
+    const auto at = std::ranges::lower_bound(uncached, id);
+    return at != uncached.end() && *at == id && found->data()[at - uncached.begin()] != 0;
   });
   return unknown;
 }

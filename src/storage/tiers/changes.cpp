@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include <rowpool/formats/detail/table_checks.hpp>
+#include <rowpool/tables/detail/change_log.hpp>
 #include <rowpool/tables/quantize.hpp>
 
 #include "src/storage/tiers/engine.hpp"
@@ -78,19 +79,15 @@ status engine::update(batch_state& batch, const std::function<status(training_st
     return done.code() == errc::device_error ? stop_if_failed(done) : done;
   }
   ++clock_;
-  const std::lock_guard lock(mutex_);
-  for (std::size_t c = 0; c < caches_.size(); ++c) {
-    tier& cache = caches_[c];
-    if (!cache.rows.is_trained()) {
-      continue;
-    }
-    cache.slots.mark_dirty(batch.pinned[c]);
-    for (std::size_t i = 0;
-         cache.rows.group().record.tracks_usage && i < batch.pinned[c].slots.size(); ++i) {
-      note_use(*cache.rows.usage_of(batch.pinned[c].slots[i]), clock_);
+  cache_lock lock(mutex_);
+  status noted;
+  for (std::size_t c = 0; c < caches_.size() && noted; ++c) {
+    if (tier& cache = caches_[c]; cache.rows.is_trained()) {
+      noted = cache.slots.note_update(batch.pinned[c], cache.rows.uses(), clock_);
     }
   }
-  return {};
+  lock.unlock();
+  return noted ? status{} : stop_if_failed(noted);
 }
 
 result<training_step> engine::read_step() {
@@ -126,24 +123,20 @@ status engine::rewrite(int table, std::span<const std::int64_t> ids,
 status engine::rewrite_in_turn(int table, std::span<const std::int64_t> ids,
                                const std::function<status()>& task) {
   const table_place& place = places_.data()[table];
-  slot_table& slots = caches_[place.cache].slots;
+  std::vector<std::int64_t> keys = place.keys_of(ids);
+  sort_distinct(keys);
+  // The rest of a record may have changed in the cache.
   row_lists saves(caches_.size());
-  saves[place.cache].keys.reserve(ids.size());
-  saves[place.cache].slots.reserve(ids.size());
+  saves[place.cache].keys.reserve(keys.size());
+  saves[place.cache].slots.reserve(keys.size());
 
+  await_clerk();
   ROWPOOL_TRY(begin_change());
   cache_lock lock(mutex_);
-  for (const std::int64_t id : ids) {
-    if (const std::int32_t slot = slots.find(place.first_key + id); slot != cache::none) {
-      // The rest of a record may have changed in the cache.
-      if (slots.is_dirty(slot)) {
-        saves[place.cache].add(place.first_key + id, slot);
-      }
-      slots.forget(slot);
-    }
-  }
+  ROWPOOL_TRY(forget(place, keys, saves[place.cache]));
   return run_in_turn(lock, [&] {
     ROWPOOL_TRY(save(saves));
+    caches_[place.cache].rows.forget_copies(keys, place.space);
     return task();
   });
 }
@@ -236,17 +229,31 @@ result<std::int64_t> engine::refresh() {
   return cache_generation_;
 }
 
+/// It saves a few megabytes at a time, so that the misses of prefetches are read in between. No row
+/// becomes dirty meanwhile, since that takes the turn.
 status engine::flush() {
-  row_lists saves(caches_.size());
-  cache_lock lock(mutex_);
-  ROWPOOL_TRY(catch_up());
-  stopped_ = catching([&]() -> status {
-    for (std::size_t c = 0; c < caches_.size(); ++c) {
-      ROWPOOL_TRY(caches_[c].slots.flush(saves[c]));
+  const auto save_listed = [&](std::size_t c, bool waits,
+                               const std::function<status(row_list&)>& list) -> status {
+    row_lists saves(caches_.size());
+    cache_lock lock(mutex_);
+    ROWPOOL_TRY(catch_up());
+    stopped_ = catching([&] { return list(saves[c]); });
+    return waits || !saves[c].keys.empty() ? run_in_turn(lock, [&] { return save(saves); })
+                                           : check_running();
+  };
+  for (std::size_t c = 0; c < caches_.size(); ++c) {
+    slot_table& slots = caches_[c].slots;
+    const auto sets =
+        static_cast<std::int32_t>(chunk_rows_of(caches_[c].rows.group().record) / cache::ways + 1);
+    for (std::int32_t first = 0; caches_[c].rows.is_trained() && first < slots.ways() / cache::ways;
+         first += sets) {
+      ROWPOOL_TRY(save_listed(
+          c, false, [&](row_list& saves) { return slots.flush_ways(first, sets, saves); }));
     }
-    return {};
-  });
-  return run_in_turn(lock, [&] { return save(saves); });
+    ROWPOOL_TRY(
+        save_listed(c, true, [&](row_list& saves) { return slots.flush_pad(saves), status{}; }));
+  }
+  return {};
 }
 
 status engine::drain(const std::function<status(store_lease&, const training_step&)>& finish) {

@@ -3,14 +3,28 @@
 #include "src/storage/tiers/engine.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <rowpool/lookup/detail/counting.hpp>
+#include <rowpool/storage/detail/journal.hpp>
 
 namespace rowpool::storage::detail {
 namespace {
 
 bool any_rows(std::span<const row_list> lists) {
   return std::ranges::any_of(lists, [](const row_list& each) { return !each.keys.empty(); });
+}
+
+std::array<std::pair<std::string_view, const void*>, 3> outputs_of(const lookup_options& options) {
+  return {{{"first_fault", options.first_fault},
+           {"fault_counts", options.fault_counts.data()},
+           {"counters", options.counters.data()}}};
+}
+
+void count_misses(const batch_state& batch, const lookup_options& options) {
+  for (std::size_t f = 0; f < options.counters.size(); ++f) {
+    add_atomically(options.counters[f].missed, batch.missed[f]);
+  }
 }
 
 }  // namespace
@@ -54,9 +68,16 @@ status engine::enter() {
     for (const tier& each : caches_) {
       loads.push_back(each.slots.loading());
     }
-    const std::int64_t task = worker().add([this, in = std::move(loads)] {
+    if (mover_->is_device()) {
+      threads_.get().clerk.emplace().add([this] { mover_->adopt_thread(); });
+    }
+    const std::int64_t task = worker().add([this, in = std::move(loads), commit = commit_] {
       mover_->adopt_thread();
-      std::ignore = stop_if_failed(catching([&] { return load(in); }));
+      // A child of `fork` may have caught the parent's worker in the middle of a change.
+      for (std::size_t c = 0; made_.in_child() && c < caches_.size(); ++c) {
+        std::ignore = caches_[c].rows.forget_all_copies();
+      }
+      load(in, commit.get());
     });
     for (const std::unique_ptr<batch_state>& each : batches_) {
       each->last_task = task;
@@ -69,16 +90,66 @@ status engine::enter() {
   return about(started, "cannot start a thread");
 }
 
+void engine::await_clerk(std::optional<std::int64_t> task) {
+  if (const auto& clerk = threads_.get().clerk) {
+    clerk->wait_for(task.value_or(clerk->last_added()));
+  }
+}
+
+status engine::forget(const table_place& place, std::span<const std::int64_t> keys,
+                      row_list& saves) {
+  slot_table& table = caches_[place.cache].slots;
+  const auto found = table.find(keys, place.space);
+  ROWPOOL_TRY(found.status());
+  std::vector<std::int32_t> slots;
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (const cached_row& row = (*found)[i]; row.slot != cache::none) {
+      slots.push_back(row.slot);
+      if (row.is_dirty) {
+        saves.add({keys[i], place.space}, row.slot);
+      }
+    }
+  }
+  return table.forget(slots);
+}
+
+result<bool> engine::forget_changes(const row_reader& before, const row_reader& after) {
+  const result<change_mark> since = mark_of(before);
+  const auto changed = since ? changes_of(after, *since) : since.status();
+  for (std::size_t t = 0; changed && t < places_.size(); ++t) {
+    const table_place& place = places_[t];
+    if (!check_ids(after.schema(), static_cast<int>(t), (*changed)[t])) {
+      return false;
+    }
+    std::vector<std::int64_t> keys = place.keys_of((*changed)[t]);
+    row_list none_dirty;
+    ROWPOOL_TRY(keys.empty() ? status{} : forget(place, keys, none_dirty));
+    worker().add([this, place, keys = std::move(keys)] {
+      caches_[place.cache].rows.forget_copies(keys, place.space);
+    });
+  }
+  return changed.ok();
+}
+
 status engine::catch_up() {
   ROWPOOL_TRY(check_running());
   ROWPOOL_TRY(lease_.check_free());
-  if (lease_.changed_by_others()) {
-    ++cache_generation_;
-    for (tier& each : caches_) {
-      each.slots.forget_all();
-    }
+  if (!lease_.changed_by_others()) {
+    return {};
   }
-  return {};
+  ++cache_generation_;
+  stopped_ = catching([&]() -> status {
+    const auto before = std::exchange(commit_, lease_.read_only_commit());
+    const result<bool> is_done = before != commit_ ? forget_changes(*before, *commit_) : false;
+    ROWPOOL_TRY(is_done.status());
+    for (std::size_t c = 0; !*is_done && c < caches_.size(); ++c) {
+      ROWPOOL_TRY(caches_[c].slots.forget_all());
+      worker().add(
+          [this, c] { std::ignore = stop_if_failed(caches_[c].rows.forget_all_copies()); });
+    }
+    return {};
+  });
+  return check_running();
 }
 
 result<trainer> engine::start(const any_executor& exec, std::vector<feature> features) {
@@ -88,13 +159,14 @@ result<trainer> engine::start(const any_executor& exec, std::vector<feature> fea
   ROWPOOL_TRY(groups.status());
   places_.resize(tables.tables.size());
   for (const table_group& group : *groups) {
-    result<slot_table> table = slot_table::make(group, options_.policy);
+    result<slot_table> table =
+        slot_table::make(mover_->side_queue(), group, options_.policy, filters(group.record));
     ROWPOOL_TRY(table.status());
     result<slot_rows> rows =
-        slot_rows::make(group, table->ways() + group.pad_rows, *mover_, lease_);
+        slot_rows::make(group, table->ways() + group.pad_rows, options_.policy, *mover_, lease_);
     ROWPOOL_TRY(rows.status());
     for (const table_group::member& each : group.members) {
-      places_.data()[each.table] = {caches_.size(), each.first_key};
+      places_.data()[each.table] = {caches_.size(), each.first_key, each.space};
     }
     caches_.push_back({std::move(*table), std::move(*rows)});
   }
@@ -107,15 +179,17 @@ result<trainer> engine::start(const any_executor& exec, std::vector<feature> fea
     const std::optional<std::int64_t> rows = spec.rows;
     ROWPOOL_TRY(about(rows ? status{} : check_no_transform(each), "feature ", routes_.size()));
     const table_place& place = places_.data()[each.table];
-    routes_.push_back({place.cache, place.first_key, rows ? *rows - 1 : int64_max,
-                       id_rules::of(each), spec.hashed});
+    routes_.push_back({static_cast<std::int32_t>(place.cache), place.first_key,
+                       rows ? *rows - 1 : int64_max, id_rules::of(each), spec.hashed, place.space});
     each.transform = id_transform::none;
-    each.padding_index =
-        each.padding_index || filters(spec) ? std::optional(padding_slot) : std::nullopt;
+    each.padding_index = each.padding_index || filters(spec)
+                             ? std::optional<std::int64_t>(padding_slot)
+                             : std::nullopt;
   }
   const result<shared_bytes> step = mover_->allocate(sizeof(training_step));
   ROWPOOL_TRY(step.status());
   step_ = *step;
+  commit_ = lease_.read_only_commit();
   committed_step_ = store().last_commit().step;
   ROWPOOL_TRY(write_step(committed_step_));
   held_ = std::make_shared<held_batches>(mover_, options_.batches);
@@ -130,7 +204,7 @@ result<trainer> engine::start(const any_executor& exec, std::vector<feature> fea
 
 tier_statistics engine::statistics() const {
   const std::lock_guard lock(mutex_);
-  tier_statistics all{{batch_count_}, 0, rows_written_};
+  tier_statistics all{{batch_count_}, 0, rows_written_, host_hits_};
   for (const tier& each : caches_) {
     using counts = cache::statistics;
     for (const auto field : {&counts::requested, &counts::distinct, &counts::misses,
@@ -173,135 +247,174 @@ status engine::save(const row_lists& saves) {
 
 result<batch_state*> engine::reserve() {
   ROWPOOL_TRY(enter());
-  const std::lock_guard lock(mutex_);
-  const auto idle = std::ranges::find(batches_, nullptr, &batch_state::owner);
-  if (idle == batches_.end() && std::ssize(batches_) == options_.batches) {
-    return invalid(options_.batches,
-                   " batches are held already; release one with the requests from its wait(), or "
-                   "raise tier_options::batches");
+  cache_lock lock(mutex_);
+  const auto find_idle = [&] { return std::ranges::find(batches_, nullptr, &batch_state::owner); };
+  const auto has_room = [&] {
+    return std::ssize(batches_) < options_.batches || find_idle() != batches_.end();
+  };
+  if (options_.waits_for_turn) {
+    own_threads& own = threads_.get();
+    own.batch_freed.wait(lock, [&, ticket = own.next_ticket++] {
+      return ticket == own.served_ticket && has_room();
+    });
+    ++own.served_ticket;
+    own.batch_freed.notify_all();
   }
-  const std::size_t place = to_size(idle - batches_.begin());
+  if (!has_room()) {
+    return invalid(
+        options_.batches,
+        " batches are held already; release one with the requests from its wait(), raise "
+        "tier_options::batches, or set waits_for_turn");
+  }
+  const std::size_t place = to_size(find_idle() - batches_.begin());
   batch_state& batch =
-      place < batches_.size() ? **idle : *batches_.emplace_back(std::make_unique<batch_state>());
+      *(place < batches_.size() ? batches_[place]
+                                : batches_.emplace_back(std::make_unique<batch_state>()));
   batch.place = place;
   batch.pinned.resize(caches_.size());
-  batch.last_task = 0;
+  batch.missed.assign(routes_.size(), 0);
+  batch.unreported.reset();
+  batch.clerk_task = batch.last_task = 0;
   batch.failure = {};
   batch.owner = shared_from_this();
   return &batch;
 }
 
 status engine::prefetch(batch_state& batch, const lookup_job& job) {
-  ROWPOOL_TRY(mover_->await("first_fault", job.options.first_fault));
-  ROWPOOL_TRY(mover_->await("fault_counts", job.options.fault_counts.data()));
-  ROWPOOL_TRY(mover_->await("counters", job.options.counters.data()));
-  ROWPOOL_TRY(batch.input.read(job, routes_, *mover_));
-  const std::lock_guard lock(mutex_);
-  ROWPOOL_TRY(catch_up());
-  stopped_ = catching([&]() -> status {
+  const lookup_options& options = job.options;
+  const result<bool> is_deferred =
+      mover_->is_device() ? has_ids_on(mover_->caller(), *job.request) : false;
+  ROWPOOL_TRY(is_deferred.status());
+  for (const auto& [name, data] : outputs_of(options)) {
+    ROWPOOL_TRY(*is_deferred ? mover_->caller().check_on_host(name, data)
+                             : mover_->await(name, data));
+  }
+  ROWPOOL_TRY(mover_->is_device() ? batch.input.start(job, routes_, *mover_, *is_deferred)
+                                  : batch.input.read(job, routes_, *mover_));
+  cache_lock lock(mutex_);
+  const status is_current = catch_up();
+  if (is_current) {
     batch.number = ++batch_count_;
-    batch.cache_generation = cache_generation_;
     held_->hold(batch.place, batch.number, batch.input.all_slots());
-    for (std::size_t c = 0; c < caches_.size(); ++c) {
-      caches_[c].slots.begin_batch(batch.pinned[c]);
-    }
+  }
+  if (auto& clerk = threads_.get().clerk) {
+    // Even a refused batch must not be reused before its copies have run.
+    batch.clerk_task = clerk->add([this, &batch, is_current] {
+      const status read = catching([&] { return batch.input.finish(); });
+      const std::lock_guard own(mutex_);
+      batch.failure = is_current ? read : is_current;
+      place(batch);
+    });
+  } else if (is_current) {
+    place(batch);
+  }
+  ROWPOOL_TRY(is_current ? check_running() : is_current);
+  if (*is_deferred) {
+    batch.unreported = options;
+  } else if (!options.counters.empty()) {
+    lock.unlock();
+    await_clerk(batch.clerk_task);
+    count_misses(batch, options);
+  }
+  return {};
+}
+
+void engine::place(batch_state& batch) {
+  if (!batch.failure || !stopped_) {
+    return;
+  }
+  stopped_ = catching([&]() -> status {
+    batch.cache_generation = cache_generation_;
     batch.has_pinned = true;
     batch.shows_absent = options_.admission.has_value();
-    // All hits are locked before any miss looks for a victim.
-    const std::span features = batch.input.features();
-    for (std::size_t f = 0; f < features.size(); ++f) {
-      const staged_request::feature_keys& each = features[f];
-      pinned_slots& pinned = batch.pinned[each.cache];
-      const std::int64_t missed_before = std::ssize(pinned.missed_keys);
-      caches_[each.cache].slots.pin_hits(each.keys, each.slots, pinned);
-      if (!job.options.counters.empty()) {
-        add_atomically(job.options.counters[f].missed,
-                       std::ssize(pinned.missed_keys) - missed_before);
-      }
-    }
     row_lists saves(caches_.size());
     row_lists loads(caches_.size());
     for (std::size_t c = 0; c < caches_.size(); ++c) {
-      ROWPOOL_TRY(caches_[c].slots.place_misses(batch.pinned[c], saves[c], loads[c]));
+      ROWPOOL_TRY(caches_[c].slots.pin(batch.input, static_cast<std::int32_t>(c), batch.pinned[c],
+                                       saves[c], loads[c], batch.missed));
     }
-    if (any_rows(loads) || mover_->is_device()) {
-      batch.last_task = worker().add(
-          [this, &batch, out = std::move(saves), in = std::move(loads)] { fill(batch, out, in); });
+    if (any_rows(loads)) {
+      batch.last_task =
+          worker().add([this, out = std::move(saves), in = std::move(loads), commit = commit_] {
+            if (save(out)) {
+              load(in, commit.get());
+            }
+          });
     } else if (std::ranges::any_of(batch.pinned, &pinned_slots::awaits_others)) {
       batch.last_task = worker().last_added();
     }
     return {};
   });
-  return check_running();
-}
-
-void engine::fill(batch_state& batch, const row_lists& saves, const row_lists& loads) {
-  if (!save(saves)) {
-    return;
-  }
-  std::ignore = stop_if_failed(catching([&] {
-    ROWPOOL_TRY(load(loads));
-    cache_lock lock(mutex_);
-    hide_absent(batch);
-    lock.unlock();
-    return batch.input.upload(*mover_);
-  }));
 }
 
 /// A row that cannot be read fails only the batches that hold it.
-status engine::load(const row_lists& loads) {
-  for (std::size_t c = 0; c < caches_.size(); ++c) {
+void engine::load(const row_lists& loads, const row_reader* commit) {
+  const auto load_cache = [&](std::size_t c) -> status {
+    tier& cache = caches_[c];
     row_list absent;
-    const bool hides = filters(caches_[c].rows.group().record);
-    const status read = catching([&] {
-      return caches_[c].rows.load(loads[c], hides ? unseen_rows::error : options_.unseen, absent);
+    const bool hides = filters(cache.rows.group().record);
+    const result<std::int64_t> copied = catching([&] {
+      return cache.rows.load(commit != nullptr ? *commit : store(), loads[c],
+                             hides ? unseen_rows::error : options_.unseen, absent);
     });
+    host_hits_ += copied ? *copied : 0;
     const std::lock_guard lock(mutex_);
-    caches_[c].slots.loaded(loads[c].slots,
-                            hides ? std::exchange(absent, {}).slots : std::vector<std::int32_t>());
-    fail_holders(c, read ? absent : loads[c], [&](std::int64_t key) {
-      const table_group::member& owner = caches_[c].rows.group().member_of(key);
-      return read ? unseen_error(spec_of(store().schema(), owner.table), key - owner.first_key)
-                  : read;
+    ROWPOOL_TRY(cache.slots.loaded(
+        loads[c].slots, hides ? std::exchange(absent, {}).slots : std::vector<std::int32_t>()));
+    return fail_holders(c, copied ? absent : loads[c], [&](const row_key& row) {
+      const table_group::member& owner = cache.rows.group().member_of(row);
+      return copied
+                 ? unseen_error(spec_of(store().schema(), owner.table), row.key - owner.first_key)
+                 : copied.status();
     });
+  };
+  for (std::size_t c = 0; c < caches_.size(); ++c) {
+    if (!loads[c].keys.empty() && !stop_if_failed(catching([&] { return load_cache(c); }))) {
+      return;
+    }
   }
-  return {};
 }
 
 /// The batches that hold one of these rows fail, and later ones ask the store again.
-void engine::fail_holders(std::size_t cache, const row_list& rows,
-                          const std::function<status(std::int64_t)>& why) {
-  std::unordered_map<std::int32_t, std::int64_t> failed;
+status engine::fail_holders(std::size_t cache, const row_list& rows,
+                            const std::function<status(const row_key&)>& why) {
+  std::unordered_map<std::int32_t, row_key> failed;
   for (std::size_t i = 0; i < rows.slots.size(); ++i) {
     failed.emplace(rows.slots[i], rows.keys[i]);
-    caches_[cache].slots.forget(rows.slots[i]);
   }
   for (const std::unique_ptr<batch_state>& each : batches_) {
     if (failed.empty() || !each->has_pinned || !each->failure) {
       continue;
     }
-    const std::vector<std::int32_t>& slots = each->pinned[cache].slots;
+    const auto slots = caches_[cache].slots.list(each->pinned[cache]);
+    ROWPOOL_TRY(slots.status());
     const auto found =
-        std::ranges::find_if(slots, [&](std::int32_t slot) { return failed.contains(slot); });
-    each->failure = found != slots.end() ? why(failed[*found]) : status{};
+        std::ranges::find_if(*slots, [&](std::int32_t slot) { return failed.contains(slot); });
+    each->failure = found != slots->end() ? why(failed[*found]) : status{};
   }
-}
-
-void engine::hide_absent(batch_state& batch) const {
-  if (std::exchange(batch.shows_absent, false)) {
-    for (const staged_request::feature_keys& each : batch.input.features()) {
-      caches_[each.cache].slots.hide_absent({each.slots, each.keys.size()});
-    }
-  }
+  return caches_[cache].slots.forget(rows.slots);
 }
 
 status engine::wait(batch_state& batch) {
   ROWPOOL_TRY(enter());
+  await_clerk(batch.clerk_task);
   worker().wait_for(batch.last_task);
-  const std::lock_guard lock(mutex_);
-  ROWPOOL_TRY(check_running());
-  hide_absent(batch);
-  return batch.failure;
+  cache_lock lock(mutex_);
+  if (const auto options = std::exchange(batch.unreported, std::nullopt)) {
+    lock.unlock();
+    for (const auto& [name, data] : outputs_of(*options)) {
+      ROWPOOL_TRY(mover_->await(name, data));
+    }
+    std::ignore = batch.input.report(*options);
+    count_misses(batch, *options);
+    lock.lock();
+  }
+  if (stopped_ && batch.failure && std::exchange(batch.shows_absent, false)) {
+    for (std::size_t c = 0; c < caches_.size() && stopped_; ++c) {
+      stopped_ = caches_[c].slots.hide_absent(batch.input, static_cast<std::int32_t>(c));
+    }
+  }
+  return stopped_ ? batch.failure : check_running();
 }
 
 void engine::release(batch_state& batch) noexcept {
@@ -311,16 +424,20 @@ void engine::release(batch_state& batch) noexcept {
   held_->release(batch.place);
   // Declared first, since it may be the last thing that keeps the mutex alive.
   std::shared_ptr<engine> owner;
+  await_clerk(batch.clerk_task);
   worker().wait_for(batch.last_task);
   const status fenced = mover_->fence();
   const std::lock_guard lock(mutex_);
   owner = std::move(batch.owner);
+  if (options_.waits_for_turn) {
+    threads_.get().batch_freed.notify_all();
+  }
   if (std::exchange(batch.has_pinned, false) && stopped_) {
     stopped_ = catching([&]() -> status {
       ROWPOOL_TRY(fenced);
       row_lists saves(caches_.size());
       for (std::size_t c = 0; c < caches_.size(); ++c) {
-        caches_[c].slots.release(batch.pinned[c], saves[c]);
+        ROWPOOL_TRY(caches_[c].slots.release(batch.pinned[c], saves[c]));
       }
       if (any_rows(saves)) {
         worker().add([this, out = std::move(saves)] { std::ignore = save(out); });

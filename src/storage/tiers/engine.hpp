@@ -3,9 +3,11 @@
 // What tiered tables share: caches, batches, and the queue of work for the store.
 //
 // Callers decide under `mutex_` which rows move, and queue the moves before they let go of it. The
-// worker then makes them in that order.
+// worker then makes them in that order. On a device, a second thread, the clerk, does that deciding
+// for prefetches, so that their callers wait for no stream.
 
 #include <atomic>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -18,6 +20,7 @@
 
 #include "src/storage/tiers/held_batches.hpp"
 #include "src/storage/tiers/slot_rows.hpp"
+#include "src/storage/tiers/slot_table.hpp"
 #include "src/support/catching.hpp"
 #include "src/support/worker.hpp"
 
@@ -33,7 +36,10 @@ struct batch_state {
   bool has_pinned = false;
   bool shows_absent =
       false;  ///< Whether it may still have slots of rows that have not been admitted.
-  std::int64_t last_task = 0;  ///< That it must wait for.
+  std::vector<std::int64_t> missed;          ///< The indices of each feature.
+  std::optional<lookup_options> unreported;  ///< What its first `wait` is to write to.
+  std::int64_t clerk_task = 0;               ///< That it must wait for, and then for the worker's.
+  std::int64_t last_task = 0;
   status failure;
 };
 
@@ -95,6 +101,13 @@ class engine : public std::enable_shared_from_this<engine> {
   struct table_place {
     std::size_t cache;
     std::int64_t first_key;
+    std::uint16_t space;
+
+    [[nodiscard]] std::vector<std::int64_t> keys_of(std::span<const std::int64_t> ids) const {
+      std::vector<std::int64_t> keys(ids.size());
+      std::ranges::transform(ids, keys.begin(), [this](std::int64_t id) { return first_key + id; });
+      return keys;
+    }
   };
 
   /// A list for each cache.
@@ -104,7 +117,12 @@ class engine : public std::enable_shared_from_this<engine> {
   struct own_threads {
     std::once_flag started;
     std::mutex changing;  ///< Taken before `mutex_`.
+    /// Prefetches that wait for a free batch take these numbers, and go in their order.
+    std::int64_t next_ticket = 0;
+    std::int64_t served_ticket = 0;
+    std::condition_variable_any batch_freed;
     rowpool::detail::worker worker;
+    std::optional<rowpool::detail::worker> clerk;  ///< After the worker, to which it gives tasks.
   };
   using turn = std::unique_lock<std::mutex>;
   using cache_lock = std::unique_lock<fork_safe_mutex>;
@@ -117,8 +135,14 @@ class engine : public std::enable_shared_from_this<engine> {
   /// Every call starts here. In a child of `fork`, it resumes the parent's loads, or refuses.
   status enter();
   rowpool::detail::worker& worker() { return threads_.get().worker; }
-  /// Empties the cache if anyone else has changed the store. Needs `mutex_`.
+  /// Waits until a prefetch has pinned its rows, or else until all so far have.
+  void await_clerk(std::optional<std::int64_t> task = {});
+  /// Drops the cached rows that anyone else may have changed. Needs `mutex_`.
   status catch_up();
+  /// The same for what has changed between two commits. False if that is not known.
+  result<bool> forget_changes(const row_reader& before, const row_reader& after);
+  /// Takes rows out of the cache, and lists the dirty ones. Needs `mutex_`.
+  status forget(const table_place& place, std::span<const std::int64_t> keys, row_list& saves);
   /// Waits for the other changes, and takes over any step that someone else has committed.
   result<turn> take_turn();
   /// Comes before a turn's first change to any row.
@@ -135,18 +159,18 @@ class engine : public std::enable_shared_from_this<engine> {
   status save(const row_lists& saves);
   status stop_if_failed(const status& outcome);
 
-  void fill(batch_state& batch, const row_lists& saves, const row_lists& loads);
-  status load(const row_lists& loads);
-  /// Comes once the batch's rows are loaded. Needs `mutex_`.
-  void hide_absent(batch_state& batch) const;
+  /// Pins a batch's rows, and queues their moves. Needs `mutex_`.
+  void place(batch_state& batch);
+  /// `commit` is null to read the store itself.
+  void load(const row_lists& loads, const row_reader* commit);
   [[nodiscard]] bool filters(const table_spec& table) const {
     return options_.admission && !table.rows;
   }
   /// Each occurrence of an id that the store lacks.
   result<std::vector<std::int64_t>> unknown_among(int table, std::span<const std::int64_t> ids);
   result<std::int64_t> admit_ids(int table, std::span<const std::int64_t> ids);
-  void fail_holders(std::size_t cache, const row_list& rows,
-                    const std::function<status(std::int64_t)>& why);
+  status fail_holders(std::size_t cache, const row_list& rows,
+                      const std::function<status(const row_key&)>& why);
 
   /// Queues `task` behind all moves so far, lets go of the lock, and waits.
   status run_in_turn(cache_lock& lock, const std::function<status()>& task);
@@ -175,8 +199,11 @@ class engine : public std::enable_shared_from_this<engine> {
   mutable fork_safe_mutex mutex_;
   std::vector<std::unique_ptr<batch_state>> batches_;
   std::int64_t batch_count_ = 0;
-  std::int64_t cache_generation_ = 0;  ///< Counts the times that `catch_up` emptied the cache.
+  std::int64_t cache_generation_ = 0;  ///< Counts the times that `catch_up` dropped rows.
+  /// The commit of a read-only store that the cache is of, so that no batch mixes two.
+  std::shared_ptr<const row_reader> commit_;
   std::atomic<std::int64_t> rows_written_ = 0;
+  std::atomic<std::int64_t> host_hits_ = 0;
   status stopped_;
 
   per_process<own_threads> threads_;  ///< Last, so that its tasks end before the rest goes.

@@ -121,26 +121,29 @@ result<std::int64_t> engine::evict_some(int table, std::span<const std::int64_t>
   const table_place& place = places_.data()[table];
   tier& cache = caches_[place.cache];
   std::vector<std::int64_t> erased;
-  std::vector<std::pair<std::size_t, std::int32_t>> still_cached;
+  std::vector<std::int32_t> leaving;
+  std::vector<std::int32_t> staying;
+  std::vector<usage> uses;
+  const std::vector<std::int64_t> keys = place.keys_of(ids);
+  await_clerk();
   cache_lock lock(mutex_);
+  const auto found = cache.slots.find(keys, place.space);
+  ROWPOOL_TRY(found.status());
   for (std::size_t i = 0; i < ids.size(); ++i) {
-    const std::int32_t slot = cache.slots.find(place.first_key + ids[i]);
-    const bool goes = is_stale[i] && (slot == cache::none || !cache.slots.is_pinned(slot));
-    if (goes) {
+    const cached_row& row = (*found)[i];
+    if (is_stale[i] && !row.is_pinned) {
       erased.push_back(ids[i]);
-    }
-    if (slot != cache::none && goes) {
-      cache.slots.forget(slot);
-    } else if (slot != cache::none) {
-      still_cached.emplace_back(i, slot);
+      leaving.push_back(row.slot);
+    } else if (row.slot != cache::none && stale.count_decay < 1) {
+      staying.push_back(row.slot);
+      uses.push_back(rowpool::detail::load<usage>(&records[i * bytes] + spec.usage_offset()));
     }
   }
+  ROWPOOL_TRY(cache.slots.forget(leaving));
   const auto write = [&]() -> status {
+    cache.rows.forget_copies(stale.count_decay < 1 ? keys : place.keys_of(erased), place.space);
     if (stale.count_decay < 1) {
-      for (const auto& [i, slot] : still_cached) {
-        *cache.rows.usage_of(slot) =
-            rowpool::detail::load<usage>(&records[i * bytes] + spec.usage_offset());
-      }
+      ROWPOOL_TRY(cache.rows.set_uses(staying, uses));
       ROWPOOL_TRY(lease_.put({table, ids, records, true}));
     }
     return lease_.erase(table, erased);

@@ -3,21 +3,22 @@
 // The rows of one cache and its scratch pad, and their way to and from the store.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include <rowpool/storage/detail/mover.hpp>
 
-#include "src/storage/tiers/slot_table.hpp"
+#include "src/storage/tiers/host_cache.hpp"
 #include "src/storage/tiers/store_lease.hpp"
 
 namespace rowpool::storage::detail {
 
-/// `save` and `load` are for one thread.
+/// The calls that are not const are for one thread.
 class slot_rows {
  public:
-  static result<slot_rows> make(const table_group& group, std::int64_t slots, mover& moves,
-                                store_lease& store);
+  static result<slot_rows> make(const table_group& group, std::int64_t slots, cache::policy policy,
+                                mover& moves, store_lease& store);
 
   [[nodiscard]] const table_group& group() const { return group_; }
 
@@ -25,23 +26,41 @@ class slot_rows {
   [[nodiscard]] trained_table as_table() const;
   [[nodiscard]] bool is_trained() const { return trained_; }
 
+  /// Of each slot, in the executor's memory. Null unless it is tracked.
+  [[nodiscard]] usage* uses() const {
+    return group_.record.tracks_usage ? reinterpret_cast<usage*>(usage_.get()) : nullptr;
+  }
+  status set_uses(std::span<const std::int32_t> slots, std::span<const usage> values);
+
   status save(const row_list& rows);
 
   /// With `unseen_rows::error`, it lists the rows that the store lacks and loads the others.
-  status load(const row_list& rows, unseen_rows unseen, row_list& absent);
+  /// Returns how many the host's cache had.
+  result<std::int64_t> load(const row_reader& from, const row_list& rows, unseen_rows unseen,
+                            row_list& absent);
 
-  /// Null unless it is tracked. It stays on the host, and joins a record as that is saved.
-  [[nodiscard]] usage* usage_of(std::int32_t slot) const;
+  /// These come before the store's rows change in any other way than by `save`.
+  void forget_copies(std::span<const std::int64_t> keys, std::uint16_t space);
+  status forget_all_copies() { return copies_ ? copies_->forget_all() : status{}; }
 
  private:
   using rows_view = mover::rows;
 
+  /// Some rows on their way, in memory that the device can reach. It works on one such chunk while
+  /// the store does on the other.
+  struct chunk {
+    std::vector<row_key> keys;
+    std::byte* records = nullptr;
+    std::int64_t* ids = nullptr;
+    std::int32_t* slots = nullptr;
+  };
+
   slot_rows(const table_group& group, mover& moves, store_lease& store);
 
-  [[nodiscard]] rows_view cached() const;
-  [[nodiscard]] rows_view staged(std::size_t count) const;
-  std::span<const std::int32_t> stage(const row_list& rows, std::size_t first);
-  std::vector<rows_to_read> by_table(const row_list& rows, std::size_t first, std::size_t count);
+  chunk& stage(const row_list& rows, std::size_t first);
+  std::size_t take_copies(chunk& own);
+  std::vector<rows_to_read> by_table(const chunk& own, std::size_t count);
+  status queue_move(const chunk& own, bool puts) const;
 
   table_group group_;
   mover* mover_;
@@ -50,19 +69,14 @@ class slot_rows {
   std::int64_t record_bytes_;
   std::int64_t stride_;
   std::int64_t slots_ = 0;
-  std::size_t chunk_rows_ = 0;  ///< That are moved at once.
-  rowpool::detail::shared_bytes rows_;
-  rowpool::detail::shared_bytes ids_;  ///< Of each slot, for stochastic rounding.
-  rowpool::detail::shared_bytes usage_;
-  rowpool::detail::shared_bytes staged_rows_;
-  rowpool::detail::shared_bytes staged_ids_;
-  rowpool::detail::shared_bytes staged_slots_;
+  std::size_t chunk_rows_ = 0;
+  shared_bytes rows_;
+  shared_bytes ids_;  ///< Of each slot, for stochastic rounding.
+  shared_bytes usage_;
+  std::vector<shared_bytes> staging_;
+  std::vector<chunk> chunks_;
   std::vector<std::uint8_t> found_;
+  std::optional<host_cache> copies_;
 };
-
-/// Counts one more use, at `step`.
-inline void note_use(usage& row, std::int64_t step) {
-  row = {static_cast<std::uint32_t>(step), row.count + (row.count + 1 != 0 ? 1 : 0)};
-}
 
 }  // namespace rowpool::storage::detail

@@ -1,229 +1,192 @@
 #include "src/storage/tiers/slot_table.hpp"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 
-#include <rowpool/backend/executors.hpp>
-#include <rowpool/storage/detail/checks.hpp>
-#include <rowpool/storage/detail/staged_request.hpp>
-#include <rowpool/tables/detail/key_map.hpp>
+#include <rowpool/backend/detail/run_pass.hpp>
 
 namespace rowpool::storage::detail {
+namespace {
 
-result<slot_table> slot_table::make(const table_group& group, cache::policy policy) {
-  const result<std::int64_t> bytes = cache::directory_bytes(group.cache_rows, policy);
-  ROWPOOL_TRY(bytes.status());
-  const result<shared_bytes> memory = allocate_on_host(to_size(*bytes), true);
-  ROWPOOL_TRY(memory.status());
-  slot_table made;
-  made.memory_ = *memory;
-  made.directory_ =
-      cache::place_directory({memory->get(), to_size(*bytes)}, group.cache_rows, policy).value();
+/// Writes the values of `count` changes to their places among `size` entries, and waits.
+template <class T>
+status scatter(const device& on, const twin_array<std::int32_t>& changes, std::int64_t count, T* to,
+               std::int64_t size) {
+  constexpr std::int64_t bytes = sizeof(T);
+  ROWPOOL_TRY(changes.upload(on, 2 * count));
+  ROWPOOL_TRY(cache::detail::copy_slots(on, view(reinterpret_cast<std::byte*>(to), size, bytes),
+                                        index_span(changes.twin(), count),
+                                        view(reinterpret_cast<std::byte*>(changes.twin() + count),
+                                             count, bytes, sizeof(std::int32_t)),
+                                        true));
+  return on.wait();
+}
+
+}  // namespace
+
+result<slot_table> slot_table::make(const device& on, const table_group& group,
+                                    cache::policy policy, bool hides) {
+  result<way_table> ways = way_table::make(on, group.cache_rows, policy);
+  ROWPOOL_TRY(ways.status());
+  slot_table made(on, std::move(*ways));
   made.loading_.resize(to_size(made.ways() + group.pad_rows));
-  made.absent_ = made.loading_;
-  made.is_hashed_ = group.record.hashed;
+  if (hides) {
+    made.absent_ = made.loading_;
+    const result<shared_bytes> flags = on.allocate(made.absent_.size(), allocation::zeroed);
+    ROWPOOL_TRY(flags.status());
+    made.absent_there_ = *flags;
+  }
   return made;
 }
 
-const slot_table::way& slot_table::entry(std::int32_t slot) const {
-  return slot < ways() ? directory_.entries[slot] : pad_[to_size(slot - ways())];
+bool slot_table::is_listed(std::int32_t pad_slot) {
+  const auto listed = pad_slots_.find(in_pad(pad_slot).key);
+  return listed != pad_slots_.end() && listed->second == pad_slot;
 }
 
-slot_table::way& slot_table::entry(std::int32_t slot) {
-  return slot < ways() ? directory_.entries[slot] : pad_[to_size(slot - ways())];
-}
-
-bool slot_table::is_listed(std::int32_t slot) const {
-  if (slot < ways()) {
-    return cache::detail::digest_of(directory_, slot) != 0;
+void slot_table::forget_in_pad(std::int32_t slot) {
+  if (is_listed(slot)) {
+    pad_slots_.erase(in_pad(slot).key);
+    in_pad(slot).dirty = false;
   }
-  const auto listed = pad_slots_.find(entry(slot).key);
-  return listed != pad_slots_.end() && listed->second == slot;
 }
 
-result<std::span<std::byte>> slot_table::workspace(std::int64_t entries) {
-  const result<std::int64_t> bytes = cache::workspace_bytes(cpu::executor(), entries);
-  ROWPOOL_TRY(bytes.status());
-  workspace_.resize(std::max(workspace_.size(), to_size(*bytes)));
-  return std::span(workspace_);
-}
-
-void slot_table::begin_batch(pinned_slots& fresh) {
-  ++now_;
-  fresh.slots.clear();
-  fresh.missed_keys.clear();
-  fresh.missed_places.clear();
-  fresh.awaits_others = false;
-}
-
-/// Returns whether the batch had not pinned it yet. With skewed ids a branch on that is a coin
-/// toss, so there is none. The stamp alone could be one from 2^32 batches ago.
-ROWPOOL_ALWAYS_INLINE bool slot_table::pin(way& found, std::uint32_t now) {
-  const int fresh = static_cast<int>(found.locks == 0) | static_cast<int>(found.stamp != now);
-  found.locks = static_cast<std::uint16_t>(found.locks + fresh);
-  cache::detail::touch(found, now, 1);
-  return fresh != 0;
-}
-
-/// Each key needs two cache lines, the second of which the first decides. Each kind is asked for in
-/// a burst with nothing between, so that the misses of the TLB overlap.
-void slot_table::pin_hits(std::span<const std::int64_t> keys, std::int32_t* slots,
-                          pinned_slots& pinned) {
-  constexpr std::size_t tile = 256;
-  const cache::directory directory = directory_;
-  const std::uint32_t now = now_;
-  const std::size_t slots_before = pinned.slots.size();
-  std::int64_t hits = 0;
-  std::array<cache::detail::home, tile> homes;
-  std::array<std::uint32_t, tile> candidates;
-  std::array<std::int32_t, tile> likeliest;
-  std::array<std::int32_t, tile> fresh;
-  for (std::size_t first = 0; first < keys.size(); first += tile) {
-    const std::span some = keys.subspan(first, std::min(tile, keys.size() - first));
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      homes[i] = cache::detail::home_of(directory, some[i]);
-    }
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      __builtin_prefetch(directory.digests + homes[i].set);
-    }
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      candidates[i] = cache::detail::candidates(directory, homes[i]);
-      likeliest[i] = cache::detail::first_slot(homes[i].set, candidates[i] | 1U << 31);
-    }
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      __builtin_prefetch(directory.entries + likeliest[i], 1);
-    }
-    std::size_t taken = 0;
-    for (std::size_t i = 0; i < some.size(); ++i) {
-      if (slots[first + i] < 0) {
-        continue;
-      }
-      std::int32_t slot =
-          cache::detail::find_among(directory, homes[i].set, candidates[i], some[i]);
-      slots[first + i] = slot = slot >= 0 ? slot : find_in_pad(some[i], slots + first + i, pinned);
-      if (slot >= 0) [[likely]] {
-        fresh[taken] = slot;
-        taken +=
-            pin(slot < directory.slots() ? directory.entries[slot] : entry(slot), now) ? 1U : 0U;
-        ++hits;
-      }
-    }
-    pinned.slots.insert(pinned.slots.end(), fresh.data(), fresh.data() + taken);
-  }
-  pinned.awaits_others =
-      pinned.awaits_others ||
-      (loading_count_ > 0 &&
-       std::any_of(pinned.slots.data() + slots_before, pinned.slots.data() + pinned.slots.size(),
-                   [&](std::int32_t slot) -> bool { return loading_[to_size(slot)]; }));
-  directory.statistics->requested += hits;
-  directory.statistics->distinct += static_cast<std::int64_t>(pinned.slots.size() - slots_before);
-}
-
-/// If the pad lacks the key too, it notes a miss whose slot is to go to `place`.
-std::int32_t slot_table::find_in_pad(std::int64_t key, std::int32_t* place,
-                                     pinned_slots& pinned) const {
-  if (const auto shared = pad_slots_.find(key); shared != pad_slots_.end()) {
-    return shared->second;
-  }
-  pinned.missed_keys.push_back(key);
-  pinned.missed_places.push_back(place);
-  return cache::none;
-}
-
-std::int32_t slot_table::add_to_pad(std::int64_t key) {
+std::int32_t slot_table::add_to_pad(const row_key& key) {
   if (free_pad_slots_.empty()) {
     free_pad_slots_.push_back(ways() + static_cast<std::int32_t>(pad_.size()));
     pad_.emplace_back();
   }
   const std::int32_t slot = free_pad_slots_.back();
   free_pad_slots_.pop_back();
-  entry(slot) = {key, now_, 1, 0, false};
+  in_pad(slot) = {key, 1, ways_.now(), false};
   pad_slots_.emplace(key, slot);
   return slot;
 }
 
-/// `cache::unique` passes over negative keys. Of hashed ones, -1 comes last.
-status slot_table::list_distinct(std::span<const std::int64_t> keys,
-                                 const cache::distinct_keys& out, std::span<std::byte> room) const {
-  if (!is_hashed_) {
-    return cache::unique(cpu::executor(), keys, out, room);
-  }
-  key_map places;
-  for (const bool is_last : {false, true}) {
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      if ((keys[i] == cache::none) != is_last) {
-        continue;
-      }
-      std::int64_t place = places.find(keys[i]);
-      if (place < 0) {
-        place = (*out.count)++;
-        out.keys[to_size(place)] = keys[i];
-        ROWPOOL_TRY(places.assign(keys[i], place));
-      }
-      ++out.counts[to_size(place)];
-      out.inverse[i] = static_cast<std::int32_t>(place);
-    }
+status slot_table::lock_all() {
+  for (; !unlocked_.empty(); unlocked_.pop_back()) {
+    const pinned_slots& each = *unlocked_.back();
+    ROWPOOL_TRY(cache::lock(*on_, ways_.directory(), {each.slots.twin(), to_size(each.count)}));
   }
   return {};
 }
 
-status slot_table::place_misses(pinned_slots& pinned, row_list& saves, row_list& loads) {
-  const std::size_t size = pinned.missed_keys.size();
-  if (size == 0) {
-    return {};
-  }
-  const cpu::executor here;
-  const auto room = workspace(std::ssize(pinned.missed_keys));
-  ROWPOOL_TRY(room.status());
-  std::vector<std::int64_t> keys(size);
-  std::vector<std::int32_t> counts(size);
-  std::vector<std::int32_t> inverse(size);
-  std::int64_t count = 0;
-  ROWPOOL_TRY(list_distinct(pinned.missed_keys, {keys, &count, counts, inverse}, *room));
+status slot_table::pin(const staged_request& input, std::int32_t cache_number, pinned_slots& pinned,
+                       row_list& saves, row_list& loads, std::span<std::int64_t> missed) {
+  pinned.count = 0;
+  pinned.in_pad.clear();
+  unlocked_.push_back(&pinned);
+  const request_keys keys = input.keys();
+  ROWPOOL_TRY(ways_.tick());
+  ROWPOOL_TRY(pinned.slots.reserve(*on_, keys.positions + 1));
+  const auto found = ways_.probe(keys, cache_number, pinned.slots.twin());
+  ROWPOOL_TRY(found.status());
+  pinned.count = found->counts.ways;
+  const std::int32_t* hits = pinned.slots.host();
+  pinned.awaits_others =
+      loading_count_ > 0 &&
+      (!on_->is_host() || std::any_of(hits, hits + pinned.count, [&](std::int32_t slot) -> bool {
+        return loading_[to_size(slot)];
+      }));
+  ROWPOOL_TRY(found->misses.empty()
+                  ? status{}
+                  : take_misses(input, found->misses, pinned, saves, loads, missed));
+  statistics_.requested += found->counts.hits + found->counts.misses;
+  statistics_.distinct += pinned.count;
+  statistics_.misses += std::ssize(loads.keys);
+  statistics_.dirty_victims += std::ssize(saves.keys);
+  return {};
+}
 
-  keys.resize(to_size(count));
-  loads.keys = keys;
-  // A last key of -1, which no way can hold, is left as a conflict.
-  loads.slots.resize(keys.size(), ways());
-  std::vector<std::int32_t> slots(keys.size());
-  std::vector<std::int64_t> victims(keys.size(), cache::none);
-  ROWPOOL_TRY(cache::detail::populate(here, directory_, {keys, nullptr, counts},
-                                      {slots, loads.keys, loads.slots, victims, &count},
-                                      {now_, true, *room}, is_hashed_));
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    std::int32_t& slot = loads.slots[i];
-    slot = slot < ways() ? slot : add_to_pad(keys[i]);
+status slot_table::take_misses(const staged_request& input, std::span<const missed_index> misses,
+                               pinned_slots& pinned, row_list& saves, row_list& loads,
+                               std::span<std::int64_t> missed) {
+  const auto count = std::ssize(misses);
+  ROWPOOL_TRY(changes_.reserve(*on_, 2 * count));
+  // Each is a slot of the pad, or else the complement of its row's place among the loads.
+  const std::span slots(changes_.host() + count, misses.size());
+  std::vector<std::int32_t> places(std::bit_ceil(2 * misses.size()), cache::none);
+  std::vector<std::int32_t> uses;
+  for (std::size_t i = 0; i < misses.size(); ++i) {
+    const row_key row{misses[i].key, input.features()[to_size(misses[i].feature)].to.space};
+    changes_.host()[i] = misses[i].position;
+    if (const auto shared = pad_slots_.empty() ? pad_slots_.end() : pad_slots_.find(row);
+        shared != pad_slots_.end()) {
+      slots[i] = shared->second;
+      if (pad_row& own = in_pad(slots[i]); std::exchange(own.stamp, ways_.now()) != ways_.now()) {
+        ++own.locks;
+        pinned.in_pad.push_back(slots[i]);
+        pinned.awaits_others = pinned.awaits_others || loading_[to_size(slots[i])];
+      }
+      continue;
+    }
+    ++missed[to_size(misses[i].feature)];
+    std::size_t at = key_hash()(row) & (places.size() - 1);
+    while (places[at] != cache::none && loads.keys[to_size(places[at])] != row) {
+      at = (at + 1) & (places.size() - 1);
+    }
+    if (places[at] == cache::none) {
+      places[at] = static_cast<std::int32_t>(uses.size());
+      loads.keys.push_back(row);
+      uses.push_back(0);
+    }
+    ++uses[to_size(places[at])];
+    slots[i] = ~places[at];
+  }
+
+  std::int32_t* added = std::ranges::copy(pinned.in_pad, pinned.slots.host() + pinned.count).out;
+  ROWPOOL_TRY(lock_all());
+  const auto placed = ways_.place(loads.keys, uses, true, saves);
+  ROWPOOL_TRY(placed.status());
+  for (std::size_t i = 0; i < loads.keys.size(); ++i) {
+    const bool has_way = is_below((*placed)[i], ways());
+    const std::int32_t slot = *added++ =
+        loads.slots.emplace_back(has_way ? (*placed)[i] : add_to_pad(loads.keys[i]));
+    if (!has_way) {
+      pinned.in_pad.push_back(slot);
+      ++statistics_.conflicts;
+    }
     loading_[to_size(slot)] = true;
     ++loading_count_;
-    pinned.slots.push_back(slot);
-    if (victims[i] != cache::none) {
-      saves.add(victims[i], slot);
-    }
   }
-  for (std::size_t i = 0; i < size; ++i) {
-    *pinned.missed_places[i] = loads.slots[to_size(inverse[i])];
+  const std::int64_t hits = std::exchange(pinned.count, added - pinned.slots.host());
+  ROWPOOL_TRY(pinned.slots.upload(*on_, pinned.count - hits, hits));
+  for (std::int32_t& slot : slots) {
+    slot = slot >= 0 ? slot : loads.slots[to_size(~slot)];
   }
-  return {};
+  return scatter(*on_, changes_, count, input.keys().slots, input.keys().positions);
 }
 
-void slot_table::loaded(std::span<const std::int32_t> slots, std::span<const std::int32_t> absent) {
+status slot_table::loaded(std::span<const std::int32_t> slots,
+                          std::span<const std::int32_t> absent) {
   loading_count_ -= slots.size();
   for (const std::int32_t slot : slots) {
     loading_[to_size(slot)] = false;
-    absent_[to_size(slot)] = false;
   }
-  for (const std::int32_t slot : absent) {
-    absent_[to_size(slot)] = true;
+  if (absent_.empty() || slots.empty()) {
+    return {};
   }
+  for (const auto& [some, value] : {std::pair(slots, false), {absent, true}}) {
+    for (const std::int32_t slot : some) {
+      absent_[to_size(slot)] = value;
+    }
+  }
+  ROWPOOL_TRY(changes_.reserve(*on_, 2 * std::ssize(slots)));
+  std::ranges::transform(slots, std::ranges::copy(slots, changes_.host()).out,
+                         [&](std::int32_t slot) { return absent_[to_size(slot)] ? 1 : 0; });
+  return scatter(*on_, changes_, std::ssize(slots), absent_there_.get(), std::ssize(absent_));
 }
 
-void slot_table::hide_absent(std::span<std::int32_t> slots) const {
-  std::ranges::replace_if(
-      slots, [&](std::int32_t slot) { return slot >= 0 && absent_[to_size(slot)]; }, padding_slot);
+status slot_table::hide_absent(const staged_request& input, std::int32_t cache_number) const {
+  if (absent_.empty()) {
+    return {};
+  }
+  ROWPOOL_TRY(run_pass(
+      *on_, hide_absent_rows{{input.keys().positions, 0}, cache_number, input.keys(), absent()}));
+  return on_->wait();
 }
 
-std::optional<bool> slot_table::is_stored(std::int64_t key) const {
-  const std::int32_t slot = find(key);
+std::optional<bool> slot_table::is_stored(std::int32_t slot) const {
   return slot == cache::none || loading_[to_size(slot)] ? std::nullopt
                                                         : std::optional(!absent_[to_size(slot)]);
 }
@@ -232,74 +195,80 @@ row_list slot_table::loading() const {
   row_list rows;
   for (std::int32_t slot = 0; rows.slots.size() < loading_count_; ++slot) {
     if (loading_[to_size(slot)]) {
-      rows.add(entry(slot).key, slot);
+      rows.add(slot < ways() ? ways_.key_of(slot) : pad_[to_size(slot - ways())].key, slot);
     }
   }
   return rows;
 }
 
-void slot_table::release(const pinned_slots& pinned, row_list& saves) {
-  // The lookup has since pushed the ways out of the processor's cache.
-  constexpr std::size_t lead = 64;
-  const std::span<const std::int32_t> slots = pinned.slots;
-  const cache::directory directory = directory_;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (i + lead < slots.size()) {
-      __builtin_prefetch(directory.entries + std::min(slots[i + lead], directory.slots()), 1);
-    }
-    if (const std::int32_t slot = slots[i]; slot < directory.slots()) {
-      --directory.entries[slot].locks;
-    } else if (way& row = entry(slot); --row.locks == 0) {
+result<std::span<const std::int32_t>> slot_table::list(const pinned_slots& pinned) const {
+  ROWPOOL_TRY(pinned.slots.download(*on_, pinned.count));
+  ROWPOOL_TRY(on_->wait());
+  return std::span<const std::int32_t>(pinned.slots.host(), to_size(pinned.count));
+}
+
+status slot_table::release(const pinned_slots& pinned, row_list& saves) {
+  for (const std::int32_t slot : pinned.in_pad) {
+    if (pad_row& row = in_pad(slot); --row.locks == 0) {
       if (row.dirty) {
         saves.add(row.key, slot);
       }
-      forget(slot);
+      forget_in_pad(slot);
       free_pad_slots_.push_back(slot);
     }
   }
-}
-
-void slot_table::mark_dirty(const pinned_slots& pinned) {
-  for (const std::int32_t slot : pinned.slots) {
-    entry(slot).dirty = is_listed(slot) && !absent_[to_size(slot)];
+  if (std::erase(unlocked_, &pinned) > 0) {
+    return {};
   }
+  ROWPOOL_TRY(cache::unlock(*on_, ways_.directory(), {pinned.slots.twin(), to_size(pinned.count)}));
+  return on_->wait();
 }
 
-status slot_table::flush(row_list& saves) {
-  const auto room = workspace(directory_.sets);
-  ROWPOOL_TRY(room.status());
-  const auto dirty = std::count_if(directory_.entries, directory_.entries + ways(),
-                                   [](const way& each) { return each.dirty; });
-  saves.keys.resize(to_size(dirty));
-  saves.slots.resize(to_size(dirty));
-  std::int64_t count = 0;
-  ROWPOOL_TRY(cache::flush(cpu::executor(), directory_, saves.keys, saves.slots, &count, *room));
+status slot_table::note_update(const pinned_slots& pinned, usage* uses, std::int64_t step) {
+  for (const std::int32_t slot : pinned.in_pad) {
+    in_pad(slot).dirty = is_listed(slot) && (absent_.empty() || !absent_[to_size(slot)]);
+  }
+  ROWPOOL_TRY(run_pass(
+      *on_, detail::note_update{
+                {pinned.count, 0}, ways_.directory(), pinned.slots.twin(), absent(), uses, step}));
+  return on_->wait();
+}
+
+void slot_table::flush_pad(row_list& saves) {
   for (const auto& [key, slot] : pad_slots_) {
-    if (std::exchange(entry(slot).dirty, false)) {
+    if (std::exchange(in_pad(slot).dirty, false)) {
       saves.add(key, slot);
     }
   }
-  return {};
 }
 
-std::int32_t slot_table::find(std::int64_t key) const {
-  const auto in_pad = pad_slots_.find(key);
-  return in_pad != pad_slots_.end() ? in_pad->second : cache::detail::find(directory_, key);
-}
-
-void slot_table::forget(std::int32_t slot) {
-  if (slot < ways()) {
-    cache::detail::forget(directory_, slot);
-  } else if (is_listed(slot)) {
-    pad_slots_.erase(entry(slot).key);
-    entry(slot).dirty = false;
+result<std::span<cached_row>> slot_table::find(std::span<const std::int64_t> keys,
+                                               std::uint16_t space) {
+  ROWPOOL_TRY(lock_all());
+  const auto found = ways_.find(keys, space);
+  for (std::size_t i = 0; found && !pad_slots_.empty() && i < keys.size(); ++i) {
+    if (const auto listed = pad_slots_.find({keys[i], space}); listed != pad_slots_.end()) {
+      (*found)[i] = {listed->second, true, in_pad(listed->second).dirty};
+    }
   }
+  return found;
 }
 
-void slot_table::forget_all() {
-  for (std::int32_t slot = 0; slot < ways() + std::ssize(pad_); ++slot) {
-    forget(slot);
+status slot_table::forget(std::span<const std::int32_t> slots) {
+  for (const std::int32_t slot : slots) {
+    if (slot >= ways()) {
+      forget_in_pad(slot);
+    }
   }
+  return ways_.forget(slots);
+}
+
+status slot_table::forget_all() {
+  pad_slots_.clear();
+  for (pad_row& row : pad_) {
+    row.dirty = false;
+  }
+  return ways_.forget_all();
 }
 
 }  // namespace rowpool::storage::detail

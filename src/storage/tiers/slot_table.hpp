@@ -1,6 +1,9 @@
 #pragma once
 
 // Which rows one cache and its scratch pad hold, and for whom. It moves no rows.
+//
+// The ways are in the executor's memory, where hits are resolved. The scratch pad's list is on the
+// host, which sees the misses anyway.
 
 #include <cstdint>
 #include <optional>
@@ -8,103 +11,105 @@
 #include <unordered_map>
 #include <vector>
 
-#include <rowpool/cache.hpp>
-#include <rowpool/cache/detail/sets.hpp>
-#include <rowpool/core/detail/pages.hpp>
+#include <rowpool/storage/detail/staged_request.hpp>
 
-#include "src/storage/tiers/table_groups.hpp"
+#include "src/storage/tiers/way_table.hpp"
 
 namespace rowpool::storage::detail {
 
-/// Rows to move between the store and their slots.
-struct row_list {
-  std::vector<std::int64_t> keys;
-  std::vector<std::int32_t> slots;
-
-  void add(std::int64_t key, std::int32_t slot) {
-    keys.push_back(key);
-    slots.push_back(slot);
-  }
-};
-
 /// The slots of one cache that a batch keeps from being evicted.
 struct pinned_slots {
-  std::vector<std::int32_t> slots;  ///< Distinct.
-  bool awaits_others = false;       ///< Whether an earlier batch is still loading one of them.
-  std::vector<std::int64_t> missed_keys;
-  std::vector<std::int32_t*> missed_places;  ///< Where each one's slot is to be written.
+  twin_array<std::int32_t> slots;  ///< Distinct, and in the executor's memory.
+  std::int64_t count = 0;
+  std::vector<std::int32_t> in_pad;  ///< Some of them.
+  bool awaits_others = false;        ///< Whether an earlier batch may still be loading one of them.
 };
 
 /// Batches share a row of the scratch pad as they do a way, so no row is ever in two places. The
 /// caller makes one call at a time, and moves the rows in the order that they were listed.
 class slot_table {
  public:
-  static result<slot_table> make(const table_group& group, cache::policy policy);
+  /// With `hides`, rows that the store lacks read as padding.
+  static result<slot_table> make(const device& on, const table_group& group, cache::policy policy,
+                                 bool hides);
 
-  [[nodiscard]] std::int32_t ways() const { return directory_.slots(); }
-  [[nodiscard]] const cache::statistics& statistics() const { return *directory_.statistics; }
+  [[nodiscard]] std::int32_t ways() const { return ways_.size(); }
+  [[nodiscard]] const cache::statistics& statistics() const { return statistics_; }
 
-  void begin_batch(pinned_slots& fresh);
-
-  /// Writes and pins the slots of the keys that hit, and notes the rest. A slot that is negative at
-  /// first stays so.
-  void pin_hits(std::span<const std::int64_t> keys, std::int32_t* slots, pinned_slots& pinned);
-
-  /// Writes and pins slots for the keys that missed. Dirty victims must be saved before the misses
-  /// are loaded.
-  status place_misses(pinned_slots& pinned, row_list& saves, row_list& loads);
-  /// The rows of `absent` are not in the store, and read as padding. They are among `slots`.
-  void loaded(std::span<const std::int32_t> slots, std::span<const std::int32_t> absent);
+  /// Writes and pins a slot for each of the request's keys in this cache. The `saves` must come
+  /// before the `loads`. It adds to each feature's count of `missed` indices.
+  status pin(const staged_request& input, std::int32_t cache_number, pinned_slots& pinned,
+             row_list& saves, row_list& loads, std::span<std::int64_t> missed);
+  /// The rows of `absent` are not in the store. They are among `slots`.
+  status loaded(std::span<const std::int32_t> slots, std::span<const std::int32_t> absent);
   /// Turns the slots of absent rows into `padding_slot`.
-  void hide_absent(std::span<std::int32_t> slots) const;
-  /// Whether the store has a key's row, if the cache knows.
-  [[nodiscard]] std::optional<bool> is_stored(std::int64_t key) const;
-  /// The rows that have been placed and not yet loaded.
+  status hide_absent(const staged_request& input, std::int32_t cache_number) const;
+  /// Whether the store has a slot's row, if the cache knows.
+  [[nodiscard]] std::optional<bool> is_stored(std::int32_t slot) const;
+  /// On the host, the rows that have been placed and not yet loaded.
   [[nodiscard]] row_list loading() const;
+  result<std::span<const std::int32_t>> list(const pinned_slots& pinned) const;
 
   /// Lists the dirty rows that leave the scratch pad.
-  void release(const pinned_slots& pinned, row_list& saves);
+  status release(const pinned_slots& pinned, row_list& saves);
 
-  void mark_dirty(const pinned_slots& pinned);
+  /// Marks a batch's rows dirty, and counts their use if `uses` is given.
+  status note_update(const pinned_slots& pinned, usage* uses, std::int64_t step);
 
-  /// Lists all dirty rows, and counts them as clean.
-  status flush(row_list& saves);
+  /// These list dirty rows, and count them as clean.
+  status flush_ways(std::int32_t first_set, std::int32_t sets, row_list& saves) {
+    return ways_.flush(first_set, sets, saves);
+  }
+  void flush_pad(row_list& saves);
 
-  /// A key's slot, or `cache::none`.
-  [[nodiscard]] std::int32_t find(std::int64_t key) const;
-  [[nodiscard]] bool is_pinned(std::int32_t slot) const { return entry(slot).locks > 0; }
-  [[nodiscard]] bool is_dirty(std::int32_t slot) const { return entry(slot).dirty; }
+  /// The result lasts until the next call.
+  result<std::span<cached_row>> find(std::span<const std::int64_t> keys, std::uint16_t space);
 
-  /// Later batches miss the row. Those that hold it keep it, and it is never saved.
-  void forget(std::int32_t slot);
-  void forget_all();
+  /// Later batches miss the rows. Those that hold one keep it, and it is never saved.
+  status forget(std::span<const std::int32_t> slots);
+  status forget_all();
 
  private:
-  using way = cache::detail::way;
+  struct pad_row {
+    row_key key;
+    std::int32_t locks;
+    std::uint32_t stamp;
+    bool dirty;
+  };
 
-  slot_table() = default;
+  struct key_hash {
+    std::size_t operator()(const row_key& row) const {
+      return scramble(static_cast<std::uint64_t>(row.key) + (std::uint64_t{row.space} << 48));
+    }
+  };
 
-  [[nodiscard]] const way& entry(std::int32_t slot) const;
-  way& entry(std::int32_t slot);
-  [[nodiscard]] bool is_listed(std::int32_t slot) const;
-  static bool pin(way& found, std::uint32_t now);
-  std::int32_t find_in_pad(std::int64_t key, std::int32_t* place, pinned_slots& pinned) const;
-  std::int32_t add_to_pad(std::int64_t key);
-  status list_distinct(std::span<const std::int64_t> keys, const cache::distinct_keys& out,
-                       std::span<std::byte> room) const;
-  result<std::span<std::byte>> workspace(std::int64_t entries);
+  slot_table(const device& on, way_table ways) : on_(&on), ways_(std::move(ways)) {}
 
-  rowpool::detail::shared_bytes memory_;
-  cache::directory directory_;
-  std::uint32_t now_ = 0;
-  bool is_hashed_ = false;
-  std::vector<bool> loading_;  ///< By slot, as is the next.
+  pad_row& in_pad(std::int32_t slot) { return pad_[to_size(slot - ways())]; }
+  bool is_listed(std::int32_t pad_slot);
+  void forget_in_pad(std::int32_t slot);
+  std::int32_t add_to_pad(const row_key& key);
+  status lock_all();
+  status take_misses(const staged_request& input, std::span<const missed_index> misses,
+                     pinned_slots& pinned, row_list& saves, row_list& loads,
+                     std::span<std::int64_t> missed);
+  [[nodiscard]] const std::uint8_t* absent() const {
+    return reinterpret_cast<const std::uint8_t*>(absent_there_.get());
+  }
+
+  const device* on_;
+  way_table ways_;
+  cache::statistics statistics_;
+  /// The ways of these batches are locked only once a miss looks for a victim, which may be never.
+  std::vector<const pinned_slots*> unlocked_;
+  std::vector<bool> loading_;  ///< By slot, as are the next two if rows are hidden.
   std::vector<bool> absent_;
+  shared_bytes absent_there_;
   std::size_t loading_count_ = 0;
-  std::vector<way> pad_;
+  std::vector<pad_row> pad_;
   std::vector<std::int32_t> free_pad_slots_;
-  std::unordered_map<std::int64_t, std::int32_t> pad_slots_;
-  std::vector<std::byte> workspace_;
+  std::unordered_map<row_key, std::int32_t, key_hash> pad_slots_;
+  twin_array<std::int32_t> changes_;  ///< Some places in an array, and then their new values.
 };
 
 }  // namespace rowpool::storage::detail

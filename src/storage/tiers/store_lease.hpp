@@ -19,6 +19,10 @@ class store_lease {
 
   [[nodiscard]] const row_store& store() const { return *store_; }
 
+  [[nodiscard]] std::shared_ptr<const row_reader> read_only_commit() const {
+    return store_access::commit_of(*store_);
+  }
+
   [[nodiscard]] bool has_changes() const { return state().writer == this; }
   status check_free() const { return state().check_free_for(this); }
   /// Whether anyone else has changed the store since the last call.

@@ -47,6 +47,15 @@ bool is_disk_full(const status& outcome) {
   return outcome.code() == errc::io_error && (says(ENOSPC) || says(EDQUOT));
 }
 
+result<file> file::duplicate(fs::path path, int descriptor, bool direct) {
+  const int opened = ::fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  ROWPOOL_TRY(done(opened, "open", path));
+  file made(std::move(path), file_descriptor(opened));
+  ::fcntl(opened, F_SETFL, ::fcntl(opened, F_GETFL) & ~O_NONBLOCK);
+  made.alignment_ = direct ? make_direct(opened) : 1;
+  return made;
+}
+
 result<std::size_t> file::read_some(std::span<std::byte> to, std::int64_t offset) const {
   std::int64_t filled = 0;
   // A direct read that stops between two multiples of the alignment has met the file's end.
@@ -68,9 +77,11 @@ result<std::size_t> file::read_some(std::span<std::byte> to, std::int64_t offset
 status file::read(std::span<std::byte> to, std::int64_t offset) const {
   const result<std::size_t> got = read_some(to, offset);
   ROWPOOL_TRY(got.status());
-  return *got == to.size() ? status{}
-                           : fail(errc::bad_file, path_.string(),
-                                  ": it is damaged: it ends before byte ", offset + std::ssize(to));
+  return *got == to.size() ? status{} : ends_before(offset + std::ssize(to));
+}
+
+status file::ends_before(std::int64_t byte) const {
+  return fail(errc::bad_file, path_.string(), ": it is damaged: it ends before byte ", byte);
 }
 
 result<std::int64_t> file::size() const {

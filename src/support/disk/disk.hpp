@@ -28,6 +28,10 @@ ROWPOOL_API bool is_disk_full(const status& outcome);
 /// An open file.
 class ROWPOOL_API file {
  public:
+  /// Another descriptor of an open file, which shares its flags. With `direct`, it falls back to
+  /// the page cache if the file system refuses.
+  static result<file> duplicate(fs::path path, int descriptor, bool direct);
+
   void close() { descriptor_ = file_descriptor(); }
 
   [[nodiscard]] int descriptor() const { return descriptor_.number(); }
@@ -41,6 +45,7 @@ class ROWPOOL_API file {
   [[nodiscard]] result<std::size_t> read_some(std::span<std::byte> to, std::int64_t offset) const;
   /// Fills `to`, and fails with `bad_file` if the file ends first.
   status read(std::span<std::byte> to, std::int64_t offset) const;
+  [[nodiscard]] status ends_before(std::int64_t byte) const;
   [[nodiscard]] result<std::int64_t> size() const;
   /// Whether `facts` are those of this very file.
   [[nodiscard]] bool is(const struct stat& facts) const;

@@ -52,6 +52,13 @@ using passes = rowpool::detail::type_list<
     struct check_slots, struct copy_slot_rows, struct locate_rows>;
 }
 
+namespace storage::detail {
+using passes = rowpool::detail::type_list<
+    struct measure_bags, struct route_indices, struct probe_keys, struct hide_absent_rows,
+    struct note_update, struct find_cached, struct reset_ways, struct list_wanted, struct unmap_rows,
+    struct write_back, struct fetch_rows>;
+}
+
 namespace dist::detail {
 using passes = rowpool::detail::type_list<struct copy_output_blocks>;
 }
@@ -64,10 +71,11 @@ using all_jobs =
                        struct convert_job, struct scratch_size_job, struct pass_list>() +
              train::jobs() + ops::detail::jobs());
 
-using all_passes = decltype(type_list<struct list_keys, struct sort_keys, struct count_runs,
-                                      struct move_rows, struct search_clipping>() +
-                            live::passes() + train::passes() + ops::detail::passes() +
-                            cache::detail::passes() + dist::detail::passes());
+using all_passes =
+    decltype(type_list<struct list_keys, struct sort_keys, struct count_runs, struct move_rows,
+                       struct search_clipping>() +
+             live::passes() + train::passes() + ops::detail::passes() + cache::detail::passes() +
+             storage::detail::passes() + dist::detail::passes());
 
 /// Refers to a job or a pass of `List`. It brings the host's code for that, so that a header-only
 /// program compiles only the work that it does.

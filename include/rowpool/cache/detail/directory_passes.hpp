@@ -29,15 +29,23 @@ struct batch_to_place : for_items {
   const std::int64_t* keys;
   const std::int32_t* counts;
   prefix used;
-  std::uint32_t now;
+  std::uint32_t time;
   bool locks;
-  bool takes_negative;  ///< Whether every key but `none` is one.
+  key_rules rules;
   std::int32_t* slots;
   outcome* outcomes;
   sort_arrays room;
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE bool is_wanted(std::int64_t i) const {
-    return i < used.size() && (keys[i] >= 0 || (takes_negative && keys[i] != none));
+    return i < used.size() && (keys[i] >= 0 || (rules.takes_negative && keys[i] != none));
+  }
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t now() const {
+    return rules.keeps_time ? static_cast<std::uint32_t>(cache.statistics->batches + 1) : time;
+  }
+
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::uint32_t space_of(std::int64_t i) const {
+    return rules.spaces != nullptr ? rules.spaces[i] : 0;
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t uses_of(std::int64_t i) const {
@@ -49,15 +57,16 @@ struct batch_to_place : for_items {
 struct take_hits : batch_to_place {
   ROWPOOL_HOST_DEVICE void operator()(std::int64_t i) const {
     const bool wanted = is_wanted(i);
-    const std::int32_t slot = wanted ? find(cache, keys[i]) : none;
+    const std::int32_t slot = wanted ? find(cache, keys[i], space_of(i)) : none;
     if (slot >= 0) {
-      touch(cache.entries[slot], now, uses_of(i));
+      touch(cache.entries[slot], now(), uses_of(i));
       cache.entries[slot].locks =
           static_cast<std::uint16_t>(cache.entries[slot].locks + (locks ? 1 : 0));
     }
     const bool missed = wanted && slot < 0;
     slots[i] = slot;
-    room.keys[i] = static_cast<std::uint64_t>(missed ? home_of(cache, keys[i]).set : cache.sets);
+    room.keys[i] =
+        static_cast<std::uint64_t>(missed ? home_of(cache, keys[i], space_of(i)).set : cache.sets);
     room.positions[i] = i;
     outcomes[i] = missed ? outcome::conflict : outcome::no_miss;
   }
@@ -82,7 +91,7 @@ struct place_misses : for_teams {
         while (end < batch.items && sets[end] == sets[first]) {
           ++end;
         }
-        place(team, set_policy(batch.cache, static_cast<std::int32_t>(sets[first]), batch.now),
+        place(team, set_policy(batch.cache, static_cast<std::int32_t>(sets[first]), batch.now()),
               first, end);
       }
       first = end;
@@ -110,8 +119,8 @@ struct place_misses : for_teams {
       team.sync();
       if (team.lane() == 0) {
         const std::int64_t i = room.sorted_positions[best];
-        room.keys[i] =
-            static_cast<std::uint64_t>(policy.replace(slot, batch.keys[i], uses, batch.locks));
+        room.keys[i] = static_cast<std::uint64_t>(
+            policy.replace(slot, batch.keys[i], batch.space_of(i), uses, batch.locks));
         batch.outcomes[i] = outcome::placed;
         batch.slots[i] = slot;
         waiting[best] = none;

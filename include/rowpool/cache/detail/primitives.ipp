@@ -143,12 +143,12 @@ ROWPOOL_COMPILED status lookup(const any_executor& exec, const directory& cache,
 ROWPOOL_COMPILED status populate(const any_executor& exec, const directory& cache,
                                  const distinct_keys& batch, const placement& out,
                                  const populate_options& options) {
-  return detail::populate(exec, cache, batch, out, options, false);
+  return detail::populate(exec, cache, batch, out, options, {});
 }
 
 ROWPOOL_COMPILED status detail::populate(const any_executor& exec, const directory& cache,
                                          const distinct_keys& batch, const placement& out,
-                                         const populate_options& options, bool takes_negative) {
+                                         const populate_options& options, const key_rules& rules) {
   call op(device_of(exec), options.workspace);
   const std::int64_t size = std::ssize(batch.keys);
   op.require(size < most_slots, "there are ", size, " keys; expected fewer than ", most_slots);
@@ -165,7 +165,7 @@ ROWPOOL_COMPILED status detail::populate(const any_executor& exec, const directo
                            op.first_of(size, batch.count),
                            static_cast<std::uint32_t>(options.time),
                            options.lock,
-                           takes_negative,
+                           rules,
                            op.array("slots", out.slots, size),
                            scratch.outcomes,
                            scratch.sorting.room};

@@ -20,14 +20,21 @@ struct home {
   std::uint16_t digest;
 };
 
+/// Tables whose ids do not fit end to end share a directory in so many spaces of keys.
+inline constexpr int most_spaces = 1 << 15;
+
 /// Keys go round the sets in laps, each from a hashed start. So strides do no harm, and a cache
 /// with a slot for every key up to the last holds them all.
-ROWPOOL_HOST_DEVICE inline home home_of(const directory& cache, std::int64_t key) {
+///
+/// A key has another digest in each space, so a way with its digest and its key is of its space.
+ROWPOOL_HOST_DEVICE inline home home_of(const directory& cache, std::int64_t key,
+                                        std::uint32_t space = 0) {
   const auto sets = static_cast<std::uint64_t>(cache.sets);
   const std::uint64_t hash = scramble(static_cast<std::uint64_t>(key) / sets);
-  const std::uint64_t set = static_cast<std::uint64_t>(key) % sets + ((hash >> 32) * sets >> 32);
+  const std::uint32_t start = static_cast<std::uint32_t>(hash >> 32) + space * 0x9E37'79B9U;
+  const std::uint64_t set = static_cast<std::uint64_t>(key) % sets + (start * sets >> 32);
   return {static_cast<std::int32_t>(set < sets ? set : set - sets),
-          static_cast<std::uint16_t>(hash | 1U)};
+          static_cast<std::uint16_t>((hash ^ space << 1) | 1U)};
 }
 
 /// A bit for each way that may hold the key.
@@ -81,8 +88,9 @@ ROWPOOL_HOST_DEVICE inline std::int32_t find_among(const directory& cache, std::
   return none;
 }
 
-ROWPOOL_HOST_DEVICE inline std::int32_t find(const directory& cache, std::int64_t key) {
-  const home place = home_of(cache, key);
+ROWPOOL_HOST_DEVICE inline std::int32_t find(const directory& cache, std::int64_t key,
+                                             std::uint32_t space = 0) {
+  const home place = home_of(cache, key, space);
   return find_among(cache, place.set, candidates(cache, place), key);
 }
 
@@ -166,12 +174,13 @@ class set_policy {
 
   /// Returns the key that the way held if its row must be written back, or none.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t replace(std::int32_t slot, std::int64_t key,
-                                                         std::uint8_t uses, bool locked) const {
+                                                         std::uint32_t space, std::uint8_t uses,
+                                                         bool locked) const {
     const way old = cache_.entries[slot];
     if (past_ != nullptr && digest_of(cache_, slot) != 0) {
       remember(old.key, old.uses);
     }
-    digest_of(cache_, slot) = home_of(cache_, key).digest;
+    digest_of(cache_, slot) = home_of(cache_, key, space).digest;
     cache_.entries[slot] = {key, now_, static_cast<std::uint16_t>(locked ? 1 : 0), uses, false};
     return old.dirty ? old.key : none;
   }

@@ -43,6 +43,14 @@ struct way_arrays {
   history* histories = nullptr;
 };
 
+/// What the library's own caches need of `populate`.
+struct key_rules {
+  bool takes_negative = false;            ///< Whether every key but `none` is one.
+  const std::uint16_t* spaces = nullptr;  ///< Of each key, if they are not all 0.
+  bool keeps_time =
+      false;  ///< Whether the time is the count of batches, which a graph's replay moves on.
+};
+
 /// Half of all slot numbers, which leaves the rest for a scratch pad.
 inline constexpr std::int64_t most_slots = std::int64_t{1} << 30;
 

@@ -7,14 +7,19 @@
 
 namespace rowpool::detail {
 
+/// Returns the total before.
+ROWPOOL_HOST_DEVICE inline std::int64_t fetch_and_add(std::int64_t& total, std::int64_t amount) {
+#if defined(__CUDA_ARCH__)
+  return static_cast<std::int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(&total),
+                                             static_cast<unsigned long long>(amount)));
+#else
+  return std::atomic_ref(total).fetch_add(amount, std::memory_order_relaxed);
+#endif
+}
+
 ROWPOOL_HOST_DEVICE inline void add_atomically(std::int64_t& total, std::int64_t amount) {
   if (amount != 0) {
-#if defined(__CUDA_ARCH__)
-    atomicAdd(reinterpret_cast<unsigned long long*>(&total),
-              static_cast<unsigned long long>(amount));
-#else
-    std::atomic_ref(total).fetch_add(amount, std::memory_order_relaxed);
-#endif
+    fetch_and_add(total, amount);
   }
 }
 

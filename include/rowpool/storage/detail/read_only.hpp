@@ -22,7 +22,7 @@ class read_only : public Store, public std::enable_shared_from_this<read_only<St
     return check_writable(*this);
   }
   status persist(const training_step& /*step*/) final { return check_writable(*this); }
-  result<std::shared_ptr<const row_reader>> freeze(const training_step& /*step*/) final {
+  result<std::shared_ptr<const row_reader>> freeze(const training_step& /*step*/) override {
     return std::shared_ptr<const row_reader>(this->shared_from_this());
   }
   // NOLINTEND(portability-template-virtual-member-function)

@@ -46,6 +46,11 @@ struct store_access {
     store.identity_ = last.identity;
   }
 
+  static void keep_notes(row_store& store, const row_store& like) {
+    store.state_->notes = like.state_->notes;
+    store.identity_ = like.identity_;
+  }
+
   static const std::optional<std::uint64_t>& identity_of(const row_reader& store) {
     return store.identity_;
   }
@@ -53,6 +58,17 @@ struct store_access {
   /// With no checks, and nothing for unseen rows.
   static status read(const row_reader& store, const rows_to_read& batch) {
     return store.read({&batch, 1});
+  }
+  static status read(const row_reader& store, std::span<const rows_to_read> batches) {
+    return store.read(batches);
+  }
+  static result<std::vector<std::int64_t>> list(const row_reader& store, int table) {
+    return store.list(table);
+  }
+
+  /// The commit that a read-only store of the library's is at. Null for any other store.
+  static std::shared_ptr<const row_reader> commit_of(row_store& store) {
+    return store.is_read_only() && store.identity_ ? store.freeze({}).value() : nullptr;
   }
 
   /// Gives a manifest the origins and the notes as they are now.
@@ -64,6 +80,9 @@ struct store_access {
   /// Nothing may be reading the store. The origin lasts from the next commit on.
   static void set_origin(row_store& store, int table, const std::optional<table_origin>& origin) {
     store.schema_.tables.data()[table].origin = origin;
+    if (const auto commit = commit_of(store)) {
+      const_cast<row_reader&>(*commit).schema_.tables.data()[table].origin = origin;
+    }
     ++store.state_->version;
   }
 };

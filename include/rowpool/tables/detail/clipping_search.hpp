@@ -17,7 +17,7 @@ namespace rowpool::detail {
 
 struct search_clipping : for_teams {
   static constexpr int candidates = 16;
-  static constexpr int rounds = 4;
+  static constexpr int rounds = 3;
 
   table_view from;
   mutable_table_view to;
@@ -36,7 +36,7 @@ struct search_clipping : for_teams {
     ROWPOOL_ROLLED
     for (int round = 0; round < rounds; ++round) {
       all.begin_round(type);
-      const auto top = static_cast<float>(top_code());
+      const int top = top_code();
       ROWPOOL_ROLLED
       for (std::int64_t column = 0; column < from.width; ++column) {
         all.take(value_at(row, column), top);
@@ -94,10 +94,10 @@ struct search_clipping : for_teams {
       }
     }
 
-    ROWPOOL_HOST_DEVICE void take(float value, float top) {
+    ROWPOOL_HOST_DEVICE void take(float value, int top) {
       for (int c = 0; c < Count; ++c) {
         const float steps = (value - bias[c]) * inverse[c];
-        const float code = nearest_code(steps, top);
+        const auto code = static_cast<float>(nearest_code(steps, top));
         const float error = steps - code;
         codes[c] += code;
         code_squares[c] += code * code;
@@ -126,14 +126,13 @@ struct search_clipping : for_teams {
     }
   };
 
-  /// Clamps as integers, which compilers vectorize. Adding 2^23 then rounds to nearest even.
-  ROWPOOL_HOST_DEVICE static float nearest_code(float steps, float top) {
-    const auto bits = static_cast<std::int32_t>(to_bits(steps));
-    const auto most = static_cast<std::int32_t>(to_bits(top));
-    const std::int32_t positive = bits > 0 ? bits : 0;
-    const float rounded =
-        from_bits(static_cast<std::uint32_t>(positive < most ? positive : most)) + 0x1p23F;
-    return static_cast<float>(static_cast<std::int32_t>(to_bits(rounded) & 0xFFU));
+  /// Adding 1.5 * 2^23 rounds to nearest even, and leaves the integer in the low bits. Those are
+  /// clamped as integers, which compilers vectorize.
+  ROWPOOL_HOST_DEVICE static std::int32_t nearest_code(float steps, std::int32_t top) {
+    constexpr std::int32_t zero = 0x4B40'0000;
+    const auto bits = static_cast<std::int32_t>(to_bits(steps + 0x1.8p23F));
+    const std::int32_t positive = (bits > zero ? bits : zero) - zero;
+    return positive < top ? positive : top;
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE int top_code() const {
@@ -144,7 +143,7 @@ struct search_clipping : for_teams {
   [[nodiscard]] ROWPOOL_HOST_DEVICE row_scaling clipped(int candidate, float scale,
                                                         float bias) const {
     const auto top = static_cast<float>(top_code());
-    const float share = top_code() == 15 ? 0.055F : 0.11F;
+    const float share = top_code() == 15 ? 0.03F : 0.11F;
     const int low_steps = candidate % 4;
     const int high_steps = candidate / 4;
     const float low = share * static_cast<float>(low_steps);
@@ -159,7 +158,8 @@ struct search_clipping : for_teams {
 
   template <class Team>
   ROWPOOL_HOST_DEVICE void write(std::int64_t row, float scale, float bias) const {
-    const int bits = top_code() == 15 ? 4 : 2;
+    const int top = top_code();
+    const int bits = top == 15 ? 4 : 2;
     const float inverse = 1 / scale;
     std::byte* codes = to.codes(row);
     ROWPOOL_ROLLED
@@ -168,9 +168,7 @@ struct search_clipping : for_teams {
       std::int64_t column = byte * (8 / bits);
       ROWPOOL_ROLLED
       for (int shift = 0; shift < 8 && column < to.width; shift += bits, ++column) {
-        packed |= static_cast<int>(nearest_code((value_at(row, column) - bias) * inverse,
-                                                static_cast<float>(top_code())))
-                  << shift;
+        packed |= nearest_code((value_at(row, column) - bias) * inverse, top) << shift;
       }
       codes[byte] = static_cast<std::byte>(packed);
     }

@@ -27,7 +27,14 @@ inline result<backward_call> call_for(const grouping& grouping, backward_call::k
     return invalid("a hashed table has moved in memory since the grouping was made; group again");
   }
   if (state.trainer->in_slots && !through_tiers && what != backward_call::kind::weight_gradient) {
-    return invalid("the grouping is of tiered tables; expected it in their own update()");
+    if (state.trainer->plan().slots) {
+      return invalid("the grouping is of tiered tables; expected it in their own update()");
+    }
+    if (what != backward_call::kind::update || state.all.kind == gradient_kind::dense) {
+      return invalid(
+          "the grouping is of cached tables, whose rows are slots; expected that of a request, in "
+          "update()");
+    }
   }
   if (const std::int64_t batch = state.batch;
       batch != 0 && !state.trainer->plan().slots->is_held(batch)) {
