@@ -9,10 +9,11 @@ constexpr std::int64_t write_bytes = std::int64_t{2} << 20;
 
 }  // namespace
 
-appender::appender(locked_folder& folder, std::mutex& readers, std::int64_t segment_bytes,
-                   std::int64_t largest_entry, bool direct)
+appender::appender(locked_folder& folder, std::mutex& readers, const pace& traffic,
+                   std::int64_t segment_bytes, std::int64_t largest_entry, bool direct)
     : folder_(folder),
       readers_(readers),
+      traffic_(traffic),
       direct_(direct),
       overlap_(round_up(largest_entry, block_bytes)),
       summary_limit_(std::min(summary::most_bytes, segment_bytes / 8) - summary::most_growth),
@@ -74,8 +75,12 @@ status appender::wait() { return write_.valid() ? write_.get() : status{}; }
 status appender::write(const buffer& from, std::int64_t end) {
   const std::int64_t offset = from.offset + from.repeated;
   ROWPOOL_TRY(folder_.open_to_write(*segment_, offset, direct_, file_));
-  return folder_.drive().write(*file_, from.memory.span(from.repeated, end - from.repeated),
-                               offset);
+  for (std::int64_t first = from.repeated; first < end;) {
+    const std::int64_t bytes = traffic_.piece(end - first);
+    ROWPOOL_TRY(folder_.drive().write(*file_, from.memory.span(first, bytes), from.offset + first));
+    first += bytes;
+  }
+  return {};
 }
 
 /// The next buffer starts with what is left of a last block, and before that with enough to hold

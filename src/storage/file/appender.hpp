@@ -15,8 +15,8 @@ namespace rowpool::storage::detail {
 /// finds all that it was given. Other threads may call `current` and `buffered` under `readers`.
 class appender {
  public:
-  appender(locked_folder& folder, std::mutex& readers, std::int64_t segment_bytes,
-           std::int64_t largest_entry, bool direct);
+  appender(locked_folder& folder, std::mutex& readers, const pace& traffic,
+           std::int64_t segment_bytes, std::int64_t largest_entry, bool direct);
 
   /// `end` is a multiple of the block size. Any segment before must have been synced.
   void start(std::shared_ptr<const segment> next, std::int64_t end, summary open = summary({}));
@@ -59,6 +59,7 @@ class appender {
 
   locked_folder& folder_;
   std::mutex& readers_;
+  const pace& traffic_;
   bool direct_;
   std::int64_t overlap_;
   std::int64_t summary_limit_;

@@ -204,7 +204,8 @@ class writable_log final : public file_store {
         savepoint_ && savepoint_->commit.number == last_.commit.number ? *savepoint_ : last_;
     result<catalog> rows = catalog_of(folder_.files(), end, direct_);
     ROWPOOL_TRY(rows.status());
-    auto made = std::make_unique<log_writer>(folder_, readers_, std::move(*rows), last_, direct_);
+    auto made =
+        std::make_unique<log_writer>(folder_, readers_, traffic_, std::move(*rows), last_, direct_);
     ROWPOOL_TRY(made->recover(end));
     const std::lock_guard lock(readers_);
     log_ = std::move(made);
@@ -262,6 +263,7 @@ class writable_log final : public file_store {
     return reading([&](reader_lock& lock) {
       result<disk_reads> reads = locate(schema(), log_->rows(), log_.get(), batches);
       lock.unlock();
+      traffic_.note_read(reads ? reads->wanted.size() : 0);
       return reads ? reader_->read(reads->wanted) : reads.status();
     });
   }
@@ -404,6 +406,7 @@ class writable_log final : public file_store {
   mutable std::shared_mutex rolling_back_;
   mutable std::mutex mutex_;    ///< Changes and commits take turns. Reads do not need it.
   mutable std::mutex readers_;  ///< Guards what reads see, and is never held for long.
+  mutable pace traffic_;
   mutable commit_info shown_commit_;
   mutable locked_folder folder_;
   mutable manifest last_;

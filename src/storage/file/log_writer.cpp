@@ -4,14 +4,15 @@
 
 namespace rowpool::storage::detail {
 
-log_writer::log_writer(locked_folder& folder, std::mutex& readers, catalog rows, manifest& last,
-                       bool direct)
+log_writer::log_writer(locked_folder& folder, std::mutex& readers, const pace& traffic,
+                       catalog rows, manifest& last, bool direct)
     : folder_(folder),
       readers_(readers),
+      traffic_(traffic),
       rows_(std::move(rows)),
       last_(last),
       direct_(direct),
-      tail_(folder, readers, last.segment_bytes, largest_entry(last.schema), direct) {}
+      tail_(folder, readers, traffic, last.segment_bytes, largest_entry(last.schema), direct) {}
 
 status log_writer::recover(const manifest& end) {
   ROWPOOL_TRY(folder_.retire_all_but(end));
@@ -254,7 +255,8 @@ status log_writer::empty(std::size_t slot) {
         const auto latest = rows_.find(old.table, old.id);
         if (old.erases ? keeps_erasures && !latest
                        : latest && latest->slot == slot && latest->offset == old.offset) {
-          const auto record = old.erases ? std::span<const std::byte>() : records.record_of(old);
+          const auto record =
+              old.erases ? std::span<const std::byte>() : records.record_of(old, traffic_);
           ROWPOOL_TRY(record ? write({old.table, old.id, *record}) : record.status());
         }
       }

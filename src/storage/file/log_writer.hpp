@@ -14,7 +14,8 @@ namespace rowpool::storage::detail {
 /// `readers`, which it never holds while it waits for the disk.
 class log_writer {
  public:
-  log_writer(locked_folder& folder, std::mutex& readers, catalog rows, manifest& last, bool direct);
+  log_writer(locked_folder& folder, std::mutex& readers, const pace& traffic, catalog rows,
+             manifest& last, bool direct);
 
   /// Drops whatever the files have beyond `end`, which the catalog was replayed from.
   status recover(const manifest& end);
@@ -58,6 +59,7 @@ class log_writer {
 
   locked_folder& folder_;
   std::mutex& readers_;
+  const pace& traffic_;
   catalog rows_;
   std::vector<listed_entry> unshown_;
   manifest& last_;

@@ -218,10 +218,12 @@ segment::cursor::cursor(const segment& source, const schema& tables, std::int64_
       end_(end),
       window_(std::min(end, scan_bytes + largest_entry(tables))) {}
 
-result<std::span<const std::byte>> segment::cursor::record_of(const listed_entry& wanted) {
+result<std::span<const std::byte>> segment::cursor::record_of(const listed_entry& wanted,
+                                                              const pace& traffic) {
   const std::int64_t bytes = wanted.bytes(tables_);
   if (wanted.offset + bytes > held_.end) {
-    held_ = {block_of(wanted.offset), std::min(block_of(wanted.offset) + window_.size(), end_)};
+    const std::int64_t first = block_of(wanted.offset);
+    held_ = {first, std::clamp(first + traffic.piece(window_.size()), wanted.offset + bytes, end_)};
     ROWPOOL_TRY(source_.read(held_, window_));
   }
   const std::byte* at = window_.at(wanted.offset - held_.first);

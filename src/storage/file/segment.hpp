@@ -13,6 +13,7 @@
 #include <rowpool/storage/schema.hpp>
 
 #include "src/storage/file/batch_reader.hpp"
+#include "src/storage/file/pace.hpp"
 #include "src/storage/file/summary.hpp"
 
 namespace rowpool::storage::detail {
@@ -84,7 +85,7 @@ class segment final : public record_source {
    public:
     cursor(const segment& source, const schema& tables, std::int64_t end);
     /// Checked, and valid until the next call.
-    result<std::span<const std::byte>> record_of(const listed_entry& wanted);
+    result<std::span<const std::byte>> record_of(const listed_entry& wanted, const pace& traffic);
 
    private:
     const segment& source_;
