@@ -15,7 +15,7 @@ LAYERS = (
 )
 # What tests and benchmarks share, and no installed library may use.
 TOOLS = {"src/reference", "src/harness", "src/logs"}
-TREES = ("include", "kernels", "src", "benchmarks", "examples", "tests")
+TREES = ("include", "kernels", "src", "benchmarks", "examples", "tests", "python")
 SUFFIXES = {".h", ".c", ".hpp", ".ipp", ".cpp", ".cuh", ".cu"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.M)
 

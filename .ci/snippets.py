@@ -1,4 +1,4 @@
-"""Checks that each C++ block of the docs is part of a file that the build compiles."""
+"""Checks that each C or C++ block of the docs is part of a file that the build compiles."""
 
 import re
 import sys
@@ -12,7 +12,8 @@ def squeezed(code: str) -> str:
 
 
 def main() -> int:
-    compiled = [squeezed(file.read_text()) for file in (ROOT / "examples").rglob("*.cpp")]
+    examples = (file for file in (ROOT / "examples").rglob("*") if file.suffix in {".c", ".cpp"})
+    compiled = [squeezed(file.read_text()) for file in examples]
     strays = [
         f"{page.relative_to(ROOT)}: no example has\n{block}"
         for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))

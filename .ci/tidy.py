@@ -1,9 +1,10 @@
 """Runs clang-tidy on each C and C++ file of a build, once.
 
-Usage: tidy.py BUILD_DIR CLANG_TIDY NODES
+Usage: tidy.py BUILD_DIR CLANG_TIDY NODES [FOLDER]
 
 Most of its time goes into headers, so files are checked in the batches of the unity build. NODES is
-the analyzer's budget for each function; its default would take a third of an hour in all.
+the analyzer's budget for each function; its default would take a third of an hour in all. With a
+FOLDER, only the files in it are checked.
 """
 
 import json
@@ -23,14 +24,14 @@ def sources_of(file: Path) -> list[str]:
     return [str(file)]
 
 
-def batches(build: Path, folder: Path) -> list[dict[str, str]]:
+def batches(build: Path, folder: Path, only: Path) -> list[dict[str, str]]:
     """A file that is compiled twice is checked for CUDA, since it may have code for that alone."""
     commands = json.loads((build / "compile_commands.json").read_text())
     commands.sort(key=lambda each: "ROWPOOL_HAS_CUDA" not in each["command"])
     seen: set[str] = set()
     made: list[dict[str, str]] = []
     for each in commands:
-        listed = sources_of(Path(each["file"]))
+        listed = [name for name in sources_of(Path(each["file"])) if only in Path(name).parents]
         fresh = [name for name in listed if name not in seen and not name.endswith(".cu")]
         seen.update(fresh)
         if len(fresh) > 1:
@@ -51,7 +52,7 @@ def main() -> int:
     for place in (".", "tests"):
         (folder / place).mkdir(exist_ok=True)
         (folder / place / ".clang-tidy").write_text((CONFIGS / place / ".clang-tidy").read_text())
-    commands = batches(build, folder)
+    commands = batches(build, folder, CONFIGS.joinpath(*sys.argv[4:]))
     (folder / "compile_commands.json").write_text(json.dumps(commands))
     budget = ["-Xclang", "-analyzer-config", "-Xclang", f"max-nodes={sys.argv[3]}"]
 

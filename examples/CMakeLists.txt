@@ -25,6 +25,11 @@ if(TARGET rowpool::cuda)
 endif()
 
 find_package(Threads REQUIRED)
+enable_language(C)
+rowpool_example(server_loop.c rowpool::c Threads::Threads)
+# Clang's C driver would leave out the part of UBSan that the library needs.
+set_target_properties(server_loop PROPERTIES C_STANDARD 99 LINKER_LANGUAGE CXX)
+
 find_package(Eigen3 3.4 QUIET CONFIG)
 if(Eigen3_FOUND)
   rowpool_example(train_clicks.cpp rowpool::cpu rowpool::io Eigen3::Eigen)

@@ -107,12 +107,28 @@ if(TARGET rowpool-bench AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 rowpool_lone_test(allocation lookup/allocation_test.cpp LINK rowpool_test_support rowpool::c LABELS cpu)
-rowpool_lone_test(c_abi c/c_abi_test.c LINK rowpool::c LABELS cpu)
-rowpool_lone_test(c_training c/training_test.c LINK rowpool::c LABELS cpu)
-rowpool_lone_test(c_storage c/storage_test.c LINK rowpool::c LABELS cpu storage)
-# Clang's C driver would leave out the part of UBSan that the library needs.
-set_target_properties(c_abi_test c_training_test c_storage_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF
-                      LINKER_LANGUAGE CXX)
+
+# rowpool_c_test(NAME SOURCE LABELS...)
+function(rowpool_c_test name source)
+  rowpool_lone_test(${name} ${source} LINK rowpool::c LABELS cpu ${ARGN})
+  # Clang's C driver would leave out the part of UBSan that the library needs.
+  set_target_properties(${name}_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF LINKER_LANGUAGE CXX)
+endfunction()
+
+rowpool_c_test(c_abi c/c_abi_test.c)
+rowpool_c_test(c_training c/training_test.c)
+rowpool_c_test(c_storage c/storage_test.c storage)
+rowpool_c_test(c_serving c/serving_test.c)
+rowpool_c_test(c_operators c/operators_test.c ops)
+rowpool_c_test(c_cache c/cache_test.c)
+# The first release's tests, built against its own headers and run on today's library.
+foreach(part c_abi training storage)
+  rowpool_c_test(first_release_${part} c/first_release/${part}_test.c)
+  target_include_directories(first_release_${part}_test BEFORE PRIVATE c/first_release)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/first_release)
+  set_tests_properties(first_release_${part} PROPERTIES WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/first_release)
+endforeach()
+
 rowpool_lone_test(core_alone core/core_alone_test.cpp LINK rowpool::core LABELS cpu)
 target_compile_options(core_alone_test PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-fno-exceptions>)
 
@@ -174,7 +190,9 @@ if(ROWPOOL_BUILD_EXAMPLES)
                       $<TARGET_FILE:next_item>)
   rowpool_output_test(example_token_table_gguf "q8_0, as it is +0.0 +0.000%.*iq4_nl +0.0 +[1-9]" 0
                       $<TARGET_FILE:token_table> ${rowpool_tests_dir}/golden/blocks.gguf q8_0.encoded)
-  set_tests_properties(example_next_item example_token_table_gguf example_quickstart example_merged_vbe PROPERTIES LABELS cpu)
+  rowpool_output_test(example_server_loop "at first: 0 of 2 .*after delta 3: 2 of 2 .*best item is 7002.*[1-9][0-9]* ids served" 0
+                      $<TARGET_FILE:server_loop>)
+  set_tests_properties(example_server_loop example_next_item example_token_table_gguf example_quickstart example_merged_vbe PROPERTIES LABELS cpu)
 endif()
 
 rowpool_output_test(output_tests_heed_the_exit_code right 1

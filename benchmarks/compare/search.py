@@ -9,8 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from results import Case
 from safetensors.torch import load_file, save_file
+
+from results import Case
 
 BITS = (4, 2)
 TARGET = 10

@@ -30,6 +30,8 @@ extern "C" {
 
 /* ROWPOOL_OK, or the reason why a call failed. */
 typedef int32_t rowpool_status;
+
+/* The values of a rowpool_status. */
 enum {
   ROWPOOL_OK,
   ROWPOOL_INVALID_ARGUMENT,
@@ -65,9 +67,14 @@ enum {
   ROWPOOL_FAULT_GRADIENT_FULL = 11,
   ROWPOOL_FAULT_BAD_GRADIENT_ROW = 12,
   ROWPOOL_FAULT_BAD_STEP = 13,
+  ROWPOOL_FAULT_BAD_ENTRY = 14,
+  ROWPOOL_FAULT_TOO_FEW_ROWS = 15,
+  ROWPOOL_FAULT_MISSING_ENTRY = 16,
+  ROWPOOL_FAULT_SUM_OVERFLOW = 17,
   ROWPOOL_FAULT_VALUE_OVERFLOW = 18,
   ROWPOOL_FAULT_GRADIENT_NOT_FINITE = 19,
-  ROWPOOL_FAULT_UNKNOWN_ID = 20
+  ROWPOOL_FAULT_UNKNOWN_ID = 20,
+  ROWPOOL_FAULT_BAG_TOO_LONG = 21
 };
 
 /* A fault record, which receives the first fault in a call's data. A call clears it once its
@@ -102,6 +109,8 @@ ROWPOOL_C_API rowpool_status rowpool_executor_create(int32_t threads, rowpool_ex
  * structs that describe the arrays may be in ordinary host memory. */
 ROWPOOL_C_API rowpool_status rowpool_executor_create_cuda(void* stream,
                                                           rowpool_executor** executor);
+
+/* Destroys an executor. No call may be running on it. */
 ROWPOOL_C_API void rowpool_executor_destroy(rowpool_executor* executor);
 
 /* ---- Tables ---- */
@@ -129,9 +138,24 @@ enum {
   ROWPOOL_Q5_K,
   ROWPOOL_Q6_K
 };
+
+/* Where a row keeps its scales. */
 enum { ROWPOOL_SCALES_FRONT, ROWPOOL_SCALES_BACK, ROWPOOL_SCALES_SEPARATE };
+
+/* The type of a row's scale and bias. */
 enum { ROWPOOL_SCALE_FP16, ROWPOOL_SCALE_FP32, ROWPOOL_SCALE_BF16 };
+
+/* How a table maps ids to rows. */
 enum { ROWPOOL_REMAP_NONE, ROWPOOL_REMAP_ARRAY, ROWPOOL_REMAP_HASH, ROWPOOL_REMAP_KEYS };
+
+/* What a lookup does with an id that a table's keys lack. */
+enum {
+  ROWPOOL_UNKNOWN_SKIP,
+  ROWPOOL_UNKNOWN_COUNT,
+  ROWPOOL_UNKNOWN_DEFAULT_ROW,
+  ROWPOOL_UNKNOWN_FAULT,
+  ROWPOOL_UNKNOWN_SHARED_ROWS
+};
 
 /* A view of consecutive int32_t or int64_t values. */
 typedef struct rowpool_ints {
@@ -159,6 +183,9 @@ typedef struct rowpool_table_view {
   rowpool_ints remap;   /* Empty for no remapping, as in FBGEMM. */
   int64_t remap_ids;    /* Valid ids are below this; 0 for the size of a remap array. */
   double table_scale;   /* For the NVFP4 formats; 0 for 1. */
+  int32_t unknown_id;   /* With ROWPOOL_REMAP_KEYS, as are the next two. */
+  uint32_t default_row; /* For ROWPOOL_UNKNOWN_DEFAULT_ROW. */
+  int64_t rule_lines;   /* For ROWPOOL_UNKNOWN_SHARED_ROWS, as an imported table's view has it. */
 } rowpool_table_view;
 
 /* A table that owns its rows. */
@@ -193,6 +220,13 @@ ROWPOOL_C_API rowpool_status rowpool_quantize_into_saturating(const rowpool_exec
                                                               const rowpool_table_view* from,
                                                               const rowpool_table_view* to,
                                                               rowpool_fault* first_fault);
+
+/* Encodes `from` into a new INT4 or INT2 table as rowpool_quantize does, but searches for each
+ * row's scale and bias with the least squared error. */
+ROWPOOL_C_API rowpool_status rowpool_quantize_searching(const rowpool_executor* executor,
+                                                        const rowpool_table_view* from,
+                                                        const rowpool_table_view* like,
+                                                        rowpool_table** table);
 
 /* Copies a table in host memory, with its remapping, into a new table on a CUDA executor's
  * device. */
@@ -230,6 +264,8 @@ ROWPOOL_C_API rowpool_status rowpool_save_tables(const char* path, const char* c
 /* Fills `view`, whose struct_size must be set. The view is valid until the table is destroyed. */
 ROWPOOL_C_API rowpool_status rowpool_table_get_view(const rowpool_table* table,
                                                     rowpool_table_view* view);
+
+/* Destroys a table. */
 ROWPOOL_C_API void rowpool_table_destroy(rowpool_table* table);
 
 /* Builds a hash remapping in `slots`, which must be writable host memory, so that id i reads row
@@ -239,10 +275,28 @@ ROWPOOL_C_API rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool
 /* Returns the number of values that `slots` needs for a hash remapping of `kept_rows` rows. */
 ROWPOOL_C_API int64_t rowpool_remap_hash_size(int64_t kept_rows);
 
+/* Maps 64-bit ids, such as hashes, to a table's rows. It is in host memory. */
+typedef struct rowpool_key_index rowpool_key_index;
+
+/* Creates an index in which keys[i] reads row i. It refuses a repeated key. */
+ROWPOOL_C_API rowpool_status rowpool_key_index_create(rowpool_ints keys, rowpool_key_index** index);
+
+/* Destroys a key index. */
+ROWPOOL_C_API void rowpool_key_index_destroy(rowpool_key_index* index);
+
+/* Makes the index the remapping of `view`, which borrows it. The view's other fields stay. */
+ROWPOOL_C_API rowpool_status rowpool_key_index_attach(const rowpool_key_index* index,
+                                                      rowpool_table_view* view);
+
 /* ---- Plans ---- */
 
 enum { ROWPOOL_SUM, ROWPOOL_MEAN, ROWPOOL_MAX };
+
+/* What a feature does with a request's weights. */
 enum { ROWPOOL_WEIGHTS_SCALE, ROWPOOL_WEIGHTS_NORMALIZE, ROWPOOL_WEIGHTS_IGNORE };
+
+/* How a feature turns any 64-bit value into one of its table's ids. */
+enum { ROWPOOL_TRANSFORM_NONE, ROWPOOL_TRANSFORM_MODULO, ROWPOOL_TRANSFORM_HASH };
 
 /* One input of a lookup: the table that it reads, and how its bags are pooled. */
 typedef struct rowpool_feature {
@@ -254,6 +308,9 @@ typedef struct rowpool_feature {
   int16_t has_column;
   int64_t padding_index;
   int64_t column;
+  int64_t transform;
+  const float* position_weights; /* Borrowed, in the memory of the plan's device; or null. */
+  size_t position_weight_count;
 } rowpool_feature;
 
 /* Tables and features with their kernels chosen. A plan never changes, and any number of threads
@@ -267,11 +324,28 @@ ROWPOOL_C_API rowpool_status rowpool_plan_create(const rowpool_executor* executo
                                                  size_t table_count,
                                                  const rowpool_feature* features,
                                                  size_t feature_count, rowpool_plan** plan);
+
+/* Destroys a plan. */
 ROWPOOL_C_API void rowpool_plan_destroy(rowpool_plan* plan);
 
 /* Returns the columns of a pooled output, or 0 for a null plan. An INT8 output has 8 more for each
  * feature. */
 ROWPOOL_C_API int64_t rowpool_plan_width(const rowpool_plan* plan);
+
+/* Returns the columns of a sequence lookup's output, or 0 for a null plan. */
+ROWPOOL_C_API int64_t rowpool_plan_sequence_width(const rowpool_plan* plan);
+
+/* Returns the number of the plan's features, or 0 for a null plan. */
+ROWPOOL_C_API size_t rowpool_plan_feature_count(const rowpool_plan* plan);
+
+/* Fills `feature`, whose struct_size must be set, with one of the plan's. It has its column. */
+ROWPOOL_C_API rowpool_status rowpool_plan_get_feature(const rowpool_plan* plan, size_t index,
+                                                      rowpool_feature* feature);
+
+/* As rowpool_fault_status, for a lookup or a scoring of `plan`. The message has the names of a
+ * model's feature and table. */
+ROWPOOL_C_API rowpool_status rowpool_plan_explain(const rowpool_plan* plan,
+                                                  const rowpool_fault* fault);
 
 /* Returns text that names the plan's kernels, valid for as long as the plan lives. */
 ROWPOOL_C_API const char* rowpool_plan_describe(const rowpool_plan* plan);
@@ -286,6 +360,8 @@ ROWPOOL_C_API rowpool_status rowpool_vbe_layout_create(const rowpool_plan* const
                                                        size_t count, int64_t ranks,
                                                        int32_t output_format,
                                                        rowpool_vbe_layout** layout);
+
+/* Destroys a layout. */
 ROWPOOL_C_API void rowpool_vbe_layout_destroy(rowpool_vbe_layout* layout);
 
 /* Sets the layout's batch sizes, without allocating. No lookup may be using the layout, and an
@@ -322,6 +398,20 @@ typedef struct rowpool_bags {
   int64_t broadcast;    /* Nonzero if this feature has one bag for the whole batch. */
 } rowpool_bags;
 
+/* What the lookups of one feature have met. They add to it atomically, so any number may share it.
+ * The struct's size is fixed. */
+typedef struct rowpool_counters {
+  int64_t bags;
+  int64_t lookups; /* The ids in those bags, of every kind. */
+  int64_t bad;     /* That name no row. */
+  int64_t pruned;
+  int64_t missed; /* Whose rows a prefetch had to ask the store for. */
+} rowpool_counters;
+
+/* Copies `count` counters in host memory to `copy`, while lookups may be adding to them. */
+ROWPOOL_C_API rowpool_status rowpool_read_counters(rowpool_counters* shared, size_t count,
+                                                   rowpool_counters* copy);
+
 /* A request and its output, which a call only borrows. */
 typedef struct rowpool_lookup_args {
   size_t struct_size;
@@ -339,6 +429,9 @@ typedef struct rowpool_lookup_args {
   rowpool_fault* first_fault;    /* May be null, except on CUDA for a grouping or BOUNDS_FATAL. */
   void* workspace;               /* Groupings require it; on CUDA, so do feature_bags and vbe. */
   size_t workspace_bytes;
+  rowpool_counters* counters; /* One for each feature, or null. */
+  int64_t
+      longest_bag; /* The most indices that you expect in a bag, or 0. It saves CUDA a launch. */
 } rowpool_lookup_args;
 
 /* Writes to `*bytes` the workspace size for any lookup of `plan` within these limits. `indices` and

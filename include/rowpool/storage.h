@@ -5,6 +5,7 @@
 #ifndef ROWPOOL_STORAGE_H
 #define ROWPOOL_STORAGE_H
 
+#include <rowpool/cache.h>
 #include <rowpool/train.h>
 
 /* NOLINTBEGIN(modernize-*): this is C. */
@@ -24,6 +25,7 @@ typedef struct rowpool_stored_table {
   int64_t state_columns;
   int32_t is_virtual;
   int32_t tracks_usage;
+  int64_t hashed; /* Makes a virtual table take every 64-bit value as an id, -1 too. */
 } rowpool_stored_table;
 
 /* Which store to open or create. */
@@ -50,6 +52,8 @@ typedef struct rowpool_store rowpool_store;
  * tiered tables are destroyed. */
 ROWPOOL_C_API rowpool_status rowpool_store_open(const rowpool_store_args* args,
                                                 rowpool_store** store);
+
+/* Destroys a store. */
 ROWPOOL_C_API void rowpool_store_destroy(rowpool_store* store);
 
 /* Which tables of a model to read where they lie. */
@@ -100,8 +104,6 @@ ROWPOOL_C_API rowpool_status rowpool_store_commit(rowpool_store* store,
 
 /* ---- Tiered tables ---- */
 
-enum { ROWPOOL_CACHE_FREQUENCY, ROWPOOL_CACHE_LRU };
-
 /* The size and policy of a cache. */
 typedef struct rowpool_tier_args {
   size_t struct_size;
@@ -112,6 +114,9 @@ typedef struct rowpool_tier_args {
   int32_t unseen;
   int64_t host_cache_rows; /* Of a cache in host memory, between a device's and the store. */
   int64_t waits_for_turn;  /* Whether a prefetch beyond `batches` waits, or is refused. */
+  int64_t
+      admit_count; /* If not 0, an id of a virtual table needs rowpool_tiers_admit to get a row. */
+  int64_t admit_window; /* The other ids after which a count may be forgotten; 0 for 2^20. */
 } rowpool_tier_args;
 
 /* Tiered tables: a store's tables behind a cache. Any number of threads may use them. */
@@ -122,19 +127,28 @@ typedef struct rowpool_tiers rowpool_tiers;
 ROWPOOL_C_API rowpool_status rowpool_tiers_create(
     const rowpool_executor* executor, rowpool_store* store, const rowpool_feature* features,
     size_t feature_count, const rowpool_tier_args* args, rowpool_tiers** tiers);
+
+/* Destroys tiered tables, and drops their uncommitted changes. */
 ROWPOOL_C_API void rowpool_tiers_destroy(rowpool_tiers* tiers);
 
 /* Returns the trainer for groupings, valid for as long as `tiers` lives. rowpool_trainer_plan gives
  * its plan, for lookups. */
 ROWPOOL_C_API const rowpool_trainer* rowpool_tiers_trainer(const rowpool_tiers* tiers);
 
+/* Counts the ids of a request that virtual tables lack, and stores a row for each that has occurred
+ * `admit_count` times. Call it before the request's prefetch. Unless `rows` is null, it receives
+ * their number. */
+ROWPOOL_C_API rowpool_status rowpool_tiers_admit(const rowpool_executor* executor,
+                                                 rowpool_tiers* tiers,
+                                                 const rowpool_lookup_args* args, int64_t* rows);
+
 /* A prefetched request, whose rows stay in the cache until the batch is destroyed. */
 typedef struct rowpool_batch rowpool_batch;
 
 /* Copies a request, and starts reading the rows that the cache lacks. It uses only the bags, `vbe`,
- * `vbe_lookup`, `bounds`, `fault_counts` and `first_fault` of `args`. The bags' arrays may be on
- * the executor's device. If the indices are, their faults come from rowpool_batch_wait, which is
- * when `fault_counts` and `first_fault` are written. */
+ * `vbe_lookup`, `bounds`, `fault_counts`, `counters` and `first_fault` of `args`. The bags' arrays
+ * may be on the executor's device. If the indices are, their faults come from rowpool_batch_wait,
+ * which is when `fault_counts` and `first_fault` are written. */
 ROWPOOL_C_API rowpool_status rowpool_prefetch(const rowpool_tiers* tiers,
                                               const rowpool_lookup_args* args,
                                               rowpool_batch** batch);
@@ -143,6 +157,8 @@ ROWPOOL_C_API rowpool_status rowpool_prefetch(const rowpool_tiers* tiers,
  * are cache slots. Those bags last as long as the batch. The plan of the tiered tables accepts only
  * such bags, and no other plan accepts them. */
 ROWPOOL_C_API rowpool_status rowpool_batch_wait(rowpool_batch* batch, rowpool_lookup_args* args);
+
+/* Releases a batch's rows. */
 ROWPOOL_C_API void rowpool_batch_destroy(rowpool_batch* batch);
 
 /* Updates the rows of a grouping of `batch`, as rowpool_update does, using the step that the tiered
@@ -215,6 +231,8 @@ ROWPOOL_C_API rowpool_status rowpool_tiers_snapshot(rowpool_tiers* tiers,
 /* Opens the snapshot that `descriptor` names, in any process that can read the store's folder. */
 ROWPOOL_C_API rowpool_status rowpool_snapshot_open(const char* descriptor, int32_t unseen,
                                                    rowpool_snapshot** snapshot);
+
+/* Destroys a snapshot. */
 ROWPOOL_C_API void rowpool_snapshot_destroy(rowpool_snapshot* snapshot);
 
 /* Returns text for rowpool_snapshot_open, valid for as long as the snapshot lives. Only a file
@@ -225,6 +243,12 @@ ROWPOOL_C_API rowpool_status rowpool_snapshot_descriptor(const rowpool_snapshot*
 /* Writes all tables of the snapshot to `path` as one checkpoint, atomically. */
 ROWPOOL_C_API rowpool_status rowpool_snapshot_save(const rowpool_snapshot* snapshot,
                                                    const char* path);
+
+/* Writes all tables of the snapshot as a model or a delta, atomically. */
+ROWPOOL_C_API rowpool_status rowpool_snapshot_publish(const rowpool_executor* executor,
+                                                      const rowpool_snapshot* snapshot,
+                                                      const char* path,
+                                                      const rowpool_publish_args* args);
 
 /* The weights or the optimizer state of a snapshot's table, as a matrix that is read on demand. */
 typedef struct rowpool_stored_tensor rowpool_stored_tensor;
@@ -237,6 +261,8 @@ ROWPOOL_C_API rowpool_status rowpool_snapshot_weights(const rowpool_snapshot* sn
 /* Returns a table's optimizer state, as a tensor that the caller destroys. */
 ROWPOOL_C_API rowpool_status rowpool_snapshot_state(const rowpool_snapshot* snapshot, int32_t table,
                                                     rowpool_stored_tensor** tensor);
+
+/* Destroys a tensor. */
 ROWPOOL_C_API void rowpool_stored_tensor_destroy(rowpool_stored_tensor* tensor);
 
 /* Returns the tensor's number of rows, or 0 for a null tensor. */

@@ -1,6 +1,7 @@
 # Both libraries have the whole ABI, so a program links one or the other. Only device.cpp differs between them.
-add_library(rowpool_c_objects OBJECT errors.cpp tables.cpp plans.cpp vbe.cpp lookup.cpp
-                                     trainers.cpp backward.cpp stores.cpp tiers.cpp snapshots.cpp)
+add_library(rowpool_c_objects OBJECT errors.cpp tables.cpp plans.cpp vbe.cpp lookup.cpp models.cpp live.cpp
+                                     scoring.cpp operators.cpp caches.cpp trainers.cpp hashed.cpp backward.cpp
+                                     stores.cpp tiers.cpp snapshots.cpp)
 target_link_libraries(rowpool_c_objects PRIVATE rowpool::cpu rowpool::io rowpool::storage)
 rowpool_library_objects(rowpool_c_objects)
 
@@ -15,6 +16,8 @@ function(rowpool_c_library name package)
     install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${package}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
   endif()
   rowpool_add_component(${name})
+  # The C ABI only grows, so its soname never changes.
+  set_target_properties(rowpool_${name} PROPERTIES SOVERSION 0)
 endfunction()
 
 rowpool_c_library(c rowpool)

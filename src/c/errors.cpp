@@ -8,6 +8,7 @@ namespace {
 static_assert(ROWPOOL_DEVICE_ERROR == static_cast<int>(rowpool::errc::device_error));
 
 static_assert(ROWPOOL_FAULT_BAD_STEP == static_cast<int>(rowpool::fault_kind::bad_step));
+static_assert(ROWPOOL_FAULT_BAG_TOO_LONG == static_cast<int>(rowpool::fault_kind::bag_too_long));
 static_assert(sizeof(rowpool_fault) == sizeof(rowpool::fault_record));
 static_assert(offsetof(rowpool_fault, tolerated) == offsetof(rowpool::fault_record, tolerated));
 

@@ -1,5 +1,6 @@
 #include "src/c/lookup.hpp"
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,6 +11,7 @@ namespace rowpool::c {
 namespace {
 
 static_assert(ROWPOOL_BOUNDS_NONE == static_cast<int>(bounds_policy::none));
+static_assert(sizeof(rowpool_counters) == sizeof(feature_counters));
 
 /// A batch's bags say that their indices are slots, in a way that survives a copy of the struct: of
 /// `lengths` and `offsets`, one that is empty points at the indices and has this `element_bytes`.
@@ -77,6 +79,15 @@ request request_of(const rowpool_lookup_args* args, std::size_t features) {
   return with_marks(bags{all.indices, all.offsets, all.weights}, args->bags, 1);
 }
 
+lookup_options options_of(const rowpool_lookup_args& args, std::size_t features) {
+  return {enum_of<bounds_policy>(args.bounds),
+          record_of(args.first_fault),
+          span_or_none(args.fault_counts, features),
+          bytes_of(args.workspace, args.workspace_bytes),
+          span_or_none(reinterpret_cast<feature_counters*>(args.counters), features),
+          given_or(args.longest_bag, lookup_options{}.longest_bag)};
+}
+
 rowpool_status lookup(detail::lookup_kind kind, const rowpool_executor* executor,
                       const rowpool_plan* plan, const rowpool_lookup_args* args) {
   return guarded([&] {
@@ -90,10 +101,7 @@ rowpool_status lookup(detail::lookup_kind kind, const rowpool_executor* executor
 
 lookup_arguments::lookup_arguments(const rowpool_lookup_args* args, const plan& plan)
     : input(request_of(args, plan.features().size())),
-      options{enum_of<bounds_policy>(args->bounds),
-              record_of(args->first_fault),
-              {args->fault_counts, args->fault_counts != nullptr ? plan.features().size() : 0},
-              bytes_of(args->workspace, args->workspace_bytes)} {
+      options(options_of(widened(*args, args->struct_size), plan.features().size())) {
   if (args->vbe != nullptr) {
     vbe = args->vbe->current->part(args->vbe_lookup);
   }
@@ -145,6 +153,16 @@ rowpool_status rowpool_workspace_bytes(const rowpool_executor* executor, const r
     const auto size = rp::workspace_bytes(executor_of(executor), require(plan, "plan")->plan,
                                           {indices, bags, ranks});
     *require(bytes, "bytes") = rp::detail::to_size(size.value());
+  });
+}
+
+rowpool_status rowpool_read_counters(rowpool_counters* shared, size_t count,
+                                     rowpool_counters* copy) {
+  return guarded([&] {
+    for (std::size_t f = 0; f < count; ++f) {
+      require(copy, "copy")[f] = std::bit_cast<rowpool_counters>(
+          rp::read_counters(reinterpret_cast<rp::feature_counters*>(require(shared, "shared"))[f]));
+    }
   });
 }
 

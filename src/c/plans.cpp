@@ -8,33 +8,39 @@
 namespace rp = rowpool;
 using namespace rp::c;
 
-namespace {
-
 static_assert(ROWPOOL_MAX == static_cast<int>(rp::pooling::max));
 static_assert(ROWPOOL_WEIGHTS_IGNORE == static_cast<int>(rp::weighting::ignore));
+static_assert(ROWPOOL_TRANSFORM_HASH == static_cast<int>(rp::id_transform::hash));
 
-rp::feature feature_of(const rowpool_feature& given) {
-  rp::feature made{given.table, enum_of<rp::pooling>(given.pooling),
-                   enum_of<rp::weighting>(given.weighting)};
-  if (given.has_padding_index != 0) {
-    made.padding_index = given.padding_index;
-  }
-  if (given.has_column != 0) {
-    made.column = given.column;
-  }
-  return made;
+rp::feature rp::c::feature_of(const rowpool_feature& given) {
+  return {given.table,
+          enum_of<rp::pooling>(given.pooling),
+          enum_of<rp::weighting>(given.weighting),
+          if_given(given.has_padding_index != 0 ? &given.padding_index : nullptr),
+          if_given(given.has_column != 0 ? &given.column : nullptr),
+          enum_of<id_transform>(given.transform),
+          {given.position_weights, given.position_weight_count}};
 }
 
-}  // namespace
+rowpool_feature rp::c::described(const feature& own) {
+  return {.struct_size = sizeof(rowpool_feature),
+          .table = own.table,
+          .pooling = static_cast<std::int32_t>(own.pooling),
+          .weighting = static_cast<std::int32_t>(own.weighting),
+          .has_padding_index = static_cast<std::int16_t>(own.padding_index.has_value()),
+          .has_column = static_cast<std::int16_t>(own.column.has_value()),
+          .padding_index = own.padding_index.value_or(0),
+          .column = own.column.value_or(0),
+          .transform = static_cast<std::int64_t>(own.transform),
+          .position_weights = own.position_weights.data(),
+          .position_weight_count = own.position_weights.size()};
+}
 
 std::vector<rp::feature> rp::c::features_of(const rowpool_feature* array, std::size_t count,
                                             std::size_t tables) {
-  check_structs(array, count, "features");
-  std::vector<feature> converted;
-  converted.reserve(count);
-  for (std::size_t f = 0; f < count; ++f) {
-    converted.push_back(feature_of(element(array, f)));
-  }
+  const auto converted = convert_each(
+      array, count, "features",
+      [](const auto& given, const std::string& /*name*/) { return feature_of(given); });
   return array != nullptr ? converted : detail::one_feature_each(tables);
 }
 
@@ -76,6 +82,29 @@ void rowpool_plan_destroy(rowpool_plan* plan) { delete plan; }
 
 int64_t rowpool_plan_width(const rowpool_plan* plan) {
   return plan != nullptr ? plan->plan.width() : 0;
+}
+
+int64_t rowpool_plan_sequence_width(const rowpool_plan* plan) {
+  return plan != nullptr ? plan->plan.sequence_width() : 0;
+}
+
+size_t rowpool_plan_feature_count(const rowpool_plan* plan) {
+  return plan != nullptr ? plan->plan.features().size() : 0;
+}
+
+rowpool_status rowpool_plan_get_feature(const rowpool_plan* plan, size_t index,
+                                        rowpool_feature* feature) {
+  return guarded([&] {
+    const auto all = require(plan, "plan")->plan.features();
+    fill(feature, described(all[below(index, all.size(), "feature")]), "feature");
+  });
+}
+
+rowpool_status rowpool_plan_explain(const rowpool_plan* plan, const rowpool_fault* fault) {
+  return guarded([&] {
+    return require(plan, "plan")
+        ->plan.explain(rp::detail::load<rp::fault_record>(require(fault, "fault")));
+  });
 }
 
 const char* rowpool_plan_describe(const rowpool_plan* plan) {

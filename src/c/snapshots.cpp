@@ -1,3 +1,4 @@
+#include "src/c/model.hpp"
 #include "src/c/store.hpp"
 
 namespace rp = rowpool;
@@ -44,6 +45,15 @@ rowpool_status rowpool_snapshot_descriptor(const rowpool_snapshot* snapshot,
 
 rowpool_status rowpool_snapshot_save(const rowpool_snapshot* snapshot, const char* path) {
   return guarded([&] { return require(snapshot, "snapshot")->rows.save(require(path, "path")); });
+}
+
+rowpool_status rowpool_snapshot_publish(const rowpool_executor* executor,
+                                        const rowpool_snapshot* snapshot, const char* path,
+                                        const rowpool_publish_args* args) {
+  return guarded([&] {
+    return require(snapshot, "snapshot")
+        ->rows.publish(executor_of(executor), require(path, "path"), publish_options_of(args));
+  });
 }
 
 rowpool_status rowpool_snapshot_weights(const rowpool_snapshot* snapshot, int32_t table,

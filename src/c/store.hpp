@@ -29,6 +29,12 @@ template <>
 inline constexpr std::size_t first_size<rowpool_tier_statistics> = offsetof(rowpool_tier_statistics,
                                                                             host_hits);
 
+template <>
+inline constexpr std::size_t first_size<rowpool_stored_table> = offsetof(rowpool_stored_table,
+                                                                         hashed);
+
+cache::policy policy_of(std::int32_t policy);
+
 /// Null if there is no such table.
 inline const storage::table_spec* table_in(const storage::schema& tables, std::int32_t table) {
   return table >= 0 && table < std::ssize(tables.tables) ? tables.tables.data() + table : nullptr;

@@ -13,20 +13,21 @@ using namespace rp::c;
 
 namespace {
 
+rp::storage::table_spec spec_of(const rowpool_stored_table& given, const std::string& name) {
+  return {require(given.name, name + ".name"),
+          if_given(given.is_virtual != 0 ? nullptr : &given.rows),
+          given.width,
+          layout_of(checked_or_zeros(given.like, name + ".like")),
+          given.state_columns,
+          given.tracks_usage != 0,
+          {},
+          given.hashed != 0};
+}
+
 rp::storage::schema schema_of(const rowpool_store_args& args) {
-  check_structs(args.tables, args.table_count, "tables");
-  rp::storage::schema made{.seed = args.seed};
+  rp::storage::schema made{.tables = convert_each(args.tables, args.table_count, "tables", spec_of),
+                           .seed = args.seed};
   made.initial_range = args.initial_range != 0 ? args.initial_range : made.initial_range;
-  for (std::size_t t = 0; t < args.table_count; ++t) {
-    const rowpool_stored_table& given = element(args.tables, t);
-    const std::string name = rp::detail::concat("tables[", t, "]");
-    require(given.name, name + ".name");
-    check_structs(given.like, given.like != nullptr ? 1 : 0, name + ".like");
-    made.tables.push_back(
-        {given.name, given.is_virtual != 0 ? std::nullopt : std::optional(given.rows), given.width,
-         given.like != nullptr ? layout_of(checked(given.like, "like")) : rp::row_layout{},
-         given.state_columns, given.tracks_usage != 0});
-  }
   if (args.optimizer != nullptr) {
     settings_of(args.optimizer);  // Only for its checks.
     made.optimizer = optimizer_name(args.optimizer->kind);
@@ -72,22 +73,15 @@ rowpool_status rowpool_store_open_in_place(const rowpool_in_place_args* args,
   return guarded([&] {
     check_structs(args, 1, "args");
     require(store, "store");
-    rp::storage::in_place_options options{{}, args->no_direct_io == 0, args->no_io_uring == 0};
-    for (std::size_t t = 0; t < args->table_count; ++t) {
-      options.tables.emplace_back(require(require(args->tables, "tables")[t], "a table's name"));
-    }
+    const rp::storage::in_place_options options{names_of(args->tables, args->table_count),
+                                                args->no_direct_io == 0, args->no_io_uring == 0};
     *store =
         new rowpool_store{rp::storage::open_in_place(require(args->path, "path"), options).value()};
   });
 }
 
 rowpool_status rowpool_store_refresh(rowpool_store* store, int32_t* moved) {
-  return guarded([&] {
-    const bool is_newer = require(store, "store")->rows->refresh().value();
-    if (moved != nullptr) {
-      *moved = is_newer ? 1 : 0;
-    }
-  });
+  return guarded([&] { give(moved, require(store, "store")->rows->refresh().value()); });
 }
 
 rowpool_status rowpool_store_verify(const rowpool_store* store) {

@@ -10,7 +10,7 @@
 
 #include <rowpool/io.hpp>
 
-#include "src/c/boundary.hpp"
+#include "src/c/model.hpp"
 
 namespace rp = rowpool;
 using namespace rp::c;
@@ -18,6 +18,10 @@ using namespace rp::c;
 struct rowpool_table {
   std::variant<rp::table, rp::io::tensor_file, rp::io::stored_rows> owner;
   rp::table_view view;
+};
+
+struct rowpool_key_index {
+  rp::key_index keys;
 };
 
 namespace {
@@ -44,6 +48,7 @@ static_assert(ROWPOOL_SCALES_SEPARATE == static_cast<int>(rp::scale_placement::s
 static_assert(ROWPOOL_SCALE_BF16 == static_cast<int>(rp::scale_type::bf16));
 static_assert(ROWPOOL_REMAP_HASH == static_cast<int>(rp::remap_kind::hash));
 static_assert(ROWPOOL_REMAP_KEYS == static_cast<int>(rp::remap_kind::keys));
+static_assert(ROWPOOL_UNKNOWN_SHARED_ROWS == static_cast<int>(rp::unknown_id::shared_rows));
 
 rowpool_status copy(const rowpool_executor* executor, const rowpool_table_view* from,
                     direction where, rowpool_table** table) {
@@ -59,13 +64,13 @@ rowpool_status copy(const rowpool_executor* executor, const rowpool_table_view* 
 }
 
 rowpool_status convert(const rowpool_executor* executor, const rowpool_table_view* from,
-                       const rowpool_table_view* like, bool saturate, rowpool_table** table) {
+                       const rowpool_table_view* like, const rp::quantize_options& how,
+                       rowpool_table** table) {
   return guarded([&] {
     require(table, "table");
     const rp::row_layout layout = layout_of(checked(like, "like"));
     const auto source = view_of(from, "from");
-    *table = new_handle(
-        rp::quantize(executor_of(executor), source, layout, {}, {.saturate = saturate}).value());
+    *table = new_handle(rp::quantize(executor_of(executor), source, layout, {}, how).value());
   });
 }
 
@@ -104,8 +109,8 @@ rowpool_table* rp::c::new_handle(table rows) {
   return new rowpool_table{std::move(rows), view};
 }
 
-rp::mutable_table_view rp::c::view_of(const rowpool_table_view* described, std::string_view name) {
-  const rowpool_table_view given = checked(described, name);
+rp::mutable_table_view rp::c::view_of(const rowpool_table_view* table, std::string_view name) {
+  const rowpool_table_view given = checked(table, name);
   check_ints(given.remap, name, ": remap");
   const auto writable = [](const void* memory) {
     return static_cast<std::byte*>(const_cast<void*>(memory));
@@ -117,8 +122,14 @@ rp::mutable_table_view rp::c::view_of(const rowpool_table_view* described, std::
   view.scale_stride = given.scale_stride != 0 ? given.scale_stride
                                               : rp::detail::scale_bytes(view.layout, given.width);
   const bool whole_array = given.remap_kind == ROWPOOL_REMAP_ARRAY && given.remap_ids == 0;
-  view.remap = {enum_of<rp::remap_kind>(given.remap_kind), span_of(given.remap),
-                whole_array ? given.remap.size : given.remap_ids};
+  view.remap = {
+      enum_of<rp::remap_kind>(given.remap_kind),        span_of(given.remap),
+      whole_array ? given.remap.size : given.remap_ids, enum_of<rp::unknown_id>(given.unknown_id),
+      static_cast<std::uint16_t>(given.rule_lines),     given.default_row};
+  if (view.remap.rule_lines != given.rule_lines) {
+    refuse(name, ": rule_lines is ", given.rule_lines,
+           "; expected that of an imported table's view");
+  }
   if (given.remap.size == 0 && given.remap_kind >= ROWPOOL_REMAP_NONE &&
       given.remap_kind <= ROWPOOL_REMAP_HASH) {
     view.remap = {};
@@ -130,19 +141,50 @@ rp::mutable_table_view rp::c::view_of(const rowpool_table_view* described, std::
   return view;
 }
 
+void rp::c::fill_view(rowpool_table_view* to, const table_view& own) {
+  const float scale = own.layout.table_scale;
+  fill(to,
+       {.struct_size = 0,
+        .data = own.data,
+        .rows = own.rows,
+        .width = own.width,
+        .row_stride = own.row_stride,
+        .format = static_cast<std::int32_t>(own.layout.format),
+        .scale_placement = static_cast<std::int32_t>(own.layout.scales),
+        .scale_type = static_cast<std::int32_t>(own.layout.scale_type),
+        .exponent_bits = own.layout.exponent_bits,
+        .exponent_bias = own.layout.exponent_bias,
+        .remap_kind = static_cast<std::int32_t>(own.remap.kind),
+        .scales = own.scales,
+        .biases = own.biases,
+        .scale_stride = own.scale_stride,
+        .remap = ints_of(own.remap.entries),
+        .remap_ids = own.remap.ids,
+        .table_scale = scale != 1 ? scale : 0,
+        .unknown_id = static_cast<std::int32_t>(own.remap.unknown),
+        .default_row = own.remap.default_row,
+        .rule_lines = own.remap.rule_lines},
+       "view");
+}
+
 std::vector<rp::table_view> rp::c::tables_of(const rowpool_table_view* array, std::size_t count) {
-  check_structs(array, count, "tables");
-  std::vector<table_view> tables;
-  tables.reserve(count);
+  return convert_each(array, count, "tables", [](const auto& given, const std::string& name) {
+    return table_view(view_of(&given, name));
+  });
+}
+
+std::vector<std::string> rp::c::names_of(const char* const* names, std::size_t count) {
+  std::vector<std::string> copied;
   for (std::size_t t = 0; t < count; ++t) {
-    tables.emplace_back(view_of(&element(array, t), detail::concat("tables[", t, "]")));
+    copied.emplace_back(
+        require(names != nullptr ? names[t] : nullptr, detail::concat("names[", t, "]")));
   }
-  return tables;
+  return copied;
 }
 
 rowpool_status rowpool_quantize(const rowpool_executor* executor, const rowpool_table_view* from,
                                 const rowpool_table_view* like, rowpool_table** table) {
-  return convert(executor, from, like, false, table);
+  return convert(executor, from, like, {}, table);
 }
 
 rowpool_status rowpool_quantize_into(const rowpool_executor* executor,
@@ -154,7 +196,13 @@ rowpool_status rowpool_quantize_into(const rowpool_executor* executor,
 rowpool_status rowpool_quantize_saturating(const rowpool_executor* executor,
                                            const rowpool_table_view* from,
                                            const rowpool_table_view* like, rowpool_table** table) {
-  return convert(executor, from, like, true, table);
+  return convert(executor, from, like, {.saturate = true}, table);
+}
+
+rowpool_status rowpool_quantize_searching(const rowpool_executor* executor,
+                                          const rowpool_table_view* from,
+                                          const rowpool_table_view* like, rowpool_table** table) {
+  return convert(executor, from, like, {.search = true}, table);
 }
 
 rowpool_status rowpool_quantize_into_saturating(const rowpool_executor* executor,
@@ -206,51 +254,12 @@ rowpool_status rowpool_save_tables(const char* path, const char* const* names,
                                    const rowpool_table_view* tables, size_t count) {
   return guarded([&] {
     require(path, "path");
-    const auto views = tables_of(tables, count);
-    std::vector<rp::io::named_table> named;
-    for (std::size_t t = 0; t < count; ++t) {
-      if (names == nullptr || names[t] == nullptr) {
-        refuse("names[", t, "] is null");
-      }
-      named.push_back({names[t], views[t]});
-    }
-    return rp::io::save_tables(path, named);
+    return rp::io::save_tables(path, named_tables_of(names, tables, count));
   });
 }
 
 rowpool_status rowpool_table_get_view(const rowpool_table* table, rowpool_table_view* view) {
-  return guarded([&] {
-    const rp::table_view& own = require(table, "table")->view;
-    check_structs(view, 1, "view");
-    if (own.remap.unknown != rp::unknown_id::skip) {
-      throw rp::error(
-          rp::errc::unsupported,
-          "the table has a rule for unknown ids, which a rowpool_table_view cannot hold");
-    }
-    if (own.layout.table_scale != 1 && view->struct_size < sizeof *view) {
-      throw rp::error(
-          rp::errc::unsupported,
-          "the table has a table_scale, which a rowpool_table_view of this size cannot hold");
-    }
-    const rowpool_table_view whole{.struct_size = view->struct_size,
-                                   .data = own.data,
-                                   .rows = own.rows,
-                                   .width = own.width,
-                                   .row_stride = own.row_stride,
-                                   .format = static_cast<std::int32_t>(own.layout.format),
-                                   .scale_placement = static_cast<std::int32_t>(own.layout.scales),
-                                   .scale_type = static_cast<std::int32_t>(own.layout.scale_type),
-                                   .exponent_bits = own.layout.exponent_bits,
-                                   .exponent_bias = own.layout.exponent_bias,
-                                   .remap_kind = static_cast<std::int32_t>(own.remap.kind),
-                                   .scales = own.scales,
-                                   .biases = own.biases,
-                                   .scale_stride = own.scale_stride,
-                                   .remap = ints_of(own.remap.entries),
-                                   .remap_ids = own.remap.ids,
-                                   .table_scale = own.layout.table_scale};
-    std::memcpy(view, &whole, std::min(view->struct_size, sizeof whole));
-  });
+  return guarded([&] { fill_view(view, require(table, "table")->view); });
 }
 
 void rowpool_table_destroy(rowpool_table* table) { delete table; }
@@ -272,3 +281,22 @@ rowpool_status rowpool_fill_remap_hash(rowpool_ints slots, rowpool_ints rows) {
 }
 
 int64_t rowpool_remap_hash_size(int64_t kept_rows) { return rp::remap_hash_size(kept_rows); }
+
+rowpool_status rowpool_key_index_create(rowpool_ints keys, rowpool_key_index** index) {
+  return guarded([&] {
+    require(index, "index");
+    *index = new rowpool_key_index{rp::key_index::of(span_of(keys, "keys")).value()};
+  });
+}
+
+void rowpool_key_index_destroy(rowpool_key_index* index) { delete index; }
+
+rowpool_status rowpool_key_index_attach(const rowpool_key_index* index, rowpool_table_view* view) {
+  return guarded([&] {
+    const rp::row_remap keys = require(index, "index")->keys.remap();
+    check_structs(view, 1, "view");
+    view->remap_kind = ROWPOOL_REMAP_KEYS;
+    view->remap = ints_of(keys.entries);
+    view->remap_ids = keys.ids;
+  });
+}

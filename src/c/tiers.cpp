@@ -34,29 +34,19 @@ rp::storage::tier_options options_of(const rowpool_tier_args* given_args) {
     return made;
   }
   const rowpool_tier_args args = checked(given_args, "args");
-  if (args.policy != ROWPOOL_CACHE_FREQUENCY && args.policy != ROWPOOL_CACHE_LRU) {
-    refuse("policy is ", args.policy, "; expected an enumerator");
-  }
   if (!std::in_range<int>(args.batches)) {
     refuse("batches is ", args.batches, "; expected a few");
   }
-  const auto given_or = [](std::int64_t given, std::int64_t usual) {
-    return given != 0 ? given : usual;
-  };
   return rp::storage::tier_options{
       given_or(args.cache_rows, made.cache_rows),
-      args.policy == ROWPOOL_CACHE_LRU ? rp::cache::policy::lru : rp::cache::policy::frequency,
+      policy_of(args.policy),
       given_or(args.batch_indices, made.batch_indices),
       static_cast<int>(given_or(args.batches, made.batches)),
       enum_of<rp::storage::unseen_rows>(args.unseen),
-      {},
+      args.admit_count != 0 ? std::optional(admission_of(args.admit_count, args.admit_window))
+                            : std::nullopt,
       args.host_cache_rows,
       args.waits_for_turn != 0};
-}
-
-template <class T>
-std::optional<T> if_given(const T* value) {
-  return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
 const rp::storage::tiered_tables& tiered_of(const rowpool_tiers* tiers) {
@@ -83,6 +73,17 @@ void rowpool_tiers_destroy(rowpool_tiers* tiers) { delete tiers; }
 
 const rowpool_trainer* rowpool_tiers_trainer(const rowpool_tiers* tiers) {
   return tiers != nullptr ? &tiers->model : nullptr;
+}
+
+rowpool_status rowpool_tiers_admit(const rowpool_executor* executor, rowpool_tiers* tiers,
+                                   const rowpool_lookup_args* args, int64_t* rows) {
+  return guarded([&] {
+    const auto& tables = tiered_of(tiers);
+    const lookup_arguments given(args, tables.forward());
+    give(rows, (given.vbe ? tables.admit(executor_of(executor), given.input, *given.vbe)
+                          : tables.admit(executor_of(executor), given.input))
+                   .value());
+  });
 }
 
 rowpool_status rowpool_prefetch(const rowpool_tiers* tiers, const rowpool_lookup_args* args,

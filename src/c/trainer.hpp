@@ -5,14 +5,19 @@
 #include <string_view>
 
 #include <rowpool/train.h>
+#include <rowpool/hashed.hpp>
 
 #include "src/c/boundary.hpp"
 
 struct rowpool_trainer {
-  explicit rowpool_trainer(const rowpool::trainer& made) : trainer(made), plan(made.forward()) {}
+  explicit rowpool_trainer(rowpool::trainer made) : trainer(std::move(made)), plan(trainer) {}
 
   rowpool::trainer trainer;
   rowpool_plan plan;
+};
+
+struct rowpool_hashed_table {
+  rowpool::hashed_table table;
 };
 
 struct rowpool_grouping {
@@ -27,6 +32,15 @@ static_assert(ROWPOOL_LARS == detail::built_in_optimizers::number_of<lars>());
 template <>
 inline constexpr std::size_t first_size<rowpool_backward_args> = offsetof(rowpool_backward_args,
                                                                           skip_finite_check);
+
+template <>
+inline constexpr std::size_t first_size<rowpool_trained_table> = offsetof(rowpool_trained_table,
+                                                                          hashed);
+
+inline admission admission_of(std::int64_t count, std::int64_t window) {
+  const admission usual;
+  return {given_or(count, usual.min_count), given_or(window, usual.window)};
+}
 
 /// Calls `body(optimizer)`, with the defaults of a kind.
 template <class Body>
@@ -55,7 +69,7 @@ status with_settings(const rowpool_optimizer* optimizer, const Body& body) {
 }
 
 inline backward_options options_of(const rowpool_backward_args* args) {
-  const auto given = args != nullptr ? checked(args, "args") : rowpool_backward_args{};
+  const auto given = checked_or_zeros(args, "args");
   return {given.max_gradient, given.round_to_nearest == 0, given.seed,
           given.skip_finite_check == 0};
 }

@@ -149,7 +149,9 @@ status check_reach(const reach& memory, const lookup_job& job) {
   }
   // There may be hundreds of these, so a caller who asks to be trusted is.
   for (int f = 0; f < job.shape().feature_count() && options.bounds != bounds_policy::none; ++f) {
-    ROWPOOL_TRY(about(check_reach(memory, job.request->feature(f)), "feature ", f));
+    if (const status found = check_reach(memory, job.request->feature(f)); !found) {
+      return about(found, job.shape().feature_label(f));
+    }
   }
   return {};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 
 #include <rowpool/io/model.hpp>
 #include <rowpool/lookup/detail/live/state.hpp>
@@ -165,6 +166,13 @@ void keep_locked(model_contents& made) {
   }
 }
 
+/// For the plan's messages.
+void give_names(const model_parts& parts, plan_shape& shape) {
+  std::ranges::transform(parts.tables, std::back_inserter(shape.table_names), &named_table::name);
+  std::ranges::transform(parts.features, std::back_inserter(shape.feature_names),
+                         &named_feature::name);
+}
+
 status check_options(const model_options& options, bool on_device) {
   if (on_device && (options.map || options.lock)) {
     return invalid(
@@ -220,10 +228,10 @@ result<model> open_model(const any_executor& exec, const std::filesystem::path& 
         about(on.is_host() ? suggest_mapping(used.status(), "model_options::map") : used.status(),
               path.string()));
     ROWPOOL_TRY(about(note_publication(reader->file(), *made), path.string()));
-    const auto planned =
-        rowpool::make_plan(on, made->parts.bare_tables(), made->parts.bare_features());
+    const auto planned = prepare_plan(on, made->parts.bare_tables(), made->parts.bare_features());
     ROWPOOL_TRY(about(planned.status(), path.string()));
-    made->plan = *planned;
+    give_names(made->parts, (*planned)->shape);
+    made->plan = internals::make<rowpool::plan>(*planned);
     if (options.lock) {
       const auto locked = lock_pages(*used);
       ROWPOOL_TRY(about(locked.status(), path.string()));
@@ -242,6 +250,7 @@ result<live_plan> make_live_plan(const any_executor& exec, const model& opened) 
       rowpool::make_live_plan(exec, opened.live_tables(), {features.begin(), features.end()});
   ROWPOOL_TRY(made.status());
   internals::state_of(*made)->owner = internals::state_of(opened)->memory;
+  give_names(internals::state_of(opened)->parts, internals::state_of(*made)->plan->shape);
   return made;
 }
 

@@ -125,7 +125,7 @@ opened_store open_store(const fs::path& folder, const schema& tables,
     return last && (*last)->last_commit().number == now.last_commit().number ? opened_store(nullptr)
                                                                              : last;
   };
-  return opened_store(std::make_shared<follower<row_store>>(*first, open_newer));
+  return {std::make_shared<follower<row_store>>(*first, open_newer)};
 }
 
 }  // namespace detail::rocks

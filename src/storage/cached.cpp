@@ -1,6 +1,7 @@
 #include <rowpool/backend/detail/run_pass.hpp>
 #include <rowpool/backend/detail/workspace_allocator.hpp>
 #include <rowpool/cache.hpp>
+#include <rowpool/core/detail/overlap.hpp>
 #include <rowpool/formats/detail/table_arrays.hpp>
 #include <rowpool/lookup/detail/lookup_checks.hpp>
 #include <rowpool/lookup/detail/request_extent.hpp>
@@ -287,6 +288,35 @@ class cached_state {
   std::span<std::byte> workspace_;
 };
 
+namespace {
+
+/// Each table has slots of its own, so a frozen one would not see another's updates.
+status check_frozen_apart(std::span<const trained_table> tables) {
+  const auto rows_of = [&](std::size_t t) {
+    const table_view& rows = tables[t].weights();
+    return strided_bytes(t, rows.data, rows.rows, row_bytes(rows.layout, rows.width),
+                         rows.row_stride);
+  };
+  std::vector<strided_bytes> trained;
+  for (std::size_t t = 0; t < tables.size(); ++t) {
+    if (!tables[t].is_frozen()) {
+      trained.push_back(rows_of(t));
+    }
+  }
+  for (std::size_t t = 0; !trained.empty() && t < tables.size(); ++t) {
+    if (tables[t].is_frozen()) {
+      std::vector<strided_bytes> all = trained;
+      all.push_back(rows_of(t));
+      if (const auto found = find_overlap(std::move(all)); found && found->first != found->second) {
+        return invalid("tables ", found->first, " and ", found->second,
+                       " have the same rows; expected one table that features share");
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
 }  // namespace detail
 
 using namespace detail;
@@ -306,6 +336,7 @@ result<cached_tables> make_cached(const any_executor& exec,
     }
     // It makes every check that the tables would get without a cache.
     ROWPOOL_TRY(make_trainer(exec, tables, features).status());
+    ROWPOOL_TRY(check_frozen_apart(tables));
     // The host's scheduler need not outlive the tables.
     const auto home =
         device_of(exec).is_host() ? device_of(exec).open_queue() : device_of(exec).bind();

@@ -26,6 +26,9 @@ static void check(int holds, const char* what, int line) {
   CHECK(same(actual, (const float[]){__VA_ARGS__}, \
              sizeof((const float[]){__VA_ARGS__}) / sizeof(float)))
 
+#define CHECK_INTS(actual, ...) \
+  CHECK(memcmp(actual, (const int32_t[]){__VA_ARGS__}, sizeof((const int32_t[]){__VA_ARGS__})) == 0)
+
 /* `rowpool_bags` as a program has it that was compiled before the struct grew. */
 typedef struct first_bags {
   size_t struct_size;
@@ -37,7 +40,7 @@ typedef struct first_bags {
   const float* weights;
 } first_bags;
 
-static int same(const float* actual, const float* expected, size_t count) {
+static inline int same(const float* actual, const float* expected, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     if (actual[i] != expected[i]) {
       return 0;

@@ -11,7 +11,7 @@ static float weights[] = {1, 1, 2, 2, 3, 3};
 static float state[3];
 static const rowpool_table_view view = {
     .struct_size = sizeof view, .data = weights, .rows = 3, .width = 2};
-static const rowpool_trained_table table = {sizeof table, &view, state, 1, 0, "w"};
+static const rowpool_trained_table table = {sizeof table, &view, state, 1, .name = "w"};
 
 static void test_checkpoint(rowpool_training_step* step) {
   const char* path = "c_training_test.safetensors";

@@ -1,6 +1,7 @@
 #include <rowpool/backend/executors.hpp>
 #include <rowpool/io/model.hpp>
 #include <rowpool/live.hpp>
+#include <rowpool/ops/score.hpp>
 
 #include "tests/support/exported.hpp"
 #include "tests/support/mapping.hpp"
@@ -51,6 +52,35 @@ TEST_CASE("an exported model gives its modules' outputs", "[exported]") {
   check(opener, {.map = true});
   check(opener, {.packing = {.row_alignment = 64}});
   check(portable::executor(), {.repack = true});
+}
+
+TEST_CASE("a model's errors name the feature and the table") {
+  const scratch folder;
+  const floats rows(6);
+  const named_tables tables{{"users", view(rows.data(), 3, 2)}, {"items", view(rows.data(), 2, 2)}};
+  require_ok(io::save_model(folder / "model", tables, named_features{{"clicks", {.table = 1}}}));
+  const io::model model = io::open_model(opener, folder / "model").value();
+  const live_plan live = io::make_live_plan(opener, model).value();
+  const std::vector<int> ids{2};
+  const std::vector<int> offsets{0, 1};
+  floats out(2);
+  const auto names_both = [](const status& found) {
+    return found.message().starts_with("feature 0 ('clicks', of table 'items')");
+  };
+  for (const plan& each : {model.plan(), live.plan()}) {
+    fault_record fault;
+    const status found = pooled_lookup(opener, each, bags{ids, offsets}, view(out.data(), 1, 2),
+                                       {.first_fault = &fault});
+    CHECK(names_both(found));
+    CHECK(each.explain(fault).message() == found.message());
+    CHECK(names_both(pooled_lookup(opener, each, std::array{feature_bags{.indices = ids}},
+                                   view(out.data(), 1, 2))));
+    CHECK(names_both(
+        ops::score(opener, each, view(rows.data(), 1, 2), {ids, offsets}, {out.data(), 1})));
+  }
+  const status refused =
+      live.update(opener, {{.table = 1, .ids = ids, .rows = view(rows.data(), 1, 2)}});
+  CHECK(refused.message().starts_with("table 1 ('items')"));
 }
 
 TEST_CASE("version 1 of the model format still opens, also as tables") {

@@ -154,7 +154,7 @@ TEST_CASE("scales in tensors of their own are found by their names") {
     CHECK(io::table_tensors(io::tensor_file::map(path).value(), tensors[0].name).size() ==
           tensors.size());
   };
-  const raw_tensor fp8{"e.weight", "F8_E4M3", {2, 1}, "\x38\x40"};
+  const raw_tensor fp8{"e.weight", "F8_E4M3", {2, 1}, std::string{0x38, 0x40}};
   const std::string two = raw(bfloat16(2)) + raw(bfloat16(3));
   check({fp8, {"e.weight_scale", "F32", {}, raw(3.0F)}}, {3, 6});
   check({fp8, {"e.weight_scale_inv", "BF16", {2, 1}, two}}, {2, 6});
@@ -168,7 +168,7 @@ TEST_CASE("scales in tensors of their own are found by their names") {
   check({{"e_blocks", "U8", {1, 1, 16}, ones}, {"e_scales", "U8", {1, 1}, "\x81"}}, floats(32, 4));
   check({{"e.weight", "F4", {1, 32}, ones}, {"e.scale", "F8_E8M0", {1, 1}, "\x81"}}, floats(32, 4));
   const raw_tensor nv{"e.weight", "U8", {1, 16}, ones};
-  const raw_tensor nv_scales{"e.weight_scale", "F8_E4M3", {1, 2}, "\x40\x40"};
+  const raw_tensor nv_scales{"e.weight_scale", "F8_E4M3", {1, 2}, std::string(2, 0x40)};
   check({nv, nv_scales, {"e.weight_scale_2", "F32", {}, raw(4.0F)}}, floats(32, 8));
   check({nv, nv_scales, {"e.weight_global_scale", "F32", {1}, raw(4.0F)}}, floats(32, 0.5F));
 

@@ -211,8 +211,12 @@ TEST_CASE("a run through the C ABI allocates nothing") {
   const ints indices{1, 3};
   const rowpool_bags feature{sizeof feature, {indices.data(), 2, 4}, {}, {}, 1, 2, nullptr, 0};
   floats out(4);
-  const rowpool_lookup_args args{sizeof args, nullptr, &feature, out.data(), 1,       4,       0, 0,
-                                 0,           nullptr, nullptr,  0,          nullptr, nullptr, 0};
+  rowpool_lookup_args args{};
+  args.struct_size = sizeof args;
+  args.feature_bags = &feature;
+  args.out = out.data();
+  args.out_rows = 1;
+  args.out_columns = 4;
   CHECK(allocations_in([&] {
           return status(static_cast<errc>(rowpool_pooled_lookup(nullptr, plan, &args)), {});
         }) == 0);

@@ -66,6 +66,7 @@ lists_none() {
 exported() { nm -D --defined-only "$@" | grep -E '^[0-9a-f]+ '; }
 exports_only_c() { lists_none -v ' rowpool_' exported "$1"; }
 exports_only_rowpool() { lists_none -vE ' _Z(NK?|T[VIS]N)7rowpool' exported "$@"; }
+has_soname() { [[ $(readelf -d "$2") =~ soname:\ \[[a-z_]+\.so\.$1\] ]]; }
 under_mb() { (($(stat -L -c %s "$2") < $1 * 1000000)); }
 needs_no_cuda() { lists_none -E 'libcuda|libnv|rowpool_cuda' ldd "$@"; }
 needs_only_cudart() { lists_none -E 'libnv|libcuda[.]' ldd "$@"; }
@@ -126,6 +127,8 @@ for kind in static shared; do
   expect "the $kind C library exports only its API" exports_only_c "$work/$kind"/lib*/librowpool_c.so
 done
 expect "the C++ libraries export only Rowpool's names" exports_only_rowpool "$work"/shared/lib*/librowpool_{[^c],c[pu]}*.so
+expect "the C library keeps the first release's soname" has_soname 0 "$work"/shared/lib*/librowpool_c.so
+expect "a C++ library's soname has the whole version" has_soname '[0-9]+\.[0-9]+\.[0-9]+' "$work"/shared/lib*/librowpool_cpu.so
 expect "the CPU libraries load no CUDA" needs_no_cuda "$work"/shared/lib*/librowpool_{[^c]*,cpu,c}.so
 expect "the CPU library is under 10 MB" under_mb 10 "$work"/shared/lib*/librowpool_cpu.so
 

@@ -111,6 +111,10 @@ TEST_CASE("cached tables take a variable batch, and fail an id that was not fetc
           {{0}})
           .status(),
       {"table 0", "remapped"});
+  check_invalid(storage::make_cached(
+                    on.exec, {tables[0], trained_table::frozen(tables[0].weights())}, {{0}, {1}})
+                    .status(),
+                {"same rows"});
 }
 
 }  // namespace

@@ -159,6 +159,27 @@ TEST_CASE("opening reads under a tenth of a store, however it was committed and 
   CHECK((get(*store, 0, from_to(0, 4000)) == records_of(tables, 0, from_to(0, 4000), 1)));
 }
 
+TEST_CASE("a long segment that has lost its summaries gets new ones once") {
+  const scratch folder;
+  const storage::schema tables{{{"t", 80'000, 64}}};
+  const longs ids = from_to(0, 80'000);
+  const std::string path = folder / "store/00000000.rows";
+  const auto reopen = [&] { return storage::open_file_store(folder / "store", tables).value(); };
+  auto store = reopen();
+  require_ok(store->put({0, ids, records_of(tables, 0, ids, 1)}));
+  require_ok(store->commit());
+  store.reset();
+  flip(path, static_cast<std::int64_t>(fs::file_size(path)) - 100);
+  require_ok(reopen()->commit());
+  const auto size = static_cast<std::int64_t>(fs::file_size(path));
+  const std::int64_t before = bytes_read();
+  store = reopen();
+  CHECK(bytes_read() - before < size / 10);
+  require_ok(store->commit());
+  CHECK(std::cmp_equal(fs::file_size(path), size));
+  CHECK(get(*store, 0, ids) == records_of(tables, 0, ids, 1));
+}
+
 TEST_CASE("a store with parts missing is not taken for an earlier or an empty one") {
   const scratch folder;
   fill_sample(*open(folder / "store"));

@@ -1,5 +1,6 @@
 // Read-only stores that follow their writer.
 
+#include "tests/storage/child.hpp"
 #include "tests/storage/kinds.hpp"
 
 namespace rowpool::test {
@@ -55,6 +56,39 @@ TEST_CASE("a refresh drops a row whose erasure has been reclaimed, and frees the
                              std::filesystem::copy_options::overwrite_existing);
   check_error(reader->refresh().status(), errc::io_error, {"another store"});
   CHECK(reader->ids(0).value() == ids);
+}
+
+TEST_CASE("a child of fork does not wait for the turn of its parent's batch") {
+  const scratch folder;
+  require_ok(open_store("file", folder / "store").value()->commit());
+  const auto tiers =
+      storage::make_tiered(cpu::executor(),
+                           open_store("file", folder / "store", two_tables(), true).value(), {{0}},
+                           {.batches = 1, .waits_for_turn = true})
+          .value();
+  const longs ids{1};
+  const std::array input{feature_bags{.indices = ids, .length = 1}};
+  const request held = tiers.prefetch(input).value().wait().value();
+  CHECK(wait_for_child(start_child(
+            [&] { return tiers.prefetch(input).status().code() == errc::invalid_argument; })) == 0);
+}
+
+TEST_CASE("a refresh follows its own store, and not a linked copy") {
+  namespace fs = std::filesystem;
+  const scratch folder;
+  const auto write = [](storage::row_store& to, std::uint64_t version) {
+    require_ok(to.put({0, longs{7}, records_of(two_tables(), 0, {7}, version)}));
+    require_ok(to.commit());
+  };
+  const store_pointer writer = open_store("file", folder / "store").value();
+  write(*writer, 1);
+  const store_pointer reader = open_store("file", folder / "store", two_tables(), true).value();
+  fs::copy(folder / "store", folder / "copy",
+           fs::copy_options::create_hard_links | fs::copy_options::recursive);
+  write(*writer, 2);
+  write(*open_store("file", folder / "copy").value(), 3);
+  CHECK(reader->refresh().value());
+  CHECK(get(*reader, 0, {7}) == records_of(two_tables(), 0, {7}, 2));
 }
 
 TEST_CASE("tiered tables follow a refresh, and miss only the rows that have changed") {

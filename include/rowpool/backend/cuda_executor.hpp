@@ -42,6 +42,7 @@ class executor {
   /// The stream must outlive the calls that are queued on it.
   explicit executor(stream_handle stream) : stream_(stream) {}
 
+  /// The stream that calls are queued on.
   [[nodiscard]] stream_handle stream() const { return stream_; }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include <rowpool/core/status.hpp>
 
@@ -66,13 +67,13 @@ struct fault_record {
   std::uint32_t guard = 0;     ///< Orders the kernels that write the record. Means nothing after.
 
   /// The status of the call: what a CPU executor returns. Success if there is no fault, or if it
-  /// was tolerated.
-  status to_status() const {
-    return kind == fault_kind::none || tolerated != 0 ? status{} : status(code(), message());
+  /// was tolerated. A `subject` takes the place of the words "feature N".
+  status to_status(std::string_view subject = {}) const {
+    return kind == fault_kind::none || tolerated != 0 ? status{} : status(code(), message(subject));
   }
 
   /// The fault in words, tolerated or not. Empty if there is none.
-  [[nodiscard]] ROWPOOL_COMPILED std::string message() const;
+  [[nodiscard]] ROWPOOL_COMPILED std::string message(std::string_view subject = {}) const;
 
  private:
   [[nodiscard]] ROWPOOL_COMPILED errc code() const;

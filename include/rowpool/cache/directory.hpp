@@ -48,6 +48,7 @@ struct directory : detail::way_arrays {
   cache::policy policy = cache::policy::lru;
   cache::statistics* statistics = nullptr;  ///< In the directory's memory; it may be reset.
 
+  /// The rows that the cache holds.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int32_t slots() const { return sets * ways; }
 };
 

@@ -57,12 +57,16 @@ class index_span {
   template <detail::index_range Range>
   constexpr index_span(const Range& range) : index_span(std::data(range), std::ssize(range)) {}
 
+  /// The first value.
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr const void* data() const { return data_; }
+  /// The number of values.
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr std::int64_t size() const { return size_; }
+  /// Whether it has no values.
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr bool empty() const { return size_ == 0; }
 
   /// 4 or 8.
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr int element_bytes() const { return element_bytes_; }
+  /// Whether its values are widened without a sign.
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr bool is_uint32() const { return sign_bits_ == 0; }
 
   /// The value at a position, unchecked.

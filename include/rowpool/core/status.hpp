@@ -32,6 +32,7 @@ enum class errc {
 class ROWPOOL_API error : public std::runtime_error {
  public:
   error(errc code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  /// Why the call failed.
   [[nodiscard]] errc code() const noexcept { return code_; }
 
  private:
@@ -62,11 +63,15 @@ class [[nodiscard]] status {
   status(errc code, const std::string& message)
       : code_(code), message_(detail::escape_controls(message)) {}
 
+  /// Whether the call succeeded.
   [[nodiscard]] bool ok() const noexcept { return code_ == errc::ok; }
   explicit operator bool() const noexcept { return ok(); }
+  /// Why it failed, or `errc::ok`.
   [[nodiscard]] errc code() const noexcept { return code_; }
+  /// The cause in words. Empty after success.
   [[nodiscard]] const std::string& message() const noexcept { return message_; }
 
+  /// Throws `error` unless the call succeeded.
   void throw_if_error() const {
     if (!ok()) {
 #if defined(__cpp_exceptions)
@@ -94,8 +99,10 @@ class [[nodiscard]] result {
                                       "a result was made from neither a value nor an error")
                     : std::move(failure)) {}
 
+  /// Whether there is a value.
   [[nodiscard]] bool ok() const noexcept { return value_.has_value(); }
   explicit operator bool() const noexcept { return ok(); }
+  /// Success, or why there is no value.
   [[nodiscard]] const rowpool::status& status() const noexcept { return status_; }
 
   /// The value; throws `error` if there is none.

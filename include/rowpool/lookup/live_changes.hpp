@@ -21,8 +21,11 @@ class live_table {
   live_table(const mutable_table_view& rows, std::shared_ptr<const void> owner = {})
       : view_(rows), owner_(std::move(owner)), writable_(true) {}
 
+  /// The rows.
   [[nodiscard]] const table_view& view() const { return view_; }
+  /// What keeps the rows alive, or null.
   [[nodiscard]] const std::shared_ptr<const void>& owner() const { return owner_; }
+  /// Whether it takes updates.
   [[nodiscard]] bool writable() const { return writable_; }
 
  private:

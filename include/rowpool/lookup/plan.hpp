@@ -32,8 +32,9 @@ class plan {
   /// The features, with every `column` filled in.
   [[nodiscard]] std::span<const feature> features() const { return shape().features; }
 
-  /// The columns of pooled output, and the bytes of a row of pooled INT8 output.
+  /// The columns of pooled output.
   [[nodiscard]] std::int64_t width() const { return shape().width; }
+  /// The bytes of a row of pooled INT8 output.
   [[nodiscard]] std::int64_t int8_width() const {
     return width() + detail::int8_output_extra * shape().feature_count();
   }
@@ -41,8 +42,9 @@ class plan {
   /// The columns of sequence output: the width of the widest feature.
   [[nodiscard]] std::int64_t sequence_width() const { return shape().widest; }
 
-  /// The output elements of one bag of each feature, as floats and as INT8, for a `vbe_lookup`.
+  /// The output elements of one bag of each feature, for a `vbe_lookup`.
   [[nodiscard]] std::span<const std::int64_t> feature_widths() const { return shape().widths; }
+  /// The same for INT8 output.
   [[nodiscard]] std::span<const std::int64_t> int8_feature_widths() const {
     return shape().int8_widths;
   }
@@ -50,6 +52,10 @@ class plan {
   /// A line for each feature that names its table, its kernels and how it prefetches. For people:
   /// the wording may change.
   [[nodiscard]] ROWPOOL_COMPILED std::string describe() const;
+
+  /// The status of the lookup or the scoring that wrote `fault`. Unlike `fault_record::to_status`,
+  /// it has the names of a model's feature and table.
+  status explain(const fault_record& fault) const { return shape().explain(fault); }
 
  private:
   friend struct detail::internals;

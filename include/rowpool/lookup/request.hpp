@@ -93,8 +93,9 @@ class request {
   /// The concatenated form.
   [[nodiscard]] const bags& all() const { return all_; }
 
-  /// The per-feature form. Unchecked.
+  /// The features of the per-feature form.
   [[nodiscard]] std::size_t features() const { return features_.count; }
+  /// The bags of one of those. Unchecked.
   [[nodiscard]] feature_bags feature(int number) const {
     return with_feature(number, [](const feature_bags& own) { return own; });
   }

@@ -7,6 +7,7 @@
 
 namespace rowpool {
 
+/// What `tune` times.
 struct tune_options {
   bool sequence = false;  ///< Times `sequence_lookup` instead of `pooled_lookup`.
 };

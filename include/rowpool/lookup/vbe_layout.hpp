@@ -13,9 +13,13 @@ class vbe_part {
   /// A placeholder, which lookups refuse.
   vbe_part() = default;
 
+  /// False for a placeholder.
   [[nodiscard]] ROWPOOL_HOST_DEVICE bool valid() const { return words_ != nullptr; }
+  /// The lookup's features.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t features() const { return features_; }
+  /// The ranks that the output is divided among.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t ranks() const { return at_.ranks; }
+  /// The output elements of one bag of a feature.
   [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t width(std::int64_t feature) const {
     return words_[at_.width(feature)];
   }
@@ -65,7 +69,9 @@ class vbe_part {
 /// the same storage gives this one, and its parts, the new batch sizes.
 class vbe_layout {
  public:
+  /// The lookups that share the output.
   [[nodiscard]] std::int64_t lookups() const { return lookups_; }
+  /// The ranks that the output is divided among.
   [[nodiscard]] std::int64_t ranks() const { return ranks_; }
 
   /// The elements that the buffer needs.

@@ -43,7 +43,9 @@ class jagged_offsets {
     return copy;
   }
 
+  /// Where its segments are cut and padded.
   [[nodiscard]] const sequence_ends& ends() const { return ends_; }
+  /// The number of levels.
   [[nodiscard]] std::size_t size() const { return count_; }
   const index_span& operator[](std::size_t level) const { return levels_[level]; }
 
@@ -61,7 +63,9 @@ class any_number {
       : real_(static_cast<double>(value)), integer_(static_cast<std::int64_t>(value)) {}
   any_number(double value) : real_(value) {}
 
+  /// The nearest `double`.
   [[nodiscard]] double real() const { return real_; }
+  /// The exact value, if it was given as an integer.
   [[nodiscard]] std::optional<std::int64_t> integer() const { return integer_; }
 
  private:

@@ -24,8 +24,9 @@ struct keyed_block {
 /// A plan for `regroup`, from `make_regrouping` or `make_permutation`.
 class regrouping {
  public:
-  /// The columns of each input, and of each output.
+  /// The columns of each input.
   [[nodiscard]] std::span<const std::int64_t> input_widths() const { return state_.input_widths; }
+  /// The columns of each output.
   [[nodiscard]] std::span<const std::int64_t> output_widths() const { return state_.output_widths; }
 
  private:

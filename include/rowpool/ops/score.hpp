@@ -46,6 +46,7 @@ struct score_limits {
   std::int64_t excluded = 0;  ///< Of all queries together.
 };
 
+/// The size of `score_options::workspace` for any call within `limits`.
 ROWPOOL_COMPILED result<std::int64_t> score_workspace_bytes(const any_executor& exec,
                                                             const plan& plan,
                                                             const score_limits& limits);

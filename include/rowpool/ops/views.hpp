@@ -61,6 +61,7 @@ struct basic_any_view {
 
   /// False for an argument that was left out.
   [[nodiscard]] bool is_given() const { return rank > 0; }
+  /// The extent of the first axis.
   [[nodiscard]] std::int64_t rows() const { return shape[0]; }
 };
 

@@ -42,6 +42,7 @@ struct file_store_statistics {
 /// a read-only store or a snapshot; a writable store refuses its calls there.
 class ROWPOOL_API file_store : public row_store {
  public:
+  /// Takes its tables, as any store does.
   using row_store::row_store;
 
   /// What the store holds now, with its uncommitted changes.

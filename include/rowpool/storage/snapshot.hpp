@@ -33,9 +33,13 @@ struct tolerance {
 /// and any number of threads may use it.
 class ROWPOOL_API stored_tensor {
  public:
+  /// The table's rows, or a virtual table's stored ids.
   [[nodiscard]] std::int64_t rows() const { return spec().rows.value_or(std::ssize(ids())); }
+  /// The values in a row.
   [[nodiscard]] std::int64_t width() const { return width_; }
+  /// How a row is encoded.
   [[nodiscard]] const row_layout& layout() const { return layout_; }
+  /// Whether its rows go by `ids()`.
   [[nodiscard]] bool is_virtual() const { return !spec().rows; }
 
   /// A virtual table's ids, ascending, and so grouped by bucket. Empty for any other.
@@ -113,6 +117,7 @@ class ROWPOOL_API snapshot {
   /// Text for `open`. Fails with `unsupported` unless the snapshot is of a file store.
   [[nodiscard]] result<std::string> descriptor() const { return rows_->descriptor(); }
 
+  /// The tables, and what their unseen rows are.
   [[nodiscard]] const storage::schema& schema() const { return rows_->schema(); }
 
   /// The step that was committed with the rows.

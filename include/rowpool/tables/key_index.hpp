@@ -28,6 +28,7 @@ class key_index {
   /// The row of a key, or `pruned` if the index lacks it.
   [[nodiscard]] ROWPOOL_COMPILED std::int64_t row_of(std::int64_t key) const;
 
+  /// The memory that it takes.
   [[nodiscard]] std::int64_t bytes() const { return buckets_ ? bytes_ : 0; }
 
  private:

@@ -63,6 +63,7 @@ class table {
   /// Views last as long as the table's rows, so a temporary table gives none.
   [[nodiscard]] table_view view() const& { return view_; }
   [[nodiscard]] table_view view() const&& = delete;
+  /// The same, for writing.
   [[nodiscard]] mutable_table_view mutable_view() & { return view_; }
 
  private:

@@ -24,6 +24,7 @@ struct state_layout {
   int per_column = 0;
   int per_row = 0;
 
+  /// The floats of state for a row of this width.
   [[nodiscard]] ROWPOOL_HOST_DEVICE constexpr std::int64_t columns(std::int64_t width) const {
     return per_column * width + per_row;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The built-in optimizers. `check()` says whether their settings are valid, as `update` requires.
+// The built-in optimizers.
 
 #include <string_view>
 
@@ -14,6 +14,7 @@ struct sgd {
   static constexpr std::string_view name = "sgd";
   static constexpr state_layout state{};
 
+  /// What a step does to one row.
   ROWPOOL_HOST_DEVICE static auto rule(const training_step& now) {
     return [rate = now.learning_rate](const auto& row) {
       row.each([&](auto c) { c.weight -= rate * c.gradient; });
@@ -28,8 +29,10 @@ struct adagrad {
 
   float epsilon = 1e-8F;
 
+  /// Refuses a setting that is out of range.
   status check() const { return detail::check_settings({{"epsilon", epsilon}}); }
 
+  /// What a step does to one row.
   [[nodiscard]] ROWPOOL_HOST_DEVICE auto rule(const training_step& now) const {
     return [own = *this, rate = now.learning_rate](const auto& row) {
       row.each([&](auto c) {
@@ -50,6 +53,7 @@ struct rowwise_adagrad {
   float decoupled_decay = 0;  ///< Shrinks the row, by this times the learning rate.
   float max_norm = 0;         ///< If not 0, a longer row is scaled down to it.
 
+  /// Refuses a setting that is out of range.
   status check() const {
     return detail::check_settings({{"epsilon", epsilon},
                                    {"l2_decay", l2_decay},
@@ -57,6 +61,7 @@ struct rowwise_adagrad {
                                    {"max_norm", max_norm}});
   }
 
+  /// What a step does to one row.
   [[nodiscard]] ROWPOOL_HOST_DEVICE auto rule(const training_step& now) const {
     return [own = *this, rate = now.learning_rate](const auto& row) {
       const float squares = row.state(0) + row.mean([&](auto c) {
@@ -74,12 +79,13 @@ struct rowwise_adagrad {
   }
 };
 
-/// Adam and LAMB, with a second moment for each column or, in the partial forms, for each row. Each
-/// has `beta1`, `beta2`, `epsilon` and a decoupled `weight_decay`. LAMB's trust ratio is 1 where
-/// the row or its update is zero.
+/// Adam, with `beta1`, `beta2`, `epsilon` and a decoupled `weight_decay`, as the next three have.
 using adam = detail::adam_family<false, false>;
+/// Adam with one second moment for each row.
 using partial_rowwise_adam = detail::adam_family<true, false>;
+/// Adam with a trust ratio, which is 1 where the row or its update is zero.
 using lamb = detail::adam_family<false, true>;
+/// LAMB with one second moment for each row.
 using partial_rowwise_lamb = detail::adam_family<true, true>;
 
 /// Momentum, with each row's step scaled by the ratio of its norm to its gradient's.
@@ -91,11 +97,13 @@ struct lars {
   float trust = 0.001F;  ///< FBGEMM's `eta`. The ratio is 1 where the row or its update is zero.
   float weight_decay = 0;
 
+  /// Refuses a setting that is out of range.
   status check() const {
     ROWPOOL_TRY(detail::check_settings({{"momentum", momentum}}, 1));
     return detail::check_settings({{"trust", trust}, {"weight_decay", weight_decay}});
   }
 
+  /// What a step does to one row.
   [[nodiscard]] ROWPOOL_HOST_DEVICE auto rule(const training_step& now) const {
     return [own = *this, rate = now.learning_rate](const auto& row) {
       const float norm = detail::weight_norm(row);

@@ -38,12 +38,15 @@ class trained_table {
     return made;
   }
 
+  /// The rows, wherever they are now.
   [[nodiscard]] const table_view& weights() const {
     return state_.hashed ? state_.hashed->weights : weights_;
   }
+  /// The optimizer's state, with a row for each of those.
   [[nodiscard]] const tensor_view<float, 2>& state() const {
     return state_.hashed ? state_.hashed->state : optimizer_state_;
   }
+  /// Whether updates leave it alone.
   [[nodiscard]] bool is_frozen() const { return frozen_; }
 
  private:

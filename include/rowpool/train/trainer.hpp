@@ -28,15 +28,17 @@ class trainer {
   /// The tables that the trainer was made with.
   [[nodiscard]] std::span<const trained_table> tables() const { return shown().given; }
 
-  /// Gradients lay the tables that are not frozen end to end. These give where one starts: among
-  /// the rows of a sparse gradient, and the values of a dense one. Unchecked.
+  /// Gradients lay the tables that are not frozen end to end. This is where one starts among the
+  /// rows of a sparse gradient. Unchecked.
   [[nodiscard]] std::int64_t first_row(int table) const {
     return static_cast<std::int64_t>(entry(table).first_key);
   }
+  /// Where a table starts among the values of a dense gradient. Unchecked.
   [[nodiscard]] std::int64_t first_value(int table) const { return entry(table).first_value; }
 
-  /// The values of a dense gradient, and the columns of a sparse one.
+  /// The values of a dense gradient.
   [[nodiscard]] std::int64_t dense_size() const { return shown().blank.dense_size; }
+  /// The columns of a sparse gradient.
   [[nodiscard]] std::int64_t sparse_width() const { return shown().blank.widest; }
 
  private:

@@ -44,6 +44,8 @@ status catalog::advance(const std::shared_ptr<const directory>& folder, const ma
                   each.bytes, " bytes");
     }
     if (each.bytes > own.bytes) {
+      // A writer replaces a file that a copy of the folder links to, before it appends.
+      own.file->contents().close();
       all.push_back({*slot, own.file, {std::exchange(own.bytes, each.bytes), each.bytes}});
     }
   }

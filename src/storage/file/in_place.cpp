@@ -79,7 +79,7 @@ class in_place_store final : public read_only<row_store> {
         }
       }
     }
-    const status outcome = reader_.read(wanted);
+    status outcome = reader_.read(wanted);
     for (std::size_t f = 0; f < files_.size(); ++f) {
       ROWPOOL_TRY(is_read[f] ? files_[f].check_unchanged() : status{});
     }

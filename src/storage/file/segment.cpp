@@ -221,7 +221,7 @@ segment::cursor::cursor(const segment& source, const schema& tables, std::int64_
 result<std::span<const std::byte>> segment::cursor::record_of(const listed_entry& wanted,
                                                               const pace& traffic) {
   const std::int64_t bytes = wanted.bytes(tables_);
-  if (wanted.offset + bytes > held_.end) {
+  if (wanted.offset < held_.first || wanted.offset + bytes > held_.end) {
     const std::int64_t first = block_of(wanted.offset);
     held_ = {first, std::clamp(first + traffic.piece(window_.size()), wanted.offset + bytes, end_)};
     ROWPOOL_TRY(source_.read(held_, window_));

@@ -28,10 +28,12 @@ std::optional<summary> summary::decode(const schema& tables, const std::byte* fr
   summary made(
       {load<std::int64_t>(from + header_bytes), load<std::int64_t>(from + header_bytes + 8)});
   const std::int64_t start = own.end - own.bytes;
-  std::int64_t end = made.previous_.end;
-  if (end < 0 || end > start) {
+  if (made.previous_.end < 0 || made.previous_.end > start) {
     return std::nullopt;
   }
+  // Summaries that were added later all lie behind the entries, which may so precede the one
+  // before.
+  std::int64_t end = 0;
   std::vector<std::int64_t>& words = made.words_;
   words.resize(to_size((own.bytes - least_bytes) / 8));
   std::copy_n(from + runs_offset, 8 * words.size(), reinterpret_cast<std::byte*>(words.data()));

@@ -71,6 +71,13 @@ status engine::enter() {
     if (mover_->is_device()) {
       threads_.get().clerk.emplace().add([this] { mover_->adopt_thread(); });
     }
+    for (const std::unique_ptr<batch_state>& each : batches_) {
+      if (any_rows(loads) && each->has_pinned && each->cache_generation != cache_generation_) {
+        each->failure = fail(errc::unsupported,
+                             "the batch is of an earlier commit, and rows were being read at the "
+                             "fork; prefetch it again");
+      }
+    }
     const std::int64_t task = worker().add([this, in = std::move(loads), commit = commit_] {
       mover_->adopt_thread();
       // A child of `fork` may have caught the parent's worker in the middle of a change.
@@ -252,10 +259,14 @@ result<batch_state*> engine::reserve() {
   const auto has_room = [&] {
     return std::ssize(batches_) < options_.batches || find_idle() != batches_.end();
   };
+  own_threads& own = threads_.get();
   if (options_.waits_for_turn) {
-    own_threads& own = threads_.get();
+    // In a child of `fork`, the threads that hold the parent's batches are gone.
+    const auto may_get_room = [&] {
+      return std::ranges::any_of(batches_, [&](const auto& each) { return each->process == &own; });
+    };
     own.batch_freed.wait(lock, [&, ticket = own.next_ticket++] {
-      return ticket == own.served_ticket && has_room();
+      return ticket == own.served_ticket && (has_room() || !may_get_room());
     });
     ++own.served_ticket;
     own.batch_freed.notify_all();
@@ -271,6 +282,7 @@ result<batch_state*> engine::reserve() {
       *(place < batches_.size() ? batches_[place]
                                 : batches_.emplace_back(std::make_unique<batch_state>()));
   batch.place = place;
+  batch.process = &own;
   batch.pinned.resize(caches_.size());
   batch.missed.assign(routes_.size(), 0);
   batch.unreported.reset();

@@ -29,6 +29,7 @@ namespace rowpool::storage::detail {
 struct batch_state {
   std::shared_ptr<engine> owner;  ///< Null while it is not in use.
   std::size_t place = 0;          ///< Among the engine's batches.
+  const void* process = nullptr;  ///< Differs in a child of `fork` from its parent's.
   std::int64_t number = 0;
   std::int64_t cache_generation = 0;  ///< When it was prefetched.
   staged_request input;

@@ -11,9 +11,10 @@
 
 namespace rowpool {
 
-ROWPOOL_COMPILED std::string fault_record::message() const {
+ROWPOOL_COMPILED std::string fault_record::message(std::string_view subject) const {
   using detail::concat;
-  const std::string where = concat("feature ", feature, ", bag ", bag);
+  const std::string who = subject.empty() ? concat("feature ", feature) : std::string(subject);
+  const std::string where = concat(who, ", bag ", bag);
   const std::string_view argument = detail::name_of(feature, detail::operand_names);
   const std::string_view format = to_string(static_cast<row_format>(value));
   switch (kind) {
@@ -48,11 +49,10 @@ ROWPOOL_COMPILED std::string fault_record::message() const {
                     detail::name_of(limit, detail::scale_type_names), ", so ", format,
                     " cannot encode it");
     case fault_kind::layout_exceeds_request:
-      return concat("feature ", feature, ": the VBE layout needs ", value,
+      return concat(who, ": the VBE layout needs ", value,
                     " offsets, lengths or indices; the request has ", limit);
     case fault_kind::layout_exceeds_output:
-      return concat("feature ", feature, ": the VBE layout needs ", value, " elements; out has ",
-                    limit);
+      return concat(who, ": the VBE layout needs ", value, " elements; out has ", limit);
     case fault_kind::gradient_full:
       return concat("the sparse gradient has ", position, " entries and is to take ", value,
                     " more; its capacity is ", limit);

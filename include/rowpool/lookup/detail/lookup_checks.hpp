@@ -161,8 +161,9 @@ inline status check_no_broadcast(const request& input, std::string_view taker) {
   return {};
 }
 
-ROWPOOL_COLD inline status about_feature(const status& found, int number, bool is_broadcast) {
-  return about(found, is_broadcast ? "broadcast feature " : "feature ", number);
+ROWPOOL_COLD inline status about_feature(const status& found, const plan_shape& shape, int number,
+                                         bool is_broadcast) {
+  return about(found, is_broadcast ? "broadcast " : "", shape.feature_label(number));
 }
 
 /// Also notes whether any feature is broadcast. A small request may have hundreds of features.
@@ -184,7 +185,7 @@ ROWPOOL_FLATTEN inline status check_per_feature_request(lookup_job& job) {
                              !own.indices.empty();
       const status found =
           check_feature_bags(job, own, own.broadcast || unbounded ? 1 : job.bags(f, own));
-      return found.ok() ? status{} : about_feature(found, f, own.broadcast);
+      return found.ok() ? status{} : about_feature(found, job.shape(), f, own.broadcast);
     }));
   }
   return {};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <rowpool/backend/detail/device.hpp>
+#include <rowpool/backend/faults.hpp>
 #include <rowpool/formats/table_view.hpp>
 #include <rowpool/lookup/detail/prefetch_style.hpp>
 #include <rowpool/lookup/feature.hpp>
@@ -34,8 +35,35 @@ struct plan_shape {
   std::vector<std::int64_t> int8_columns;
   std::int64_t width = 0;
   std::int64_t widest = 0;
+  /// Empty unless the plan is a model's.
+  std::vector<std::string> table_names;
+  std::vector<std::string> feature_names;
 
   [[nodiscard]] int feature_count() const { return static_cast<int>(features.size()); }
+
+  /// What a message calls a table, and a feature.
+  [[nodiscard]] ROWPOOL_COLD std::string table_label(int table) const {
+    return static_cast<std::size_t>(table) < table_names.size()
+               ? concat("table ", table, " ('", table_names.data()[table], "')")
+               : concat("table ", table);
+  }
+  [[nodiscard]] ROWPOOL_COLD std::string feature_label(int number) const {
+    return static_cast<std::size_t>(number) < feature_names.size()
+               ? concat("feature ", number, " ('", feature_names.data()[number], "', of table '",
+                        table_names.data()[features.data()[number].table], "')")
+               : concat("feature ", number);
+  }
+
+  /// `fault.to_status()`, with those labels.
+  status explain(const fault_record& fault) const {
+    return fault.kind == fault_kind::none ? status{}
+                                          : fault.to_status(feature_label(fault.feature));
+  }
+
+  /// Puts a table's label in front of an error's message.
+  status about_table(const status& found, int table) const {
+    return found.ok() ? status{} : about(found, table_label(table));
+  }
 };
 
 /// What calls ask of tiered tables, whose plan reads the slots of their cache.

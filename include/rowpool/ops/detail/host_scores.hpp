@@ -215,7 +215,7 @@ inline status score_version(score_job& job, const host::prepared_plan& plan,
     }
   });
   const fault_record found = failed ? first_scoring_fault(work, feature) : fault_record{};
-  return (work.first_fault != nullptr ? *work.first_fault = found : found).to_status();
+  return job.plan.shape.explain(work.first_fault != nullptr ? *work.first_fault = found : found);
 }
 
 }  // namespace rowpool::ops::detail

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 
 #include <rowpool/core/detail/type_list.hpp>
 #include <rowpool/train/optimizers.hpp>
@@ -55,6 +56,21 @@ struct optimizer_settings {
     return {&all::beta1, &all::beta2, &all::epsilon, &all::weight_decay};
   }
 };
+
+/// In the order of the C ABI's fields.
+inline constexpr std::array<std::pair<std::string_view, optimizer_settings::setting>, 9>
+    named_settings{{
+        {"epsilon", &optimizer_settings::epsilon},
+        {"beta1", &optimizer_settings::beta1},
+        {"beta2", &optimizer_settings::beta2},
+        {"weight_decay", &optimizer_settings::weight_decay},
+        {"l2_decay", &optimizer_settings::l2_decay},
+        {"decoupled_decay", &optimizer_settings::decoupled_decay},
+        {"max_norm", &optimizer_settings::max_norm},
+        {"momentum", &optimizer_settings::momentum},
+        {"trust", &optimizer_settings::trust},
+    }};
+static_assert(sizeof(optimizer_settings) == named_settings.size() * sizeof(float));
 
 template <class... Each>
 struct optimizer_list : type_list<Each...> {

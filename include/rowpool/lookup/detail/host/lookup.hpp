@@ -77,7 +77,7 @@ inline status run_version(const lookup_job& job, const prepared_plan& plan,
     count(context);
   }
   return job.broadcasts && fatal.kind == fault_kind::none ? broadcast(job, threads)
-                                                          : fatal.to_status();
+                                                          : job.shape().explain(fatal);
 }
 
 inline status lookup(const lookup_job& job, cpu::scheduler* threads) {

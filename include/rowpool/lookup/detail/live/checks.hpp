@@ -7,6 +7,7 @@
 #include <rowpool/core/detail/overlap.hpp>
 #include <rowpool/formats/detail/table_checks.hpp>
 #include <rowpool/lookup/detail/feature_rules.hpp>
+#include <rowpool/lookup/detail/plan_state.hpp>
 #include <rowpool/lookup/detail/row_source.hpp>
 #include <rowpool/lookup/live_changes.hpp>
 
@@ -122,12 +123,14 @@ inline status check_mapped(remap_kind kind, const index_span& ids, const index_s
 }
 
 inline status check_replacement(const table_swap& swap, const table_view& old,
-                                std::span<const feature> features) {
+                                const plan_shape& shape) {
   const table_view& given = swap.with.view();
   ROWPOOL_TRY(check_table(given));
-  for (std::size_t f = 0; f < features.size(); ++f) {
-    if (features[f].table == swap.table) {
-      ROWPOOL_TRY(about(check_can_read(features[f], given), "feature ", f));
+  for (int f = 0; f < shape.feature_count(); ++f) {
+    const feature& each = shape.features.data()[f];
+    if (const status found = each.table == swap.table ? check_can_read(each, given) : status{};
+        !found) {
+      return about(found, shape.feature_label(f));
     }
   }
   const bool same_place =

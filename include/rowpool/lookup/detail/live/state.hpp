@@ -19,7 +19,7 @@ namespace rowpool::detail::live {
 
 /// Copies of the plan keep it alive, since their lookups may be reading `staging`.
 struct state {
-  state(std::shared_ptr<const plan_state> prepared, std::vector<live_table> given)
+  state(std::shared_ptr<plan_state> prepared, std::vector<live_table> given)
       : plan(std::move(prepared)),
         tables(std::move(given)),
         views(tables.size()),
@@ -28,7 +28,7 @@ struct state {
     retired.reserve(tables.size());
   }
 
-  std::shared_ptr<const plan_state> plan;
+  std::shared_ptr<plan_state> plan;
   std::shared_ptr<const void> owner;  ///< Kept for as long as the plan lives.
 
   /// Written under both mutexes, and read under either.

@@ -66,9 +66,8 @@ class writer {
     std::ranges::transform(state_.tables, state_.views.begin(), &live_table::view);
     for (const table_swap& each : swaps) {
       table_view& place = state_.views.data()[each.table];
-      ROWPOOL_TRY(
-          about(check_replacement(each, place, state_.plan->shape.features), "table ", each.table));
-      ROWPOOL_TRY(about(check_table_reach(device_, each.with.view()), "table ", each.table));
+      ROWPOOL_TRY(shape().about_table(check_replacement(each, place, shape()), each.table));
+      ROWPOOL_TRY(shape().about_table(check_table_reach(device_, each.with.view()), each.table));
       place = each.with.view();
     }
     ROWPOOL_TRY(settle());
@@ -98,7 +97,7 @@ class writer {
     for (const row_update& each : updates) {
       changes.emplace_back(device_, each, state_.tables.data()[each.table],
                            order != nullptr && order->data()[each.table].by_row);
-      ROWPOOL_TRY(about(changes.back().prepare(state_, bytes), "table ", each.table));
+      ROWPOOL_TRY(shape().about_table(changes.back().prepare(state_, bytes), each.table));
       bytes = changes.back().end();
     }
     ROWPOOL_TRY(changes.empty() ? status{} : apply(changes, bytes));
@@ -111,6 +110,7 @@ class writer {
 
  private:
   [[nodiscard]] live_versions& versions() const { return *state_.plan->versions; }
+  [[nodiscard]] const plan_shape& shape() const { return state_.plan->shape; }
 
   /// Also waits for the device, which may be writing the pinned arrays that an update reads.
   status check_caller() const {
@@ -163,7 +163,7 @@ class writer {
     std::ranges::transform(state_.tables, state_.views.begin(), &live_table::view);
     std::vector<row_patch> patches(state_.tables.size());
     for (table_change& each : changes) {
-      ROWPOOL_TRY(about(each.stage(image, staging), "table ", each.number()));
+      ROWPOOL_TRY(shape().about_table(each.stage(image, staging), each.number()));
       patches.data()[each.number()] = each.patch();
       state_.views.data()[each.number()] = each.patched();
     }
