@@ -95,6 +95,63 @@ static void test_training(const rowpool_executor* gpu, arrays* shared) {
   rowpool_trainer_destroy(trainer);
 }
 
+static void test_serving(const rowpool_executor* gpu, arrays* shared) {
+  const char* path = "cuda_test.model";
+  const char* name = "items";
+  const rowpool_feature sum = {.struct_size = sizeof sum};
+  const rowpool_named_feature clicks = {sizeof clicks, "clicks", .feature = &sum};
+  rowpool_model* model = NULL;
+  rowpool_live* live = NULL;
+  CHECK_OK(rowpool_save_model(path, &name, &floats, 1, &clicks, 1));
+  CHECK_OK(rowpool_model_open(gpu, path, NULL, &model));
+  CHECK(remove(path) == 0);
+  CHECK_OK(rowpool_live_from_model(gpu, model, &live));
+  rowpool_model_destroy(model);
+  const int32_t ids[] = {2, 1, 0};
+  const rowpool_row_update reversed = {sizeof reversed, INTS(ids), .rows = &floats};
+  CHECK_OK(rowpool_live_update(gpu, live, &reversed, 1));
+
+  *shared = (arrays){.indices = {0, 0, 2, 1}, .offsets = {0, 2, 4}, .weights = {1, 1}};
+  const rowpool_plan* plan = rowpool_live_plan(live);
+  const rowpool_bags all = {sizeof all, .indices = INTS(shared->indices),
+                            .offsets = INTS(shared->offsets)};
+  enum { ROOM = 1 << 20 };
+  rowpool_lookup_args args = {sizeof args,
+                              &all,
+                              .out = shared->out,
+                              .out_rows = 2,
+                              .out_columns = 2,
+                              .first_fault = &shared->fault,
+                              .workspace_bytes = ROOM};
+  CHECK(cudaMalloc(&args.workspace, ROOM) == cudaSuccess);
+  CHECK_OK(rowpool_pooled_lookup(gpu, plan, &args));
+  CHECK(cudaDeviceSynchronize() == cudaSuccess);
+  CHECK_FLOATS(shared->out, 2, 32, 30, 15);
+
+  const rowpool_score_args scoring = {
+      sizeof scoring,
+      shared->weights,
+      1,
+      2,
+      .candidates = {INTS(shared->indices), {shared->offsets, 2, 4}},
+      .scores = shared->out,
+      .first_fault = &shared->fault,
+      .workspace = args.workspace,
+      .workspace_bytes = ROOM};
+  shared->offsets[1] = 4;
+  CHECK_OK(rowpool_score(gpu, plan, &scoring));
+  CHECK(cudaDeviceSynchronize() == cudaSuccess);
+  CHECK_FLOATS(shared->out, 17, 17, 15, 30);
+
+  shared->indices[3] = 3;
+  CHECK_OK(rowpool_pooled_lookup(gpu, plan, &args));
+  CHECK(cudaDeviceSynchronize() == cudaSuccess);
+  CHECK_ERROR(rowpool_plan_explain(plan, &shared->fault), ROWPOOL_INDEX_OUT_OF_RANGE,
+              "'clicks', of table 'items'");
+  cudaFree(args.workspace);
+  rowpool_live_destroy(live);
+}
+
 int main(void) {
   cudaStream_t stream = NULL;
   void* shared = NULL;
@@ -123,6 +180,7 @@ int main(void) {
   rowpool_plan* plan = NULL;
   CHECK_OK(rowpool_plan_create(gpu, &view, 1, NULL, 0, &plan));
   test_lookups(gpu, plan, shared);
+  test_serving(gpu, shared);
   test_training(gpu, shared);
 
   rowpool_plan_destroy(plan);

@@ -96,8 +96,13 @@ def test_rows_may_lie_apart_or_backwards() -> None:
 
 class OnlyDLPack:
     def __init__(self, values: np.ndarray) -> None:
-        self.__dlpack__ = values.__dlpack__
-        self.__dlpack_device__ = values.__dlpack_device__
+        self.values = values
+
+    def __dlpack__(self, **options: object) -> object:
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self) -> object:
+        return self.values.__dlpack_device__()
 
 
 def test_dlpack_alone_is_enough() -> None:
