@@ -107,7 +107,7 @@ class piece_codec {
   [[nodiscard]] HWY_INLINE decoded decode(const block_row& row, unsigned number, vec factor) const {
     const row_piece<Traits> piece(number * (columns / piece_values));
     const piece_scales scales = piece.scales_in(row);
-    decoded made;
+    decoded made{};  // An implicit constructor would lack the target options that NEON needs.
     made.scale = made.minimum = hn::Mul(scale_of(scales.scale), factor);
     if constexpr (coding.has_steps) {
       made.scale = hn::Mul(made.scale, steps_of(scales.steps));

@@ -47,6 +47,7 @@ TEST_CASE("cached tables look up and train with the bits of the tables themselve
     std::ranges::for_each(offsets, [](std::int64_t& each) { each *= 4; });
     const bags all{on.put(indices), on.put(offsets)};
     std::vector<feature_bags> each;
+    each.reserve(5);
     for (std::int64_t f = 0; f < 5; ++f) {
       each.push_back({.indices = all.indices.subspan(f * batch * 4, batch * 4), .length = 4});
     }
