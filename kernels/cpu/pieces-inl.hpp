@@ -99,7 +99,8 @@ class piece_codec {
 
   /// A row from one of its blocks on.
   static HWY_INLINE block_row from_block(const block_row& row, std::size_t block) {
-    return {row.codes + block * Traits::block_bytes, row.scales + block};
+    return {row.codes + block * Traits::block_bytes,
+            row.scales + (Traits::scales == scaling::beside_blocks ? block : 0)};
   }
 
   /// The columns from `number * columns` on. Where `number` is a constant, so are the places and

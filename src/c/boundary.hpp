@@ -156,6 +156,7 @@ auto convert_each(const Struct* array, std::size_t count, std::string_view name,
                   const Convert& convert) {
   check_structs(array, count, name);
   std::vector<std::invoke_result_t<Convert, const Struct&, const std::string&>> converted;
+  converted.reserve(count);
   for (std::size_t i = 0; i < count; ++i) {
     converted.push_back(
         convert(widened(element(array, i), array->struct_size), detail::concat(name, "[", i, "]")));

@@ -175,6 +175,7 @@ std::vector<rp::table_view> rp::c::tables_of(const rowpool_table_view* array, st
 
 std::vector<std::string> rp::c::names_of(const char* const* names, std::size_t count) {
   std::vector<std::string> copied;
+  copied.reserve(count);
   for (std::size_t t = 0; t < count; ++t) {
     copied.emplace_back(
         require(names != nullptr ? names[t] : nullptr, detail::concat("names[", t, "]")));
