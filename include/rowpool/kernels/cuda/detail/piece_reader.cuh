@@ -109,8 +109,9 @@ struct piece_reader {
     if (from == nullptr) {
       return {};
     }
-    const std::byte* codes = from - codec.column;
-    const row_piece<traits> own(codec.column / piece_values);
+    const unsigned column = prevent_hoisting(codec.column);
+    const std::byte* codes = from - column;
+    const row_piece<traits> own(column / piece_values);
     const global_bytes block{codes + own.block_offset()};
     if constexpr (traits::scales == scaling::beside_blocks) {
       const std::byte* scales =
@@ -125,7 +126,11 @@ struct piece_reader {
   template <class Block, class Scales>
   ROWPOOL_DEVICE static piece unpack(const Block& block, const Scales& scales, float weight,
                                      const decoder& codec) {
-    const unsigned within = row_piece<traits>(codec.column / piece_values).within;
+    // Where a piece's parts lie would take too many registers to keep from row to row.
+    constexpr bool has_many_parts =
+        traits::bits == 5 || traits::bits == 6 || std::is_same_v<Block, global_bytes>;
+    const unsigned column = has_many_parts ? prevent_hoisting(codec.column) : codec.column;
+    const unsigned within = row_piece<traits>(column / piece_values).within;
     const piece_scales found = traits::scales_of(scales, within);
     constexpr block_coding own = coding;
     row_factors factors{decode_scale<own.scale>(found.scale), 0};

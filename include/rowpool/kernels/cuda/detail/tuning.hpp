@@ -66,11 +66,12 @@ ROWPOOL_HOST_DEVICE constexpr bool has_lean_kernels(row_format format, int load_
 }
 
 /// As `rows_in_flight`, in a lean kernel, which has registers for twice as much FP32. Blocks wait
-/// in shared memory, as many as the weights leave room for.
+/// in shared memory, as many as the weights leave room for and as ptxas can decode without spills.
 ROWPOOL_HOST_DEVICE constexpr int lean_rows_in_flight(row_format format, int load_bytes,
                                                       bool has_weights = false) {
   if (has_blocks(format)) {
-    return bits_per_value(format) == 8 || has_weights ? 2 : 4;
+    const bool is_heavy = bits_per_value(format) > 4 || format == row_format::mxfp4_ocp;
+    return format == row_format::mxfp8 ? 1 : is_heavy || has_weights ? 2 : 4;
   }
   const int values = load_bytes * 8 / bits_per_value(format);
   return format == row_format::fp32 ? 8 : 64 / (load_bytes > values ? load_bytes : values);
