@@ -40,7 +40,7 @@ template <class Reader>
 ROWPOOL_DEVICE void add_panel(warp_tile& tile, const device_feature& feature, int first_column,
                               int columns) {
   constexpr int part_values = widest_load(Reader::format) * 8 / column_bits(Reader::format);
-  constexpr int in_flight = Reader::values == lane_values ? 2 : 4;
+  constexpr int in_flight = has_blocks(Reader::format) ? 1 : Reader::values == lane_values ? 2 : 4;
   const int parts = (min(feature.width, panel_columns) - 1) / part_values + 1;
   const lane_group group(1 << (32 - __clz(clamp(parts, min_group_lanes, warp_lanes) - 1)));
   const column_panel panel = panel_of(feature, group.size, first_column, columns);
