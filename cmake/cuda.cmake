@@ -74,8 +74,9 @@ endfunction()
 # Settings for the .cu files of anything compiled here.
 function(rowpool_cuda_target target)
   # CMake 3.25 does not ask nvcc for C++20. Contraction could change a quantized byte. The kernels fuse where they mean to.
+  # Compressed, the machine code takes a fraction of the room in each program that links it.
   target_compile_options(${target} PRIVATE
-    $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 -fmad=false -Xcompiler=-Wall,-Wextra
+    $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 -fmad=false -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra
                                $<$<BOOL:${ROWPOOL_WERROR}>:-Werror=all-warnings>>)
   # From CMake 3.31 on, a unity build would merge .cu files too, into one long compile.
   cmake_language(EVAL CODE "cmake_language(DEFER CALL _rowpool_keep_cuda_files_apart ${target})")

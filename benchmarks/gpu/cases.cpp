@@ -30,10 +30,15 @@ class case_list {
                                  {"cache-populate", time_cache_populate}});
     step("step-fp16-128", in_format(row_format::fp16, even(128, 20, 8)));
     lookup("zipf-128", skewed(even(128, 20)));
+    lookup("zipf-int8-128", in_format(row_format::int8, skewed(even(128, 20))));
     for (const std::int64_t length : {512, 4096}) {
       lookup(detail::concat("long-bags-", length), even(128, length, 1024));
     }
     add_uniform({64, 256});
+    for (const row_format format : {row_format::fp16, row_format::int8, row_format::q4_0}) {
+      lookup(detail::concat("uniform-", to_string(format), "-1024"),
+             in_format(format, even(1024, 20, 4)), true);
+    }
     cases_.insert(cases_.end(), gathers_.begin(), gathers_.end());
     return std::move(cases_);
   }

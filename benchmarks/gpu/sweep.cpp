@@ -34,7 +34,7 @@ constexpr std::array choices{
            "^sequence-"},
     choice{"grouping_work", &launch_choices::grouping_work, 1, 1 << 16, "64,128,512,1024",
            "^step-(32|one-hot)$"},
-    choice{"long_bag_rows", &launch_choices::long_bag_rows, 1, 1 << 30, "256,8192", "^long-bags-"},
+    choice{"long_bag_rows", &launch_choices::long_bag_rows, 1, 1 << 30, "1024,8192", "^long-bags-"},
 };
 static_assert(sizeof(launch_choices) == choices.size() * sizeof(int), "list each choice above");
 

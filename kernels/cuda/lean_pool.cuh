@@ -187,7 +187,7 @@ class bag_streamer {
                                 int count) const {
     const auto codec = reader.decoder();
     const bool divides = is_mean();
-    const auto* next = reader.listed();
+    auto* next = reader.listed();
 #pragma unroll 1
     for (unsigned batches =
              (min(count, reader.capacity()) + rows::in_flight - 1U) / rows::in_flight;
@@ -293,10 +293,11 @@ __global__ void ROWPOOL_HALF_OCCUPANCY pool_lean(const device_lookup call) {
       outcome = prevent_hoisting(bag_outcome::written);
     } else {
       // The first panel's warp does what concerns whole rows.
-      outcome = blockIdx.y == 0 ? pool_unusual_bag<Reader>(call, context) : bag_outcome::written;
+      outcome =
+          panel_number() == 0 ? pool_unusual_bag<Reader>(call, context) : bag_outcome::written;
       count = 1;
     }
-    const int suspect = blockIdx.y == 0 && context.tile.has_fault != 0 ? count : 0;
+    const int suspect = panel_number() == 0 && context.tile.has_fault != 0 ? count : 0;
 #pragma unroll 1
     for (int number = 0; number < suspect; ++number) {
       // The addresses that this works out are not worth registers above.

@@ -2,9 +2,12 @@
 
 // What the lean kernels share. Each is compiled for one reader, so all of its registers go to rows.
 //
-// Grid: the first axis is as in runs.cuh. The second divides wide rows into panels, of a load for
-// each lane. Each group of a warp walks through consecutive indices: it resolves some of them into
-// its part of a tile, and then loads those rows a batch at a time, whatever bags they belong to.
+// Grid: as in runs.cuh. A panel of a wide row has a load for each lane. Each group of a warp walks
+// through consecutive indices: it resolves some of them into its part of a tile, and then loads
+// those rows a batch at a time, whatever bags they belong to.
+//
+// A row's scale is loaded with its batch. The tiles of all warps have more rows than the L2 cache
+// holds, so loading it any sooner would fetch the row from memory twice.
 
 #include <cstddef>
 #include <cstdint>
@@ -65,7 +68,12 @@ class lean_rows {
   struct staged_rows : listed_rows {
     typename loader::memory blocks;
   };
-  using tile = std::conditional_t<is_staged, staged_rows, listed_rows>;
+  struct scaled_rows : listed_rows {
+    /// The rows of each batch that have their weight and their id in place of their factors.
+    int unscaled;
+  };
+  using tile = std::conditional_t<is_staged, staged_rows,
+                                  std::conditional_t<is_scaled, scaled_rows, listed_rows>>;
 
   /// Whether the feature's rows reach this block's panel.
   ROWPOOL_DEVICE static bool has_panel(const device_feature& feature) {
@@ -104,7 +112,13 @@ class lean_rows {
                             ? load_ids<std::int32_t>(begin, places, ids)
                             : load_ids<std::int64_t>(begin, places, ids);
     __syncwarp();
-    if (__all_sync(all_lanes, direct)) {
+    const bool all_direct = __all_sync(all_lanes, direct);
+    if constexpr (is_scaled) {
+      if (warp_lane() == 0) {
+        shared_.unscaled = all_direct ? in_flight : 0;
+      }
+    }
+    if (all_direct) {
       list_direct(begin, places, ids);
     } else {
       // One at a time keeps the code small.
@@ -124,17 +138,23 @@ class lean_rows {
   }
 
   /// This group's rows in the tile.
-  [[nodiscard]] ROWPOOL_DEVICE const row* listed() const { return own_; }
+  [[nodiscard]] ROWPOOL_DEVICE row* listed() const { return own_; }
 
   [[nodiscard]] ROWPOOL_DEVICE auto decoder() const {
     return Reader::decoder_for(context_.feature, first_slice() * Reader::values + offset_);
   }
 
-  ROWPOOL_DEVICE void load(const row* rows, batch& into) const {
+  ROWPOOL_DEVICE void load(row* rows, batch& into) const {
     if constexpr (is_staged) {
       loader(shared_.blocks, group_, first_slice(), slices_, offset_ / Reader::bytes)
           .load(
               context_.feature, [&](int r) { return rows[r].codes; }, into);
+    } else if constexpr (is_scaled) {
+#pragma unroll
+      for (int r = 0; r < in_flight; ++r) {
+        into[r] = Reader::load(rows[r].codes + offset_, 0);
+      }
+      load_scales(rows);
     } else {
 #pragma unroll
       for (int r = 0; r < in_flight; r += gap) {
@@ -149,7 +169,7 @@ class lean_rows {
 
   /// Calls `write(opened, to)` for each of a tile's first `count` rows, `stride` apart.
   template <class Write>
-  ROWPOOL_DEVICE void write_each(const row* rows, int count, std::byte* to, std::int64_t stride,
+  ROWPOOL_DEVICE void write_each(row* rows, int count, std::byte* to, std::int64_t stride,
                                  const typename Reader::decoder& codec, const Write& write) const {
 #pragma unroll 1
     for (; count > 0; count -= in_flight, rows += in_flight) {
@@ -218,7 +238,8 @@ class lean_rows {
 
  private:
   ROWPOOL_DEVICE static int first_slice() {
-    return static_cast<int>(is_tight ? prevent_hoisting(blockIdx.y) : blockIdx.y) * warp_lanes;
+    return static_cast<int>(is_tight ? prevent_hoisting(panel_number()) : panel_number()) *
+           warp_lanes;
   }
 
   ROWPOOL_DEVICE static unsigned first_byte() {
@@ -261,28 +282,8 @@ class lean_rows {
     row_factors factors[each];
 #pragma unroll
     for (int r = 0; r < each; ++r) {
-      factors[r] = {Weighted && weights != nullptr ? __ldg(weights + begin + places[r]) : 1, 0};
-    }
-    if constexpr (is_scaled) {
-      loaded_scales loaded[each];
-      if (feature.scales == scale_access::together &&
-          feature.table.layout.scale_type == scale_type::fp16) {
-#pragma unroll
-        for (int r = 0; r < each; ++r) {
-          loaded[r] = {__ldg(reinterpret_cast<const std::uint32_t*>(
-                           step_from(feature.first_scale, ids[r], feature.scale_stride))),
-                       0};
-        }
-      } else {
-#pragma unroll
-        for (int r = 0; r < each; ++r) {
-          loaded[r] = loaded_scales::of<true>(feature, ids[r]);
-        }
-      }
-#pragma unroll
-      for (int r = 0; r < each; ++r) {
-        factors[r] = loaded[r].template times<!Reader::has_bias>(feature, factors[r].scale);
-      }
+      factors[r] = {Weighted && weights != nullptr ? __ldg(weights + begin + places[r]) : 1,
+                    is_scaled ? __uint_as_float(ids[r]) : 0};
     }
     const std::byte* codes = feature.codes + first_byte();
     const std::int64_t stride = feature.row_stride;
@@ -291,6 +292,18 @@ class lean_rows {
       own_[group_.lane + r * group_.size] =
           resolved_row{step_from(codes, ids[r], stride), factors[r]};
     }
+  }
+
+  /// The whole group gives a batch its factors.
+  ROWPOOL_DEVICE void load_scales(row* rows) const {
+    const device_feature& feature = context_.feature;
+#pragma unroll 1
+    for (int r = group_.lane; r < shared_.unscaled; r += group_.size) {
+      const auto [weight, id] = rows[r].factors;
+      rows[r].factors = loaded_scales::of<true>(feature, __float_as_uint(id))
+                            .template times<!Reader::has_bias>(feature, weight);
+    }
+    __syncwarp(group_.mask());
   }
 
   warp_context& context_;

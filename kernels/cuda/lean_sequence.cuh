@@ -19,7 +19,7 @@ ROWPOOL_DEVICE void move_rows(const device_output& out, warp_context& context, i
   const rows reader(context, in_tile<typename rows::tile>(context));
   const auto [first, end] = reader.share_of(count);
   reader.resolve(lookup_kind::sequence, context.item, first, end);
-  const auto* tile = reader.listed();
+  auto* tile = reader.listed();
 
   const row_format format = out.layout.format;
   const bool copies = !Reader::is_scaled && format == Reader::format;
@@ -47,7 +47,7 @@ __global__ void ROWPOOL_HALF_OCCUPANCY look_up_lean(const device_lookup call) {
   for_each_run(context, rows::each * warp_lanes, [&](int count) ROWPOOL_INLINED {
     move_rows<Reader>(call.out, context, count);
     // The first panel's warp reports.
-    const int suspect = blockIdx.y == 0 && context.tile.has_fault != 0 ? count : 0;
+    const int suspect = panel_number() == 0 && context.tile.has_fault != 0 ? count : 0;
 #pragma unroll 1
     for (int done = 0; done < suspect; done += warp_lanes) {
       report_sequence_faults(call.faults, context, context.item + done, suspect - done, false);

@@ -2,9 +2,9 @@
 
 // The general pooled lookup: one kernel, `pool_bags`, for all features, formats and widths.
 //
-// Grid: one axis of blocks of `block_warps` warps, which work independently. Each warp has some
-// bags of one feature (runs.cuh), and takes a run of up to `run_bags` of them at a time. It divides
-// into groups of 4 to 32 lanes, with a lane for each load of a row.
+// Grid: as in runs.cuh, of blocks of `block_warps` warps, which work independently. Each warp has
+// some bags of one feature (runs.cuh), and takes a run of up to `run_bags` of them at a time. It
+// divides into groups of 4 to 32 lanes, with a lane for each load of a row.
 //
 // One lane locates each bag of the run. The bags then take one of three paths, which all add a
 // column's rows in index order, and so give the same bits:

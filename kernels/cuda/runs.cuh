@@ -6,6 +6,9 @@
 // Only the device knows how many indices each feature has. So each warp reads the features'
 // boundaries, and they all deal themselves out alike: one to each feature, and the rest in
 // proportion to its work. The warps of a feature take equal numbers of its items.
+//
+// Grid: the second and third axes number the blocks. The first is for the panels of wide rows,
+// which so run at the same time, and share their fetches from memory.
 
 #include <cstdint>
 
@@ -114,9 +117,12 @@ ROWPOOL_DEVICE work_share find_share(const device_lookup& call, int warp) {
   return own;
 }
 
+ROWPOOL_DEVICE unsigned block_number() { return blockIdx.z * gridDim.y + blockIdx.y; }
+ROWPOOL_DEVICE unsigned panel_number() { return blockIdx.x; }
+
 /// Under a policy that counts no faults, this saves the lookup a memset.
 ROWPOOL_DEVICE void clear_unused_counts(const device_lookup& call) {
-  if (blockIdx.x == 0 && call.faults.counts != nullptr && !counts_faults(call.faults.policy)) {
+  if (block_number() == 0 && call.faults.counts != nullptr && !counts_faults(call.faults.policy)) {
 #pragma unroll 1
     for (int f = static_cast<int>(threadIdx.x); f < call.request.features; f += block_threads) {
       call.faults.counts[f] = 0;
@@ -128,7 +134,7 @@ ROWPOOL_DEVICE void clear_unused_counts(const device_lookup& call) {
 /// positions that the output has rows for. Returns whether there are any.
 ROWPOOL_DEVICE bool claim_items(const device_lookup& call, lookup_kind kind, bool in_bags,
                                 warp_context& context) {
-  const auto warp = static_cast<int>(grid_warp());
+  const auto warp = static_cast<int>(block_number() * block_warps + threadIdx.x / warp_lanes);
   if (warp >= call.warps) {
     return false;
   }

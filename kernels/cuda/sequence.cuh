@@ -5,7 +5,7 @@
 // - `check_sequence` looks for bags that cannot be written. Features are on the grid's second axis,
 //   and each thread checks a bag.
 // - `look_up_sequence` is the general kernel, which writes the rows unless the check found a fault.
-//   Its grid has one axis. Each warp takes its output rows (runs.cuh) in runs of up to 32, of which
+//   Each warp takes its output rows (runs.cuh) in runs of up to 32, of which
 //   each lane resolves one. The warp copies the rows if the output has the table's layout, and
 //   otherwise converts them (gather.cuh).
 

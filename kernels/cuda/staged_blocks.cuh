@@ -4,8 +4,7 @@
 // aligned words of 16 bytes, so that every sector is loaded once however the blocks lie in it. Each
 // lane then picks its piece out.
 //
-// The first word may start before its row, but not before a table that is aligned to 16 bytes. The
-// last stops where the row does.
+// Words may reach into the neighbouring rows, but not outside a table that is aligned to 16 bytes.
 
 #include <cstddef>
 #include <cstdint>
@@ -102,10 +101,10 @@ class staged_blocks {
       const auto* from =
           reinterpret_cast<const std::byte*>(address_of(codes) & ~std::uintptr_t{15}) + word_;
       const int left = bytes_ - static_cast<int>(word_) + static_cast<int>(before);
-      copy(place_ + word_ + r * row_bytes, from, left);
+      copy(place_ + word_ + r * row_bytes, from, left, feature.cut_word);
       if constexpr (lane_bytes > 16) {
         copy(place_ + word_ + group_bytes_ + r * row_bytes, from + group_bytes_,
-             left - static_cast<int>(group_bytes_));
+             left - static_cast<int>(group_bytes_), feature.cut_word);
       }
       into[r].block = {place_ + block_ + r * row_bytes + before};
       if constexpr (traits::scales == scaling::beside_blocks) {
@@ -132,23 +131,27 @@ class staged_blocks {
   }
 
  private:
-  /// Copies a word, or what the row has `left` of it.
-  ROWPOOL_DEVICE static void copy(unsigned to, const std::byte* from, int left) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile(
-        "{ .reg .pred any; setp.gt.s32 any, %2, 0; @any cp.async.cg.shared.global [%0], [%1], 16, "
-        "%2; }" ::"r"(to),
-        "l"(__cvta_generic_to_global(from)), "r"(min(left, 16))
-        : "memory");
-#else
+  /// Copies a word if the row has any bytes `left` for it. A shortened `cp.async` would do for the
+  /// word that the table's end cuts, but compute-sanitizer takes that to read all 16 bytes.
+  ROWPOOL_DEVICE static void copy(unsigned to, const std::byte* from, int left,
+                                  const std::byte* cut_word) {
     auto* word = static_cast<std::byte*>(__cvta_shared_to_generic(to));
-    if (left >= 16) {
-      *reinterpret_cast<uint4*>(word) = __ldg(reinterpret_cast<const uint4*>(from));
+    if (from == cut_word) {
+#pragma unroll 1
+      for (int i = 0; i < left; ++i) {
+        word[i] = from[i];
+      }
       return;
     }
-#pragma unroll 1
-    for (int i = 0; i < left; ++i) {
-      word[i] = from[i];
+#if __CUDA_ARCH__ >= 800
+    asm volatile(
+        "{ .reg .pred any; setp.gt.s32 any, %2, 0; @any cp.async.cg.shared.global [%0], [%1], 16; "
+        "}" ::"r"(to),
+        "l"(__cvta_generic_to_global(from)), "r"(left)
+        : "memory");
+#else
+    if (left > 0) {
+      *reinterpret_cast<uint4*>(word) = __ldg(reinterpret_cast<const uint4*>(from));
     }
 #endif
   }

@@ -53,9 +53,7 @@ kernel_choice::kernel_choice(std::span<const device_feature> features, bool allo
   // The general kernel waits for each bag of a group in turn.
   general_.batch_rows = groups;
   // Every feature has blocks for the widest one's panels.
-  constexpr int most_panels = 65535;
-  if (!allows_lean || lean_.panels > most_panels ||
-      lean_.panels * std::ssize(features) > 4 * all_panels) {
+  if (!allows_lean || lean_.panels * std::ssize(features) > 4 * all_panels) {
     return;
   }
   lean_.batch_rows = groups * lean_rows_in_flight(layout_.format, first.load_bytes);

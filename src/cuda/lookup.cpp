@@ -40,9 +40,8 @@ status clear_unused_counts(const device_lookup& call, cudaStream_t stream) {
 }
 
 status launch_main(const chosen_kernel& chosen, const device_lookup& call, cudaStream_t stream) {
-  const dim3 blocks(static_cast<unsigned>(ceil_div(call.warps, block_warps)),
-                    static_cast<unsigned>(chosen.rows.panels));
-  return launch(chosen.kernel, blocks, block_threads, stream, call);
+  return launch(chosen.kernel, dealt_grid(call.warps, chosen.rows.panels), block_threads, stream,
+                call);
 }
 
 status launch_pooled(const prepared_plan& plan, const lookup_job& job, const request_extent& extent,

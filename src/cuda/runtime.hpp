@@ -80,6 +80,14 @@ inline int striding_blocks(const gpu_traits& traits, std::int64_t threads) {
   return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * traits.multiprocessors));
 }
 
+/// The grid of runs.cuh. Its later axes have only 16 bits each.
+inline dim3 dealt_grid(int warps, int panels = 1) {
+  const std::int64_t blocks = ceil_div(warps, block_warps);
+  const std::int64_t layers = ceil_div(blocks, 1024);
+  return {static_cast<unsigned>(panels), static_cast<unsigned>(ceil_div(blocks, layers)),
+          static_cast<unsigned>(layers)};
+}
+
 inline dim3 dimensions_of(const feature_grid& grid) {
   return {static_cast<unsigned>(grid.blocks_per_feature), static_cast<unsigned>(grid.features)};
 }

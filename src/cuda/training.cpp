@@ -51,9 +51,8 @@ status queue_request(const prepared_plan& plan, const train::grouping_job& job, 
   const gpu_traits& device = plan.state.traits;
   call->warps = grouping_warps(device, call->request.features, extent.most_bags, extent.indices);
   call->bag_work = is_sequence ? 0 : 1;
-  return launch(group_request_kernel(!is_sequence),
-                static_cast<int>(ceil_div(call->warps, block_warps)), stream, *call, job.all,
-                is_sequence || call->request.listed != nullptr);
+  return launch(group_request_kernel(!is_sequence), dealt_grid(call->warps), block_threads, stream,
+                *call, job.all, is_sequence || call->request.listed != nullptr);
 }
 
 /// Scans the gradient, and sums the chunks of long rows.

@@ -7,7 +7,8 @@ set(tiers
   tiers/store_lease.cpp tiers/table_groups.cpp tiers/tiered.cpp tiers/way_table.cpp)
 set(file_store
   manifest.cpp file/appender.cpp file/batch_reader.cpp file/catalog.cpp file/descriptor.cpp file/folder.cpp
-  file/in_place.cpp file/log_store.cpp file/log_writer.cpp file/segment.cpp file/summary.cpp
+  file/committed_log.cpp file/in_place.cpp file/log_reads.cpp file/log_store.cpp file/log_writer.cpp file/segment.cpp
+  file/summary.cpp file/writable_log.cpp
   ../support/disk/cached_file.cpp ../support/disk/disk.cpp ../support/disk/locks.cpp ../support/disk/writable_folder.cpp)
 add_library(rowpool_storage ${tiers} ${file_store})
 # Two objects, so that a program that opens no file store links none of its code.

@@ -63,6 +63,9 @@ TEST_CASE_METHOD(shell, "a model is served with its own features, keys and trans
   // Generated ids are keys that the table has, or this would fail.
   CHECK(json("lookup --model model --batch 9 --iterations 3")["features"] == 3);
 
+  require_ok(io::save_request(folder / "unknown", {longs{1, 5}, ints{0, 1, 2, 2}}));
+  check_fails("lookup --model model --requests unknown", 2, {"feature 1 ('g', of table 'z')"});
+
   require_ok(io::save_request(folder / "other", {longs{1}, ints{0, 1, 1, 1}, {}, {0, 0, 1}}));
   check_fails("lookup --model model --requests other", 2, {"feature_table_map"});
 }

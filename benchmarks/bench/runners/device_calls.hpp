@@ -55,7 +55,12 @@ class device_calls : public device_memory<Device> {
   }
 
   /// `first_fault`, `fault_counts` and `output` wait for the device.
-  [[nodiscard]] status first_fault() const { return this->fault_in(forward_.first_fault); }
+  [[nodiscard]] status first_fault() const {
+    fault_record found;
+    device.copy(&found, forward_.first_fault, sizeof found);
+    const std::optional<io::model>& model = setup_.options.tables.model;
+    return model ? model->plan().explain(found) : found.to_status();
+  }
 
   [[nodiscard]] std::vector<std::int64_t> fault_counts() const {
     std::vector<std::int64_t> counts(forward_.fault_counts.size());

@@ -57,8 +57,9 @@ class device_lookup final : public runner {
     status queued;
     const double seconds =
         calls_.device.seconds([&] { queued = calls_.look_up(shared_->plan, input); });
-    ROWPOOL_TRY(queued);
+    // The record first, since it is explained with a model's names.
     ROWPOOL_TRY(calls_.first_fault());
+    ROWPOOL_TRY(queued);
     return seconds;
   }
 

@@ -15,7 +15,11 @@ struct float16 {
   /// Rounds to nearest even, and keeps infinities and NaN.
   ROWPOOL_HOST_DEVICE explicit float16(float value) {
 #if defined(__CUDA_ARCH__)
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    // Through a word, since ptxas 13.0 turns a byte store of the conversion's own register into a
+    // store of the value as an integer.
+    std::uint32_t twice;
+    asm("{ .reg .b16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h}; }" : "=r"(twice) : "f"(value));
+    bits = static_cast<std::uint16_t>(twice);
 #else
     const std::uint32_t magnitude = detail::to_bits(value) & ~detail::float_sign;
     const std::uint32_t sign = (detail::to_bits(value) & detail::float_sign) >> 16;
@@ -59,7 +63,10 @@ struct bfloat16 {
   /// Rounds to nearest even, and keeps infinities and NaN.
   ROWPOOL_HOST_DEVICE explicit bfloat16(float value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+    // Through a word, as in `float16`.
+    std::uint32_t twice;
+    asm("{ .reg .b16 h; cvt.rn.bf16.f32 h, %1; mov.b32 %0, {h, h}; }" : "=r"(twice) : "f"(value));
+    bits = static_cast<std::uint16_t>(twice);
 #else
     const std::uint32_t wide = detail::to_bits(value);
     const std::uint32_t rounded = detail::is_nan(value) ? wide | detail::float_quiet_nan

@@ -1,7 +1,6 @@
 #pragma once
 
-// The file store: one commit that never changes, a reader that moves from one to the next, or a
-// writer.
+// Opens a file store.
 
 #include <functional>
 #include <memory>

@@ -176,7 +176,7 @@ struct list_misses : batch_to_place {
 /// Adds to the statistics once for each `share` of keys, so that threads seldom meet there. It has
 /// at least one item.
 struct tally_batch : for_teams {
-  static constexpr std::int64_t share = 1024;
+  static constexpr std::int64_t share = 256;
 
   batch_to_place batch;
   const std::int64_t* counted;

@@ -89,6 +89,11 @@ ROWPOOL_HOST_DEVICE constexpr std::uint64_t mix(std::uint64_t bits) {
 
 constexpr std::size_t to_size(std::int64_t count) { return static_cast<std::size_t>(count); }
 
+/// Whether `value` is from 0 up to, and not at, a `limit` that is not negative.
+ROWPOOL_HOST_DEVICE constexpr bool is_below(std::int64_t value, std::int64_t limit) {
+  return static_cast<std::uint64_t>(value) < static_cast<std::uint64_t>(limit);
+}
+
 /// Whether a * b fits in 63 bits, for sizes that are not negative.
 constexpr bool product_fits(std::int64_t a, std::int64_t b) {
   // The first test spares the division for all ordinary sizes.

@@ -43,12 +43,12 @@ struct plan_shape {
 
   /// What a message calls a table, and a feature.
   [[nodiscard]] ROWPOOL_COLD std::string table_label(int table) const {
-    return static_cast<std::size_t>(table) < table_names.size()
+    return is_below(table, std::ssize(table_names))
                ? concat("table ", table, " ('", table_names.data()[table], "')")
                : concat("table ", table);
   }
   [[nodiscard]] ROWPOOL_COLD std::string feature_label(int number) const {
-    return static_cast<std::size_t>(number) < feature_names.size()
+    return is_below(number, std::ssize(feature_names))
                ? concat("feature ", number, " ('", feature_names.data()[number], "', of table '",
                         table_names.data()[features.data()[number].table], "')")
                : concat("feature ", number);

@@ -66,10 +66,6 @@ struct resolved_index {
   std::int64_t bad_value;
 };
 
-ROWPOOL_HOST_DEVICE inline bool is_below(std::int64_t value, std::int64_t limit) {
-  return static_cast<std::uint64_t>(value) < static_cast<std::uint64_t>(limit);
-}
-
 /// Checks an index, transforms and remaps it, and checks the result.
 ROWPOOL_HOST_DEVICE inline resolved_index resolve_index(const table_view& table,
                                                         const id_rules& rules, std::int64_t index,

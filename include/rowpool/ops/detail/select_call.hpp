@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -34,6 +36,9 @@ class select_call : public sparse_call {
     in_ = allocate_sums(times(picks_.groups, picks_.choices));
     out_ = allocate_sums(times(picks_.groups, chosen.size()));
     totals_ = allocate<std::int64_t>(by_runs_ ? in_.items : 0);
+    // A run of 4096 or more would keep one team busy while the others idle.
+    part_shift_ = std::min(static_cast<int>(std::bit_width(to_size(run_ / 4096))), 8);
+    part_totals_ = allocate<std::int64_t>(part_shift_ > 0 ? in_.items << part_shift_ : 0);
   }
 
   status forward(const sparse_data& in, const mutable_sparse_data& out) {
@@ -95,7 +100,12 @@ class select_call : public sparse_call {
     if (picks_.groups > 0) {
       check_below(name_, picks_.chosen, picks_.choices);
     }
-    if (by_runs_) {
+    if (part_shift_ > 0) {
+      const index_span parts(part_totals_, in_.items << part_shift_);
+      run(total_lengths{
+          {parts.size(), 4 * run_ >> part_shift_}, lengths_, run_, part_totals_, part_shift_});
+      run(total_lengths{{in_.items, 8 << part_shift_}, parts, 1 << part_shift_, totals_});
+    } else if (by_runs_) {
       run(total_lengths{{in_.items, 4 * run_}, lengths_, run_, totals_});
     }
     const index_span sizes = by_runs_ ? index_span(totals_, in_.items) : lengths_;
@@ -111,6 +121,8 @@ class select_call : public sparse_call {
   for_sums in_{};
   for_sums out_{};
   std::int64_t* totals_ = nullptr;
+  int part_shift_ = 0;
+  std::int64_t* part_totals_ = nullptr;
 };
 
 }  // namespace rowpool::ops::detail

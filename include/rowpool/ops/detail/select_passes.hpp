@@ -23,21 +23,23 @@ struct selection {
   }
 };
 
-/// The total of each row of lengths.
+/// The total of each row of lengths, or of each of its 2^`part_shift` parts.
 struct total_lengths : for_teams {
   static constexpr bool joins = true;
 
   index_span lengths;
   std::int64_t columns;
   std::int64_t* totals;
+  int part_shift = 0;
 
   template <class Team>
-  ROWPOOL_HOST_DEVICE void operator()(Team /*team*/, std::int64_t row) const {
-    const std::int64_t total = with_values(lengths, [&](const auto* all) {
-      return team_sum<std::int64_t, Team>(all + row * columns, columns);
-    });
+  ROWPOOL_HOST_DEVICE void operator()(Team /*team*/, std::int64_t item) const {
+    const std::int64_t first = item * columns >> part_shift;
+    const std::int64_t count = ((item + 1) * columns >> part_shift) - first;
+    const std::int64_t total = with_values(
+        lengths, [&](const auto* all) { return team_sum<std::int64_t, Team>(all + first, count); });
     if (Team::lane() == 0) {
-      totals[row] = total;
+      totals[item] = total;
     }
   }
 };

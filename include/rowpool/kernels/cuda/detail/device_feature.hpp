@@ -89,6 +89,7 @@ struct alignas(16) device_feature {
   table_view table;
   row_patch patch{};
   exact_divisor by_row_stride;
+  const std::byte* cut_word;  ///< The aligned 16 bytes in which the last row's codes end.
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE id_rules rules() const {
     return {padding, has_padding, transform};
@@ -134,6 +135,8 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
                                       std::int64_t int8_column = 0) {
   const row_format format = table.layout.format;
   const std::byte* codes = table.rows > 0 ? table.codes(0) : nullptr;
+  const std::byte* end =
+      table.rows > 0 ? table.codes(table.rows - 1) + code_bytes(format, table.width) : nullptr;
   const int alignment = has_blocks(format) ? 16
                                            : common_alignment(address_of(codes), table.row_stride,
                                                               code_bytes(format, table.width));
@@ -177,7 +180,8 @@ inline device_feature prepare_feature(const table_view& table, const feature& de
           .positions = std::ssize(description.position_weights),
           .fp8 = fp8_format_of(table.layout),
           .table = table,
-          .by_row_stride = exact_divisor::of(table.row_stride)};
+          .by_row_stride = exact_divisor::of(table.row_stride),
+          .cut_word = end - address_of(end) % 16};
 }
 
 /// Attaches a live plan's patch, and turns off the fast paths, which know nothing of patches.

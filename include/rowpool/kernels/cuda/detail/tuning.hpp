@@ -71,24 +71,23 @@ ROWPOOL_HOST_DEVICE constexpr int lean_rows_in_flight(row_format format, int loa
                                                       bool has_weights = false) {
   if (has_blocks(format)) {
     const bool is_heavy = bits_per_value(format) > 4 || format == row_format::mxfp4_ocp;
-    return format == row_format::mxfp8 ? 1 : is_heavy || has_weights ? 2 : 4;
+    return is_heavy || has_weights ? 2 : 4;
   }
   const int values = load_bytes * 8 / bits_per_value(format);
   return format == row_format::fp32 ? 8 : 64 / (load_bytes > values ? load_bytes : values);
 }
 
-/// The launch choices. The values are estimates from latency and bandwidth, which the stage `sweep`
-/// of gpu-check varies.
+/// The launch choices, which the stage `sweep` of gpu-check varies.
 struct launch_choices {
-  int busy_warps = 12;       ///< A multiprocessor with this many hides the latency of memory.
-  int run_work = 240;        ///< The indices that a warp takes of a large pooled lookup,
-  int bag_work = 3;          ///< among which each bag counts as so many.
-  int sequence_rows = 128;   ///< The rows that a warp takes of a large sequence lookup.
-  int least_batches = 2;     ///< Of rows in flight: a warp with fewer would hardly end sooner.
-  int grouping_work = 352;   ///< The indices and bags that a warp takes of a grouping.
-  int update_rows = 32;      ///< The sorted indices that a warp takes of a large step, up to 32.
-  int long_bag_rows = 1024;  ///< A bag of this many rows is worth a second launch.
-  int uses_lean = 1;         ///< If 0, every lookup takes the general kernels.
+  int busy_warps = 12;      ///< A multiprocessor with this many hides the latency of memory.
+  int run_work = 240;       ///< The indices that a warp takes of a large pooled lookup,
+  int bag_work = 3;         ///< among which each bag counts as so many.
+  int sequence_rows = 128;  ///< The rows that a warp takes of a large sequence lookup.
+  int least_batches = 2;    ///< Of rows in flight: a warp with fewer would hardly end sooner.
+  int grouping_work = 352;  ///< The indices and bags that a warp takes of a grouping.
+  int update_rows = 32;     ///< The sorted indices that a warp takes of a large step, up to 32.
+  int long_bag_rows = 512;  ///< A bag of this many rows is worth a second launch.
+  int uses_lean = 1;        ///< If 0, every lookup takes the general kernels.
 };
 
 /// Replaces the choices of the plans that are made from now on, for a benchmark or a test. No other
@@ -112,7 +111,7 @@ struct gpu_traits {
 /// How a kernel covers a plan's rows.
 struct row_coverage {
   int batch_rows;  ///< That a warp has in flight, at most.
-  int panels;      ///< The warps that share a row, on the grid's second axis.
+  int panels;      ///< The warps that share a row.
   int warps;       ///< That have as many bytes in flight as one warp of a lean kernel.
 };
 
@@ -148,8 +147,11 @@ constexpr int sequence_warps(const gpu_traits& device, const row_coverage& rows,
 
 constexpr int grouping_warps(const gpu_traits& device, int features, std::int64_t bags,
                              std::int64_t indices) {
-  return warps_with_features(ceil_div(indices + bags, std::int64_t{device.choices.grouping_work}),
-                             bags, features);
+  const std::int64_t work = indices + bags;
+  return warps_with_features(
+      std::max(ceil_div(work, device.choices.grouping_work),
+               std::min(ceil_div(work, 2 * warp_lanes), device.busy_warps() / 2)),
+      bags, features);
 }
 
 /// Each warp takes `run` consecutive rows, and comes back for more if the grid is too small.
@@ -202,7 +204,7 @@ constexpr launch_shape scan_shape(const gpu_traits& device, std::int64_t items) 
 
 /// A block of a scan takes a tile of items at a time.
 inline constexpr int scan_threads = 256;
-inline constexpr int scan_lane_items = 4;
+inline constexpr int scan_lane_items = 8;
 inline constexpr int scan_tile = scan_threads * scan_lane_items;
 
 /// The words that several blocks share in a scan, which start as zeros.
