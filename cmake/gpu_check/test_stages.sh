@@ -108,7 +108,8 @@ one_sanitized() {
 
 stage_sanitize() {
   local name chosen=()
-  for name in {memcheck,racecheck,synccheck}/cuda_{lookup,training,ops,cache} memcheck/cuda_{calls,faults,same_bits}; do
+  for name in {memcheck,racecheck,synccheck}/cuda_{lookup,training,ops,cache} \
+    {memcheck,racecheck}/cuda_lean memcheck/cuda_{calls,faults,same_bits,quantize}; do
     [[ ! $name =~ $only ]] || chosen+=("$name")
   done
   ((${#chosen[@]})) || return 0

@@ -12,6 +12,7 @@
 #endif
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -96,6 +97,11 @@ class piece_codec {
 
   /// What `decode` takes for a row of this weight.
   [[nodiscard]] HWY_INLINE float factor_for(float weight) const { return weight * unit_; }
+
+  /// Whether that, times the smallest scale, would lose bits that the result needs.
+  [[nodiscard]] static HWY_INLINE bool underflows(float weight, float table_scale) {
+    return leaves_on_top && weight != 0 && std::abs(weight * table_scale) < 0x1p-78F;
+  }
 
   /// A row from one of its blocks on.
   static HWY_INLINE block_row from_block(const block_row& row, std::size_t block) {

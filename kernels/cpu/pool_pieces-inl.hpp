@@ -18,6 +18,7 @@
 
 #include <hwy/highway.h>
 
+#include <rowpool/tables/detail/host/bag_ends.hpp>
 #include <rowpool/tables/detail/host/portable_kernels.hpp>
 
 #include "pieces-inl.hpp"
@@ -43,6 +44,16 @@ class piece_reducer {
     for (host::bag_cursor<void> bag(bags); !bag.at_end(); bag.next()) {
       if (!bag.read()) {
         return bag.number();
+      }
+      if (has_tiny_factor(bags, range, bag)) {
+        host::bag_list one = bags;
+        host::skip_bags(one, bag.number(), bag.position);
+        one.ends = one.ends.subspan(0, 1);
+        if (host::portable_reduce<Traits::compiled_as, Reduction>(one, range) == 0) {
+          return bag.number();
+        }
+        bag.position = bag.end;
+        continue;
       }
       if (bag.position == bag.end) {
         std::fill_n(reinterpret_cast<float*>(host::writable_at(bag.out)), range.columns, 0.0F);
@@ -80,6 +91,15 @@ class piece_reducer {
       : codec_(range.table_scale),
         columns_(static_cast<unsigned>(range.columns)),
         bytes_(static_cast<address>(code_bytes(Traits::format, range.columns))) {}
+
+  static HWY_INLINE bool has_tiny_factor(const host::bag_list& bags,
+                                         const host::column_range& range,
+                                         const host::bag_cursor<void>& bag) {
+    const auto is_tiny = [&](float weight) { return codec::underflows(weight, range.table_scale); };
+    return bags.weights == nullptr
+               ? is_tiny(1)
+               : std::any_of(bags.weights + bag.position, bags.weights + bag.end, is_tiny);
+  }
 
   HWY_INLINE bool take(const host::bag_list& bags, const host::row_finder<void>& rows,
                        const host::column_range& range, std::int64_t first, std::int64_t count) {

@@ -125,7 +125,7 @@ listed_tables::listed_tables(nb::handle given) {
 
 int find_table(const table_key& key, std::span<const std::string> names) {
   if (const int* number = std::get_if<int>(&key)) {
-    if (static_cast<std::size_t>(*number) >= names.size()) {
+    if (!detail::is_below(*number, std::ssize(names))) {
       refuse("there is no table ", *number, "; there are ", names.size());
     }
     return *number;

@@ -34,7 +34,7 @@ rp::ops::any_mutable_view tensor_of(const rowpool_tensor* described, std::string
   if (given.rank < 0 || given.rank > rp::ops::max_rank) {
     refuse(name, " has rank ", given.rank, "; expected from 0 to ", rp::ops::max_rank);
   }
-  if (static_cast<std::size_t>(given.type) >= element_types.size()) {
+  if (!rp::detail::is_below(given.type, std::ssize(element_types))) {
     refuse(name, " has type ", given.type, "; expected an enumerator");
   }
   rp::ops::any_mutable_view made;

@@ -43,8 +43,8 @@ bool has_state(const trained_table& table) {
 status check_given(const named_trained_table& given) {
   if (rowpool::detail::internals::state_of(given.table).slot_ids != nullptr) {
     return invalid("table '", given.name,
-                   "' is the cache of tiered tables, whose slots are not its rows; save their "
-                   "snapshot instead");
+                   "' is a cache, whose slots are not its rows; save the snapshot of tiered "
+                   "tables, or flush cached ones and save the tables themselves");
   }
   return given.table.is_frozen() ? status{}
                                  : about(rowpool::detail::train::check_trained(given.table),

@@ -55,6 +55,7 @@ std::vector<std::string> companions_of(const tensor_file& file, const tensor& ro
     for (const companion& each : companions) {
       const std::string name = concat(stem_of(owner), each.suffix).substr(1);
       if (!has_own && each.role == wanted && takes_scales(rows) &&
+          std::ranges::count(found, name) == 0 &&
           (file.find(name) != nullptr || file_contents::of(file).unreadable.contains(name))) {
         found.push_back(name);
       }
@@ -82,6 +83,26 @@ class foreign_table {
       : file_(file), rows_(rows), place_(place), reader_(reader) {}
 
   [[nodiscard]] result<table_view> view() const {
+    const result<const tensor*> factor = find(role::table_scale);
+    ROWPOOL_TRY(factor.status());
+    const result<const tensor*> divisor = find(role::table_divisor);
+    ROWPOOL_TRY(divisor.status());
+    const tensor* whole = *factor != nullptr ? *factor : *divisor;
+    if (*factor != nullptr && *divisor != nullptr) {
+      return malformed("both '", whole->name, "' and '", (*divisor)->name,
+                       "' could scale all of it");
+    }
+    result<table_view> table = view_blocks();
+    if (table && whole != nullptr && table->layout.format != row_format::nvfp4_ocp) {
+      return malformed("it has a second scale in '", whole->name,
+                       "', which only NVFP4 in OCP's layout takes");
+    }
+    return table ? times(*table, whole, *factor == nullptr) : table;
+  }
+
+ private:
+  /// The codes and their own scales.
+  [[nodiscard]] result<table_view> view_blocks() const {
     const result<const tensor*> zeros = find(role::zero_points);
     ROWPOOL_TRY(zeros.status());
     if (*zeros != nullptr) {
@@ -112,7 +133,6 @@ class foreign_table {
                      "metadata that gives its row format");
   }
 
- private:
   [[nodiscard]] result<const tensor*> find(role wanted) const {
     const std::vector<std::string> names = companions_of(file_, rows_, wanted);
     if (names.size() > 1) {
@@ -135,12 +155,13 @@ class foreign_table {
   bool attach(table_view& table, const tensor& scales, std::int64_t columns) const {
     const std::vector<std::int64_t>& shape = scales.shape;
     const bool fits = shape.size() == 2 ? shape[1] == columns : shape.size() == 1 && columns == 1;
-    if (!fits || (shape[0] != table.rows && shape[0] != place_.all_rows)) {
+    // Scales that are named after the whole table have a row for each of its rows.
+    const bool is_shared = table.rows != place_.all_rows && !part_name::of(scales.name);
+    if (!fits || shape[0] != (is_shared ? place_.all_rows : table.rows)) {
       return false;
     }
     table.scale_stride = columns * dtype_bits(scales.dtype) / 8;
-    table.scales =
-        scales.bytes.data() + (shape[0] == table.rows ? 0 : place_.first_row * table.scale_stride);
+    table.scales = scales.bytes.data() + (is_shared ? place_.first_row * table.scale_stride : 0);
     return true;
   }
 
@@ -176,14 +197,7 @@ class foreign_table {
           !attach(table, scales, ceil_div(table.width, block_width(format)))) {
         continue;
       }
-      if (!is_nv) {
-        return table;
-      }
-      const result<const tensor*> factor = find(role::table_scale);
-      ROWPOOL_TRY(factor.status());
-      const result<const tensor*> divisor = find(role::table_divisor);
-      ROWPOOL_TRY(divisor.status());
-      return times(table, *factor != nullptr ? *factor : *divisor, *factor == nullptr);
+      return table;
     }
     return mismatch(scales);
   }

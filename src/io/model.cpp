@@ -78,7 +78,8 @@ result<live_table> place_keyed(const device& on, const table_view& from,
   to.rows = from.rows;
   to.remap.entries = from.remap.entries.moved_to(index->get());
   live_table made(to, owner_of_both(rows->memory, *index));
-  internals::state_of(made) = {0, rows->rows.rows, rows->memory};
+  internals::state_of(made).capacity = rows->rows.rows;
+  internals::state_of(made).rows_owner = rows->memory;
   return made;
 }
 
@@ -150,6 +151,7 @@ status note_publication(const tensor_file& file, model_contents& made) {
   }
   for (std::size_t t = 0; t < made.live.size(); ++t) {
     internals::state_of(made.live[t]).publication = (*read)->tables[t].id;
+    internals::state_of(made.live[t]).count_changes();
   }
   return {};
 }

@@ -110,6 +110,11 @@ status publish(const any_executor& exec, const std::filesystem::path& path, cons
                    ": the trainer is that of tiered tables, whose slots are not their rows; "
                    "publish their snapshot instead");
   }
+  if (!names.empty() && internals::state_of(from)->in_slots) {
+    return invalid(path.string(),
+                   ": the trainer is that of cached tables, whose slots are not their rows; flush, "
+                   "and publish a trainer of the tables themselves");
+  }
   return catch_out_of_memory(path.native(), [&]() -> status {
     table_sources tables;
     for (const trained_table& each : from.tables()) {

@@ -3,6 +3,7 @@
 
 #include <rowpool/formats/detail/table_arrays.hpp>
 #include <rowpool/io/detail/table_places.hpp>
+#include <rowpool/io/tables.hpp>
 
 #include "src/io/descriptions.hpp"
 #include "src/io/file_reader.hpp"
@@ -30,7 +31,10 @@ result<model_places> find_places(const std::filesystem::path& path,
        names.empty() ? table_names(file) : std::vector(names.begin(), names.end())) {
     const auto parts = view_parts(file, name, &*reader);
     if (!parts && names.empty() && parts.status().code() == errc::bad_file &&
-        file.find(name) != nullptr && !find_note(file, concat(table_key, name))) {
+        file.find(name) != nullptr && !find_note(file, concat(table_key, name)) &&
+        std::ranges::all_of(table_tensors(file, name), [&](const std::string& each) {
+          return find_readable(file, each).ok();
+        })) {
       continue;
     }
     ROWPOOL_TRY(parts.status());

@@ -187,6 +187,7 @@ result<std::vector<table_view>> view_checked(const tensor_file& file,
                                    : view_foreign(file, *each, place, reader);
     const status viewed = table ? check_table(*table) : table.status();
     ROWPOOL_TRY(parts.size() > 1 ? about(viewed, "shard '", each->name, "'") : viewed);
+    ROWPOOL_TRY(find_readable(file, each->name + ".ids").status());
     ROWPOOL_TRY(check_ids(find_ids(file, each->name), *table));
     views.push_back(*table);
     const table_view& own = views.front();

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
+#include <set>
 
 #include <rowpool/io/safetensors.hpp>
 
 #include "src/io/descriptions.hpp"
 #include "src/io/file_contents.hpp"
+#include "src/io/format.hpp"
 #include "src/io/memory.hpp"
 
 namespace rowpool::io {
@@ -185,27 +188,55 @@ class opener {
                            " tensors; its header says ", expected);
   }
 
-  /// A file that is missing or damaged bars only its own tensors.
+  /// A file that is missing or damaged bars only its own tensors. The index says which of a name's
+  /// copies counts. A tensor that it leaves out counts too, since it may hold a table's scales or
+  /// ids.
   void add_indexed(const weight_map& files) {
-    for (const auto& [name, tensors] : files) {
-      const fs::path path = made_.path.parent_path() / name;
+    std::map<std::string_view, std::string_view> listed;
+    for (const auto& [file, tensors] : files) {
+      for (const std::string& each : tensors) {
+        listed.emplace(each, file);
+      }
+    }
+    std::set<std::string> taken;
+    for (const auto& [file, tensors] : files) {
+      const fs::path path = made_.path.parent_path() / file;
       result<file_header> header = add(path, input_file::open(path));
+      if (header) {
+        std::erase_if(header->entries, [&, own = std::string_view(file)](
+                                           const file_header::entry& each) {
+          const std::string& name = each.value.name;
+          const auto place = listed.find(name);
+          const bool counts =
+              (place == listed.end() || place->second == own) && taken.insert(name).second;
+          if (!counts) {
+            header->notes.erase(concat(table_key, name));
+          }
+          if (!counts && place == listed.end()) {
+            bar(name, malformed(path.string(),
+                                ": another file has this tensor too, and the index names neither"));
+          }
+          return !counts;
+        });
+      }
       const auto reason = std::make_shared<const status>(
           header ? malformed(path.string(), ": it lacks a tensor that the index puts there")
                  : header.status());
       for (const std::string& each : tensors) {
-        made_.unreadable.emplace(each, reason);
+        if (!taken.contains(each)) {
+          made_.unreadable.emplace(each, reason);
+        }
       }
       if (header) {
-        // The index says which of a name's copies counts.
-        std::erase_if(header->entries, [&](const file_header::entry& each) {
-          const auto found = made_.unreadable.find(each.value.name);
-          const bool is_listed = found != made_.unreadable.end() && found->second == reason;
-          return !is_listed || made_.unreadable.erase(each.value.name) == 0;
-        });
         take(std::move(*header));
       }
     }
+    std::erase_if(made_.tensors,
+                  [&](const tensor& each) { return made_.unreadable.contains(each.name); });
+  }
+
+  void bar(const std::string& name, const status& reason) {
+    made_.unreadable.emplace(name, std::make_shared<const status>(reason));
   }
 
   file_contents made_;

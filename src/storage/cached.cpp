@@ -203,11 +203,11 @@ class cached_state {
                                        index_span(rows.map + each.first_key, table.weights().rows)))
                                  : weights;
       auto* state = reinterpret_cast<float*>(rows.slots.data + record.state_offset());
-      table = table.is_frozen()
-                  ? trained_table::frozen(weights)
-                  : train::in_slots(
-                        {weights, view(state, weights.rows, record.state_columns, stride / 4)},
-                        rows.ids);
+      table = train::in_slots(
+          table.is_frozen()
+              ? trained_table::frozen(weights)
+              : trained_table(weights, view(state, weights.rows, record.state_columns, stride / 4)),
+          rows.ids);
     }
     caches_.push_back(
         {cache::place_directory({directory, to_size(directory_bytes)}, group.cache_rows, policy)

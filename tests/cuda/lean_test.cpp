@@ -107,6 +107,28 @@ TEST_CASE("lean lookups give the bits and faults of general ones") {
   }
 }
 
+TEST_CASE("a grid of several layers and panels pools every bag") {
+  constexpr std::int64_t batch = 4203;
+  constexpr std::int64_t width = 132;
+  dice random(6);
+  const floats rows = random.reals(3 * width);
+  ints offsets{0};
+  ints indices;
+  floats expected;
+  while (std::ssize(indices) < batch) {
+    const std::int32_t id = indices.emplace_back(random.between(0, 2));
+    offsets.push_back(offsets.back() + 1);
+    expected.insert(expected.end(), rows.begin() + id * width, rows.begin() + (id + 1) * width);
+  }
+  gpu on;
+  const chosen_launches a_warp_for_each({.run_work = 1});
+  const plan run = make_plan(on.exec, {on.put(view(rows.data(), 3, width))}).value();
+  const auto out = on.put(floats(expected.size()));
+  require_ok(pooled_lookup(on.exec, run, bags{on.put(indices), on.put(offsets)},
+                           view(out.data(), batch, width), {.first_fault = on.record.data()}));
+  CHECK((on.read(out) == expected));
+}
+
 TEST_CASE("every 8-bit float decodes alike in lean and general kernels") {
   gpu on;
   std::vector<std::byte> codes(256);

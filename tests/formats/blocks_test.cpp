@@ -76,6 +76,18 @@ TEST_CASE("MXFP8 and NVFP4 encode to known bytes") {
         raw_row{0x30, 0, 0x72, 0x07, 0x0C, 0x07});
 }
 
+TEST_CASE("blocks keep their precision under tiny weights") {
+  ON_EACH_BACK_END(exec);
+  const table rows = encoded(floats(64, 127 * 0x1p-10F), 64, {row_format::q8_0});
+  const plan run = make_plan(exec, {rows.view()}).value();
+  floats expected(64, 127 * 0x1p-10F);
+  expected.resize(128, 127 * 0x1p-126F);
+  expected.resize(192, 127 * 0x1p-9F);
+  CHECK(pooled(exec, run,
+               bags{named(ints{0, 0, 0}), named(ints{0, 1, 2, 3}), named(floats{1, 0x1p-116F, 2})},
+               3) == expected);
+}
+
 TEST_CASE("a block format refuses what it cannot hold") {
   ON_EACH_BACK_END(exec);
   floats values(3 * 64, 1);

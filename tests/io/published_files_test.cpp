@@ -162,6 +162,7 @@ TEST_CASE("scales in tensors of their own are found by their names") {
   check({{"e.weight", "F8_E4M3", {1, 32}, std::string(32, '\x38')},
          {"e.scale", "F8_E8M0", {1, 1}, "\x80"}},
         floats(32, 2));
+  check({{"weight", "I8", {2, 1}, "\xFF\x05"}, {"scale", "BF16", {2}, two}}, {-2, 15});
   const std::string ones(16, '\x22');
   check({{"e.weight_packed", "U8", {1, 16}, ones}, {"e.weight_scale", "U8", {1, 1}, "\x81"}},
         floats(32, 4));
@@ -182,6 +183,40 @@ TEST_CASE("scales in tensors of their own are found by their names") {
   refused({fp8, scale, {"e.scale", "F32", {}, raw(3.0F)}}, {"both", "e.scale"});
   refused({fp8, scale, {"e.weight_zero_point", "I8", {1}, "a"}}, {"zero points"});
   refused({nv, nv_scales, {"e.weight_scale_2", "F32", {}, raw(nan)}}, {"table_scale"});
+  const raw_tensor second{"e.weight_scale_2", "F32", {}, raw(4.0F)};
+  refused({fp8, scale, second}, {"second scale", "e.weight_scale_2"});
+  refused({nv, nv_scales, second, {"e.weight_global_scale", "F32", {}, raw(4.0F)}},
+          {"both", "e.weight_global_scale"});
+  refused({{"e.shard_0.weight", "I8", {2, 1}, "ab"},
+           {"e.shard_1.weight", "I8", {2, 1}, "cd"},
+           {"e.weight_scale", "BF16", {2}, two}},
+          {"e.weight_scale", "BF16 [2]"});
+}
+
+TEST_CASE("an index parts no table from its description, its scales or its ids") {
+  const scratch folder;
+  const auto index = [&](const std::string& listed) {
+    return folder.write("index.json", R"({"weight_map": {)" + listed + "}}");
+  };
+  const table front = quantize(tens(), row_format::int8).value();
+  const table back = quantize(tens(), {row_format::int8, scale_placement::back}).value();
+  require_ok(io::save_tables(folder / "a",
+                             std::vector<io::named_table>{{"w", front.view()}, {"other", tens()}}));
+  require_ok(io::save_tables(folder / "b", std::vector<io::named_table>{{"w", back.view()}}));
+  CHECK(values_in(index(R"("other": "a", "w": "b")"), "w") == decoded(back.view()));
+
+  const raw_tensor scale{"w_scale", "F32", {}, raw(3.0F)};
+  save_raw(folder / "a", {{"w", "F8_E4M3", {1, 1}, std::string{0x40}}, scale});
+  CHECK(values_in(index(R"("w": "a")"), "w") == floats{6});
+  save_raw(folder / "b", {{"v", "F32", {1, 1}, raw(1.0F)}, scale});
+  check_bad(index(R"("w": "a", "v": "b")"), {"w_scale", "names neither"});
+
+  save_raw(folder / "a",
+           {{"w", "F32", {1, 1}, raw(1.0F)}, {"w.ids", "I64", {1}, raw(std::int64_t{9})}});
+  const io::tensor_file file = io::tensor_file::map(index(R"("w": "a")")).value();
+  check_invalid(io::view_table(file, "w").status(), {"w.ids"});
+  check_error(io::load_table(index(R"("w": "a", "w.ids": "nowhere")"), "w").status(),
+              errc::io_error, {"w.ids"});
 }
 
 TEST_CASE("a type from the future stands in no other tensor's way") {

@@ -62,6 +62,17 @@ TEST_CASE("indices and results more than 2^31 elements into their buffers") {
   CHECK(floats(out + far, out + far + 4) == floats{0, 1, 2, 3});
 }
 
+TEST_CASE("unsigned 32-bit offsets reach past 2^31") {
+  ON_EACH_BACK_END(exec);
+  constexpr std::uint32_t far = 0x8000'0000;
+  table memory = lazy(std::int64_t{far} + 4, 1, row_format::fp32);
+  const std::span indices(reinterpret_cast<std::int32_t*>(memory.mutable_view().data), far + 4);
+  indices[far + 1] = 3;
+  const std::vector<std::uint32_t> offsets{far - 1, far + 1, far + 2};
+  CHECK(pooled(exec, make_plan(exec, {tens()}).value(), bags{indices, offsets}, 2) ==
+        floats{0, 2, 4, 6, 30, 31, 32, 33});
+}
+
 TEST_CASE("quantizing more than 2^31 values") {
   cpu::thread_pool pool;
   table source = lazy(far_row + 1, 32, row_format::fp32);

@@ -113,6 +113,20 @@ TEST_CASE("selects and permutes repeat and omit segments, and their backwards su
   }
 }
 
+TEST_CASE("a permute totals long features in parts that do not divide them evenly") {
+  ON_EACH_OPS_RIG(on);
+  dice random(7);
+  constexpr std::int64_t samples = 8195;
+  const longs chosen{1, 0};
+  const auto indices = on.put(chosen);
+  check_choice<float>(
+      on, random, 2 * samples, rows_chosen(longs(2, samples), chosen),
+      [&](const auto&... rest) { return permute_2d_sparse_data(on.exec, indices, 2, rest...); },
+      [&](const auto&... rest) {
+        return permute_2d_sparse_data_backward(on.exec, indices, 2, rest...);
+      });
+}
+
 TEST_CASE("bad selections are refused, and write nothing") {
   ON_EACH_OPS_RIG(on);
   const sparse_data in{on.put(ints{1, 2}), on.put(longs{7, 8, 9})};

@@ -1,8 +1,10 @@
 // Cached tables give the bits of tables in memory, on each back end.
 
+#include <rowpool/io.hpp>
 #include <rowpool/lookup/vbe.hpp>
 
 #include "tests/storage/records.hpp"
+#include "tests/support/scratch.hpp"
 #include "tests/train/rig.hpp"
 
 namespace rowpool::test {
@@ -116,6 +118,23 @@ TEST_CASE("cached tables take a variable batch, and fail an id that was not fetc
                     on.exec, {tables[0], trained_table::frozen(tables[0].weights())}, {{0}, {1}})
                     .status(),
                 {"same rows"});
+}
+
+TEST_CASE("the slots of cached tables are not published, nor named by a sparse gradient") {
+  ON_THE_RIG(on);
+  const scratch folder;
+  const trained_table rows = GENERATE(false, true)
+                                 ? trained_table::frozen(some_tables(on)[0].weights())
+                                 : some_tables(on)[0];
+  const auto cached =
+      storage::make_cached(on.exec, {rows}, {feature{}}, {32, cache::policy::lru, 8}).value();
+  check_invalid(
+      io::publish(on.exec, folder / "model", cached.model(), std::vector<std::string>{"t"}),
+      {"cached tables", "flush"});
+  const sparse_gradient sum{on.put(longs{3}), on.matrix(1, 8), on.put_one(std::int64_t{1})};
+  check_invalid(
+      group_gradient(on.exec, cached.model(), sum, on.options(cached.model(), {1, 1})).status(),
+      {"cached tables"});
 }
 
 }  // namespace

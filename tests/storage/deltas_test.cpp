@@ -147,6 +147,19 @@ TEST_CASE_METHOD(delta_chain, "deltas follow the model that is swapped in, unles
                 {"read-only"});
 }
 
+TEST_CASE_METHOD(delta_chain, "a model whose rows a delta has changed cannot be served again") {
+  const io::model model = io::open_model(applier, path(0)).value();
+  const live_plan live = io::make_live_plan(applier, model).value();
+  require_ok(io::apply_delta(applier, live, path(1)));
+  for (const int table : {0, 1}) {
+    check_invalid(live.swap(applier, {{table, model.live_tables().data()[table]}}),
+                  {"open the model again"});
+    require_ok(live.swap(applier, {{table, live.tables().data()[table]}}));
+  }
+  check_invalid(io::make_live_plan(applier, model).status(), {"open the model again"});
+  require_ok(io::apply_delta(applier, live, path(2)));
+}
+
 TEST_CASE_METHOD(delta_chain, "a delta is not written for another model or other options") {
   const auto refusal = [&](io::publish_options how, const std::string& since) {
     how.since = since;

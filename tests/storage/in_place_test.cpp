@@ -76,6 +76,19 @@ TEST_CASE("GGUF, and shards with one scale in another file, are read in place") 
       R"({"weight_map": {"e.shard_0.weight": "a", "e.shard_1.weight": "a", "e.shard_2.weight": "b", "e.weight_scale": "b"}})");
   CHECK(read_in_place(storage::open_in_place(index).value(), 0, {2, 0, 1}) ==
         floats{1.5F, 0.5F, -1});
+
+  // Passing over the table would give its number to the next.
+  require_ok(io::save_tensors(
+      folder / "a",
+      std::vector<io::tensor>{{"e.weight", "I8", {3, 1}, bytes},
+                              {"head", "F32", {1, 1}, std::as_bytes(std::span(&scale, 1))}}));
+  std::filesystem::resize_file(folder / "b", 20);
+  check_error(
+      storage::open_in_place(
+          folder.write("index.json",
+                       R"({"weight_map": {"e.weight": "a", "head": "a", "e.weight_scale": "b"}})"))
+          .status(),
+      errc::bad_file, {"e.weight_scale"});
 }
 
 TEST_CASE("a model in place survives being replaced, and reports being overwritten") {

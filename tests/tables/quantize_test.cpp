@@ -180,6 +180,17 @@ TEST_CASE("decoding refuses a value that the matrix cannot hold, and passes infi
   CHECK(static_cast<float>(out[0]) == infinity);
 }
 
+TEST_CASE("an FP8 code with the top exponent is checked against the destination's range") {
+  ON_EACH_BACK_END(exec);
+  const std::vector code{std::byte{0x7F}};
+  const table_view source(code.data(), 1, 1, {row_format::fp8});
+  REQUIRE(decoded(source) == floats{480});
+  const tight_table target(1, 1, {row_format::fp8_e4m3});
+  check_error(quantize_into(exec, source, target.view()), errc::not_representable, {"row 0"});
+  require_ok(quantize_into(exec, source, target.view(), {.saturate = true}));
+  CHECK(decoded(target.view()) == floats{448});
+}
+
 TEST_CASE("a conversion keeps the map from ids to rows, or refuses") {
   const back_end exec;
   const table kept = [] {

@@ -91,6 +91,58 @@ TEST_CASE("an erased id is counted anew, and starts from its first row and no st
   CHECK(first != trained);
 }
 
+TEST_CASE("a sparse gradient keeps its rows while the tables before them grow") {
+  const auto trained = [](bool grows) {
+    device_arrays on;
+    const auto& exec = on.device.exec;
+    const auto fresh = [&] { return hashed_table::make(exec, adagrad_spec()).value(); };
+    const trainer model = make_trainer(exec, {fresh(), fresh()}).value();
+    const longs ids{-1, 5};
+    admit_all(model, ids);
+    const sparse_gradient sum{on.allocate<std::int64_t>(4),
+                              view(on.allocate<float>(4 * hashed_width).data(), 4, hashed_width),
+                              on.allocate<std::int64_t>(1).data()};
+    require_ok(accumulate(
+        exec, group_with(on, model, for_each_feature(model.forward(), on.copy_of(ids), 1), 2, 2, 1),
+        sum));
+    const floats before = served(model.forward(), ids);
+    REQUIRE(admit_all(model, grows ? raw_ids(0, known_ids) : ids).moved == grows);
+    const lookup_options options =
+        on.options_for(bounds_policy::fatal, 0, grouping_bytes(exec, model, {4, 4}).value());
+    require_ok(update(exec, group_gradient(exec, model, sum, options).value(), adagrad{},
+                      on.copy_of(std::vector{training_step{.learning_rate = 0.5F}}).data()));
+    floats after = served(model.forward(), ids);
+    CHECK(after != before);
+    return after;
+  };
+  CHECK(trained(true) == trained(false));
+}
+
+TEST_CASE("a delta by rows is refused once an update has given a row to another key") {
+  const scratch folder;
+  device_arrays on;
+  const auto& exec = on.device.exec;
+  const std::vector<std::string> names{"t"};
+  const key_index keys = key_index::of(longs{7, 8}).value();
+  const auto matrix = [&] { return view(on.allocate<float>(2).data(), 2, 1); };
+  mutable_table_view rows(matrix());
+  rows = rows.with_remap(keys.remap());
+  rows.remap.entries = on.copy_of(tens().with_remap(keys.remap())).remap.entries;
+  const trainer model = make_trainer(exec, {track_changes(exec, {rows, matrix()}).value()}).value();
+  require_ok(io::publish(exec, folder / "model", model, names));
+  train_on(model, {7}, 1);
+  require_ok(io::publish(exec, folder / "delta", model, names, {.since = folder / "model"}));
+  const live_plan live =
+      io::make_live_plan(exec, io::open_model(exec, folder / "model").value()).value();
+  const floats row{5};
+  require_ok(live.update(exec, {{.ids = named(longs{9}),
+                                 .rows = view(row.data(), 1, 1),
+                                 .insert = true,
+                                 .erased = named(longs{7})}}));
+  check_invalid(io::apply_delta(exec, live, folder / "delta"), {"changed its keys"});
+  CHECK(served(live.plan(), {9}) == row);
+}
+
 TEST_CASE("counts outside the window are forgotten") {
   device_arrays on;
   hashed_spec spec = adagrad_spec(2);

@@ -2,6 +2,7 @@
 
 // The tables of a `live_plan`, and the changes that it takes.
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -19,7 +20,11 @@ class live_table {
   live_table(const table_view& rows, std::shared_ptr<const void> owner = {})
       : view_(rows), owner_(std::move(owner)) {}
   live_table(const mutable_table_view& rows, std::shared_ptr<const void> owner = {})
-      : view_(rows), owner_(std::move(owner)), writable_(true) {}
+      : view_(rows), owner_(std::move(owner)), writable_(true) {
+    if (rows.remap.kind == remap_kind::keys) {
+      state_.count_changes();
+    }
+  }
 
   /// The rows.
   [[nodiscard]] const table_view& view() const { return view_; }
@@ -35,6 +40,13 @@ class live_table {
     std::uint64_t publication = 0;  ///< What a delta must follow, or 0 if none can.
     std::int64_t capacity = 0;      ///< The rows that there is room for, if more than it has.
     std::shared_ptr<const void> rows_owner{};  ///< If the rows can be kept without their index.
+    /// Copies share a count of the deltas and changes of keys, after which the rows are no longer
+    /// what an earlier copy's index and publication say. Null if it has neither.
+    std::shared_ptr<std::atomic<std::int64_t>> changes{};
+    std::int64_t seen_changes = 0;
+    bool has_own_keys = false;  ///< Whether its keys have changed other than by a delta.
+
+    void count_changes() { changes = std::make_shared<std::atomic<std::int64_t>>(); }
   };
 
   table_view view_;

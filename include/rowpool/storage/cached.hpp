@@ -29,7 +29,8 @@ class cached_state;
 /// Made by `make_cached`. Copies share the cache. It holds one request at a time, so its calls and
 /// those on its plan must follow each other in the order of their streams.
 ///
-/// The last copy flushes as it goes, and waits for the stream that the tables were made with.
+/// The last copy flushes as it goes, and waits for the stream that the tables were made with. Wait
+/// for any other stream before that.
 class ROWPOOL_API cached_tables {
  public:
   /// The plan for lookups of the request that was last fetched. Any other id may be a fault.

@@ -23,7 +23,8 @@ class hashed_state;
 ///
 /// `admit`, `erase` and `io::load_checkpoint` may move it in memory. No other call may use it
 /// meanwhile. Its trainers follow, but calls refuse the groupings and the copies of `forward()`
-/// from before a move, and graphs must be captured again.
+/// from before a move, and graphs must be captured again. A sparse gradient outlasts a move. It
+/// names rows and not ids, so apply it before an `erase`.
 class hashed_table {
  public:
   /// An empty table on the executor's device.

@@ -29,10 +29,8 @@ class trainer {
   [[nodiscard]] std::span<const trained_table> tables() const { return shown().given; }
 
   /// Gradients lay the tables that are not frozen end to end. This is where one starts among the
-  /// rows of a sparse gradient. Unchecked.
-  [[nodiscard]] std::int64_t first_row(int table) const {
-    return static_cast<std::int64_t>(entry(table).first_key);
-  }
+  /// rows of a sparse gradient, where a hashed table has room to grow. Unchecked.
+  [[nodiscard]] std::int64_t first_row(int table) const { return entry(table).first_row; }
   /// Where a table starts among the values of a dense gradient. Unchecked.
   [[nodiscard]] std::int64_t first_value(int table) const { return entry(table).first_value; }
 

@@ -30,10 +30,12 @@ struct convert_job {
     // No sum of an FP16 bias and 255 FP16 scales reaches 2^25.
     const bool small_scales =
         has_biases(from.layout.format) && from.layout.scale_type == scale_type::fp16;
-    // A block from elsewhere may hold more than its encoder would write.
+    // A block or an FP8 code from elsewhere may hold more than its encoder would write.
     const std::uint32_t largest = small_scales                     ? to_bits(0x1p25F)
                                   : has_blocks(from.layout.format) ? float_infinity
-                                                                   : limit_of(from.layout).largest;
+                                  : from.layout.format == row_format::fp8
+                                      ? to_bits(fp8_format_of(from.layout).magnitudes.decode(0x7F))
+                                      : limit_of(from.layout).largest;
     return !same_encoding(from.layout, to.layout) && largest > limit_of(to.layout).largest_fitting;
   }
 

@@ -25,6 +25,7 @@ struct table_entry {
   float* state;
   std::int64_t state_stride;
   key first_key;
+  std::int64_t first_row;    ///< In a sparse gradient.
   std::int64_t first_value;  ///< In a dense gradient.
   std::int64_t number;       ///< In the caller's order.
   const std::int64_t* ids;   ///< Of the rows that a cache's slots hold; null for a whole table.

@@ -121,6 +121,12 @@ ROWPOOL_COMPILED result<grouping> group_gradient(const any_executor& exec, const
   namespace train = detail::train;
   ROWPOOL_TRY(train::check_trainer(trainer));
   ROWPOOL_TRY(train::check_sparse(gradient, trainer.sparse_width()));
+  if (const auto& state = *detail::internals::state_of(trainer);
+      state.in_slots && !state.plan().slots) {
+    return detail::invalid(
+        "the trainer is that of cached tables, whose rows are slots; expected the grouping of a "
+        "request");
+  }
   auto job = train::job_for(trainer, train::gradient_kind::by_position, gradient.values.data,
                             row_format::fp32, 4 * gradient.values.strides[0], options);
   job.sparse = {gradient.rows.data(), gradient.count};

@@ -255,7 +255,7 @@ struct backward_call {
     }
     const std::int64_t entry = all.progress->first_entry + number;
     if (lists) {
-      entry_rows[entry] = static_cast<std::int64_t>(table.first_key) + stored;
+      entry_rows[entry] = table.first_row + stored;
     }
     return values + entry * value_stride;
   }
@@ -269,18 +269,27 @@ struct sparse_rows {
   /// Writes one position's key, and returns its fault if it has one.
   [[nodiscard]] ROWPOOL_HOST_DEVICE fault_record group(const grouped& all,
                                                        std::int64_t position) const {
-    const bool in_use = position < *count;
-    const bool known = in_use && static_cast<key>(rows[position]) < all.trained_keys;
-    if (position < all.positions) {
-      all.set_key(position, known ? static_cast<key>(rows[position]) : ignored_key);
+    if (position >= all.positions) {
+      return {};
     }
-    return in_use && !known ? fault_record{fault_kind::bad_gradient_row,
-                                           0,
-                                           0,
-                                           position,
-                                           rows[position],
-                                           static_cast<std::int64_t>(all.trained_keys)}
-                            : fault_record{};
+    all.set_key(position, ignored_key);
+    if (position >= *count) {
+      return {};
+    }
+    const std::int64_t row = rows[position];
+    std::int64_t limit = 0;
+    if (all.table_count > 0) {
+      const table_entry& table =
+          all.tables[last_at_most(all.table_count, row < 0 ? int64_max : row,
+                                  [&](std::int64_t t) { return all.tables[t].first_row; })];
+      const auto trained = static_cast<std::int64_t>(all.trained_keys - table.first_key);
+      limit = table.first_row + (trained < table.weights.rows ? trained : table.weights.rows);
+      if (is_below(row, limit)) {
+        all.set_key(position, table.first_key + static_cast<key>(row - table.first_row));
+        return {};
+      }
+    }
+    return {fault_kind::bad_gradient_row, 0, 0, position, row, limit};
   }
 
   [[nodiscard]] ROWPOOL_HOST_DEVICE fault_record count_fault(const grouped& all) const {

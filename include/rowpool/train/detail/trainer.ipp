@@ -19,7 +19,11 @@ namespace detail::train {
 
 /// Numbers the rows, and refuses tables that cannot be trained.
 inline status arrange_tables(trainer_state& made) {
+  // A hashed table has all the numbers that it can grow into, so that a stored gradient stays
+  // right.
+  constexpr std::int64_t hashed_rows = std::int64_t{1} << 40;
   key next = 0;
+  std::int64_t next_row = 0;
   made.places.resize(made.given.size());
   for (const bool frozen : {false, true}) {
     made.blank.trained_keys = next;
@@ -30,17 +34,19 @@ inline status arrange_tables(trainer_state& made) {
         continue;
       }
       ROWPOOL_TRY(about(frozen ? status{} : check_trained(each), "table ", t));
-      if (static_cast<key>(weights.rows) > (key{1} << 58) - next) {
+      const std::int64_t numbered = internals::state_of(each).hashed ? hashed_rows : weights.rows;
+      if (numbered > (std::int64_t{1} << 58) - next_row) {
         return invalid("the tables have more than 2^58 rows");
       }
       const std::shared_ptr<change_record>& changes = internals::state_of(each).changes;
       made.places[t] = static_cast<std::int32_t>(made.tables.size());
-      made.tables.push_back({weights, each.state().data, each.state().strides[0], next,
+      made.tables.push_back({weights, each.state().data, each.state().strides[0], next, next_row,
                              made.blank.dense_size, static_cast<std::int64_t>(t), slot_ids(each),
                              changes ? changes->bits() : nullptr});
       made.tracks_changes = made.tracks_changes || changes;
       made.in_slots = made.in_slots || slot_ids(each) != nullptr;
       next += static_cast<key>(weights.rows);
+      next_row += numbered;
       made.blank.dense_size += frozen ? 0 : weights.rows * weights.width;
       made.blank.widest = std::max(made.blank.widest, weights.width);
     }

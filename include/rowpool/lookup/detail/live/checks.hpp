@@ -45,6 +45,15 @@ inline std::vector<int> find_sharers(std::span<const live_table> tables) {
   return sharers;
 }
 
+inline status check_current(const live_table& given) {
+  const auto& source = internals::state_of(given);
+  return source.changes == nullptr || *source.changes == source.seen_changes
+             ? status{}
+             : invalid(
+                   "a delta or a change of keys has altered its rows since this copy was made; "
+                   "take it from the live plan's tables(), or open the model again");
+}
+
 inline status check_updatable(const live_table& given, int sharer) {
   const table_view& table = given.view();
   if (!given.writable()) {
@@ -62,6 +71,7 @@ inline status check_updatable(const live_table& given, int sharer) {
     return invalid("table ", sharer,
                    " has the same rows; expected features to share one table instead");
   }
+  ROWPOOL_TRY(check_current(given));
   return check_table(table, access::write);
 }
 
@@ -125,6 +135,7 @@ inline status check_mapped(remap_kind kind, const index_span& ids, const index_s
 inline status check_replacement(const table_swap& swap, const table_view& old,
                                 const plan_shape& shape) {
   const table_view& given = swap.with.view();
+  ROWPOOL_TRY(check_current(swap.with));
   ROWPOOL_TRY(check_table(given));
   for (int f = 0; f < shape.feature_count(); ++f) {
     const feature& each = shape.features.data()[f];

@@ -11,6 +11,7 @@
 
 #include <rowpool/core/detail/fork.hpp>
 #include <rowpool/core/detail/pages.hpp>
+#include <rowpool/lookup/detail/live/checks.hpp>
 #include <rowpool/lookup/live_changes.hpp>
 #include <rowpool/lookup/plan.hpp>
 #include <rowpool/tables/detail/key_directory.hpp>
@@ -67,6 +68,9 @@ struct state {
 
 inline result<std::shared_ptr<state>> make_state(const device& on, std::vector<live_table> tables,
                                                  std::vector<feature> features) {
+  for (std::size_t t = 0; t < tables.size(); ++t) {
+    ROWPOOL_TRY(about(check_current(tables[t]), "table ", t));
+  }
   std::vector<table_view> views(tables.size());
   std::ranges::transform(tables, views.begin(), &live_table::view);
   const auto prepared = prepare_plan(on, std::move(views), std::move(features), true);

@@ -22,12 +22,23 @@
 
 namespace rowpool::detail::live {
 
+/// What a delta says of one table.
+struct succession {
+  std::uint64_t parent;
+  std::uint64_t next;
+  bool by_row;  ///< Whether its update names stored rows.
+};
+
 /// No lookup sees anything of it until its `patched` view and its `patch` are published.
 class table_change {
  public:
-  /// With `by_row`, the update's ids are stored rows.
-  table_change(const device& on, const row_update& given, live_table old, bool by_row)
-      : device_(&on), given_(&given), next_(std::move(old)), by_row_(by_row) {}
+  /// `delta` is null for any other update.
+  table_change(const device& on, const row_update& given, live_table old, const succession* delta)
+      : device_(&on),
+        given_(&given),
+        next_(std::move(old)),
+        is_delta_(delta != nullptr),
+        by_row_(is_delta_ && delta->by_row) {}
 
   [[nodiscard]] int number() const { return given_->table; }
   [[nodiscard]] bool has_keys() const { return keys_.has_value(); }
@@ -35,6 +46,11 @@ class table_change {
   /// Checks the update, and gives it the staging memory from `start` up to `end()`.
   status prepare(state& shared, std::int64_t start) {
     ROWPOOL_TRY(check_updatable(next_, shared.sharers.data()[number()]));
+    if (by_row_ && internals::state_of(next_).has_own_keys) {
+      return invalid(
+          "an update has changed its keys, so its rows are no longer those that the delta numbers; "
+          "open the model again");
+    }
     ROWPOOL_TRY(check_shapes(*given_, table()));
     ROWPOOL_TRY(device_->check_on_host("ids", given_->ids.data()));
     ROWPOOL_TRY(device_->check_on_host("erased", given_->erased.data()));
@@ -83,6 +99,10 @@ class table_change {
 
   /// Once published, takes the place of the table, whose memory is kept until the plan settles.
   status commit(live_table& place, std::vector<std::shared_ptr<const void>>& retired) {
+    if (auto& source = internals::state_of(next_); source.changes && (is_delta_ || keys_)) {
+      source.seen_changes = ++*source.changes;
+      source.has_own_keys = source.has_own_keys || !is_delta_;
+    }
     retired.push_back(std::exchange(place, next_).owner());
     return keys_ ? keys_->commit() : status{};
   }
@@ -164,6 +184,7 @@ class table_change {
   const device* device_;
   const row_update* given_;
   live_table next_;
+  bool is_delta_;
   bool by_row_;
   std::optional<key_change> keys_;
   std::vector<std::int64_t> rows_;

@@ -20,13 +20,6 @@
 
 namespace rowpool::detail::live {
 
-/// What a delta says of one table.
-struct succession {
-  std::uint64_t parent;
-  std::uint64_t next;
-  bool by_row;  ///< Whether its update names stored rows.
-};
-
 class writer {
  public:
   writer(const device& on, state& shared)
@@ -96,7 +89,7 @@ class writer {
     std::int64_t bytes = 0;
     for (const row_update& each : updates) {
       changes.emplace_back(device_, each, state_.tables.data()[each.table],
-                           order != nullptr && order->data()[each.table].by_row);
+                           order != nullptr ? order->data() + each.table : nullptr);
       ROWPOOL_TRY(shape().about_table(changes.back().prepare(state_, bytes), each.table));
       bytes = changes.back().end();
     }

@@ -122,8 +122,9 @@ std::int64_t list_ends(const bag_list& bags, std::int64_t most, std::int64_t eno
   const std::int64_t begin = bags.begin;
   return with_values(bags.ends, [&](const auto* entries) {
     if (bags.form == end_form::positions) {
-      return scan([=](std::int64_t bag, std::int64_t start) {
-        return static_cast<std::uint64_t>(entries[bag]) - static_cast<std::uint64_t>(begin + start);
+      return scan([=, all = bags.ends](std::int64_t bag, std::int64_t start) {
+        return static_cast<std::uint64_t>(all.value_of(entries[bag])) -
+               static_cast<std::uint64_t>(begin + start);
       });
     }
     return scan([=](std::int64_t bag, std::int64_t /*start*/) {
