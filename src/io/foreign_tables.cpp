@@ -301,6 +301,13 @@ std::vector<std::string> scale_names(const tensor_file& file, const tensor& rows
   return names;
 }
 
+bool may_accompany(std::string_view name) {
+  const std::string dotted = concat(".", name);
+  return dotted.ends_with(".ids") || std::ranges::any_of(companions, [&](const companion& each) {
+           return dotted.ends_with(each.suffix);
+         });
+}
+
 result<table_view> view_foreign(const tensor_file& file, const tensor& rows,
                                 const part_place& place, const file_reader* reader) {
   if (rows.shape.size() != 2 && !may_be_table(file, rows)) {

@@ -35,6 +35,9 @@ bool may_be_table(const tensor_file& file, const tensor& rows);
 /// The names of those of the file's tensors that hold the scales of `rows`.
 std::vector<std::string> scale_names(const tensor_file& file, const tensor& rows);
 
+/// Whether a tensor of this name could hold another's scales or ids.
+bool may_accompany(std::string_view name);
+
 /// Where a part's rows lie among its table's, for scales that all parts share.
 struct part_place {
   std::int64_t first_row;

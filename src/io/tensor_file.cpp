@@ -9,6 +9,7 @@
 
 #include "src/io/descriptions.hpp"
 #include "src/io/file_contents.hpp"
+#include "src/io/foreign_tables.hpp"
 #include "src/io/format.hpp"
 #include "src/io/memory.hpp"
 
@@ -189,54 +190,50 @@ class opener {
   }
 
   /// A file that is missing or damaged bars only its own tensors. The index says which of a name's
-  /// copies counts. A tensor that it leaves out counts too, since it may hold a table's scales or
-  /// ids.
+  /// copies counts. Scales and ids count even if it leaves them out, since their table would be
+  /// wrong without them.
   void add_indexed(const weight_map& files) {
-    std::map<std::string_view, std::string_view> listed;
+    std::map<std::string_view, const std::string*> listed;
     for (const auto& [file, tensors] : files) {
       for (const std::string& each : tensors) {
-        listed.emplace(each, file);
+        listed.emplace(each, &file);
       }
     }
     std::set<std::string> taken;
+    const auto counts = [&](const std::string& name, const std::string& file) {
+      if (const auto place = listed.find(name); place != listed.end()) {
+        return place->second == &file && taken.insert(name).second;
+      }
+      if (may_accompany(name) && !taken.insert(name).second) {
+        made_.unreadable.emplace(name, std::make_shared<const status>(malformed(
+                                           "two files have it, and the index names neither")));
+      }
+      return may_accompany(name);
+    };
     for (const auto& [file, tensors] : files) {
       const fs::path path = made_.path.parent_path() / file;
       result<file_header> header = add(path, input_file::open(path));
-      if (header) {
-        std::erase_if(header->entries, [&, own = std::string_view(file)](
-                                           const file_header::entry& each) {
-          const std::string& name = each.value.name;
-          const auto place = listed.find(name);
-          const bool counts =
-              (place == listed.end() || place->second == own) && taken.insert(name).second;
-          if (!counts) {
-            header->notes.erase(concat(table_key, name));
-          }
-          if (!counts && place == listed.end()) {
-            bar(name, malformed(path.string(),
-                                ": another file has this tensor too, and the index names neither"));
-          }
-          return !counts;
-        });
-      }
       const auto reason = std::make_shared<const status>(
           header ? malformed(path.string(), ": it lacks a tensor that the index puts there")
                  : header.status());
+      if (header) {
+        std::erase_if(header->entries, [&, &own = file](const file_header::entry& each) {
+          const bool drops = !counts(each.value.name, own);
+          if (drops) {
+            header->notes.erase(concat(table_key, each.value.name));
+          }
+          return drops;
+        });
+        take(std::move(*header));
+      }
       for (const std::string& each : tensors) {
         if (!taken.contains(each)) {
           made_.unreadable.emplace(each, reason);
         }
       }
-      if (header) {
-        take(std::move(*header));
-      }
     }
     std::erase_if(made_.tensors,
                   [&](const tensor& each) { return made_.unreadable.contains(each.name); });
-  }
-
-  void bar(const std::string& name, const status& reason) {
-    made_.unreadable.emplace(name, std::make_shared<const status>(reason));
   }
 
   file_contents made_;
