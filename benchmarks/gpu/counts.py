@@ -54,7 +54,7 @@ CASES = {
 }
 
 # The manual's table is the limit, with this much room for another version of nvcc.
-MANUAL = Path(__file__).resolve().parents[2] / "docs/performance.md"
+MANUAL = Path(__file__).resolve().parents[2] / "docs/gpu-performance.md"
 ROOM = 1.05
 
 
