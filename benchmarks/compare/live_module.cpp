@@ -85,7 +85,10 @@ extern "C" {
 /// The tables have FBGEMM's layouts.
 ROWPOOL_API live_race* live_race_create(const rowpool_table_view* views, std::size_t count) {
   std::vector<rowpool::live_table> tables;
-  for (const rowpool_table_view& each : std::span(views, count)) {
+  for (std::size_t t = 0; t < count; ++t) {
+    // As in the C ABI, the caller's structs may lack the later fields.
+    const auto& each = *reinterpret_cast<const rowpool_table_view*>(
+        reinterpret_cast<const std::byte*>(views) + t * views->struct_size);
     tables.emplace_back(
         rowpool::mutable_table_view(const_cast<void*>(each.data), each.rows, each.width,
                                     {static_cast<rowpool::row_format>(each.format)}));

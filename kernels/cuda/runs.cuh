@@ -96,7 +96,8 @@ ROWPOOL_DEVICE work_share find_share(const device_lookup& call, int warp) {
   work_share own{0, warp, call.warps};
 #pragma unroll 1
   for (int count = call.request.features; count > 1;) {
-    const int step = (count - 1) / (warp_lanes - 1) + 1;
+    // A division by 31 in one instruction. Where it rounds up, the last lanes only have less.
+    const int step = __mulhi(count - 1, all_lanes / (warp_lanes - 1) + 1) + 1;
     const int before = min(warp_lane() * step, count);
     const std::int64_t work = call.request.work_before(own.feature + before, call.bag_work);
     auto place = static_cast<float>(work - __shfl_sync(all_lanes, work, 0));
