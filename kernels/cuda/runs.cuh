@@ -33,9 +33,8 @@ ROWPOOL_DEVICE void copy_feature(device_feature& to, const device_feature* from)
   constexpr int words = sizeof(device_feature) / sizeof(uint4);
   static_assert(words <= warp_lanes);
   __syncwarp();
-  if (warp_lane() < words) {
-    reinterpret_cast<uint4*>(&to)[warp_lane()] =
-        __ldg(reinterpret_cast<const uint4*>(from) + warp_lane());
+  if (const unsigned lane = warp_lane(); lane < words) {
+    reinterpret_cast<uint4*>(&to)[lane] = __ldg(reinterpret_cast<const uint4*>(from) + lane);
   }
   __syncwarp();
 }
@@ -96,8 +95,7 @@ ROWPOOL_DEVICE work_share find_share(const device_lookup& call, int warp) {
   work_share own{0, warp, call.warps};
 #pragma unroll 1
   for (int count = call.request.features; count > 1;) {
-    // A division by 31 in one instruction. Where it rounds up, the last lanes only have less.
-    const int step = __mulhi(count - 1, all_lanes / (warp_lanes - 1) + 1) + 1;
+    const int step = (count - 1) / (warp_lanes - 1) + 1;
     const int before = min(warp_lane() * step, count);
     const std::int64_t work = call.request.work_before(own.feature + before, call.bag_work);
     auto place = static_cast<float>(work - __shfl_sync(all_lanes, work, 0));
