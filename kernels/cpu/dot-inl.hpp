@@ -32,11 +32,6 @@ class dot_products {
  public:
   static bool run(const host::bag_list& bags, const host::column_range& range,
                   const host::dot_query& query, float* scores) {
-    if constexpr (has_table_scale(format)) {
-      if (piece_codec<Traits, FullLanes>::underflows(1, range.table_scale)) {
-        return host::portable_dot<Traits::compiled_as>(bags, range, query, scores);
-      }
-    }
     return bags.indices.element_bytes() == 4 ? run_as<std::int32_t>(bags, range, query, scores)
                                              : run_as<std::int64_t>(bags, range, query, scores);
   }

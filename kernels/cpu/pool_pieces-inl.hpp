@@ -45,7 +45,7 @@ class piece_reducer {
       if (!bag.read()) {
         return bag.number();
       }
-      if (has_tiny_factor(bags, range, bag)) {
+      if (has_tiny_weight(bags, range, bag)) {
         host::bag_list one = bags;
         host::skip_bags(one, bag.number(), bag.position);
         one.ends = one.ends.subspan(0, 1);
@@ -92,13 +92,12 @@ class piece_reducer {
         columns_(static_cast<unsigned>(range.columns)),
         bytes_(static_cast<address>(code_bytes(Traits::format, range.columns))) {}
 
-  static HWY_INLINE bool has_tiny_factor(const host::bag_list& bags,
+  static HWY_INLINE bool has_tiny_weight(const host::bag_list& bags,
                                          const host::column_range& range,
                                          const host::bag_cursor<void>& bag) {
-    const auto is_tiny = [&](float weight) { return codec::underflows(weight, range.table_scale); };
-    return bags.weights == nullptr
-               ? is_tiny(1)
-               : std::any_of(bags.weights + bag.position, bags.weights + bag.end, is_tiny);
+    return bags.weights != nullptr &&
+           std::any_of(bags.weights + bag.position, bags.weights + bag.end,
+                       [&](float weight) { return codec::underflows(weight, range.table_scale); });
   }
 
   HWY_INLINE bool take(const host::bag_list& bags, const host::row_finder<void>& rows,

@@ -105,12 +105,15 @@ TEST_CASE("a sparse gradient keeps its rows while the tables before them grow") 
     require_ok(accumulate(
         exec, group_with(on, model, for_each_feature(model.forward(), on.copy_of(ids), 1), 2, 2, 1),
         sum));
+    REQUIRE(on.read(std::span(sum.count, 1)) == longs{4});
     const floats before = served(model.forward(), ids);
     REQUIRE(admit_all(model, grows ? raw_ids(0, known_ids) : ids).moved == grows);
     const lookup_options options =
         on.options_for(bounds_policy::fatal, 0, grouping_bytes(exec, model, {4, 4}).value());
-    require_ok(update(exec, group_gradient(exec, model, sum, options).value(), adagrad{},
-                      on.copy_of(std::vector{training_step{.learning_rate = 0.5F}}).data()));
+    const std::span step = on.copy_of(std::vector{training_step{.learning_rate = 0.5F}});
+    require_ok(
+        update(exec, group_gradient(exec, model, sum, options).value(), adagrad{}, step.data()));
+    REQUIRE(on.read(step)[0].count == 1);
     floats after = served(model.forward(), ids);
     CHECK(after != before);
     return after;
