@@ -62,7 +62,7 @@ step_architectures() {
   has_nvcc || { skip "it needs nvcc" && return; }
   if ! is_full; then
     # The kernels with the fewest registers to spare.
-    python3 -B benchmarks/gpu/resources.py src/cuda/{pool,lean_pool,backward,update}.cu
+    python3 -B benchmarks/gpu/resources.py src/cuda/{pool,lean_pool,backward,update,passes,joined_passes}.cu
     return
   fi
   python3 -B benchmarks/gpu/resources.py src/cuda/*.cu

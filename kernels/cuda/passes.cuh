@@ -34,7 +34,7 @@ __global__ void run_items(const Pass pass, fault_record* record) {
 }
 
 template <class Pass>
-__global__ void run_teams(const Pass pass, fault_record* record) {
+__global__ void ROWPOOL_HALF_OCCUPANCY run_teams(const Pass pass, fault_record* record) {
   if (!has_failed(record)) {
     stride_over<warp_lanes>(pass.items, [&](std::int64_t i) { pass(warp_team(), i); });
   }

@@ -65,8 +65,6 @@ ROWPOOL_DEVICE std::int64_t look_back(std::uint64_t* words, std::int64_t tile, s
 }
 
 struct scan_memory {
-  /// Each thread's sums within its warp, which would take too many registers while it waits.
-  std::int64_t sums[scan_lane_items][scan_threads];
   std::int64_t warp_sums[scan_threads / warp_lanes];
   std::int64_t tile;
   std::int64_t before;   ///< The total of the tiles before it,
@@ -93,22 +91,17 @@ ROWPOOL_DEVICE void scan_items(scan_memory& shared, std::int64_t items, std::uin
     }
     const std::int64_t first =
         shared.tile * scan_tile + warp * warp_lanes * scan_lane_items + warp_lane();
-    constexpr int in_flight = 4;
+    std::int64_t sums[scan_lane_items];
+#pragma unroll
+    for (int r = 0; r < scan_lane_items; ++r) {
+      sums[r] = first + r * warp_lanes < items ? term(first + r * warp_lanes) : 0;
+    }
     std::int64_t total = 0;
-#pragma unroll 1
-    for (int done = 0; done < scan_lane_items; done += in_flight) {
-      std::int64_t terms[in_flight];
 #pragma unroll
-      for (int r = 0; r < in_flight; ++r) {
-        const std::int64_t i = first + (done + r) * warp_lanes;
-        terms[r] = i < items ? term(i) : 0;
-      }
-#pragma unroll
-      for (int r = 0; r < in_flight; ++r) {
-        const std::int64_t sum = wrapping_sum(total, warp_team::sum_before(terms[r]));
-        shared.sums[done + r][threadIdx.x] = sum;
-        total = __shfl_sync(all_lanes, wrapping_sum(sum, terms[r]), warp_lanes - 1);
-      }
+    for (std::int64_t& sum : sums) {
+      const std::int64_t own = sum;
+      sum = wrapping_sum(total, warp_team::sum_before(own));
+      total = __shfl_sync(all_lanes, wrapping_sum(sum, own), warp_lanes - 1);
     }
     if (warp_lane() == 0) {
       shared.warp_sums[warp] = total;
@@ -130,10 +123,10 @@ ROWPOOL_DEVICE void scan_items(scan_memory& shared, std::int64_t items, std::uin
     }
     __syncthreads();
     earlier = wrapping_sum(earlier, shared.before);
-#pragma unroll in_flight
+#pragma unroll
     for (int r = 0; r < scan_lane_items; ++r) {
       if (first + r * warp_lanes < items) {
-        emit(first + r * warp_lanes, wrapping_sum(earlier, shared.sums[r][threadIdx.x]));
+        emit(first + r * warp_lanes, wrapping_sum(earlier, sums[r]));
       }
     }
   }

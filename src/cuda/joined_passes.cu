@@ -35,7 +35,7 @@ listed_pass describe(const Pass& pass) {
     made.blocks = ceil_div(pass.items, scan_threads / warp_lanes);
   } else {
     constexpr std::int64_t light = 32;
-    made.blocks = ceil_div(pass.items, pass.cost <= light ? 4 * scan_threads : scan_threads);
+    made.blocks = ceil_div(pass.items, pass.cost <= light ? scan_tile : scan_threads);
   }
   return made;
 }

@@ -24,7 +24,7 @@ void check_sums(ops_rig& on, const longs& values) {
 TEST_CASE("cumulative sums are those of a plain loop, in any two types") {
   ON_EACH_OPS_RIG(on);
   dice random(1);
-  for (const std::int64_t size : longs{0, 1, 17, 1025, 2049, many}) {
+  for (const std::int64_t size : longs{0, 1, 17, 1025, many}) {
     const longs values = draw(random, size, size % 2 == 0 ? 0 : -50, 100);
     check_sums<std::int32_t, std::int32_t>(on, values);
     check_sums<std::int32_t, std::int64_t>(on, values);

@@ -204,7 +204,7 @@ constexpr launch_shape scan_shape(const gpu_traits& device, std::int64_t items) 
 
 /// A block of a scan takes a tile of items at a time.
 inline constexpr int scan_threads = 256;
-inline constexpr int scan_lane_items = 8;
+inline constexpr int scan_lane_items = 4;
 inline constexpr int scan_tile = scan_threads * scan_lane_items;
 
 /// The words that several blocks share in a scan, which start as zeros.
