@@ -17,9 +17,9 @@ ROWPOOL_DEVICE bool has_failed(const fault_record* record) {
 }
 
 /// Calls `visit(i)` for each i below `items`, on `Lanes` threads. A block that is `alone` takes
-/// them all.
+/// them all. `items` is a reference, so that in shared memory it takes no registers.
 template <int Lanes = 1, class Visit>
-ROWPOOL_DEVICE void stride_over(std::int64_t items, const Visit& visit, bool alone = false) {
+ROWPOOL_DEVICE void stride_over(const std::int64_t& items, const Visit& visit, bool alone = false) {
   for (std::int64_t i = ((alone ? 0 : blockIdx.x) * blockDim.x + threadIdx.x) / Lanes; i < items;
        i += (prevent_hoisting(alone) ? 1 : gridDim.x) * blockDim.x / Lanes) {
     visit(i);
