@@ -83,12 +83,10 @@ using rowpool::bench::live_race;
 extern "C" {
 
 /// The tables have FBGEMM's layouts.
-ROWPOOL_API live_race* live_race_create(const rowpool_table_view* views, std::size_t count) {
+ROWPOOL_API live_race* live_race_create(const rowpool_table_view* const* views, std::size_t count) {
   std::vector<rowpool::live_table> tables;
   for (std::size_t t = 0; t < count; ++t) {
-    // As in the C ABI, the caller's structs may lack the later fields.
-    const auto& each = *reinterpret_cast<const rowpool_table_view*>(
-        reinterpret_cast<const std::byte*>(views) + t * views->struct_size);
+    const rowpool_table_view& each = *views[t];
     tables.emplace_back(
         rowpool::mutable_table_view(const_cast<void*>(each.data), each.rows, each.width,
                                     {static_cast<rowpool::row_format>(each.format)}));

@@ -40,7 +40,7 @@ class LiveRace:
         self._library = c.CDLL(str(build / "benchmarks/librowpool_live_race.so"))
         self._library.live_race_create.restype = c.c_void_p
         self._library.live_race_stop_writing.restype = c.c_int64
-        array = (TableView * len(views))(*views)
+        array = (c.POINTER(TableView) * len(views))(*map(c.pointer, views))
         self._race = c.c_void_p(self._library.live_race_create(array, c.c_size_t(len(views))))
         self._rows = sum(view.rows for view in views)
 

@@ -112,6 +112,23 @@ grouping group_step(const cpu::executor& exec, const trainer& model, const reque
                     const borrowed_request& sizes, const mutable_table_view& gradient,
                     bool is_sequence, std::vector<std::byte>& workspace);
 
+/// The method `step`, which has the same arguments in each class that trains.
+template <class Step>
+struct step_method : nb::def_visitor<step_method<Step>> {
+  explicit step_method(Step* given) : step(given) {}
+
+  template <class Class>
+  void execute(Class& bound) const {
+    bound.def("step", step, "indices"_a.none(), "offsets"_a.none(), "gradient"_a.none(),
+              "learning_rate"_a, "weights"_a = nb::none(), nb::kw_only(), "sequence"_a = false,
+              "pool"_a = nb::none(),
+              "Updates each row of a lookup once, from the gradient of its output. A refused step "
+              "changes no row.");
+  }
+
+  Step* step;
+};
+
 io::publish_options publish_options_of(const std::optional<std::string>& format,
                                        const std::optional<path>& since);
 

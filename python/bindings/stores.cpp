@@ -223,10 +223,7 @@ void bind_stores(nb::module_& package) {
            "batch_indices"_a = storage::tier_options{}.batch_indices, "settings"_a,
            "`batch_indices` is the most in a request. `settings` are those of the store's "
            "optimizer.")
-      .def("step", train_tiers, "indices"_a.none(), "offsets"_a.none(), "gradient"_a.none(),
-           "learning_rate"_a, "weights"_a = nb::none(), nb::kw_only(), "sequence"_a = false,
-           "pool"_a = nb::none(),
-           "Updates each row of a lookup once, from the gradient of its output.")
+      .def(step_method(train_tiers))
       .def(
           "commit", [](const tiered_object& self) { self.tiers->commit().throw_if_error(); },
           released, "Writes every changed row, and commits the store.");

@@ -163,11 +163,7 @@ void bind_training(nb::module_& package) {
            "tables"_a.none(), "optimizer"_a = "sgd", "features"_a = nb::none(),
            "track_changes"_a = false, "settings"_a,
            "`settings` are the optimizer's, such as epsilon. Deltas need `track_changes`.")
-      .def("step", train_step, "indices"_a.none(), "offsets"_a.none(), "gradient"_a.none(),
-           "learning_rate"_a, "weights"_a = nb::none(), nb::kw_only(), "sequence"_a = false,
-           "pool"_a = nb::none(),
-           "Updates each row of a lookup once, from the gradient of its output. A refused step "
-           "changes nothing.")
+      .def(step_method(train_step))
       .def_prop_ro(
           "steps",
           [](trainer_object& self) { return self.in_turn([&] { return self.step.count; }); },

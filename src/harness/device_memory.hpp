@@ -78,10 +78,13 @@ class device_memory {
   }
 
   /// Waits for the device.
-  [[nodiscard]] status fault_in(const fault_record* record) const {
+  [[nodiscard]] fault_record record_in(const fault_record* record) const {
     fault_record found;
     device.copy(&found, record, sizeof found);
-    return found.to_status();
+    return found;
+  }
+  [[nodiscard]] status fault_in(const fault_record* record) const {
+    return record_in(record).to_status();
   }
 
   Device device;

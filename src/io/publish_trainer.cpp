@@ -105,15 +105,13 @@ status publish(const any_executor& exec, const std::filesystem::path& path, cons
     return invalid(path.string(), ": there are ", names.size(), " names for ", from.tables().size(),
                    " tables");
   }
-  if (!names.empty() && internals::state_of(from)->plan().slots) {
-    return invalid(path.string(),
-                   ": the trainer is that of tiered tables, whose slots are not their rows; "
-                   "publish their snapshot instead");
-  }
-  if (!names.empty() && internals::state_of(from)->in_slots) {
-    return invalid(path.string(),
-                   ": the trainer is that of cached tables, whose slots are not their rows; flush, "
-                   "and publish a trainer of the tables themselves");
+  if (const auto& state = internals::state_of(from);
+      !names.empty() && (state->plan().slots || state->in_slots)) {
+    const bool tiered = state->plan().slots != nullptr;
+    return invalid(path.string(), ": the trainer is that of ", tiered ? "tiered" : "cached",
+                   " tables, whose slots are not their rows; ",
+                   tiered ? "publish their snapshot instead"
+                          : "flush, and publish a trainer of the tables themselves");
   }
   return catch_out_of_memory(path.native(), [&]() -> status {
     table_sources tables;

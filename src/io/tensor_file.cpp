@@ -78,6 +78,49 @@ result<weight_map> read_index(const input_file& file) {
   return files;
 }
 
+/// Chooses among a name's copies, as the index says. Scales and ids count even if it leaves them
+/// out, since their table would be wrong without them.
+class indexed_copies {
+ public:
+  explicit indexed_copies(const weight_map& files) {
+    for (const auto& [file, tensors] : files) {
+      for (const std::string& each : tensors) {
+        listed_.emplace(each, file);
+      }
+    }
+  }
+
+  /// Drops the tensors of `file` that do not count, with their descriptions.
+  void filter(const std::string& file, file_header& header) {
+    std::erase_if(header.entries, [&](const file_header::entry& each) {
+      const bool drops = !take(each.value.name, file);
+      if (drops) {
+        header.notes.erase(concat(table_key, each.value.name));
+      }
+      return drops;
+    });
+  }
+
+  [[nodiscard]] bool is_taken(const std::string& name) const { return taken_.contains(name); }
+  /// The names that several files have, and the index has not.
+  [[nodiscard]] const std::set<std::string>& ambiguous() const { return ambiguous_; }
+
+ private:
+  bool take(const std::string& name, const std::string& file) {
+    if (const auto place = listed_.find(name); place != listed_.end()) {
+      return place->second == file && taken_.insert(name).second;
+    }
+    if (may_accompany(name) && !taken_.insert(name).second) {
+      ambiguous_.insert(name);
+    }
+    return may_accompany(name);
+  }
+
+  std::map<std::string_view, std::string_view> listed_;
+  std::set<std::string> taken_;
+  std::set<std::string> ambiguous_;
+};
+
 /// Errors name the file that they are about.
 class opener {
  public:
@@ -189,27 +232,9 @@ class opener {
                            " tensors; its header says ", expected);
   }
 
-  /// A file that is missing or damaged bars only its own tensors. The index says which of a name's
-  /// copies counts. Scales and ids count even if it leaves them out, since their table would be
-  /// wrong without them.
+  /// A file that is missing or damaged bars only its own tensors.
   void add_indexed(const weight_map& files) {
-    std::map<std::string_view, const std::string*> listed;
-    for (const auto& [file, tensors] : files) {
-      for (const std::string& each : tensors) {
-        listed.emplace(each, &file);
-      }
-    }
-    std::set<std::string> taken;
-    const auto counts = [&](const std::string& name, const std::string& file) {
-      if (const auto place = listed.find(name); place != listed.end()) {
-        return place->second == &file && taken.insert(name).second;
-      }
-      if (may_accompany(name) && !taken.insert(name).second) {
-        made_.unreadable.emplace(name, std::make_shared<const status>(malformed(
-                                           "two files have it, and the index names neither")));
-      }
-      return may_accompany(name);
-    };
+    indexed_copies copies(files);
     for (const auto& [file, tensors] : files) {
       const fs::path path = made_.path.parent_path() / file;
       result<file_header> header = add(path, input_file::open(path));
@@ -217,20 +242,18 @@ class opener {
           header ? malformed(path.string(), ": it lacks a tensor that the index puts there")
                  : header.status());
       if (header) {
-        std::erase_if(header->entries, [&, &own = file](const file_header::entry& each) {
-          const bool drops = !counts(each.value.name, own);
-          if (drops) {
-            header->notes.erase(concat(table_key, each.value.name));
-          }
-          return drops;
-        });
+        copies.filter(file, *header);
         take(std::move(*header));
       }
       for (const std::string& each : tensors) {
-        if (!taken.contains(each)) {
+        if (!copies.is_taken(each)) {
           made_.unreadable.emplace(each, reason);
         }
       }
+    }
+    for (const std::string& each : copies.ambiguous()) {
+      made_.unreadable.emplace(each, std::make_shared<const status>(malformed(
+                                         "two files have it, and the index names neither")));
     }
     std::erase_if(made_.tensors,
                   [&](const tensor& each) { return made_.unreadable.contains(each.name); });

@@ -56,8 +56,7 @@ class device_calls : public device_memory<Device> {
 
   /// `first_fault`, `fault_counts` and `output` wait for the device.
   [[nodiscard]] status first_fault() const {
-    fault_record found;
-    device.copy(&found, forward_.first_fault, sizeof found);
+    const fault_record found = this->record_in(forward_.first_fault);
     const std::optional<io::model>& model = setup_.options.tables.model;
     return model ? model->plan().explain(found) : found.to_status();
   }
