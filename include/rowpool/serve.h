@@ -44,7 +44,8 @@ ROWPOOL_C_API size_t rowpool_model_table_count(const rowpool_model* model);
 /* Returns the name of a table, or null if there is no such table. */
 ROWPOOL_C_API const char* rowpool_model_table_name(const rowpool_model* model, size_t index);
 
-/* Fills `view`, whose struct_size must be set, with one of the model's tables. */
+/* Fills `view`, whose struct_size must be set, with one of the model's tables. Once a live plan has
+ * changed the table's keys, only rowpool_live_get_table has it. */
 ROWPOOL_C_API rowpool_status rowpool_model_get_table(const rowpool_model* model, size_t index,
                                                      rowpool_table_view* view);
 
@@ -100,7 +101,7 @@ ROWPOOL_C_API rowpool_status rowpool_live_create(const rowpool_executor* executo
                                                  size_t feature_count, rowpool_live** live);
 
 /* Creates a live plan with a model's tables and features. Updates write into those tables, so the
- * model's own plan must not run meanwhile. */
+ * model's own plan must not run meanwhile, and is refused once keys have changed. */
 ROWPOOL_C_API rowpool_status rowpool_live_from_model(const rowpool_executor* executor,
                                                      const rowpool_model* model,
                                                      rowpool_live** live);
@@ -111,6 +112,11 @@ ROWPOOL_C_API void rowpool_live_destroy(rowpool_live* live);
 /* Returns the plan for lookups, valid for as long as `live` lives. Do not destroy it. On CUDA its
  * lookups need a workspace. */
 ROWPOOL_C_API const rowpool_plan* rowpool_live_plan(const rowpool_live* live);
+
+/* Fills `view`, whose struct_size must be set, with a table as it is until the plan's next change.
+ */
+ROWPOOL_C_API rowpool_status rowpool_live_get_table(const rowpool_live* live, size_t index,
+                                                    rowpool_table_view* view);
 
 /* New rows for one table, in host memory. */
 typedef struct rowpool_row_update {

@@ -25,7 +25,7 @@ typedef struct rowpool_stored_table {
   int64_t state_columns;
   int32_t is_virtual;
   int32_t tracks_usage;
-  int64_t hashed; /* Makes a virtual table take every 64-bit value as an id, -1 too. */
+  int64_t hashed; /* Makes it a virtual table that takes every 64-bit value as an id, -1 too. */
 } rowpool_stored_table;
 
 /* Which store to open or create. */

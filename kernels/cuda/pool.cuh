@@ -25,6 +25,14 @@
 
 namespace rowpool::detail::gpu {
 
+/// The most bags that a warp takes at once. With 16, the 100 KiB of shared memory of these
+/// architectures would hold five blocks and not six.
+#if __CUDA_ARCH__ == 860 || __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
+inline constexpr int run_bags = 14;
+#else
+inline constexpr int run_bags = 16;
+#endif
+
 /// A warp's shared memory in `pool_bags`.
 struct pooling_context : warp_context {
   run_bag bags[run_bags];

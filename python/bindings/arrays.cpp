@@ -3,7 +3,9 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <thread>
@@ -73,12 +75,33 @@ std::optional<array> from_listed_ints(nb::handle given) {
   const nb::tuple values(given);
   const auto made = make_array<std::int64_t>(nb::make_tuple(values.size()));
   for (std::size_t i = 0; i < values.size(); ++i) {
+    nb::object value = values[i];
+    if (!nb::isinstance<nb::int_>(value) && nb::isinstance(value, numpy().attr("integer"))) {
+      value = nb::int_(value);
+    }
     std::uint64_t bits = 0;
-    if (nb::try_cast(values[i], bits, false)) {
+    if (nb::try_cast(value, bits, false)) {
       made.data[i] = static_cast<std::int64_t>(bits);
-    } else if (!nb::try_cast(values[i], made.data[i], false)) {
+    } else if (!nb::try_cast(value, made.data[i], false)) {
       return std::nullopt;
     }
+  }
+  return nb::cast<array>(made.object);
+}
+
+/// NumPy has no bfloat16, so it cannot make this copy.
+array widen_bfloat16(const array& given, std::string_view name, std::size_t rank) {
+  check_rank(given, name, rank);
+  const std::int64_t rows = rank == 2 ? given.shape_ptr()[0] : 1;
+  const std::int64_t columns = given.shape_ptr()[rank - 1];
+  const auto made =
+      make_array<float>(rank == 2 ? nb::make_tuple(rows, columns) : nb::make_tuple(columns));
+  const auto* values = static_cast<const std::byte*>(given.data());
+  for (std::int64_t i = 0; i < rows * columns; ++i) {
+    const std::int64_t place = i / columns * given.stride(0) + i % columns * given.stride(rank - 1);
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, values + 2 * place, sizeof bits);
+    made.data[i] = std::bit_cast<float>(std::uint32_t{bits} << 16U);
   }
   return nb::cast<array>(made.object);
 }
@@ -101,6 +124,14 @@ array copy_as(nb::handle given, std::string_view name, const char* type, std::st
     }
     refuse(name, " is no array: ", nb::cast<std::string>(nb::str(failure.value())));
   }
+}
+
+/// `found` is `given` as `import_array` sees it.
+array copy_as_floats(nb::handle given, const array& found, std::string_view name,
+                     std::size_t rank) {
+  return found.is_valid() && is(found, dtype_code::Bfloat, 16)
+             ? widen_bfloat16(found, name, rank)
+             : copy_as(given, name, "float32", "fiu");
 }
 
 /// Checks a matrix, and returns the bytes from one row to the next.
@@ -171,7 +202,7 @@ borrowed<index_span> integers_of(nb::handle given, std::string_view name) {
 borrowed<std::span<const float>> floats_of(nb::handle given, std::string_view name) {
   array found = import_array(given, name);
   if (!found.is_valid() || !is(found, dtype_code::Float, 32) || !is_adjacent(found)) {
-    found = copy_as(given, name, "float32", "fiu");
+    found = copy_as_floats(given, found, name, 1);
   }
   check_rank(found, name, 1);
   const std::span values(static_cast<const float*>(found.data()), found.shape(0));
@@ -183,7 +214,7 @@ borrowed<mutable_table_view> matrix_or_copy_of(nb::handle given, std::string_vie
   const bool is_usable = found.is_valid() && float_format(found) && is_adjacent(found) &&
                          found.ndim() == 2 &&
                          (found.shape(0) <= 1 || found.stride(0) >= found.shape_ptr()[1]);
-  return view_floats(is_usable ? found : copy_as(given, name, "float32", "fiu"), name);
+  return view_floats(is_usable ? found : copy_as_floats(given, found, name, 2), name);
 }
 
 borrowed<mutable_table_view> matrix_of(nb::handle given, std::string_view name, use wanted) {
@@ -220,6 +251,21 @@ void check_apart(const array& out, const array& input, std::string_view name) {
     const auto [other_first, other_end] = extent_of(input);
     if (std::max(first, other_first) < std::min(end, other_end)) {
       refuse("out overlaps ", name, "; expected memory of its own");
+    }
+  }
+}
+
+void check_apart(const array& out, std::span<const table_view> tables) {
+  const auto [first, end] = extent_of(out);
+  for (const table_view& each : tables) {
+    if (each.rows == 0 || out.size() == 0) {
+      continue;
+    }
+    const auto top = reinterpret_cast<std::intptr_t>(each.row(0));
+    const auto bottom = reinterpret_cast<std::intptr_t>(each.row(each.rows - 1));
+    if (std::min(top, bottom) < end &&
+        first < std::max(top, bottom) + row_bytes(each.layout, each.width)) {
+      refuse("out overlaps table ", &each - tables.data(), "; expected memory of its own");
     }
   }
 }

@@ -72,6 +72,7 @@ detail::lookup_output output_of(const mutable_table_view& matrix);
 
 /// Refuses an output that a call would write while it reads `input`.
 void check_apart(const array& out, const array& input, std::string_view name);
+void check_apart(const array& out, std::span<const table_view> tables);
 
 /// A new array, and its values.
 template <class T>

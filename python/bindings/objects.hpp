@@ -121,6 +121,7 @@ struct step_method : nb::def_visitor<step_method<Step>> {
   void execute(Class& bound) const {
     bound.def("step", step, "indices"_a.none(), "offsets"_a.none(), "gradient"_a.none(),
               "learning_rate"_a, "weights"_a = nb::none(), nb::kw_only(), "sequence"_a = false,
+              "max_gradient"_a = 0.0F, "stochastic_rounding"_a = true, "seed"_a = 0,
               "pool"_a = nb::none(),
               "Updates each row of a lookup once, from the gradient of its output. A refused step "
               "changes no row.");

@@ -89,6 +89,7 @@ numpy_array look_up(const plan_object& self, lookup_kind kind, const borrowed_re
     check_apart(target.owner, given.indices.owner, "indices");
     check_apart(target.owner, given.offsets.owner, "offsets");
     check_apart(target.owner, given.weights.owner, "weights");
+    check_apart(target.owner, self.plan.tables());
   }
   without_gil([&] {
     const request input = self.tiers
@@ -106,6 +107,13 @@ numpy_array embedding_bag(nb::handle table, nb::handle indices, nb::handle offse
                           std::optional<std::int64_t> padding_index, nb::handle out,
                           cpu::thread_pool* pool) {
   const shared_table given = table_of(table, "table");
+  if (const std::int64_t ids = given.rows.ids();
+      padding_index && given.rows.remap.kind != remap_kind::keys) {
+    if (*padding_index < -ids || *padding_index >= ids) {
+      refuse("padding_index is ", *padding_index, "; expected from ", -ids, " to ", ids - 1);
+    }
+    *padding_index += *padding_index < 0 ? ids : 0;
+  }
   const feature only{.pooling = pooling_named(mode), .padding_index = padding_index};
   const plan_object once{make_plan(cpu::executor(), {given.rows}, {only}).value()};
   return look_up(once, lookup_kind::pooled, {indices, offsets, weights}, out, "fatal", pool);
@@ -113,6 +121,9 @@ numpy_array embedding_bag(nb::handle table, nb::handle indices, nb::handle offse
 
 std::pair<numpy_array, numpy_array> best_ids(const plan_object& self, nb::handle queries,
                                              std::int64_t k, int number, cpu::thread_pool* pool) {
+  if (k < 1) {
+    refuse("k is ", k, "; expected 1 or more");
+  }
   const auto given = matrix_or_copy_of(queries, "queries");
   const std::int64_t count = given.view.rows;
   const std::int64_t width = given.view.width;
@@ -137,6 +148,16 @@ borrowed_request::borrowed_request(nb::handle given_indices, nb::handle given_of
                                    nb::handle given_weights)
     : indices(integers_of(given_indices, "indices")),
       offsets(integers_of(given_offsets, "offsets")) {
+  // PyTorch's offsets leave the end out by default, which would lose the last bag.
+  if (const std::int64_t count = offsets.view.size(); count > 0) {
+    if (const std::int64_t end = offsets.view[count - 1]; end >= 0 && end < indices.view.size()) {
+      throw error(
+          errc::bad_offsets,
+          detail::concat(
+              "offsets ends at ", end, " and there are ", indices.view.size(),
+              " indices; expected one entry more than there are bags, with that count last"));
+    }
+  }
   if (!given_weights.is_none()) {
     weights = floats_of(given_weights, "weights");
     // The library would take an empty array for no weights.
@@ -226,11 +247,11 @@ void bind_plans(nb::module_& package) {
           "describe", [](const plan_object& self) { return self.plan.describe(); },
           "A line for each feature that names its kernels.");
 
-  package.def(
-      "embedding_bag", embedding_bag, "table"_a.none(), "indices"_a.none(), "offsets"_a.none(),
-      "mode"_a = "sum", "weights"_a = nb::none(), nb::kw_only(), "padding_index"_a = nb::none(),
-      "out"_a = nb::none(), "pool"_a = nb::none(),
-      "Pools the bags of one matrix or Table. Bag i is indices[offsets[i]:offsets[i + 1]].");
+  package.def("embedding_bag", embedding_bag, "table"_a.none(), "indices"_a.none(),
+              "offsets"_a.none(), "mode"_a = "sum", "weights"_a = nb::none(), nb::kw_only(),
+              "padding_index"_a = nb::none(), "out"_a = nb::none(), "pool"_a = nb::none(),
+              "Pools the bags of one matrix or Table. Bag i is indices[offsets[i]:offsets[i + 1]]. "
+              "A negative `padding_index` counts from the last row.");
 }
 
 }  // namespace rowpool::python

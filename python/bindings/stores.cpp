@@ -8,20 +8,39 @@
 namespace rowpool::python {
 namespace {
 
-struct store_object {
-  explicit store_object(std::shared_ptr<storage::row_store> opened) : rows(std::move(opened)) {
-    std::ranges::transform(rows->schema().tables, std::back_inserter(names),
+class store_object {
+ public:
+  explicit store_object(std::shared_ptr<storage::row_store> opened) : rows_(std::move(opened)) {
+    std::ranges::transform(rows_->schema().tables, std::back_inserter(names),
                            &storage::table_spec::name);
   }
 
-  std::shared_ptr<storage::row_store> rows;
+  /// A call keeps its copy, so that another thread may close the store meanwhile.
+  [[nodiscard]] std::shared_ptr<storage::row_store> rows() const {
+    const std::lock_guard lock(*mutex_);
+    if (!rows_) {
+      refuse("the store is closed");
+    }
+    return rows_;
+  }
+
+  void close() {
+    std::shared_ptr<storage::row_store> last;
+    const std::lock_guard lock(*mutex_);
+    last.swap(rows_);
+  }
+
   std::vector<std::string> names;
+
+ private:
+  std::shared_ptr<storage::row_store> rows_;
+  std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
 };
 
 /// The records of some ids of a table.
 struct record_batch {
   record_batch(const store_object& store, const table_key& key, nb::handle given)
-      : table(find_table(key, store.names)), spec(store.rows->schema().tables.data()[table]) {
+      : table(find_table(key, store.names)), spec(store.rows()->schema().tables.data()[table]) {
     const auto listed = integers_of(given, "ids");
     ids.resize(detail::to_size(listed.view.size()));
     for (std::int64_t i = 0; i < listed.view.size(); ++i) {
@@ -37,7 +56,7 @@ struct record_batch {
   }
 
   int table;
-  const storage::table_spec& spec;
+  storage::table_spec spec;
   std::vector<std::int64_t> ids;
   std::vector<std::byte> records;
 };
@@ -53,7 +72,9 @@ numpy_array get_rows(const store_object& self, const table_key& key, nb::handle 
   const mutable_table_view rows = batch.weights();
   const auto out = make_array<float>(nb::make_tuple(rows.rows, rows.width));
   without_gil([&] {
-    self.rows->get({batch.table, batch.ids, batch.records}, unseen_named(unseen)).throw_if_error();
+    self.rows()
+        ->get({batch.table, batch.ids, batch.records}, unseen_named(unseen))
+        .throw_if_error();
     return dequantize(cpu::executor(), rows, view(out.data, rows.rows, rows.width));
   }).throw_if_error();
   return out.object;
@@ -62,19 +83,25 @@ numpy_array get_rows(const store_object& self, const table_key& key, nb::handle 
 void put_rows(const store_object& self, const table_key& key, nb::handle ids, nb::handle rows) {
   record_batch batch(self, key, ids);
   const auto values = matrix_or_copy_of(rows, "rows");
+  if (values.view.rows != std::ssize(batch.ids) || values.view.width != batch.spec.width) {
+    refuse("rows is ", values.view.rows, " x ", values.view.width, "; expected ", batch.ids.size(),
+           " x ", batch.spec.width, ", a row for each id");
+  }
   without_gil([&] {
     // What else a record holds stays as it is.
     if (batch.spec.record_bytes() > batch.spec.state_offset()) {
-      self.rows->get({batch.table, batch.ids, batch.records}, storage::unseen_rows::zeros)
+      self.rows()
+          ->get({batch.table, batch.ids, batch.records}, storage::unseen_rows::zeros)
           .throw_if_error();
     }
     quantize_into(cpu::executor(), values.view, batch.weights()).throw_if_error();
-    return self.rows->put({batch.table, batch.ids, batch.records});
+    return self.rows()->put({batch.table, batch.ids, batch.records});
   }).throw_if_error();
 }
 
 numpy_array stored_ids(const store_object& self, const table_key& key) {
-  const auto ids = without_gil([&] { return self.rows->ids(find_table(key, self.names)).value(); });
+  const auto ids =
+      without_gil([&] { return self.rows()->ids(find_table(key, self.names)).value(); });
   const auto out = make_array<std::int64_t>(nb::make_tuple(ids.size()));
   std::ranges::copy(ids, out.data);
   return out.object;
@@ -105,12 +132,13 @@ store_object open_store(const path& folder,
 struct tiered_object : plan_object {
   tiered_object(const store_object& store, const feature_list& features, std::int64_t cache_rows,
                 std::int64_t batch_indices, const nb::kwargs& settings)
-      : optimizer(store.rows->schema().optimizer.empty() ? "sgd" : store.rows->schema().optimizer,
-                  settings) {
+      : optimizer(
+            store.rows()->schema().optimizer.empty() ? "sgd" : store.rows()->schema().optimizer,
+            settings) {
     const storage::tier_options options{
         .cache_rows = cache_rows, .batch_indices = batch_indices, .waits_for_turn = true};
     tiers = without_gil([&] {
-              return storage::make_tiered(cpu::executor(), store.rows,
+              return storage::make_tiered(cpu::executor(), store.rows(),
                                           features_of(features, store.names), options);
             }).value();
     plan = tiers->forward();
@@ -122,8 +150,8 @@ struct tiered_object : plan_object {
 };
 
 void train_tiers(tiered_object& self, nb::handle indices, nb::handle offsets, nb::handle gradient,
-                 float learning_rate, nb::handle weights, bool is_sequence,
-                 cpu::thread_pool* pool) {
+                 float learning_rate, nb::handle weights, bool is_sequence, float max_gradient,
+                 bool stochastic_rounding, std::uint64_t seed, cpu::thread_pool* pool) {
   const borrowed_request given(indices, offsets, weights);
   const auto values = matrix_or_copy_of(gradient, "gradient");
   without_gil([&] {
@@ -134,8 +162,9 @@ void train_tiers(tiered_object& self, nb::handle indices, nb::handle offsets, nb
     const grouping rows = group_step(exec, tiers.model(), held.wait().value(), given, values.view,
                                      is_sequence, self.workspace);
     tiers.set_step({tiers.step().value().count, learning_rate}).throw_if_error();
-    return self.optimizer.with(
-        [&](const auto& chosen) { return tiers.update(exec, held, rows, chosen); });
+    return self.optimizer.with([&](const auto& chosen) {
+      return tiers.update(exec, held, rows, chosen, {max_gradient, stochastic_rounding, seed});
+    });
   }).throw_if_error();
 }
 
@@ -173,26 +202,35 @@ void bind_stores(nb::module_& package) {
           "erase",
           [](const store_object& self, const table_key& key, nb::handle ids) {
             const record_batch batch(self, key, ids);
-            without_gil([&] { return self.rows->erase(batch.table, batch.ids); }).throw_if_error();
+            without_gil([&] {
+              return self.rows()->erase(batch.table, batch.ids);
+            }).throw_if_error();
           },
           "table"_a, "ids"_a.none(), "Makes ids unseen again.")
+      .def("close", &store_object::close, released,
+           "Drops what is not committed, and frees the folder once no Tiered has the store.")
+      .def(
+          "__enter__", [](store_object& self) -> store_object& { return self; },
+          nb::rv_policy::none)
+      .def("__exit__", [](store_object& self,
+                          const nb::args& /*exception*/) { without_gil([&] { self.close(); }); })
       .def("ids", stored_ids, "table"_a, "The ids that a table has stored, ascending.")
       .def(
-          "commit", [](const store_object& self) { self.rows->commit().throw_if_error(); },
+          "commit", [](const store_object& self) { self.rows()->commit().throw_if_error(); },
           released, "Makes all changes so far last.")
       .def(
-          "refresh", [](const store_object& self) { return self.rows->refresh().value(); },
+          "refresh", [](const store_object& self) { return self.rows()->refresh().value(); },
           released,
           "Moves a read-only store to the newest commit, and returns whether there was one.")
       .def(
-          "verify", [](const store_object& self) { self.rows->verify().throw_if_error(); },
+          "verify", [](const store_object& self) { self.rows()->verify().throw_if_error(); },
           released, "Reads all that is stored, and raises the first damage.")
       .def(
           "publish",
           [](const store_object& self, const path& file, const std::optional<std::string>& format,
              const std::optional<path>& since) {
             const io::publish_options options = publish_options_of(format, since);
-            storage::snapshot(self.rows->snapshot().value())
+            storage::snapshot(self.rows()->snapshot().value())
                 .publish(cpu::executor(), file, options)
                 .throw_if_error();
           },

@@ -22,10 +22,14 @@ row_layout layout_named(std::string_view format, bool is_fused) {
   return is_fused ? fused_layout(parsed) : row_layout{parsed};
 }
 
-shared_table from_bytes(nb::handle data, std::int64_t width, std::string_view format,
-                        bool is_fused) {
+shared_table from_bytes(nb::handle data, std::int64_t width, std::string_view format, bool is_fused,
+                        std::optional<float> table_scale) {
   const auto [owner, bytes] = bytes_of(data, "data");
   table_view rows(bytes.data, bytes.shape[0], width, layout_named(format, is_fused));
+  if (detail::has_table_scale(rows.layout.format) && !table_scale) {
+    refuse(format, " needs the table_scale that its rows were encoded with");
+  }
+  rows.layout.table_scale = table_scale.value_or(1);
   // A longer row is refused too, since it would mean another width or layout.
   if (rows.row_stride != bytes.shape[1]) {
     refuse("data has ", bytes.shape[1], " bytes a row; ", width, " columns of ", format, " take ",
@@ -37,7 +41,8 @@ shared_table from_bytes(nb::handle data, std::int64_t width, std::string_view fo
 
 numpy_array to_bytes(const shared_table& self) {
   const table_view& rows = self.rows;
-  const auto is_laid_out = [&](const row_layout& usual) {
+  const auto is_laid_out = [&](row_layout usual) {
+    usual.table_scale = rows.layout.table_scale;
     return detail::same_encoding(rows.layout, usual) &&
            (!has_scales(usual.format) || rows.layout.scales == usual.scales);
   };
@@ -148,13 +153,16 @@ void bind_tables(nb::module_& package) {
           },
           "matrix"_a.none(), "Views a matrix of float32, float16 or bfloat16, without a copy.")
       .def_static("from_bytes", from_bytes, "data"_a.none(), "width"_a, "format"_a, nb::kw_only(),
-                  "fused"_a = false,
+                  "fused"_a = false, "table_scale"_a = nb::none(),
                   "Views encoded rows in a matrix of uint8. `fused` is PyTorch's layout, with the "
-                  "scales behind the codes.")
+                  "scales behind the codes. NVFP4 needs its `table_scale`.")
       .def_prop_ro("rows", [](const shared_table& self) { return self.rows.rows; })
       .def_prop_ro("width", [](const shared_table& self) { return self.rows.width; })
       .def_prop_ro("format",
                    [](const shared_table& self) { return to_string(self.rows.layout.format); })
+      .def_prop_ro(
+          "table_scale", [](const shared_table& self) { return self.rows.layout.table_scale; },
+          "Multiplies every value of NVFP4, and is not among its bytes.")
       .def("to_bytes", to_bytes, "Copies the encoded rows into a matrix of uint8.")
       .def("dequantize", decoded, nb::kw_only(), "pool"_a = nb::none(),
            "Decodes the stored rows into a matrix of float32.")

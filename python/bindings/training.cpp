@@ -72,7 +72,8 @@ struct trainer_object : plan_object {
 };
 
 void train_step(trainer_object& self, nb::handle indices, nb::handle offsets, nb::handle gradient,
-                float learning_rate, nb::handle weights, bool is_sequence, cpu::thread_pool* pool) {
+                float learning_rate, nb::handle weights, bool is_sequence, float max_gradient,
+                bool stochastic_rounding, std::uint64_t seed, cpu::thread_pool* pool) {
   const borrowed_request given(indices, offsets, weights);
   const auto values = matrix_or_copy_of(gradient, "gradient");
   self.in_turn([&] {
@@ -80,7 +81,10 @@ void train_step(trainer_object& self, nb::handle indices, nb::handle offsets, nb
     const grouping rows = group_step(exec, self.model, given.input(), given, values.view,
                                      is_sequence, self.workspace);
     training_step next{self.step.count, learning_rate};
-    self.optimizer.with([&](const auto& chosen) { return update(exec, rows, chosen, &next); })
+    self.optimizer
+        .with([&](const auto& chosen) {
+          return update(exec, rows, chosen, &next, {max_gradient, stochastic_rounding, seed});
+        })
         .throw_if_error();
     self.step = next;
   });
@@ -135,6 +139,15 @@ std::int64_t chosen_optimizer::state_columns(std::int64_t width) const {
 grouping group_step(const cpu::executor& exec, const trainer& model, const request& input,
                     const borrowed_request& sizes, const mutable_table_view& gradient,
                     bool is_sequence, std::vector<std::byte>& workspace) {
+  if (std::ranges::all_of(model.tables(), &trained_table::is_frozen)) {
+    refuse(
+        "every table is frozen, as a Table or a quantized one is; expected a matrix, or a stored "
+        "table of fp32, fp16 or bf16");
+  }
+  if (is_sequence && gradient.rows != sizes.indices.view.size()) {
+    refuse("gradient has ", gradient.rows, " rows; expected ", sizes.indices.view.size(),
+           ", one for each index");
+  }
   const std::int64_t width =
       is_sequence ? model.forward().sequence_width() : model.forward().width();
   if (gradient.width != width) {

@@ -21,7 +21,7 @@ rp::live_table live_table_of(const rowpool_live_table& given, const std::string&
     refuse(name, ": expected exactly one of rows and model");
   }
   if (given.model != nullptr) {
-    const std::vector<rp::live_table> all = given.model->model.live_tables();
+    const std::vector<rp::live_table>& all = given.model->tables;
     return all[below(given.model_table, all.size(), "table")];
   }
   const rp::mutable_table_view rows = view_of(given.rows, name + ".rows");
@@ -69,6 +69,14 @@ void rowpool_live_destroy(rowpool_live* live) { delete live; }
 
 const rowpool_plan* rowpool_live_plan(const rowpool_live* live) {
   return live != nullptr ? &live->plan : nullptr;
+}
+
+rowpool_status rowpool_live_get_table(const rowpool_live* live, size_t index,
+                                      rowpool_table_view* view) {
+  return guarded([&] {
+    const std::vector<rp::live_table> all = live_of(live).tables();
+    fill_view(view, all[below(index, all.size(), "table")].view());
+  });
 }
 
 rowpool_status rowpool_live_update(const rowpool_executor* executor, rowpool_live* live,

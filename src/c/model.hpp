@@ -13,6 +13,7 @@ struct rowpool_model {
 
   rowpool::io::model model;
   rowpool_plan plan;
+  std::vector<rowpool::live_table> tables = model.live_tables();
   std::vector<rowpool_feature> features;  ///< What a `rowpool_named_feature` points at.
 };
 

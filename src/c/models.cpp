@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <rowpool/lookup/detail/live/checks.hpp>
 #include <string>
 #include <vector>
 
@@ -86,8 +87,12 @@ const char* rowpool_model_table_name(const rowpool_model* model, size_t index) {
 rowpool_status rowpool_model_get_table(const rowpool_model* model, size_t index,
                                        rowpool_table_view* view) {
   return guarded([&] {
-    const auto all = require(model, "model")->model.tables();
-    fill_view(view, all[below(index, all.size(), "table")].table);
+    const std::vector<rp::live_table>& all = require(model, "model")->tables;
+    const rp::live_table& found = all[below(index, all.size(), "table")];
+    if (found.view().remap.kind == rp::remap_kind::keys) {
+      rp::detail::live::check_current(found).throw_if_error();
+    }
+    fill_view(view, found.view());
   });
 }
 

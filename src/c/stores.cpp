@@ -15,7 +15,8 @@ namespace {
 
 rp::storage::table_spec spec_of(const rowpool_stored_table& given, const std::string& name) {
   return {require(given.name, name + ".name"),
-          if_given(given.is_virtual != 0 ? nullptr : &given.rows),
+          if_given(given.is_virtual != 0 || (given.hashed != 0 && given.rows == 0) ? nullptr
+                                                                                   : &given.rows),
           given.width,
           layout_of(checked_or_zeros(given.like, name + ".like")),
           given.state_columns,

@@ -12,6 +12,7 @@
 #include <rowpool/io/detail/table_source.hpp>
 #include <rowpool/tables/detail/convert_job.hpp>
 #include <rowpool/tables/detail/growing_rows.hpp>
+#include <rowpool/tables/detail/table_scale.hpp>
 
 #include "src/io/format.hpp"
 
@@ -64,7 +65,24 @@ class converted_tables {
     return shape;
   }
 
+  /// The layout in which to `add` such a table.
+  result<row_layout> fit(table_source& source, const table_view& shape,
+                         std::span<const std::int64_t> ids) {
+    const table_view stored(nullptr, shape.rows, shape.width, source.shape.layout);
+    return fit_table_scale(converter_, stored, shape.layout,
+                           [&](std::int64_t first, std::int64_t count) {
+                             return source.rows(ids_at(ids, first, count), fetched_);
+                           });
+  }
+
  private:
+  std::span<const std::int64_t> ids_at(std::span<const std::int64_t> ids, std::int64_t first,
+                                       std::int64_t count) {
+    numbers_.resize(ids.empty() ? to_size(count) : 0);
+    std::iota(numbers_.begin(), numbers_.end(), first);
+    return ids.empty() ? numbers_ : ids.subspan(to_size(first), to_size(count));
+  }
+
   /// Makes one array's entries from row `first` on.
   status fill(table_source& source, const table_view& shape, std::span<const std::int64_t> ids,
               std::size_t array, std::int64_t first, std::span<std::byte> to) {
@@ -72,10 +90,7 @@ class converted_tables {
     const std::int64_t most = ceil_div(std::int64_t{1} << 20, shape.width + 4);
     while (!to.empty()) {
       const std::int64_t count = std::min(most, std::ssize(to) / bytes);
-      numbers_.resize(ids.empty() ? to_size(count) : 0);
-      std::iota(numbers_.begin(), numbers_.end(), first);
-      const std::span<const std::int64_t> some =
-          ids.empty() ? numbers_ : ids.subspan(to_size(first), to_size(count));
+      const std::span<const std::int64_t> some = ids_at(ids, first, count);
       const result<table_view> rows = source.rows(some, fetched_);
       ROWPOOL_TRY(rows.status());
       const auto converted = converted_.resize(count, shape.width, shape.layout);

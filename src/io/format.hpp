@@ -120,4 +120,15 @@ inline constexpr std::string_view seal_name = "rowpool.checksum";
 status save_strided(const std::filesystem::path& path, std::vector<strided_tensor> tensors,
                     const metadata& notes, bool is_sealed = false);
 
+/// The first names of `all`, for a message.
+template <class Named, class Name = std::identity>
+std::string list_names(const std::vector<Named>& all, Name name = {}) {
+  constexpr std::size_t most = 20;
+  std::string names = all.empty() ? "none" : "";
+  for (std::size_t i = 0; i < std::min(all.size(), most); ++i) {
+    names += concat(i == 0 ? "'" : ", '", std::invoke(name, all[i]), "'");
+  }
+  return all.size() > most ? names + " and more" : names;
+}
+
 }  // namespace rowpool::io::detail

@@ -76,7 +76,10 @@ result<input_file> input_file::open(const fs::path& path) {
     return cannot("open", path);
   }
   if (!S_ISREG(opened.facts_.st_mode)) {
-    return cannot("read", path, "it is not a regular file");
+    return cannot("read", path,
+                  S_ISDIR(opened.facts_.st_mode) ? "it is a folder, not a regular file; expected a "
+                                                   "file in it, such as a checkpoint's index"
+                                                 : "it is not a regular file");
   }
   wait_for_tick_after(opened.facts_.st_mtim);
   return opened;

@@ -168,6 +168,15 @@ void keep_locked(model_contents& made) {
   }
 }
 
+/// A change of keys gives rows to other ids, which the model's own index would not know.
+void watch_keys(std::span<live_table> tables, plan_state& own) {
+  const auto is_stale = std::make_shared<std::atomic<bool>>();
+  own.is_stale = is_stale;
+  for (live_table& each : tables) {
+    internals::state_of(each).is_model_stale = is_stale;
+  }
+}
+
 /// For the plan's messages.
 void give_names(const model_parts& parts, plan_shape& shape) {
   std::ranges::transform(parts.tables, std::back_inserter(shape.table_names), &named_table::name);
@@ -233,6 +242,7 @@ result<model> open_model(const any_executor& exec, const std::filesystem::path& 
     const auto planned = prepare_plan(on, made->parts.bare_tables(), made->parts.bare_features());
     ROWPOOL_TRY(about(planned.status(), path.string()));
     give_names(made->parts, (*planned)->shape);
+    watch_keys(made->live, **planned);
     made->plan = internals::make<rowpool::plan>(*planned);
     if (options.lock) {
       const auto locked = lock_pages(*used);

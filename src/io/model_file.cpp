@@ -4,6 +4,7 @@
 
 #include "src/io/descriptions.hpp"
 #include "src/io/format.hpp"
+#include "src/io/publication.hpp"
 
 namespace rowpool::io {
 namespace {
@@ -142,9 +143,12 @@ status read_feature(const tensor_file& file, const json& description,
 
 status read_description(const tensor_file& file, json_tree& parsed) {
   const auto found = find_note(file, model_key);
+  if (!found && find_note(file, publication_key)) {
+    return malformed("it is a delta and no model; open the model that it follows, and apply it");
+  }
   if (!found) {
     return malformed("it has no metadata '", model_key,
-                     "', so it is no model; export one, or open its tables with view_table");
+                     "', so it is no model; export one, or open its tables one by one");
   }
   ROWPOOL_TRY(parse_object(concat("its metadata '", model_key, "'"), *found, parsed));
   const json& description = parsed.root();

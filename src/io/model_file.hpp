@@ -50,14 +50,8 @@ result<std::size_t> find_named(const std::vector<Named>& all, const name_index& 
   if (const auto found = places.find(name); found != places.end()) {
     return found->second;
   }
-  constexpr std::size_t most_listed = 20;
-  std::string names;
-  for (std::size_t i = 0; i < std::min(all.size(), most_listed); ++i) {
-    names += rowpool::detail::concat(i == 0 ? "'" : ", '", all[i].name, "'");
-  }
   return rowpool::detail::invalid("there is no ", kind, " '", name, "'; the model has ",
-                                  all.empty() ? "none" : names,
-                                  all.size() > most_listed ? " and more" : "");
+                                  list_names(all, &Named::name));
 }
 
 }  // namespace rowpool::io::detail

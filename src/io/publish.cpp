@@ -106,6 +106,9 @@ class model_writer {
       entry.default_id = options_.unknown ? options_.default_id : source.default_id;
       ROWPOOL_TRY(set_rule(shape.remap, *entry.unknown, entry.default_id));
     }
+    const result<row_layout> fitted = file_.fit(source, shape, ids);
+    ROWPOOL_TRY(fitted.status());
+    shape.layout = *fitted;
     identify(entry, source, shape.layout);
     const result<table_view> described = file_.add(source, shape, ids);
     ROWPOOL_TRY(described.status());
@@ -186,7 +189,9 @@ class delta_writer {
     const result<table_view> rows = view_stored_rows(parent_, before.name);
     ROWPOOL_TRY(rows.status());
     row_layout layout = rows->layout;
-    if (options_.layout && !same_encoding(*options_.layout, layout)) {
+    row_layout asked = options_.layout.value_or(layout);
+    asked.table_scale = asked.table_scale == 1 ? layout.table_scale : asked.table_scale;
+    if (!same_encoding(asked, layout)) {
       return invalid("it is encoded as ", to_string(layout.format),
                      " in another way than is asked for now, which a delta cannot change");
     }
@@ -245,6 +250,11 @@ status publish_delta(const device& on, const std::filesystem::path& path,
                      const table_sources& tables, const publish_options& options) {
   const result<safetensors_file> parent = safetensors_file::map(options.since);
   ROWPOOL_TRY(parent.status());
+  if (std::error_code missing; std::filesystem::equivalent(path, options.since, missing)) {
+    return invalid(path.string(),
+                   ": it is the file that the delta follows, which a server needs too; expected "
+                   "another path for the delta");
+  }
   auto since = publication::of(*parent);
   ROWPOOL_TRY(about(since.status(), options.since.string()));
   if (!*since) {

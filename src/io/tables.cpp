@@ -323,7 +323,8 @@ result<std::vector<table_view>> detail::view_parts(const tensor_file& file, std:
     const auto parts = find_parts(file, name);
     ROWPOOL_TRY(about(parts.status(), path, ": table '", name, "'"));
     if (parts->empty()) {
-      return invalid(path, ": there is no tensor '", name, "'");
+      return invalid(path, ": there is no tensor '", name, "'; its tables are ",
+                     list_names(table_names(file)));
     }
     auto views = view_checked(file, *parts, reader);
     if (!views) {

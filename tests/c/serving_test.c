@@ -228,6 +228,12 @@ static void serve_published(int64_t first, int64_t second) {
   CHECK_OK(rowpool_live_from_model(NULL, model, &live));
   CHECK_OK(rowpool_live_apply_delta(NULL, live, delta));
   CHECK_ERROR(rowpool_live_apply_delta(NULL, live, delta), ROWPOOL_INVALID_ARGUMENT, "already");
+  rowpool_table_view now = {.struct_size = sizeof now};
+  CHECK_OK(rowpool_live_get_table(live, 0, &now));
+  const rowpool_status old =
+      now.remap_kind == ROWPOOL_REMAP_KEYS ? ROWPOOL_INVALID_ARGUMENT : ROWPOOL_OK;
+  CHECK(pool(rowpool_model_plan(model), first, second) == old);
+  CHECK(rowpool_model_get_table(model, 0, &now) == old);
   CHECK_OK(pool(rowpool_live_plan(live), first, second));
   rowpool_live_destroy(live);
   rowpool_model_destroy(model);
@@ -246,6 +252,9 @@ static void test_tracked_table(void) {
   const rowpool_table_view fp16 = {sizeof fp16, .format = ROWPOOL_FP16};
   rowpool_publish_args publishing = {sizeof publishing, .like = &fp16};
   CHECK_OK(rowpool_publish(NULL, path, trainer, &name, &publishing));
+  const rowpool_publish_args onto_itself = {sizeof onto_itself, .since = path};
+  CHECK_ERROR(rowpool_publish(NULL, path, trainer, &name, &onto_itself), ROWPOOL_INVALID_ARGUMENT,
+              "another path");
 
   float gradient[] = {1, 1};
   const int32_t ids[] = {1, 1};
@@ -280,7 +289,7 @@ static void publish_tiers(rowpool_tiers* tiers, const char* to, const char* sinc
 }
 
 static void test_hashed_store(void) {
-  const rowpool_stored_table table = {sizeof table, name, .width = 2, .is_virtual = 1, .hashed = 1};
+  const rowpool_stored_table table = {sizeof table, name, .width = 2, .hashed = 1};
   const rowpool_store_args where = {sizeof where, .tables = &table, .table_count = 1};
   const rowpool_tier_args cache = {sizeof cache, .admit_count = 2};
   rowpool_store* store = NULL;

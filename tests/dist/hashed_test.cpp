@@ -92,7 +92,7 @@ TEST_CASE("hashed shards train as one table does, reshard, and are published wit
   const std::optional<admission> rule =
       GENERATE(std::optional<admission>(), std::optional(admission{2}));
   const shared_folder folder;
-  const std::string last = folder.path + "-last";
+  std::string last = folder.path + "-last";
   device_arrays on;
   const auto& exec = on.device.exec;
   const auto zeros = [&] { return view(on.allocate<float>(3 * 17).data(), 17, 3); };
@@ -110,6 +110,11 @@ TEST_CASE("hashed shards train as one table does, reshard, and are published wit
   require_ok(sharded.tables.status());
   require_ok(sharded.tables->publish(last));
   const live_plan live = io::make_live_plan(exec, io::open_model(exec, last).value()).value();
+  const auto follow = [&] {
+    require_ok(sharded.tables->publish(last + "+", {.since = last}));
+    last += "+";
+    require_ok(io::apply_delta(exec, live, last));
+  };
   dice random(1);
   longs seen;
   for (std::uint64_t step = 0; step < 3; ++step) {
@@ -123,8 +128,7 @@ TEST_CASE("hashed shards train as one table does, reshard, and are published wit
       require_ok(sharded.tables->save(folder.path, adagrad{}, {}));
       continue;
     }
-    require_ok(sharded.tables->publish(last, {.since = last}));
-    require_ok(io::apply_delta(exec, live, last));
+    follow();
     CHECK(served(live.plan(), seen) == sharded.look_up(seen));
   }
 
@@ -132,7 +136,7 @@ TEST_CASE("hashed shards train as one table does, reshard, and are published wit
   hashed_ranks other((way + 1) % 3, rule);
   require_ok(other.tables->load(folder.path, adagrad{}).status());
   CHECK(other.look_up(seen) == sharded.look_up(seen));
-  check_same_error(other.tables->publish(last, {.since = last}), errc::invalid_argument,
+  check_same_error(other.tables->publish(last + "+", {.since = last}), errc::invalid_argument,
                    {"other tables"});
   check_same_error(other.tables->publish(folder.path + "/no/folder"), errc::io_error, {"rank 0"});
 
@@ -140,8 +144,7 @@ TEST_CASE("hashed shards train as one table does, reshard, and are published wit
   if (tiers != nullptr) {
     require_ok(tiers->evict(0, {.norm_below = 1.2F}).status());
   }
-  require_ok(sharded.tables->publish(last, {.since = last}));
-  require_ok(io::apply_delta(exec, live, last));
+  follow();
   require_ok(sharded.tables->publish(folder.path + "-fresh"));
   const io::model fresh = io::open_model(exec, folder.path + "-fresh").value();
   CHECK(served(live.plan(), seen) == served(fresh.plan(), seen));

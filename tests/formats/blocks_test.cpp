@@ -56,6 +56,33 @@ TEST_CASE("bytes take a scale for each row or for the table") {
                 {"biases", "int8_signed"});
 }
 
+TEST_CASE("NVFP4 is as exact for a table of small values as for any other") {
+  ON_EACH_BACK_END(exec);
+  floats values = dice(1).reals(20 * 64);
+  const table_view source = view(values.data(), 20, 64);
+  const auto error_in = [&](const table& rows) {
+    const floats back = decoded(rows.view());
+    double error = 0;
+    double size = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      error += std::abs(back[i] - values[i]);
+      size += std::abs(values[i]);
+    }
+    return error / size;
+  };
+  const auto scale_for = [&](float asked) {
+    const table made =
+        quantize(exec, source, {.format = row_format::nvfp4, .table_scale = asked}).value();
+    return made.view().layout.table_scale;
+  };
+  CHECK(scale_for(1) == 1);
+  for (int time = 0; time < 4; ++time) {
+    CHECK(error_in(quantize(exec, source, {row_format::nvfp4}).value()) < 0.11);
+    std::ranges::transform(values, values.begin(), [](float value) { return value / 50; });
+  }
+  CHECK(scale_for(0.5F) == 0.5F);
+}
+
 TEST_CASE("MXFP8 and NVFP4 encode to known bytes") {
   ON_EACH_BACK_END(exec);
   floats row(64);

@@ -119,7 +119,7 @@ TEST_CASE("another tool's tensors are tables as they stand, even unaligned") {
   check_error(io::view_table(file, "bytes").status(), errc::bad_file,
               {"table 'bytes'", "U8 [1, 1]"});
   check_error(io::view_table(file, "bias").status(), errc::bad_file, {"two dimensions"});
-  check_invalid(io::view_table(file, "other").status(), {"no tensor 'other'"});
+  check_invalid(io::view_table(file, "other").status(), {"no tensor 'other'", "its tables are '"});
 }
 
 TEST_CASE("a description that does not fit its tensors is refused") {

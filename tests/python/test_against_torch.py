@@ -51,7 +51,7 @@ def cases(draw: st.DrawFn, width_step: int = 1) -> Case:
         offsets.astype(kind),
         random.standard_normal(offsets[-1], np.float32) if weighted else None,
         mode,
-        draw(st.none() | st.integers(0, rows - 1)),
+        draw(st.none() | st.integers(-rows, rows - 1)),
     )
 
 
@@ -88,7 +88,8 @@ def test_fused_rows_are_pytorchs() -> None:
 def test_training_steps(name: str, peer: type, settings: dict[str, float], case: Case) -> None:
     theirs = torch.tensor(case.table, requires_grad=True)
     optimizer = peer([theirs], lr=0.1, **settings)
-    feature = rowpool.Feature(0, case.mode, padding_index=case.padding)
+    padding = None if case.padding is None else case.padding % len(case.table)
+    feature = rowpool.Feature(0, case.mode, padding_index=padding)
     trainer = rowpool.Trainer(
         [case.table], name, [feature], **({"epsilon": 0.5} if settings else {})
     )
@@ -112,3 +113,10 @@ def test_tensors_are_read_and_written_in_place() -> None:
 def test_a_module_s_weight_is_taken() -> None:
     bag = torch.nn.EmbeddingBag(5, 3, mode="sum")
     assert_close(rowpool.embedding_bag(bag.weight, [1, 2], [0, 2]), bag(torch.tensor([[1, 2]])))
+
+
+def test_bfloat16_with_gaps_is_copied() -> None:
+    matrix = torch.arange(6).reshape(2, 3).bfloat16()
+    np.testing.assert_array_equal(rowpool.quantize(matrix.T, "fp32").dequantize(), matrix.T.float())
+    pooled = rowpool.embedding_bag(matrix, [0, 1], [0, 2], weights=matrix[:, 1])
+    assert pooled.tolist() == [[12, 17, 22]]

@@ -117,3 +117,15 @@ def test_a_put_keeps_the_optimizer_s_state(tmp_path: Path) -> None:
         tiered.commit()
         del tiered
     assert store.get("t", [1]).tolist() == [[-3, -3]]
+
+
+def test_a_store_closes(tmp_path: Path) -> None:
+    with rowpool.open_store(tmp_path, [rowpool.StoredTable("users", 2)]) as store:
+        store.put("users", [1], ONES)
+        store.commit()
+        store.put("users", [2], ONES)
+        with pytest.raises(rowpool.Error, match="a row for each id"):
+            store.put("users", [3, 4], ONES)
+    with pytest.raises(rowpool.Error, match="closed"):
+        store.ids("users")
+    assert rowpool.open_store(tmp_path).ids("users").tolist() == [1]

@@ -24,6 +24,9 @@ TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
     [
         ({"indices": [0, 4]}, "index_out_of_range", "index 4"),
         ({"offsets": [0, 3]}, "bad_offsets", "offsets run from 0 to 3"),
+        ({"offsets": [0, 1]}, "bad_offsets", "one entry more than there are bags"),
+        ({"padding_index": -5}, "invalid_argument", "expected from -4 to 3"),
+        ({"out": TABLE[3:]}, "invalid_argument", "out overlaps table 0"),
         ({"indices": [0.5, 1]}, "invalid_argument", "indices holds float64"),
         ({"indices": [[0], [1]]}, "invalid_argument", "indices has 2 dimensions"),
         ({"indices": [[0], [1, 2]]}, "invalid_argument", "indices is no array"),
@@ -48,6 +51,34 @@ def test_an_output_may_not_overlap_the_request() -> None:
     memory = np.zeros(3, np.int32)
     with pytest.raises(rowpool.Error, match="out overlaps indices"):
         rowpool.embedding_bag(TABLE, memory, [0, 3], out=memory.view(np.float32).reshape(1, 3))
+
+
+def test_a_list_may_mix_numpy_integers_with_others() -> None:
+    keyed = rowpool.Table(TABLE[:2]).with_keys([np.uint64(2**63 + 5), 17])
+    assert rowpool.embedding_bag(keyed, [2**63 + 5], [0, 1]).tolist() == [[0, 1, 2]]
+
+
+def test_a_step_needs_a_table_to_train() -> None:
+    with pytest.raises(rowpool.Error, match="every table is frozen"):
+        rowpool.Trainer([rowpool.Table(TABLE)]).step([0], [0, 1], TABLE[:1], 0.1)
+
+
+def test_a_step_takes_its_options() -> None:
+    weights = np.ones((1, 3), np.float16)
+    trainer = rowpool.Trainer([weights])
+    for _ in range(100):
+        trainer.step([0], [0, 1], np.ones((1, 3)), 1e-4, stochastic_rounding=False)
+    trainer.step([0], [0, 1], TABLE[:1], 0.5, max_gradient=1)
+    assert weights.tolist() == [[1, 0.5, 0.5]]
+
+
+def test_nvfp4_keeps_small_values_and_its_scale() -> None:
+    values = np.full((1, 64), 3 * 2**-14, np.float32)
+    small = rowpool.quantize(values, "nvfp4")
+    with pytest.raises(rowpool.Error, match="table_scale"):
+        rowpool.Table.from_bytes(small.to_bytes(), 64, "nvfp4")
+    viewed = rowpool.Table.from_bytes(small.to_bytes(), 64, "nvfp4", table_scale=small.table_scale)
+    np.testing.assert_array_equal(viewed.dequantize(), values)
 
 
 def test_bounds_are_always_checked() -> None:

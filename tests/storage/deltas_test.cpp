@@ -112,7 +112,7 @@ TEST_CASE_METHOD(delta_chain,
   check_invalid(io::apply_delta(applier, live, path(2)), {path(2), "missing"});
   check_invalid(io::apply_delta(applier, live, delta_chain().path(1)), {"another model"});
   check_error(io::apply_delta(applier, live, path(0)), errc::bad_file, {"no delta"});
-  check_error(io::open_model(applier, path(1)).status(), errc::bad_file, {"no model"});
+  check_error(io::open_model(applier, path(1)).status(), errc::bad_file, {"a delta and no model"});
   const std::string whole = read_file(path(1));
   std::int64_t accepted = 0;
   for (std::size_t place = 0; place < whole.size(); place += 7) {
@@ -158,6 +158,58 @@ TEST_CASE_METHOD(delta_chain, "a model whose rows a delta has changed cannot be 
   }
   check_invalid(io::make_live_plan(applier, model).status(), {"open the model again"});
   require_ok(io::apply_delta(applier, live, path(2)));
+}
+
+TEST_CASE_METHOD(delta_chain, "no plan reads a table by keys that another has changed") {
+  const io::model model = io::open_model(applier, path(0)).value();
+  const live_plan live = io::make_live_plan(applier, model).value();
+  const floats before = first_rows(model.plan());
+  {
+    const live_plan second = io::make_live_plan(applier, model).value();
+    check_invalid(io::apply_delta(applier, live, path(1)), {"another live plan"});
+    CHECK(first_rows(second.plan()) == before);
+    CHECK(first_rows(model.plan()) == before);
+  }
+  const live_plan moved_on = io::make_live_plan(applier, model).value();
+  const std::vector<live_table> own = io::open_model(applier, path(0)).value().live_tables();
+  require_ok(moved_on.swap(applier, {{0, own[0]}, {1, own[1]}}));
+  require_ok(io::apply_delta(applier, live, path(1)));
+  CHECK(first_rows(moved_on.plan()) == before);
+
+  floats out(detail::to_size(model.plan().width()));
+  check_invalid(pooled_lookup(applier, model.plan(), bags{named(longs{1}), named(longs{0, 1, 1})},
+                              view(out.data(), 1, model.plan().width())),
+                {"changed the keys"});
+}
+
+TEST_CASE_METHOD(delta_chain, "a delta does not replace the file that it follows") {
+  std::filesystem::create_symlink(path(0), folder / "link");
+  const std::string model = read_file(path(0));
+  for (const std::string& same : {path(0), std::string(folder / "link")}) {
+    check_invalid(publish_from(*store, same, {.since = path(0)}), {"another path"});
+  }
+  check_invalid(publish_from(*store, path(2), {.since = path(2)}), {"another path"});
+  CHECK((read_file(path(0)) == model));
+}
+
+TEST_CASE("small values keep their precision in an NVFP4 model and its deltas") {
+  const scratch folder;
+  const auto store =
+      storage::make_memory_store({{{.name = "items", .width = 64, .hashed = true}}}).value();
+  io::publish_options how{.layout = row_layout{row_format::nvfp4}};
+  const longs ids{7, -3};
+  floats values(64, 0x3p-14F);
+  values.resize(128, 0x3p-9F);
+  for (const std::size_t r : {0U, 1U}) {
+    require_ok(store->put(
+        {0, std::span(ids).subspan(r, 1), std::as_bytes(std::span(values).subspan(64 * r, 64))}));
+    require_ok(publish_from(*store, folder / std::to_string(r), how));
+    how.since = folder / "0";
+  }
+  const live_plan live = live_model(folder / "0");
+  require_ok(io::apply_delta(applier, live, folder / "1"));
+  CHECK(pooled(applier, live.plan(), std::array{feature_bags{.indices = ids, .length = 1}}, 2) ==
+        values);
 }
 
 TEST_CASE_METHOD(delta_chain, "a delta is not written for another model or other options") {

@@ -293,6 +293,23 @@ TEST_CASE("a prefetch counts each feature's ids, and those that the cache lacked
   CHECK(counters[1] == feature_counters{.bags = 2, .lookups = 6, .missed = 3});
 }
 
+TEST_CASE("a lookup does not count again where its prefetch has counted") {
+  const cpu::executor host;
+  const auto store = storage::make_memory_store({{{"a", 50, 4}}}).value();
+  const auto tiers = storage::make_tiered(host, store, {{.table = 0}}).value();
+  std::array<feature_counters, 1> same;
+  std::array<feature_counters, 1> other;
+  const auto held =
+      tiers.prefetch(bags{named(longs{1, 2}), named(longs{0, 2})}, {.counters = same}).value();
+  floats out(4);
+  for (auto* counters : {&same, &other}) {
+    require_ok(pooled_lookup(host, tiers.forward(), held.wait().value(), view(out.data(), 1, 4),
+                             {.counters = *counters}));
+  }
+  CHECK(same[0] == feature_counters{.bags = 1, .lookups = 2, .missed = 2});
+  CHECK(other[0] == feature_counters{.bags = 1, .lookups = 2});
+}
+
 TEST_CASE("a prefetch deals with bad indices as a lookup does") {
   ON_THE_RIG(on);
   const auto policy = GENERATE(bounds_policy::fatal, bounds_policy::skip, bounds_policy::warn,

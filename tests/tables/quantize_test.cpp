@@ -19,16 +19,18 @@ TEST_CASE("every layout stays within its error bound, with the same bytes on eve
       std::ranges::transform(values, values.begin(),
                              [&](float value) { return value * magnitude; });
       const table_view source = view(values.data() + 1, 19, width, width + 1);
-      const tight_table stored(19, width, layout, 1, 3);
-      require_ok(quantize_into(exec, source, stored.view(), {.saturate = true}));
       const table plain =
           quantize(portable::executor(), source, layout, {}, {.saturate = true}).value();
+      row_layout fitted = layout;
+      fitted.table_scale = plain.view().layout.table_scale;
+      const tight_table stored(19, width, fitted, 1, 3);
+      require_ok(quantize_into(exec, source, stored.view(), {.saturate = true}));
       REQUIRE((contents_of(stored.view()) == contents_of(plain.view())));
 
       std::vector<float16> halves(values.size());
       require_ok(dequantize(exec, stored.view(), view(halves.data(), 19, width)));
       for (std::int64_t r = 0; r < 19; ++r) {
-        REQUIRE(reference::compare(reference::saturated(reference::decode(source, r), layout),
+        REQUIRE(reference::compare(reference::saturated(reference::decode(source, r), fitted),
                                    stored.view(), r)
                     .wrong == 0);
         REQUIRE(reference::compare(reference::decode(stored.view(), r),

@@ -1,5 +1,6 @@
 // Hashed tables in memory, and the deltas of trainers.
 
+#include <filesystem>
 #include <map>
 
 #include <rowpool/hashed.hpp>
@@ -249,7 +250,8 @@ TEST_CASE("a trainer's model and deltas give the bits of a fresh publication, ac
       CHECK(served(trained->model.forward(), all) == before);
     }
     trained->step(draw_raw_ids(random, 9, known_ids));
-    require_ok(trained->publish(folder / "last", {.since = folder / "last"}));
+    require_ok(trained->publish(folder / "next", {.since = folder / "last"}));
+    std::filesystem::rename(folder / "next", folder / "last");
     require_ok(io::apply_delta(exec, live, folder / "last"));
     require_ok(trained->publish(folder / "fresh", {.layout = layout}));
     REQUIRE(served(live.plan(), all) ==
@@ -283,7 +285,8 @@ TEST_CASE("a table tracks dense and sparse gradients too, and one that does not 
   const auto changed_by = [&](const auto& gradient) {
     require_ok(update(exec, group_gradient(exec, model, gradient, options).value(), sgd{},
                       on.copy_of(std::vector{training_step{}}).data()));
-    require_ok(io::publish(exec, folder / "last", model, names, {.since = folder / "last"}));
+    require_ok(io::publish(exec, folder / "next", model, names, {.since = folder / "last"}));
+    std::filesystem::rename(folder / "next", folder / "last");
     return io::load_stored_rows(folder / "last", "t").value().ids;
   };
   CHECK(changed_by(sparse_gradient{on.copy_of(longs{8999, 64, 8999, 3}),

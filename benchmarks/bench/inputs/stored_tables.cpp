@@ -230,21 +230,22 @@ void stored_tables::check_rows(const cpu::executor& exec, const table_set& from_
     const io::named_table& from = from_file.named()[t];
     const storage::table_spec& spec = rows_->schema().tables[t];
     const auto bytes = static_cast<std::size_t>(row_bytes(spec.layout, spec.width));
-    for_each_slice(spec, from.table.rows,
-                   [&](const auto& ids, auto& records, const table_view& stored) {
-                     rows_->get({static_cast<int>(t), ids, records}).throw_if_error();
-                     const table expected =
-                         quantize(exec, from.table.slice(ids[0], stored.rows), spec.layout).value();
-                     for (std::int64_t r = 0; r < stored.rows; ++r) {
-                       if (from.name != spec.name ||
-                           std::memcmp(stored.row(r), expected.view().row(r), bytes) != 0) {
-                         refuse(
-                             "{}: table '{}' is not '{}' of {}; leave out --tables to use the "
-                             "store as it stands",
-                             options_.store.folder, spec.name, from.name, options_.tables.file);
-                       }
-                     }
-                   });
+    for_each_slice(
+        spec, from.table.rows, [&](const auto& ids, auto& records, const table_view& stored) {
+          rows_->get({static_cast<int>(t), ids, records}).throw_if_error();
+          table expected = table::zeros(stored.rows, spec.width, spec.layout).value();
+          quantize_into(exec, from.table.slice(ids[0], stored.rows), expected.mutable_view())
+              .throw_if_error();
+          for (std::int64_t r = 0; r < stored.rows; ++r) {
+            if (from.name != spec.name ||
+                std::memcmp(stored.row(r), expected.view().row(r), bytes) != 0) {
+              refuse(
+                  "{}: table '{}' is not '{}' of {}; leave out --tables to use the "
+                  "store as it stands",
+                  options_.store.folder, spec.name, from.name, options_.tables.file);
+            }
+          }
+        });
   }
 }
 

@@ -1,3 +1,4 @@
+#include <rowpool/tables/detail/table_scale.hpp>
 #include "benchmarks/bench/runners/backend.hpp"
 
 #if !defined(ROWPOOL_HAS_CUDA)
@@ -29,7 +30,9 @@ class cuda_backend final : public device_backend<cuda_device> {
     const cudart::stream stream;
     const cuda::executor exec = stream.executor();
     const table source = cuda::copy_to_device(exec, from).value();
-    table encoded = table::zeros(exec, from.rows, from.width, layout).value();
+    const row_layout fitted =
+        detail::fit_table_scale(detail::device_of(exec), source.view(), layout).value();
+    table encoded = table::zeros(exec, from.rows, from.width, fitted).value();
     const mutable_table_view rows = encoded.mutable_view().with_remap(source.view().remap);
     const cudart::array<fault_record> record(1);
     seconds += stream.seconds([&] {

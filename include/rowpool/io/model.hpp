@@ -60,7 +60,7 @@ class ROWPOOL_API model {
   [[nodiscard]] rowpool::plan plan() const&& { return plan_; }
 
   /// The tables, in the memory of the plan's device. They are valid for as long as the model or its
-  /// plan lives.
+  /// plan lives, or until a live plan changes their keys. That plan's `tables()` then has them.
   [[nodiscard]] std::span<const named_table> tables() const;
 
   /// The tables for a swap, or for a live plan with features of your own. Each keeps its memory
@@ -91,8 +91,9 @@ ROWPOOL_API result<model> open_model(const any_executor& exec, const std::filesy
                                      const model_options& options = {});
 
 /// A live plan with the model's features, which keeps the model's memory alive. Updates write into
-/// the model's tables, so no other plan may read them meanwhile, not even `model::plan()`. What a
-/// table with keys outgrows is freed once the model is gone too.
+/// the model's tables, so no other plan may read them meanwhile, not even `model::plan()`, which is
+/// refused once keys have changed. What a table with keys outgrows is freed once the model is gone
+/// too.
 ROWPOOL_API result<live_plan> make_live_plan(const any_executor& exec, const model& opened);
 
 /// Writes a model, atomically and in bounded memory, if `make_plan` would accept it. The file is

@@ -36,17 +36,25 @@ class live_table {
  private:
   friend struct detail::internals;
 
+  /// What the copies of a table share.
+  struct shared_counts {
+    /// Deltas and changes of keys, after which the rows are no longer what an earlier copy's index
+    /// and publication say.
+    std::atomic<std::int64_t> changes = 0;
+    std::atomic<int> live_plans = 0;  ///< That have the table now.
+  };
+
   struct provenance {
     std::uint64_t publication = 0;  ///< What a delta must follow, or 0 if none can.
     std::int64_t capacity = 0;      ///< The rows that there is room for, if more than it has.
     std::shared_ptr<const void> rows_owner{};  ///< If the rows can be kept without their index.
-    /// Copies share a count of the deltas and changes of keys, after which the rows are no longer
-    /// what an earlier copy's index and publication say. Null if it has neither.
-    std::shared_ptr<std::atomic<std::int64_t>> changes{};
+    std::shared_ptr<shared_counts> counts{};   ///< Null if it has neither keys nor a publication.
+    /// Bars its model's own plan once its keys change, or is null.
+    std::shared_ptr<std::atomic<bool>> is_model_stale{};
     std::int64_t seen_changes = 0;
     bool has_own_keys = false;  ///< Whether its keys have changed other than by a delta.
 
-    void count_changes() { changes = std::make_shared<std::atomic<std::int64_t>>(); }
+    void count_changes() { counts = counts ? counts : std::make_shared<shared_counts>(); }
   };
 
   table_view view_;

@@ -43,6 +43,7 @@ status dequantize(const any_executor& exec, const table_view& from, tensor_view<
 
 /// Encodes `from` into a new table on the executor's device, with a copy of its remapping. Refuses
 /// the rows that `quantize_into` refuses. It returns any fault, so it takes no `first_fault`.
+/// For NVFP4 with a `table_scale` of 1, it chooses a smaller one if the values are small.
 ROWPOOL_COMPILED result<table> quantize(const any_executor& exec, const table_view& from,
                                         const row_layout& layout, const table_options& options = {},
                                         const quantize_options& conversion = {});

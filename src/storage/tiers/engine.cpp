@@ -307,7 +307,7 @@ status engine::prefetch(batch_state& batch, const lookup_job& job) {
   const status is_current = catch_up();
   if (is_current) {
     batch.number = ++batch_count_;
-    held_->hold(batch.place, batch.number, batch.input.all_slots());
+    held_->hold(batch.place, batch.number, batch.input.all_slots(), options.counters.data());
   }
   if (auto& clerk = threads_.get().clerk) {
     // Even a refused batch must not be reused before its copies have run.

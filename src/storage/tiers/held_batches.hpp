@@ -18,8 +18,9 @@ class held_batches final : public rowpool::detail::slot_keeper {
       : mover_(std::move(moves)), places_(static_cast<std::size_t>(batches)) {}
 
   /// `place` is below the number of batches, and `batch` counts from 1. Calls take turns.
-  void hold(std::size_t place, std::int64_t batch, const index_span& slots) {
+  void hold(std::size_t place, std::int64_t batch, const index_span& slots, const void* counters) {
     entry& own = places_[place];
+    own.counters = counters;
     std::tie(own.begin, own.end) = range_of(slots);
     own.batch = batch;
     used_ = std::max<std::size_t>(used_, place + 1);
@@ -39,8 +40,7 @@ class held_batches final : public rowpool::detail::slot_keeper {
       if (own == 0 || (batch != 0 && own != batch)) {
         return invalid(
             "the tables are tiered, and the request is not that of one held batch; expected the "
-            "one "
-            "from wait() after their prefetch()");
+            "one from wait() after their prefetch()");
       }
       batch = own;
     }
@@ -49,6 +49,13 @@ class held_batches final : public rowpool::detail::slot_keeper {
 
   [[nodiscard]] bool is_held(std::int64_t batch) const override {
     return std::ranges::any_of(used(), [&](const entry& each) { return each.batch == batch; });
+  }
+
+  /// A request with no indices may be that of any batch.
+  [[nodiscard]] bool is_counted(std::int64_t batch, const void* counters) const override {
+    return std::ranges::any_of(used(), [&](const entry& each) {
+      return (batch != 0 ? each.batch == batch : each.batch != 0) && each.counters == counters;
+    });
   }
 
   status keep_for(const rowpool::detail::device& user) const override {
@@ -60,6 +67,7 @@ class held_batches final : public rowpool::detail::slot_keeper {
     std::atomic<std::int64_t> batch = 0;
     std::atomic<std::uintptr_t> begin = 0;
     std::atomic<std::uintptr_t> end = 0;
+    std::atomic<const void*> counters = nullptr;
   };
 
   static std::pair<std::uintptr_t, std::uintptr_t> range_of(const index_span& values) {

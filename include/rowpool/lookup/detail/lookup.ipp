@@ -43,6 +43,13 @@ ROWPOOL_COMPILED status run_lookup(const device& on, lookup_kind kind, const pla
   lookup_job job{kind, internals::state_of(plan).get(), &input, part, out, options};
   job.style = internals::tuning_of(plan).value_or(job.style);
   ROWPOOL_TRY(check_job(job));
+  if (const slot_keeper* slots = job.plan->slots.get();
+      slots != nullptr && !options.counters.empty()) {
+    if (const auto batch = slots->batch_of(input);
+        batch && slots->is_counted(*batch, options.counters.data())) {
+      job.options.counters = {};
+    }
+  }
   return on.run(job);
 }
 

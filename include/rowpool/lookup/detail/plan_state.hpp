@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -77,6 +78,8 @@ class ROWPOOL_API slot_keeper {
   /// The number of the held batch whose slots are the request's indices, or 0 if it has no indices.
   [[nodiscard]] virtual result<std::int64_t> batch_of(const request& input) const = 0;
   [[nodiscard]] virtual bool is_held(std::int64_t batch) const = 0;
+  /// Whether the batch's prefetch has counted its ids in these counters.
+  [[nodiscard]] virtual bool is_counted(std::int64_t batch, const void* counters) const = 0;
   /// Keeps the slots of the held batches until a device has run what it has queued.
   virtual status keep_for(const device& user) const = 0;
 };
@@ -121,14 +124,20 @@ struct plan_state {
           "a hashed table has moved in memory since this copy of the plan was taken; expected the "
           "trainer's forward() as it is now");
     }
+    if (is_stale && *is_stale) [[unlikely]] {
+      return invalid(
+          "a live plan has changed the keys of this model's tables; expected that plan, or the "
+          "model opened again");
+    }
     return caller == device ? status{} : check_same_device("the plan", device, caller);
   }
 
   plan_shape shape;
   int device;
   mutable bool is_outgrown = false;
-  std::shared_ptr<const slot_keeper> slots;  ///< Null unless the tables are tiered.
-  std::unique_ptr<live_versions> versions;   ///< Null unless the plan is live.
+  std::shared_ptr<const std::atomic<bool>> is_stale;  ///< Null unless the plan is a model's own.
+  std::shared_ptr<const slot_keeper> slots;           ///< Null unless the tables are tiered.
+  std::unique_ptr<live_versions> versions;            ///< Null unless the plan is live.
 };
 
 /// Has a device choose the kernels of a plan.

@@ -6,6 +6,7 @@
 #include <rowpool/tables/detail/host/choose_kernels.hpp>
 #include <rowpool/tables/detail/host/convert.hpp>
 #include <rowpool/tables/detail/table_memory.hpp>
+#include <rowpool/tables/detail/table_scale.hpp>
 #include <rowpool/tables/quantize.hpp>  // NOLINT(misc-header-include-cycle)
 
 namespace rowpool {
@@ -86,7 +87,9 @@ ROWPOOL_COMPILED result<table> quantize(const any_executor& exec, const table_vi
   if (conversion.first_fault != nullptr) {
     return detail::invalid("first_fault is given; quantize() returns its fault as a status");
   }
-  result<table> made = detail::zeros_like(on, from, layout, options);
+  const result<row_layout> fitted = detail::fit_table_scale(on, from, layout);
+  ROWPOOL_TRY(fitted.status());
+  result<table> made = detail::zeros_like(on, from, *fitted, options);
   ROWPOOL_TRY(made.status());
   const mutable_table_view to = made->mutable_view();
   ROWPOOL_TRY(detail::convert_and_search(on, {from, to, false, nullptr, conversion.saturate},

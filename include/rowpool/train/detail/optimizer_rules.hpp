@@ -77,10 +77,9 @@ struct adam_family {
         return scaled_down(c.state(0) * first, size) + own.weight_decay * c.weight;
       };
       if constexpr (TrustRatio) {
-        const float length = root(row.sum([&](auto c) {
-          advance(c);
-          return direction(c) * direction(c);
-        }));
+        // Inside the sum, it would spill registers on sm_100.
+        row.each(advance);
+        const float length = root(row.sum([&](auto c) { return direction(c) * direction(c); }));
         const float norm = weight_norm(row);
         const float step = norm > 0 && length > 0 ? rate * norm / length : rate;
         row.each([&](auto c) { c.weight -= step * direction(c); });

@@ -26,8 +26,7 @@ inline constexpr int panel_columns = warp_lanes * lane_values;
 /// Each lane resolves this many indices at a time.
 inline constexpr int lane_rows = 2;
 
-/// The most bags that a warp takes at once, in the general kernel and in a lean one.
-inline constexpr int run_bags = 16;
+/// The most bags that a warp of a lean kernel takes at once.
 inline constexpr int lean_run_bags = 2 * warp_lanes;
 
 /// The most indices that a warp resolves at once, if those are all that its bags have.

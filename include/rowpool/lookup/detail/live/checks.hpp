@@ -47,7 +47,7 @@ inline std::vector<int> find_sharers(std::span<const live_table> tables) {
 
 inline status check_current(const live_table& given) {
   const auto& source = internals::state_of(given);
-  return source.changes == nullptr || *source.changes == source.seen_changes
+  return source.counts == nullptr || source.counts->changes == source.seen_changes
              ? status{}
              : invalid(
                    "a delta or a change of keys has altered its rows since this copy was made; "

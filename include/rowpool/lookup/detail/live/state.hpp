@@ -18,6 +18,12 @@
 
 namespace rowpool::detail::live {
 
+inline void count_live_plan(const live_table& table, int change) {
+  if (const auto& counts = internals::state_of(table).counts) {
+    counts->live_plans += change;
+  }
+}
+
 /// Copies of the plan keep it alive, since their lookups may be reading `staging`.
 struct state {
   state(std::shared_ptr<plan_state> prepared, std::vector<live_table> given)
@@ -27,6 +33,16 @@ struct state {
         is_named(tables.size()),
         directories(tables.size()) {
     retired.reserve(tables.size());
+    for (const live_table& each : tables) {
+      count_live_plan(each, 1);
+    }
+  }
+  state(const state&) = delete;
+  state& operator=(const state&) = delete;
+  ~state() {
+    for (const live_table& each : tables) {
+      count_live_plan(each, -1);
+    }
   }
 
   std::shared_ptr<plan_state> plan;

@@ -99,9 +99,12 @@ class table_change {
 
   /// Once published, takes the place of the table, whose memory is kept until the plan settles.
   status commit(live_table& place, std::vector<std::shared_ptr<const void>>& retired) {
-    if (auto& source = internals::state_of(next_); source.changes && (is_delta_ || keys_)) {
-      source.seen_changes = ++*source.changes;
+    if (auto& source = internals::state_of(next_); source.counts && (is_delta_ || keys_)) {
+      source.seen_changes = ++source.counts->changes;
       source.has_own_keys = source.has_own_keys || !is_delta_;
+      if (keys_ && source.is_model_stale) {
+        *source.is_model_stale = true;
+      }
     }
     retired.push_back(std::exchange(place, next_).owner());
     return keys_ ? keys_->commit() : status{};
@@ -133,6 +136,11 @@ class table_change {
   }
 
   status change_keys(std::optional<key_directory>& directory) {
+    if (const auto& counts = internals::state_of(next_).counts; counts && counts->live_plans > 1) {
+      return invalid(
+          "another live plan has it too, and would read other ids' rows after a change of keys; "
+          "destroy that plan, or open the model again for it");
+    }
     if (!directory) {
       result<key_directory> made = key_directory::of(*device_, table());
       ROWPOOL_TRY(made.status());

@@ -70,6 +70,8 @@ class writer {
     for (const table_swap& each : swaps) {
       live_table& place = state_.tables.data()[each.table];
       state_.retired.push_back(place.owner());
+      count_live_plan(each.with, 1);
+      count_live_plan(place, -1);
       place = each.with;
       state_.directories.data()[each.table].reset();
     }
@@ -132,7 +134,7 @@ class writer {
                ? invalid("it has been applied already")
                : invalid(
                      "its parent is not what the plan has now: a delta before it is missing, it is "
-                     "out of order, or it is of another model");
+                     "out of order, it is of another model, or a table has been swapped since");
   }
 
   status reserve(std::int64_t bytes) {
