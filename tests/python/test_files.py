@@ -56,7 +56,7 @@ def test_tables_are_saved_and_read_in_place(tmp_path: Path) -> None:
     assert rowpool.table_names(tmp_path / "t") == ["items"]
     assert rowpool.load_table(tmp_path / "t", "items").format == "fp16"
     tiered = rowpool.Tiered(rowpool.open_in_place(tmp_path / "t"))
-    assert tiered.lookup_sequence([2, 0, 1], [0, 2]).tolist() == [[100, 200], [1, 2], [0, 0]]
+    assert tiered.lookup_sequence([2, 0, -1], [0, 3]).tolist() == [[100, 200], [1, 2], [0, 0]]
 
 
 def test_a_checkpoint_and_a_delta(tmp_path: Path) -> None:
