@@ -187,6 +187,7 @@ result<stored_tensor> snapshot::state(int table) const {
 result<io::detail::streamed_table> snapshot_access::stream(const snapshot& from, int table) {
   const auto maker = [](const stored_tensor& part) {
     return [part](std::int64_t first, std::span<std::byte> to) {
+      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a part has a column or more.
       return part.copy_rows(first, std::ssize(to) / row_bytes(part.layout(), part.width()),
                             to.data());
     };

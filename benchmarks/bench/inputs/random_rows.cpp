@@ -9,6 +9,7 @@ namespace rowpool::bench {
 
 void random_rows::fill(const cpu::executor& exec, const mutable_table_view& to) {
   // A slice at a time, so that a quantized table needs no FP32 copy.
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a table has a column or more.
   const std::int64_t slice_rows = std::max<std::int64_t>(1, (1 << 16) / to.width);
   std::vector<float> values;
   for (std::int64_t first = 0; first < to.rows; first += slice_rows) {

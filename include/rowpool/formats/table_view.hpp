@@ -65,7 +65,7 @@ struct basic_table_view {
   /// A mutable view converts to a read-only one.
   template <class Other>
   requires std::same_as<const Other, Byte> basic_table_view(const basic_table_view<Other>& other)
-      : data(other.data),
+      : data(other.data),  // NOLINT(clang-analyzer-core.uninitialized.Assign): a result has it.
         rows(other.rows),
         width(other.width),
         row_stride(other.row_stride),
