@@ -103,7 +103,7 @@ status manifest::write(const std::filesystem::path& folder) const {
   for (const table_spec& each : tables.tables) {
     notes[name_key(shapes.size() / 2)] = each.name;
     if (each.hashed) {
-      notes[hashed_key(shapes.size() / 2)] = "1";
+      notes.emplace(hashed_key(shapes.size() / 2), "1");
     }
     shapes.insert(shapes.end(), {each.rows, each.width});
   }

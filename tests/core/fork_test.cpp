@@ -6,6 +6,7 @@
 #include <rowpool/workload.hpp>
 
 #include "tests/storage/child.hpp"
+#include "tests/storage/kinds.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/tables.hpp"
 #include "tests/support/test.hpp"
@@ -70,6 +71,21 @@ TEST_CASE("a child's reports replace none of its parent's") {
         })) == 0);
   REQUIRE(reports());
   CHECK(folder.files() == 3 * files);
+}
+
+TEST_CASE("a child of fork does not wait for the turn of its parent's batch") {
+  const scratch folder;
+  require_ok(open_store("file", folder / "store").value()->commit());
+  const auto tiers =
+      storage::make_tiered(cpu::executor(),
+                           open_store("file", folder / "store", two_tables(), true).value(), {{0}},
+                           {.batches = 1, .waits_for_turn = true})
+          .value();
+  const longs ids{1};
+  const std::array input{feature_bags{.indices = ids, .length = 1}};
+  const request held = tiers.prefetch(input).value().wait().value();
+  CHECK(wait_for_child(start_child(
+            [&] { return tiers.prefetch(input).status().code() == errc::invalid_argument; })) == 0);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Read-only stores that follow their writer.
 
-#include "tests/storage/child.hpp"
 #include "tests/storage/kinds.hpp"
 
 namespace rowpool::test {
@@ -56,21 +55,6 @@ TEST_CASE("a refresh drops a row whose erasure has been reclaimed, and frees the
                              std::filesystem::copy_options::overwrite_existing);
   check_error(reader->refresh().status(), errc::io_error, {"another store"});
   CHECK(reader->ids(0).value() == ids);
-}
-
-TEST_CASE("a child of fork does not wait for the turn of its parent's batch") {
-  const scratch folder;
-  require_ok(open_store("file", folder / "store").value()->commit());
-  const auto tiers =
-      storage::make_tiered(cpu::executor(),
-                           open_store("file", folder / "store", two_tables(), true).value(), {{0}},
-                           {.batches = 1, .waits_for_turn = true})
-          .value();
-  const longs ids{1};
-  const std::array input{feature_bags{.indices = ids, .length = 1}};
-  const request held = tiers.prefetch(input).value().wait().value();
-  CHECK(wait_for_child(start_child(
-            [&] { return tiers.prefetch(input).status().code() == errc::invalid_argument; })) == 0);
 }
 
 TEST_CASE("a refresh follows its own store, and not a linked copy") {
