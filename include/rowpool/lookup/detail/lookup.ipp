@@ -37,18 +37,24 @@ ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, const lookup_job&
   return host::lookup(job, exec.tasks());
 }
 
+/// Whether the prefetch of tiered tables had the job's counters too.
+ROWPOOL_COLD inline bool is_counted_already(const lookup_job& job) {
+  const slot_keeper* slots = job.plan->slots.get();
+  if (slots == nullptr) {
+    return false;
+  }
+  const result<std::int64_t> batch = slots->batch_of(*job.request);
+  return batch && slots->is_counted(*batch, job.options.counters.data());
+}
+
 ROWPOOL_COMPILED status run_lookup(const device& on, lookup_kind kind, const plan& plan,
                                    const request& input, const vbe_part* part,
                                    const lookup_output& out, const lookup_options& options) {
   lookup_job job{kind, internals::state_of(plan).get(), &input, part, out, options};
   job.style = internals::tuning_of(plan).value_or(job.style);
   ROWPOOL_TRY(check_job(job));
-  if (const slot_keeper* slots = job.plan->slots.get();
-      slots != nullptr && !options.counters.empty()) {
-    if (const auto batch = slots->batch_of(input);
-        batch && slots->is_counted(*batch, options.counters.data())) {
-      job.options.counters = {};
-    }
+  if (!options.counters.empty() && is_counted_already(job)) {
+    job.options.counters = {};
   }
   return on.run(job);
 }
