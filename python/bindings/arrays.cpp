@@ -3,13 +3,14 @@
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstring>
 #include <optional>
 #include <string>
 #include <thread>
 #include <utility>
+
+#include <rowpool/core/detail/overlap.hpp>
 
 namespace rowpool::python {
 namespace {
@@ -99,9 +100,9 @@ array widen_bfloat16(const array& given, std::string_view name, std::size_t rank
   const auto* values = static_cast<const std::byte*>(given.data());
   for (std::int64_t i = 0; i < rows * columns; ++i) {
     const std::int64_t place = i / columns * given.stride(0) + i % columns * given.stride(rank - 1);
-    std::uint16_t bits = 0;
-    std::memcpy(&bits, values + 2 * place, sizeof bits);
-    made.data[i] = std::bit_cast<float>(std::uint32_t{bits} << 16U);
+    bfloat16 value;
+    std::memcpy(&value, values + 2 * place, sizeof value);
+    made.data[i] = static_cast<float>(value);
   }
   return nb::cast<array>(made.object);
 }
@@ -258,13 +259,10 @@ void check_apart(const array& out, const array& input, std::string_view name) {
 void check_apart(const array& out, std::span<const table_view> tables) {
   const auto [first, end] = extent_of(out);
   for (const table_view& each : tables) {
-    if (each.rows == 0 || out.size() == 0) {
-      continue;
-    }
-    const auto top = reinterpret_cast<std::intptr_t>(each.row(0));
-    const auto bottom = reinterpret_cast<std::intptr_t>(each.row(each.rows - 1));
-    if (std::min(top, bottom) < end &&
-        first < std::max(top, bottom) + row_bytes(each.layout, each.width)) {
+    const detail::strided_bytes rows(0, each.data, each.rows, row_bytes(each.layout, each.width),
+                                     each.row_stride);
+    if (out.size() != 0 && std::max(first, static_cast<std::intptr_t>(rows.begin)) <
+                               std::min(end, static_cast<std::intptr_t>(rows.end))) {
       refuse("out overlaps table ", &each - tables.data(), "; expected memory of its own");
     }
   }

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
-#include <rowpool/lookup/detail/live/checks.hpp>
 #include <string>
 #include <vector>
+
+#include <rowpool/lookup/detail/live/checks.hpp>
 
 #include "src/c/model.hpp"
 #include "src/c/trainer.hpp"

@@ -1,4 +1,5 @@
 #include <rowpool/tables/detail/table_scale.hpp>
+
 #include "benchmarks/bench/runners/backend.hpp"
 
 #if !defined(ROWPOOL_HAS_CUDA)
