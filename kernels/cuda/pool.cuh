@@ -25,13 +25,9 @@
 
 namespace rowpool::detail::gpu {
 
-/// The most bags that a warp takes at once. With 16, the 100 KiB of shared memory of these
-/// architectures would hold five blocks and not six.
-#if __CUDA_ARCH__ == 860 || __CUDA_ARCH__ == 890 || __CUDA_ARCH__ >= 1200
-inline constexpr int run_bags = 14;
-#else
+/// The most bags that a warp takes at once. Every group reads a bag in each round, so this must be
+/// a multiple of any number of groups.
 inline constexpr int run_bags = 16;
-#endif
 
 /// A warp's shared memory in `pool_bags`.
 struct pooling_context : warp_context {
