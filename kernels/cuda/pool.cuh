@@ -25,15 +25,9 @@
 
 namespace rowpool::detail::gpu {
 
-/// The most bags that a warp takes at once. Every group reads a bag in each round, so this must be
-/// a multiple of any number of groups.
-inline constexpr int run_bags = 16;
-
 /// A warp's shared memory in `pool_bags`.
 struct pooling_context : warp_context {
-  run_bag bags[run_bags];
-  std::int32_t count;
-  std::int32_t current;  ///< The bag that the whole warp is working on.
+  bag_run run;
 };
 
 /// Pools a run of one feature's bags.
@@ -41,27 +35,27 @@ template <class Formats>
 class run_pooler {
  public:
   ROWPOOL_DEVICE run_pooler(const device_lookup& call, pooling_context& context)
-      : call_(call), context_(context), reader_(context.reader()) {}
+      : call_(call), context_(context), run_(context.run), reader_(context.reader()) {}
 
   ROWPOOL_DEVICE void pool(int count) const {
     if (const int rows = locate(count); rows >= 0) {
-      pool_short_run<Formats>(reader_, context_.bags, context_.count, rows, call_.out.layout);
+      pool_short_run<Formats>(reader_, run_, rows, call_.out.layout);
     } else {
       if (context_.feature.width <= panel_columns) {
         pool_by_groups();
       }
 #pragma unroll 1
-      for (int number = 0; number < context_.count; number = context_.current + 1) {
-        set_for_warp(context_.current, number);
-        if (context_.bags[number].size < 0) {
+      for (int number = 0; number < run_.count; number = run_.current + 1) {
+        set_for_warp(run_.current, number);
+        if (run_.sizes[number] < 0) {
           pool_by_warp();
         }
       }
     }
     __syncwarp();
 #pragma unroll 1
-    for (int number = 0; context_.tile.has_fault != 0 && number < context_.count; ++number) {
-      report_bag(call_, context_, context_.item + number, context_.bags[number].outcome);
+    for (int number = 0; context_.tile.has_fault != 0 && number < run_.count; ++number) {
+      report_bag(call_, context_, context_.item + number, run_.outcomes[number]);
     }
   }
 
@@ -73,32 +67,38 @@ class run_pooler {
     const int lane = warp_lane();
     const device_feature& feature = context_.feature;
     const int element_bytes = prevent_hoisting(call_.out.element_bytes);
-    run_bag found{0, nullptr, -1, bag_outcome::written};
+    std::int64_t begin = 0;
+    std::byte* out = nullptr;
+    int size = -1;
     bool fits_short_run = true;
     if (lane < count) {
       const bag_range range = context_.share.bag(first_bag + lane);
       const bool fits_group = range.size() <= chunk_rows && feature.width <= panel_columns;
-      found = {range.begin, call_.result_of(context_.share, feature, first_bag + lane),
-               fits_group ? static_cast<int>(range.size()) : -1, bag_outcome::written};
-      fits_short_run = fits_group && !range.clamped &&
-                       is_aligned(found.out, min(16, feature.values * element_bytes));
+      begin = range.begin;
+      out = call_.result_of(context_.share, feature, first_bag + lane);
+      size = fits_group ? static_cast<int>(range.size()) : -1;
+      fits_short_run =
+          fits_group && !range.clamped && is_aligned(out, min(16, feature.values * element_bytes));
       if (range.clamped) {
         context_.tile.note_fault();
       }
     }
     if (lane < run_bags) {
-      context_.bags[lane] = found;
+      run_.begins[lane] = begin;
+      run_.outs[lane] = out;
+      run_.sizes[lane] = size;
+      run_.outcomes[lane] = bag_outcome::written;
     }
     if (lane == 0) {
-      context_.count = count;
+      run_.count = count;
     }
     __syncwarp();
     if (!__all_sync(all_lanes, fits_short_run) || !feature.in_whole_loads || !feature.plain_sum ||
         element_bytes == 1 || has_blocks(feature.table.layout.format)) {
       return -1;
     }
-    const run_bag& last = context_.bags[count - 1];
-    const int rows = static_cast<int>(last.begin - context_.bags[0].begin) + last.size;
+    const int rows =
+        static_cast<int>(run_.begins[count - 1] - run_.begins[0]) + run_.sizes[count - 1];
     return rows <= short_run_rows ? rows : -1;
   }
 
@@ -109,49 +109,50 @@ class run_pooler {
     int number = lane_group(feature.lanes).number();
 #pragma unroll 1
     do {
-      const bool has_rows = reader_.reduce_chunk<Formats>(
-          context_.bags[number].begin, context_.bags[number].size,
-          [&] { return context_.bags[prevent_hoisting(number)].begin; });
-      run_bag& bag = context_.bags[prevent_hoisting(number)];
+      const bool has_rows =
+          reader_.reduce_chunk<Formats>(run_.begins[number], run_.sizes[number],
+                                        [&] { return run_.begins[prevent_hoisting(number)]; });
+      const int bag = prevent_hoisting(number);
       const lane_group group(feature.lanes);
-      const int columns = bag.size >= 0 ? feature.width : 0;
+      const int columns = run_.sizes[bag] >= 0 ? feature.width : 0;
       reader_.finish(group, columns, has_rows,
-                     [&] { return reader_.chunk_divisor(bag.begin, bag.size); });
+                     [&] { return reader_.chunk_divisor(run_.begins[bag], run_.sizes[bag]); });
       const write_outcome outcome =
           row_writer<pooled_formats>{group, call_.out.layout}.write_staged(
-              context_.tile.staged_by(group), columns,
-              [&](const row_layout& layout) { return row_target::at(bag.out, layout, columns); });
+              context_.tile.staged_by(group), columns, [&](const row_layout& layout) {
+                return row_target::at(run_.outs[bag], layout, columns);
+              });
       note(group, bag, outcome_of(outcome));
       number += group.count();
-    } while (__any_sync(all_lanes, number < context_.count));
+    } while (__any_sync(all_lanes, number < run_.count));
   }
 
   /// The whole warp pools the current bag, which is too long or too wide for a group.
   ROWPOOL_DEVICE void pool_by_warp() const {
-    const auto bag = [&]() -> run_bag& { return context_.bags[context_.current]; };
-    const std::int64_t number = context_.item + context_.current;
-    if (queue_or_open(call_, context_, number, context_.share.bag(number), bag().out)) {
-      note(lane_group(), bag(), bag_outcome::queued);
+    const std::int64_t number = context_.item + run_.current;
+    if (queue_or_open(call_, context_, number, context_.share.bag(number),
+                      run_.outs[run_.current])) {
+      note(lane_group(), run_.current, bag_outcome::queued);
       return;
     }
     const write_outcome outcome = write_in_panels<pooled_formats>(
         context_.tile, call_.out.layout, context_.feature.width,
         columns_at_once(context_.tile.bag.size),
         [&](const row_layout& layout) {
-          return row_target::at(bag().out, layout, context_.feature.width);
+          return row_target::at(run_.outs[run_.current], layout, context_.feature.width);
         },
         [&](int first, const int& columns)
             ROWPOOL_INLINED { reduce_bag<Formats, loop_size::lean>(reader_, first, columns); });
-    note(lane_group(), bag(), outcome_of(outcome));
+    note(lane_group(), run_.current, outcome_of(outcome));
   }
 
   ROWPOOL_DEVICE static bag_outcome outcome_of(write_outcome outcome) {
     return outcome == write_outcome::written ? bag_outcome::written : bag_outcome::refused;
   }
 
-  ROWPOOL_DEVICE void note(const lane_group& group, run_bag& bag, bag_outcome outcome) const {
+  ROWPOOL_DEVICE void note(const lane_group& group, int bag, bag_outcome outcome) const {
     if (outcome != bag_outcome::written && group.lane == 0) {
-      bag.outcome = outcome;
+      run_.outcomes[bag] = outcome;
       if (outcome == bag_outcome::refused) {
         context_.tile.note_fault();
       }
@@ -160,6 +161,7 @@ class run_pooler {
 
   const device_lookup& call_;
   pooling_context& context_;
+  bag_run& run_;
   bag_reader reader_;
 };
 
@@ -172,7 +174,7 @@ __global__ void ROWPOOL_HALF_OCCUPANCY pool_bags(const device_lookup call) {
   }
   for_each_run(context, run_bags, [&](int count) ROWPOOL_INLINED {
     run_pooler<Formats>(call, context).pool(count);
-    return context.count;
+    return context.run.count;
   });
 }
 

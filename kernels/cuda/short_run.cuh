@@ -19,12 +19,19 @@
 
 namespace rowpool::detail::gpu {
 
-/// One bag of a warp's run.
-struct run_bag {
-  std::int64_t begin;
-  std::byte* out;
-  std::int32_t size;  ///< Negative unless a group can take the bag by itself.
-  bag_outcome outcome;
+/// The most bags that a warp takes at once. Every group reads a bag in each round, so this must be
+/// a multiple of any number of groups.
+inline constexpr int run_bags = 16;
+static_assert(run_bags % (warp_lanes / min_group_lanes) == 0);
+
+/// A warp's run. With padding in each bag, sm_89 would have shared memory for a block fewer.
+struct bag_run {
+  std::int64_t begins[run_bags];
+  std::byte* outs[run_bags];
+  std::int32_t sizes[run_bags];  ///< Negative unless a group can take the bag by itself.
+  bag_outcome outcomes[run_bags];
+  std::int32_t count;
+  std::int32_t current;  ///< The bag that the whole warp is working on.
 };
 
 /// Resolves the `count` indices from `begin` on into the tile's `run_rows`.
@@ -52,30 +59,30 @@ ROWPOOL_DEVICE void resolve_run(const bag_reader& reader, std::int64_t begin, in
 }
 
 template <class Reader>
-ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags, const int& count,
+ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const bag_run& run,
                                    const row_layout& out) {
   const device_feature& feature = reader.feature;
 #pragma unroll 1
   for (int slice = lane_group(feature.lanes).lane; slice * Reader::values < feature.width;
        slice += warp_lanes) {
 #pragma unroll 1
-    for (int number = lane_group(feature.lanes).number(); number < count;
+    for (int number = lane_group(feature.lanes).number(); number < run.count;
          number += feature.groups) {
-      const run_bag* bag = bags + number;
-      const resolved_row* rows = reader.tile.run_rows + static_cast<int>(bag->begin - bags->begin);
+      const resolved_row* rows =
+          reader.tile.run_rows + static_cast<int>(run.begins[number] - run.begins[0]);
       accumulator<Reader, false, loop_size::unrolled> sum;
       sum.clear();
-      sum.add(rows, bag->size, slice, 0, Reader::decoder_for(feature, 0));
+      sum.add(rows, run.sizes[number], slice, 0, Reader::decoder_for(feature, 0));
       sum.add_biases();
       if (feature.pooling == pooling::mean) {
-        const float factor = mean_factor(bag->size);
+        const float factor = mean_factor(run.sizes[number]);
 #pragma unroll
         for (float& column : sum.columns.at) {
           column *= factor;
         }
       }
       float_formats::with_encoder(prevent_hoisting(out.format), [&](auto traits) ROWPOOL_INLINED {
-        store_pack<decltype(traits)::format>(sum.columns, {}, {}, bag->out, slice);
+        store_pack<decltype(traits)::format>(sum.columns, {}, {}, run.outs[number], slice);
       });
     }
     if constexpr (Reader::values == lane_values) {
@@ -84,14 +91,14 @@ ROWPOOL_DEVICE void sum_short_bags(const bag_reader& reader, const run_bag* bags
   }
 }
 
-/// Pools `count` bags whose `rows` indices follow each other.
+/// Pools a run whose `rows` indices follow each other.
 template <class Formats>
-ROWPOOL_DEVICE void pool_short_run(const bag_reader& reader, const run_bag* bags, const int& count,
-                                   int rows, const row_layout& out) {
-  resolve_run<Formats>(reader, bags->begin, rows);
+ROWPOOL_DEVICE void pool_short_run(const bag_reader& reader, const bag_run& run, int rows,
+                                   const row_layout& out) {
+  resolve_run<Formats>(reader, run.begins[0], rows);
   Formats::with_reader(reader.feature.reader, [&](auto chosen) ROWPOOL_INLINED {
     if constexpr (!decltype(chosen)::bytewise && !has_blocks(decltype(chosen)::format)) {
-      sum_short_bags<decltype(chosen)>(reader, bags, count, out);
+      sum_short_bags<decltype(chosen)>(reader, run, out);
     }
   });
 }

@@ -89,6 +89,29 @@ TEST_CASE("operators join their checks and scans") {
   CHECK(in.on.read(std::span(moved.data, id_count)) == ints(id_count, 1));
 }
 
+TEST_CASE("unique and populate add ten operations to those of their two sorts") {
+  launched_request in;
+  const cuda::executor exec = in.on.exec;
+  constexpr std::int64_t count = launched_request::id_count;
+  const auto workspace = in.bytes(cache::workspace_bytes(exec, count));
+  const auto memory = in.on.put(std::vector<std::byte>(
+      static_cast<std::size_t>(cache::directory_bytes(count, cache::policy::lru).value())));
+  const cache::directory directory =
+      cache::place_directory(memory, count, cache::policy::lru).value();
+  const auto keys = in.on.put(longs(count, 5));
+  const auto counts = in.on.put(longs(2));
+  const cache::distinct_keys distinct{in.on.put(longs(count)), counts.data()};
+  const cache::placement placed{in.on.put(ints(count)), in.on.put(longs(count)),
+                                in.on.put(ints(count)), in.on.put(longs(count)), &counts[1]};
+  // CUB takes four, and two for each 8 bits. The keys have 24, and the sets' numbers 11.
+  constexpr std::int64_t of_sorts = (4 + 2 * 3) + (4 + 2 * 2);
+  CHECK(in.operations([&] {
+    ROWPOOL_TRY(cache::unique(exec, keys, distinct, workspace, 10'000'000));
+    return cache::populate(exec, directory, distinct, placed, {.time = 1, .workspace = workspace});
+  }) <= of_sorts + 10);
+  CHECK(in.on.read(counts) == longs{1, 1});
+}
+
 TEST_CASE("of the bad entries that several blocks find, the first is reported") {
   launched_request in;
   ints lengths(launched_request::bag_count, 3);

@@ -1,3 +1,7 @@
+#include <numeric>
+
+#include <rowpool/train/detail/row_steps.hpp>
+
 #include "tests/cuda/fixture.hpp"
 #include "tests/train/rig.hpp"
 
@@ -84,6 +88,38 @@ TEST_CASE("the largest FP16 weight stays finite on the device, under stochastic 
                       on.matrix(1, width, floats(width, -sign * 8)), sgd{},
                       on.put_one(training_step{0, 1}), on.options(model, {1, 1})));
   CHECK((decoded(model.tables()[0].weights()) == floats(width, sign * 65504)));
+}
+
+TEST_CASE("the device rounds as the host does, from subnormal weights to the largest") {
+  rig on;
+  const row_format format = GENERATE(row_format::fp16, row_format::bf16);
+  const std::int64_t width = GENERATE(128, 44, 7);
+  CAPTURE(format, width);
+  constexpr std::int64_t rows = 48;
+  floats gradient = dice(3).reals(rows * width);
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
+    gradient[i] = std::ldexp(gradient[i], static_cast<int>(std::int64_t(i) / width) - 29);
+  }
+  ints ids(rows + 1);
+  std::iota(ids.begin(), ids.end(), 0);
+  const trainer model =
+      make_trainer(on.exec, {on.table(rows, width, floats(gradient.size()), {}, format)}).value();
+  require_ok(on.train(model, bags{on.put(ids).first(rows), on.put(ids)},
+                      on.matrix(rows, width, gradient), sgd{}, on.put_one(training_step{0, 1}),
+                      on.options(model, {rows, rows})));
+
+  std::vector<std::uint32_t> expected;
+  for (std::int64_t r = 0; r < rows; ++r) {
+    const detail::train::stochastic_rounder rounder(backward_options{}.seed, 1, 0, r);
+    for (std::int64_t c = 0; c < width; ++c) {
+      const float exact = -gradient[expected.size()];
+      expected.push_back(detail::to_bits(
+          format == row_format::bf16
+              ? rounder.round<row_format::bf16>(exact, c)
+              : rounder.round<row_format::fp16>(std::clamp(exact, -65504.0F, 65504.0F), c)));
+    }
+  }
+  CHECK(std::ranges::equal(decoded(model.tables()[0].weights()), expected, {}, detail::to_bits));
 }
 
 TEST_CASE("an error that the caller has handled fails no grouping") {

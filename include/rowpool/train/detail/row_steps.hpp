@@ -103,6 +103,14 @@ class stochastic_rounder {
   template <row_format Format>
   ROWPOOL_HOST_DEVICE static float add_noise(float value, std::uint32_t noise) {
     constexpr std::uint32_t dropped = Format == row_format::bf16 ? 0xFFFF : 0x1FFF;
+#ifdef __CUDA_ARCH__
+    // The same bits, by scaling FP16's subnormals onto FP32's, which cost only a CPU extra time.
+    if constexpr (Format == row_format::fp16) {
+      std::uint32_t scaled;
+      asm("mul.rn.f32 %0, %1, %2;" : "=r"(scaled) : "f"(value), "f"(0x1p-112F));
+      return fma_keeping_subnormals(0x1p112F, (scaled + (noise & dropped)) & ~dropped, 0);
+    }
+#endif
     // FP16's subnormals are as far apart as its smallest normal values, so they are lifted there.
     constexpr std::uint32_t smallest_normal = 0x3880'0000;
     const std::uint32_t bits = to_bits(value);

@@ -52,12 +52,13 @@ class weight_writer {
       }
       rows_.store<Value>(place.weights, columns_, values);
     };
-    bool in_range = true;
+    float squares = 0;
 #pragma unroll
     for (int c = 0; c < 4 * lane_pieces; ++c) {
-      in_range &= fabsf(weights[c / 4].at[c % 4]) <= from_bits(limit.largest);
+      squares = fmaf(weights[c / 4].at[c % 4], weights[c / 4].at[c % 4], squares);
     }
-    if (stochastic && in_range) {
+    // Then none is NaN or above 2^15, which both formats hold.
+    if (stochastic && squares <= 0x1p30F) {
       store_each([&](float weight, unsigned first, int i) {
         return rounder.round_number<format>(weight, first / 2 + i / 2, i % 2 == 1);
       });
@@ -117,7 +118,11 @@ struct row_updater {
     }
     template <row_access Access>
     [[nodiscard]] ROWPOOL_DEVICE float_rows weights_as() const {
-      return weights.known<Access != row_access::any, Access == row_access::whole_fp32>();
+      const auto rows =
+          weights.known<Access != row_access::any, Access == row_access::whole_fp32>();
+      const bool is_fp32 = rows.format == row_format::fp32;
+      __builtin_assume(Access != row_access::whole || !is_fp32);  // See `access_of`.
+      return rows;
     }
   };
 

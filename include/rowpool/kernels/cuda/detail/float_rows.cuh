@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <rowpool/kernels/cuda/detail/row_reader.cuh>
 
@@ -23,6 +24,32 @@ struct lane_columns {
   /// The first column of piece `p`.
   [[nodiscard]] ROWPOOL_DEVICE int operator[](int p) const { return first + p * step; }
 };
+
+/// Two values, rounded to `float16` or `bfloat16`. From Ampere on that is one instruction.
+template <class Value>
+ROWPOOL_DEVICE std::uint32_t narrow_pair(float first, float second) {
+#if __CUDA_ARCH__ >= 800
+  std::uint32_t both;
+  if constexpr (std::is_same_v<Value, float16>) {
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
+  }
+  return both;
+#else
+  return __byte_perm(Value(first).bits, Value(second).bits, 0x5410);
+#endif
+}
+
+template <class Value>
+ROWPOOL_DEVICE void store_piece(Value* to, const piece& values) {
+  if constexpr (std::is_same_v<Value, float>) {
+    pack_at<4>(to) = values;
+  } else {
+    *reinterpret_cast<uint2*>(to) = {narrow_pair<Value>(values.at[0], values.at[1]),
+                                     narrow_pair<Value>(values.at[2], values.at[3])};
+  }
+}
 
 /// How some rows lie in memory.
 struct float_rows {
@@ -111,9 +138,8 @@ struct float_rows {
     if (in_pieces) {
 #pragma unroll
       for (int p = 0; p < Pieces; ++p) {
-        const float* own = values[p].at;
         if (fills || columns[p] < width) {
-          pack_at<4>(place(p)) = {{Value(own[0]), Value(own[1]), Value(own[2]), Value(own[3])}};
+          store_piece(place(p), values[p]);
         }
       }
       return;
