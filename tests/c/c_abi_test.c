@@ -53,6 +53,16 @@ static void test_blocks(void) {
   CHECK_OK(rowpool_quantize_into(NULL, &blocks, &to, NULL));
   CHECK_FLOATS(decoded, 6, -2);
   rowpool_table_destroy(table);
+
+  /* Without a scale, small values get one that keeps them. */
+  const float small[64] = {0x3p-14F, -0x1p-14F};
+  const rowpool_table_view from_small = {sizeof from_small, small, .rows = 1, .width = 64};
+  rowpool_table_view scaled = {sizeof scaled, .format = ROWPOOL_NVFP4};
+  CHECK_OK(rowpool_quantize(NULL, &from_small, &scaled, &table));
+  CHECK_OK(rowpool_table_get_view(table, &scaled));
+  CHECK_OK(rowpool_quantize_into(NULL, &scaled, &to, NULL));
+  CHECK(same(decoded, small, 64));
+  rowpool_table_destroy(table);
 }
 
 static void test_remap_is_kept(void) {

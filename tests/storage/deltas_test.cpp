@@ -200,10 +200,14 @@ TEST_CASE("small values keep their precision in an NVFP4 model and its deltas") 
   const longs ids{7, -3};
   floats values(64, 0x3p-14F);
   values.resize(128, 0x3p-9F);
-  for (const std::size_t r : {0U, 1U}) {
-    require_ok(store->put(
-        {0, std::span(ids).subspan(r, 1), std::as_bytes(std::span(values).subspan(64 * r, 64))}));
-    require_ok(publish_from(*store, folder / std::to_string(r), how));
+  const auto rows_in_model = GENERATE(0U, 1U);
+  const std::array<std::size_t, 3> ends{0, rows_in_model, 2};
+  for (const std::size_t file : {0U, 1U}) {
+    const std::size_t first = ends.at(file);
+    const std::size_t count = ends.at(file + 1) - first;
+    require_ok(store->put({0, std::span(ids).subspan(first, count),
+                           std::as_bytes(std::span(values).subspan(64 * first, 64 * count))}));
+    require_ok(publish_from(*store, folder / std::to_string(file), how));
     how.since = folder / "0";
   }
   const live_plan live = live_model(folder / "0");

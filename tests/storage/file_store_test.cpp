@@ -206,6 +206,18 @@ TEST_CASE("a store with parts missing is not taken for an earlier or an empty on
       {"segment_bytes is 9"});
 }
 
+TEST_CASE("a store keeps an NVFP4 table's scale, and refuses another") {
+  const scratch folder;
+  const row_layout layout{.format = row_format::nvfp4, .table_scale = 0x1p-12F};
+  storage::schema tables{{{.name = "items", .width = 64, .layout = layout}}};
+  require_ok(storage::open_file_store(folder / "store", tables).status());
+  CHECK(
+      storage::reopen_file_store(folder / "store").value()->schema().tables[0].layout.table_scale ==
+      layout.table_scale);
+  tables.tables[0].layout.table_scale = 1;
+  check_invalid(storage::open_file_store(folder / "store", tables).status(), {"nvfp4 times"});
+}
+
 TEST_CASE("a newer format version is refused by name") {
   const scratch folder;
   open(folder / "deep/er/store/");

@@ -26,7 +26,11 @@ class magnitudes {
   /// NVFP4 loses precision below a tenth of its scale, and holds up to 2688 times it. A scale near
   /// the mean is well inside both, and the peak keeps room to grow 16-fold in later deltas.
   [[nodiscard]] float table_scale() const {
-    const double mean = count_ > 0 ? sum_ / static_cast<double>(count_) : 1;
+    if (count_ == 0) {
+      // Later values that are too large are refused, but those too small would vanish.
+      return 0x1p-8F;
+    }
+    const double mean = sum_ / static_cast<double>(count_);
     if (mean >= 1.0 / 32) {
       return 1;
     }
@@ -45,14 +49,18 @@ template <class Rows>
 result<row_layout> fit_table_scale(const device& on, const table_view& shape, row_layout layout,
                                    const Rows& rows_at) {
   if (layout.format != row_format::nvfp4 || layout.table_scale != 1 ||
-      same_encoding(shape.layout, layout) || shape.rows == 0 || shape.width == 0) {
+      same_encoding(shape.layout, layout)) {
+    return layout;
+  }
+  magnitudes seen;
+  if (shape.rows == 0 || shape.width == 0) {
+    layout.table_scale = seen.table_scale();
     return layout;
   }
   const std::int64_t most = std::min(shape.rows, ceil_div(std::int64_t{1} << 20, shape.width));
   const auto room = on.allocate(to_size(most * shape.width) * sizeof(float), allocation::zeroed);
   ROWPOOL_TRY(room.status());
   std::vector<float> values;
-  magnitudes seen;
   for (std::int64_t first = 0; first < shape.rows; first += most) {
     const result<table_view> rows = rows_at(first, std::min(most, shape.rows - first));
     ROWPOOL_TRY(rows.status());
