@@ -29,7 +29,7 @@ struct lookup_options {
   /// If given, one entry a feature, to which a lookup or a prefetch adds. A grouping does not.
   std::span<feature_counters> counters{};
 
-  /// The most indices that you expect in a bag. Below 1024, it saves a pooled lookup on CUDA the
+  /// The most indices that you expect in a bag. Below 512, it saves a pooled lookup on CUDA the
   /// launch that spreads long bags. A longer bag still gets the same result, from one warp.
   std::int64_t longest_bag = std::numeric_limits<std::int64_t>::max();
 };
