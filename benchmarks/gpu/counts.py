@@ -48,6 +48,7 @@ CASES = {
     "step-16": f"{UNIFORM_STEP} --width 16",
     "step-32": f"{UNIFORM_STEP} --width 32",
     "step-128": f"{UNIFORM_STEP} --width 128",
+    "step-fp16-128": f"{UNIFORM_STEP} --width 128 --format fp16",
     "step-one-hot": f"{STEP} --features 26 --rows 100000 --batch 2048 --bag-size 1 --width 16",
     "step-zipf": f"{STEP} --features 8 --rows 32768 --batch 2048 --bag-size 20 --zipf 1.05"
     " --width 128",

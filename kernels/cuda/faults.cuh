@@ -119,13 +119,15 @@ ROWPOOL_DEVICE void count_and_record(const fault_sink& sink, int feature, fault_
 }
 
 /// What is wrong with this lane's index, of those from `first` on.
+template <bool Lean = false>
 ROWPOOL_DEVICE fault_record fault_of_lane(const device_feature& feature, const index_span& indices,
                                           int number, std::int64_t bag, std::int64_t first,
                                           std::int64_t end) {
   const std::int64_t position = first + warp_lane();
-  return position < end
-             ? index_fault(feature.table, feature.rules(), indices[position], number, bag, position)
-             : fault_record{};
+  const auto fault = [&](const table_view& table, const id_rules& rules) ROWPOOL_INLINED {
+    return index_fault(table, rules, indices[position], number, bag, position);
+  };
+  return position < end ? feature.with_id_rules<Lean>(fault) : fault_record{};
 }
 
 /// The whole warp scans some indices of a bag, and reports the bad ones.

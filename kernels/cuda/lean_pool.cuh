@@ -301,7 +301,7 @@ __global__ void ROWPOOL_HALF_OCCUPANCY pool_lean(const device_lookup call) {
 #pragma unroll 1
     for (int number = 0; number < suspect; ++number) {
       // The addresses that this works out are not worth registers above.
-      report_bag(call, (&context)[prevent_hoisting(0)], context.item + number, outcome);
+      report_bag<true>(call, (&context)[prevent_hoisting(0)], context.item + number, outcome);
     }
     return count;
   });

@@ -24,12 +24,13 @@ ROWPOOL_DEVICE bool queue_or_open(const device_lookup& call, warp_context& conte
 }
 
 /// Scans a bag, counts its faults and records the first. The next launch scans a queued one.
+template <bool Lean = false>
 ROWPOOL_DEVICE void report_bag(const device_lookup& call, const warp_context& context,
                                std::int64_t number, bag_outcome outcome) {
   const feature_share& share = context.share;
   const bag_range range = share.bag(number);
   const bool scans = outcome != bag_outcome::queued && reports_indices(call.faults.policy);
-  const std::int64_t positions = context.feature.positions;
+  const std::int64_t positions = Lean ? 0 : context.feature.positions;
   const bool is_bad = range.clamped || (positions > 0 && range.size() > positions);
   // A round before the first has the bag's own fault, so that the code for recording stands once.
 #pragma unroll 1
@@ -37,8 +38,8 @@ ROWPOOL_DEVICE void report_bag(const device_lookup& call, const warp_context& co
        first < (scans ? range.end : range.begin); first += warp_lanes) {
     fault_record found;
     if (first >= range.begin) {
-      found = fault_of_lane(context.feature, share.source.indices, context.number, number, first,
-                            range.end);
+      found = fault_of_lane<Lean>(context.feature, share.source.indices, context.number, number,
+                                  first, range.end);
     } else if (warp_lane() == 0) {
       found = range.clamped
                   ? share.source.fault(context.number, number, range.begin)

@@ -94,6 +94,14 @@ struct alignas(16) device_feature {
   [[nodiscard]] ROWPOOL_HOST_DEVICE id_rules rules() const {
     return {padding, has_padding, transform};
   }
+
+  /// Returns `use(table, rules)`. A `Lean` kernel gets no code for remappings or transforms.
+  template <bool Lean, class Use>
+  [[nodiscard]] ROWPOOL_HOST_DEVICE auto with_id_rules(const Use& use) const {
+    table_view unmapped;
+    unmapped.rows = table.rows;
+    return Lean ? use(unmapped, id_rules{padding, true}) : use(table, rules());
+  }
 };
 
 /// The widest load, up to 16 bytes, of which all these addresses and sizes are multiples.

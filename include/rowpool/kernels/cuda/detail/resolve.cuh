@@ -18,11 +18,9 @@ namespace rowpool::detail::gpu {
 template <class Formats>
 ROWPOOL_DEVICE std::int64_t checked_row(warp_tile& tile, const device_feature& feature,
                                         std::int64_t index, bounds_policy policy) {
-  table_view unmapped;
-  unmapped.rows = feature.table.rows;
-  const resolved_index found = Formats::is_lean
-                                   ? resolve_index(unmapped, {feature.padding, true}, index, policy)
-                                   : resolve_index(feature.table, feature.rules(), index, policy);
+  const resolved_index found = feature.with_id_rules<Formats::is_lean>(
+      [&](const table_view& table, const id_rules& rules)
+          ROWPOOL_INLINED { return resolve_index(table, rules, index, policy); });
   if (found.fault != fault_kind::none) {
     tile.note_fault();
   }

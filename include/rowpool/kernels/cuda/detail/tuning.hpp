@@ -83,7 +83,8 @@ struct launch_choices {
   int bag_work = 3;         ///< among which each bag counts as so many.
   int sequence_rows = 128;  ///< The rows that a warp takes of a large sequence lookup.
   int least_batches = 2;    ///< Of rows in flight: a warp with fewer would hardly end sooner.
-  int grouping_work = 352;  ///< The indices and bags that a warp takes of a grouping.
+  /// The indices and bags that a warp takes of a grouping: for bags of one, six whole rounds.
+  int grouping_work = 384;
   int update_rows = 32;     ///< The sorted indices that a warp takes of a large step, up to 32.
   int long_bag_rows = 512;  ///< A bag of this many rows is worth a second launch.
   int uses_lean = 1;        ///< If 0, every lookup takes the general kernels.
