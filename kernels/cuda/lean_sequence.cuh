@@ -50,7 +50,8 @@ __global__ void ROWPOOL_HALF_OCCUPANCY look_up_lean(const device_lookup call) {
     const int suspect = panel_number() == 0 && context.tile.has_fault != 0 ? count : 0;
 #pragma unroll 1
     for (int done = 0; done < suspect; done += warp_lanes) {
-      report_sequence_faults(call.faults, context, context.item + done, suspect - done, false);
+      report_sequence_faults<true>(call.faults, context, context.item + done, suspect - done,
+                                   false);
     }
     return count;
   });

@@ -62,6 +62,7 @@ ROWPOOL_DEVICE void zero_past_width(const device_output& out, std::byte* first_r
 }
 
 /// Each lane reports the bad index, or the refused row, at its own position of a run.
+template <bool Lean = false>
 ROWPOOL_DEVICE void report_sequence_faults(const fault_sink& sink, const warp_context& context,
                                            std::int64_t first, int count, bool refused) {
   const std::int64_t position = first + warp_lane();
@@ -69,8 +70,8 @@ ROWPOOL_DEVICE void report_sequence_faults(const fault_sink& sink, const warp_co
   const std::int64_t bag = in_run && sink.first != nullptr ? context.share.bag_at(position) : 0;
   if (reports_indices(sink.policy)) {
     count_and_record(sink, context.number,
-                     fault_of_lane(context.feature, context.share.source.indices, context.number,
-                                   bag, first, first + count));
+                     fault_of_lane<Lean>(context.feature, context.share.source.indices,
+                                         context.number, bag, first, first + count));
   }
   record_warp_fault(sink.first, {refused ? fault_kind::not_representable : fault_kind::none,
                                  context.number, bag, position});

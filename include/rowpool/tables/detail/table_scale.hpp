@@ -10,6 +10,10 @@
 
 namespace rowpool::detail {
 
+/// For a table with no values yet. Later ones that are too large are refused, but those too small
+/// would vanish.
+inline constexpr float empty_table_scale = 0x1p-8F;
+
 /// The sizes of a table's finite values other than 0.
 class magnitudes {
  public:
@@ -27,8 +31,7 @@ class magnitudes {
   /// the mean is well inside both, and the peak keeps room to grow 16-fold in later deltas.
   [[nodiscard]] float table_scale() const {
     if (count_ == 0) {
-      // Later values that are too large are refused, but those too small would vanish.
-      return 0x1p-8F;
+      return empty_table_scale;
     }
     const double mean = sum_ / static_cast<double>(count_);
     if (mean >= 1.0 / 32) {
@@ -52,15 +55,15 @@ result<row_layout> fit_table_scale(const device& on, const table_view& shape, ro
       same_encoding(shape.layout, layout)) {
     return layout;
   }
-  magnitudes seen;
   if (shape.rows == 0 || shape.width == 0) {
-    layout.table_scale = seen.table_scale();
+    layout.table_scale = empty_table_scale;
     return layout;
   }
   const std::int64_t most = std::min(shape.rows, ceil_div(std::int64_t{1} << 20, shape.width));
   const auto room = on.allocate(to_size(most * shape.width) * sizeof(float), allocation::zeroed);
   ROWPOOL_TRY(room.status());
   std::vector<float> values;
+  magnitudes seen;
   for (std::int64_t first = 0; first < shape.rows; first += most) {
     const result<table_view> rows = rows_at(first, std::min(most, shape.rows - first));
     ROWPOOL_TRY(rows.status());
