@@ -300,8 +300,10 @@ __global__ void ROWPOOL_HALF_OCCUPANCY pool_lean(const device_lookup call) {
     const int suspect = panel_number() == 0 && context.tile.has_fault != 0 ? count : 0;
 #pragma unroll 1
     for (int number = 0; number < suspect; ++number) {
-      // The addresses that this works out are not worth registers above.
-      report_bag<true>(call, (&context)[prevent_hoisting(0)], context.item + number, outcome);
+      // The addresses that this works out are not worth registers above. For scaled rows, nvcc
+      // makes the loops above longer beside the lean report.
+      report_bag<!Reader::is_scaled>(call, (&context)[prevent_hoisting(0)], context.item + number,
+                                     outcome);
     }
     return count;
   });
