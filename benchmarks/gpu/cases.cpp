@@ -29,6 +29,11 @@ class case_list {
                                  {"cache-lookup", time_cache_lookup},
                                  {"cache-populate", time_cache_populate}});
     step("step-fp16-128", in_format(row_format::fp16, even(128, 20, 8)));
+    step("step-zipf-16", skewed(even(16, 20, 8)));
+    step("step-dlrm-v2", dlrm(detail::ceil_div(batch_, 32)));
+    shape few_rows = even(16, 1, 8);
+    few_rows.most_rows = {3, 10, 24, 100, 300, 1000, 3000, 10'000};
+    step("step-few-rows", few_rows);
     lookup("zipf-128", skewed(even(128, 20)));
     lookup("zipf-int8-128", in_format(row_format::int8, skewed(even(128, 20))));
     for (const std::int64_t length : {512, 4096}) {
@@ -136,6 +141,7 @@ class case_list {
       training.batch = std::min<std::int64_t>(256, batch_);
       training.how = how;
       step(detail::concat("small-step", suffix), training);
+      step(detail::concat("small-zipf-step", suffix), skewed(training));
     }
   }
 

@@ -14,9 +14,8 @@ REGISTERS = 65536
 OLDEST_JUDGED_FOR_OCCUPANCY = 75
 # Their two rows a warp fill the 100 KiB of shared memory of sm_89 and sm_120 at five blocks.
 LOWER_OCCUPANCY = {"update_rows": 0.4, "accumulate_rows": 0.4}
-BLOCK_WARPS = {"list_features": 16, "run_joined": 8, "number_rows": 8}
-ONLY_CUB = {"sort.cu"}
-# Rowpool's own kernels, perhaps in an unnamed namespace, and not CUB's.
+BLOCK_WARPS = {"list_features": 16, "run_joined": 8, "number_rows": 8, "radix_sort": 8}
+# Rowpool's own kernels, perhaps in an unnamed namespace.
 KERNEL_REPORT = re.compile(
     r"Compiling entry function '_ZN7rowpool\w*?gpu(?:\d+_GLOBAL__N_\w+?_cu_[0-9a-f]{8})?"
     r"\d+([a-z_]+)(.*?)(?=Compiling entry|\Z)",
@@ -80,7 +79,7 @@ def compile_kernels(nvcc: str, source: str, architecture: int) -> list[Kernel]:
     command = [nvcc, *flags, "-I.", "-Iinclude", source, "-o", os.devnull]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     reports = KERNEL_REPORT.findall(done.stderr)
-    if done.returncode != 0 or not (reports or Path(source).name in ONLY_CUB):
+    if done.returncode != 0 or not reports:
         sys.exit(f"{' '.join(command)}\n{done.stderr}")
     return [
         Kernel(

@@ -5,8 +5,7 @@
 //
 // 1. `walk_bags`, a warp for each bag, marks the winners of a max.
 // 2. `prepare_rows` has two sets of blocks. One looks for a gradient so large that a sum could
-//    overflow. The other has a warp for each chunk of a row that occurs more than `chunk_rows`
-//    times.
+//    overflow. The other sums the chunks of hot rows (hot_rows.cuh).
 // 3. `number_rows` counts the distinct rows, if a sparse gradient is to list them.
 // 4. `begin_backward` checks each row's sum if there was a large value. Its last block then decides
 //    whether the step proceeds.
@@ -18,6 +17,7 @@
 #include <rowpool/kernels/cuda/detail/sorted_rows.cuh>
 #include <rowpool/train/detail/gradient_checks.hpp>
 
+#include "hot_rows.cuh"
 #include "last_block.cuh"
 #include "scan.cuh"
 
@@ -108,29 +108,6 @@ ROWPOOL_DEVICE void scan_gradient(const train::grouped& all, std::int64_t warp, 
   }
 }
 
-/// The whole warp sums the chunk that has a place in `chunk_sums`, if there is one.
-ROWPOOL_DEVICE void sum_chunk(const train::backward_call& call, int place) {
-  const train::grouped& all = call.all;
-  const auto owner = static_cast<int>(train::chunk::owner_of(place));
-  // A long row reaches half a chunk to one side or the other. Its first chunk is in this window.
-  const train::key row = sorted_key(all, owner);
-  const train::key before = sorted_key(all, owner - chunk_rows / 2);
-  const train::key after = sorted_key(all, owner + chunk_rows / 2);
-  const train::key outside = sorted_key(all, place / 2 * chunk_rows - 1);
-  if ((row >= all.trained_keys) | ((before != row) & (after != row)) |
-      ((outside == row) == (place % 2 == 1))) {
-    return;
-  }
-  const int start =
-      count_leading(owner, [&](int i) { return all.key_in(all.sorted_keys, i) < row; });
-  const auto own = train::chunk::at(place, start, end_of_row(all, row, owner));
-  if (own.begin < own.end) {
-    sum_occurrences(call, warp_shared<pack<gradient_term, warp_lanes>>().at, own.begin, own.end,
-                    static_cast<int>(all.table_of(row).weights.width),
-                    all.chunk_sum(own.row_start, own.begin));
-  }
-}
-
 /// The blocks of `scan` come last, since they end sooner.
 template <int = 0>
 __global__ void ROWPOOL_HALF_OCCUPANCY prepare_rows(const train::backward_call call,
@@ -139,17 +116,11 @@ __global__ void ROWPOOL_HALF_OCCUPANCY prepare_rows(const train::backward_call c
   if (all.progress->refused) {
     return;
   }
-  const auto summing = [&] {
-    return (static_cast<int>(gridDim.x) - prevent_hoisting(scan.blocks)) * block_warps;
-  };
-  if (grid_warp() >= summing()) {
-    scan_gradient(all, grid_warp() - summing(), scan.blocks * block_warps, scan.run);
-    return;
-  }
-#pragma unroll 1
-  for (auto place = static_cast<int>(grid_warp());
-       place < train::chunk::places(prevent_hoisting(all.positions)); place += summing()) {
-    sum_chunk(call, place);
+  const int summing = static_cast<int>(gridDim.x) - scan.blocks;
+  if (static_cast<int>(blockIdx.x) < summing) {
+    chunk_summer(call).run(summing);
+  } else {
+    scan_gradient(all, grid_warp() - summing * block_warps, scan.blocks * block_warps, scan.run);
   }
 }
 

@@ -1,11 +1,10 @@
 #pragma once
 
-// The kernels that write a sort key for each index of a training step, before CUB's sort.
+// The kernels that write a sort key for each index of a training step, before the sort.
 //
 // - `begin_grouping` clears all that the others may leave unwritten, with a thread for each entry.
-// - `group_request` takes a lookup's request. Each warp has some bags of one feature (runs.cuh). A
-// lane
-//   locates each of 32 bags, and then takes every 32nd of their indices.
+// - `group_request` takes a lookup's request. Each warp has some bags of one feature (runs.cuh).
+//   A lane locates each of 32 bags, and then takes every 32nd of their indices.
 // - `group_sparse` takes rows that the caller lists, with a thread for each.
 
 #include <climits>
@@ -21,8 +20,7 @@
 namespace rowpool::detail::gpu {
 
 template <int = 0>
-__global__ void begin_grouping(const train::grouped all, std::int32_t* positions, fault_sink faults,
-                               int counts) {
+__global__ void begin_grouping(const train::grouped all, fault_sink faults, int counts) {
   const std::int64_t first = grid_warp() * warp_lanes + warp_lane();
   const std::int64_t step = grid_warps() * warp_lanes;
   if (first == 0) {
@@ -37,7 +35,6 @@ __global__ void begin_grouping(const train::grouped all, std::int32_t* positions
 #pragma unroll 1
   for (std::int64_t i = first; i < all.positions; i += step) {
     all.set_key(i, train::ignored_key);
-    positions[i] = static_cast<std::int32_t>(i);
   }
 #pragma unroll 1
   for (std::int64_t i = first; i < all.bag_count; i += step) {

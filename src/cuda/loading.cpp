@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -41,6 +40,11 @@ std::vector<const void*> own_kernels() {
                          number_rows_kernel(),
                          begin_backward_kernel(),
                          accumulate_kernel()});
+  for (const bool is_small : {false, true}) {
+    all.insert(all.end(), {key_sort<std::uint32_t, std::int32_t>::kernel(is_small),
+                           key_sort<std::uint64_t, std::int32_t>::kernel(is_small),
+                           key_sort<std::uint64_t, std::int64_t>::kernel(is_small)});
+  }
   for (const row_format format :
        listed_formats::table([](auto traits) { return decltype(traits)::format; })) {
     for (const int load_bytes : {4, 8, 16}) {
@@ -53,39 +57,6 @@ std::vector<const void*> own_kernels() {
     all.push_back(built_in_update_kernel(number));
   }
   return all;
-}
-
-/// Queues a sort of each size that has its own kernels; it reads no keys, since it never runs.
-template <class Key, class Position>
-status queue_sorts(cudaStream_t stream, std::byte* somewhere) {
-  for (const Position items : {1, 1 << 14}) {
-    const key_sort<Key, Position> sort{nullptr, nullptr, nullptr, nullptr, items, 1};
-    const result<std::int64_t> bytes = sort.bytes();
-    ROWPOOL_TRY(bytes.status());
-    ROWPOOL_TRY(sort.queue({somewhere, to_size(*bytes)}, stream));
-  }
-  return {};
-}
-
-/// CUB does not name its kernels. Capturing its sorts loads them, and the graph never runs.
-status load_sorts() {
-  constexpr std::size_t scratch_bytes = std::size_t{1} << 20;
-  const result<shared_stream> stream = make_stream();
-  ROWPOOL_TRY(stream.status());
-  const result<shared_bytes> scratch = allocate_on_device(scratch_bytes);
-  ROWPOOL_TRY(scratch.status());
-  ROWPOOL_TRY(checked(cudaStreamBeginCapture(stream->get(), cudaStreamCaptureModeRelaxed),
-                      "load the kernels"));
-  const std::array queued{queue_sorts<std::uint32_t, std::int32_t>(stream->get(), scratch->get()),
-                          queue_sorts<std::uint64_t, std::int32_t>(stream->get(), scratch->get()),
-                          queue_sorts<std::uint64_t, std::int64_t>(stream->get(), scratch->get())};
-  cudaGraph_t graph = nullptr;
-  ROWPOOL_TRY(checked(cudaStreamEndCapture(stream->get(), &graph), "load the kernels"));
-  ROWPOOL_TRY(checked(cudaGraphDestroy(graph), "load the kernels"));
-  for (const status& each : queued) {
-    ROWPOOL_TRY(each);
-  }
-  return {};
 }
 
 }  // namespace
@@ -102,7 +73,6 @@ status load_kernels(int number) {
       ROWPOOL_TRY(checked(cudaFuncGetAttributes(&unused, kernel), "load the kernels"));
     }
   }
-  ROWPOOL_TRY(load_sorts());
   if (number < most_cached_devices) {
     loaded.data()[number] = true;
   }

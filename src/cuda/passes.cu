@@ -3,7 +3,11 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 #include <vector>
+
+#include <rowpool/backend/detail/workspace_allocator.hpp>
 
 #include "kernels/cuda/passes.cuh"
 #include "src/cuda/all_passes.hpp"
@@ -31,10 +35,26 @@ const void* kernel_of() {
   }
 }
 
-key_sort<std::uint64_t, std::int64_t> sort_of(const sort_keys& pass) {
+using pass_sort = key_sort<std::uint64_t, std::int64_t>;
+
+/// Divides a sort's own bytes into its spare arrays and its scratch.
+std::pair<sorted_arrays<std::uint64_t, std::int64_t>, std::span<std::byte>> divide_own(
+    workspace_allocator& parts, std::int64_t items) {
+  const std::int64_t bytes = pass_sort::scratch_bytes(items);
+  return {{parts.allocate<std::uint64_t>(items), parts.allocate<std::int64_t>(items)},
+          {parts.allocate<std::byte>(bytes), to_size(bytes)}};
+}
+
+status queue_sort(cudaStream_t stream, const gpu_traits& device, const sort_keys& pass) {
   const sort_arrays& room = pass.room;
-  return {room.keys,  room.sorted_keys, room.positions, room.sorted_positions,
-          pass.items, pass.bits};
+  workspace_allocator parts(room.own);
+  const auto [spare, scratch] = divide_own(parts, pass.items);
+  return pass_sort{{room.keys, room.positions},
+                   spare,
+                   {room.sorted_keys, room.sorted_positions},
+                   pass.items,
+                   pass.bits}
+      .queue(device, scratch, stream);
 }
 
 template <class Pass>
@@ -52,7 +72,7 @@ status queue(cudaStream_t stream, const gpu_traits& device, const Pass& pass,
     return queue_job(stream, list);
   } else if constexpr (std::same_as<Pass, sort_keys>) {
     // After a fault it sorts whatever the workspace holds, which does no harm.
-    return sort_of(pass).queue(pass.room.own, stream);
+    return queue_sort(stream, device, pass);
   } else if constexpr (std::derived_from<Pass, for_items>) {
     return start(pass.items);
   } else if constexpr (std::derived_from<Pass, for_teams>) {
@@ -81,11 +101,10 @@ status queue_pass(cudaStream_t stream, const pass_ref& pass, fault_record* recor
 }
 
 status queue_job(cudaStream_t /*stream*/, scratch_size_job& job) {
-  const result<std::int64_t> bytes =
-      job.sorts ? sort_of({{}, job.items, 64}).bytes()
-                : scan_words(job.items + 1) * std::int64_t{sizeof(std::uint64_t)};
-  ROWPOOL_TRY(bytes.status());
-  job.bytes = *bytes;
+  workspace_allocator parts;
+  divide_own(parts, job.items);
+  job.bytes =
+      job.sorts ? parts.bytes() : scan_words(job.items + 1) * std::int64_t{sizeof(std::uint64_t)};
   return {};
 }
 

@@ -35,7 +35,7 @@ result<device_state> current_device_state();
 /// Null is unregistered.
 result<cudaPointerAttributes> attributes_of(const void* pointer);
 
-/// Comes before any call of CUB, which takes an error that the caller has handled for its own.
+/// Follows an error that has been handled, which the caller's own checks must not find.
 inline void forget_last_error() { static_cast<void>(cudaGetLastError()); }
 
 bool is_capturing(cudaStream_t stream);

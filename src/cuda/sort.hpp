@@ -1,6 +1,6 @@
 #pragma once
 
-// CUB's stable sort, compiled once.
+// The stable sort of radix_sort.cuh, compiled once.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,6 +9,9 @@
 #include <cuda_runtime_api.h>
 
 #include <rowpool/core/status.hpp>
+#include <rowpool/kernels/cuda/detail/tuning.hpp>
+
+#include "kernels/cuda/sort_tiles.hpp"
 
 namespace rowpool::detail::gpu {
 
@@ -16,17 +19,18 @@ namespace rowpool::detail::gpu {
 /// positions.
 template <class Key, class Position>
 struct key_sort {
-  const Key* keys;
-  Key* sorted_keys;
-  const Position* positions;
-  Position* sorted_positions;
+  sorted_arrays<Key, Position> input;  ///< It stays as it is.
+  sorted_arrays<Key, Position> spare;
+  sorted_arrays<Key, Position> sorted;
   Position items;
-  int bits;  ///< The lowest of the keys, by which they are sorted.
+  int bits;  ///< The lowest of the keys. Higher ones may count too, so they must agree in order.
 
-  /// The scratch that `queue` needs.
-  [[nodiscard]] result<std::int64_t> bytes() const;
+  /// What `queue` needs for up to so many items.
+  static std::int64_t scratch_bytes(std::int64_t items);
 
-  status queue(std::span<std::byte> scratch, cudaStream_t stream) const;
+  static const void* kernel(bool is_small);
+
+  status queue(const gpu_traits& device, std::span<std::byte> scratch, cudaStream_t stream) const;
 };
 
 }  // namespace rowpool::detail::gpu

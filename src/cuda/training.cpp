@@ -18,6 +18,7 @@ namespace rowpool::detail::gpu {
 namespace {
 
 using call_kind = train::backward_call::kind;
+using hot_chunks = train::hot_chunks<hot_occurrences>;
 
 /// For a warp each of `items`.
 int blocks_for(const prepared_plan& plan, std::int64_t items) {
@@ -25,16 +26,16 @@ int blocks_for(const prepared_plan& plan, std::int64_t items) {
 }
 
 template <class Key>
-status queue_sort(const train::grouping_job& job, std::span<std::byte> scratch,
-                  cudaStream_t stream) {
+status queue_sort(const gpu_traits& device, const train::grouping_job& job,
+                  std::span<std::byte> scratch, cudaStream_t stream) {
   const train::grouped& all = job.all;
-  return key_sort<Key, std::int32_t>{reinterpret_cast<Key*>(all.keys),
-                                     reinterpret_cast<Key*>(all.sorted_keys),
-                                     job.spare_positions,
-                                     all.sorted_positions,
-                                     all.positions,
-                                     all.key_bits}
-      .queue(scratch, stream);
+  return key_sort<Key, std::int32_t>{
+      {reinterpret_cast<Key*>(all.keys), nullptr},
+      {reinterpret_cast<Key*>(all.spare_keys), job.spare_positions},
+      {reinterpret_cast<Key*>(all.sorted_keys), all.sorted_positions},
+      all.positions,
+      all.key_bits}
+      .queue(device, scratch, stream);
 }
 
 status queue_request(const prepared_plan& plan, const train::grouping_job& job, workspace& scratch,
@@ -55,15 +56,15 @@ status queue_request(const prepared_plan& plan, const train::grouping_job& job, 
                 *call, job.all, is_sequence || call->request.listed != nullptr);
 }
 
-/// Scans the gradient, and sums the chunks of long rows.
+/// Scans the gradient, and sums the chunks of hot rows.
 status queue_preparation(const prepared_plan& plan, const train::backward_call& call,
                          bool sums_rows, cudaStream_t stream) {
   const train::grouped& all = call.all;
   const launch_shape scan = call.checks_finite
                                 ? scan_shape(plan.state.traits, train::gradient_scan::items(all))
                                 : launch_shape{};
-  const int summing = sums_rows && all.positions > chunk_rows
-                          ? blocks_for(plan, train::chunk::places(all.positions))
+  const int summing = sums_rows && all.positions > hot_occurrences
+                          ? hot_row_blocks(plan.state.traits, hot_chunks::places(all.positions))
                           : 0;
   return scan.blocks + summing > 0
              ? launch(prepare_rows_kernel(), scan.blocks + summing, stream, call, scan)
@@ -134,14 +135,11 @@ status queue_job(cudaStream_t /*stream*/, train::grouping_size_job& job) {
   const train::grouping_size& size = job.size;
   ROWPOOL_TRY(plan_here(job.trainer.plan()).status());
   // Narrow keys need less, but the size is not to depend on the tables' rows.
-  const result<std::int64_t> sort =
-      key_sort<train::key, std::int32_t>{{}, {}, {}, {}, static_cast<std::int32_t>(size.positions),
-                                         64}
-          .bytes();
-  ROWPOOL_TRY(sort.status());
+  const std::int64_t sort = key_sort<train::key, std::int32_t>::scratch_bytes(size.positions);
   const std::int64_t features = std::ssize(job.trainer.features);
   job.bytes =
-      workspace::listing_bytes({features, features * size.ranks, features + size.bags}) + *sort;
+      workspace::listing_bytes({features, features * size.ranks, features + size.bags}) + sort;
+  job.chunk_places = hot_chunks::places(size.positions);
   return {};
 }
 
@@ -170,11 +168,10 @@ status queue_job(cudaStream_t stream, const train::grouping_job& job) {
 
   const fault_sink faults{options.first_fault, options.fault_counts.data(), options.bounds};
   constexpr int entries_a_thread = 4;
-  ROWPOOL_TRY(launch(
-      begin_grouping_kernel(),
-      blocks_for(plan,
-                 ceil_div(std::max(all.positions, all.bag_count), entries_a_thread * warp_lanes)),
-      stream, all, job.spare_positions, faults, static_cast<int>(options.fault_counts.size())));
+  ROWPOOL_TRY(launch(begin_grouping_kernel(),
+                     blocks_for(plan, ceil_div(std::max(all.positions, all.bag_count),
+                                               entries_a_thread * warp_lanes)),
+                     stream, all, faults, static_cast<int>(options.fault_counts.size())));
   workspace scratch(options.workspace);
   if (job.lookup != nullptr) {
     ROWPOOL_TRY(queue_request(plan, job, scratch, stream));
@@ -183,8 +180,9 @@ status queue_job(cudaStream_t stream, const train::grouping_job& job) {
                        stream, job.sparse, all, options.first_fault));
   }
   return keep_slots(plan, stream,
-                    all.has_narrow_keys() ? queue_sort<std::uint32_t>(job, scratch.rest(), stream)
-                                          : queue_sort<train::key>(job, scratch.rest(), stream));
+                    all.has_narrow_keys()
+                        ? queue_sort<std::uint32_t>(plan.state.traits, job, scratch.rest(), stream)
+                        : queue_sort<train::key>(plan.state.traits, job, scratch.rest(), stream));
 }
 
 status queue_job(cudaStream_t stream, const train::backward_job& job) {

@@ -128,6 +128,30 @@ TEST_CASE("unique lists keys with their counts, inverse and order") {
                 {"workspace has 100"});
 }
 
+TEST_CASE("unique's order is a stable sort, for any number of keys and of their bits") {
+  ON_EACH_RIG(on);
+  dice random(2);
+  for (const auto& [size, bits] : {std::pair<std::size_t, int>{1, 1},
+                                   {511, 7},
+                                   {512, 8},
+                                   {513, 15},
+                                   {3000, 32},
+                                   {3000, 62},
+                                   {300'000, 11}}) {
+    CAPTURE(size, bits);
+    const std::int64_t largest = (std::int64_t{1} << bits) - 1;
+    longs keys(size);
+    std::ranges::generate(keys,
+                          [&] { return random.one_in(3) ? largest : random.between(0, largest); });
+    ints expected(size);
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(expected, {}, [&](std::int32_t i) { return keys.data()[i]; });
+    const cache_rig c(on, 32, cache::policy::lru, size);
+    c.settle(cache::unique(on.exec, on.put(keys), c.distinct, c.workspace, largest));
+    CHECK((copy_of(c.distinct.order) == expected));
+  }
+}
+
 TEST_CASE("LRU replaces the oldest rows, and only dirty ones are victims") {
   ON_EACH_RIG(on);
   cache_rig c(on, 32, cache::policy::lru);

@@ -25,7 +25,7 @@ rowpool_test(cuda_quantize cuda_shared_test tables/quantize_test.cpp tables/sear
 rowpool_test(cuda_serving cuda_shared_test cuda/serving_test.cpp lookup/live_test.cpp lookup/live_keys_test.cpp
                                            lookup/position_weights_test.cpp LABELS cuda)
 rowpool_test(cuda_training cuda_shared_test ${rowpool_shared_training_tests} train/own_optimizer.cu
-                                            cuda/training_test.cpp LABELS cuda)
+                                            cuda/training_test.cpp cuda/gradient_sums_test.cpp LABELS cuda)
 rowpool_test(cuda_cache cuda_shared_test cache/primitives_test.cpp LABELS cuda storage)
 rowpool_test(cuda_ops cuda_shared_test ${rowpool_shared_ops_tests} LABELS cuda ops)
 rowpool_test(cuda_ops_calls cuda_shared_test cuda/ops_test.cpp LABELS cuda ops)

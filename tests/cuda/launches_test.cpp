@@ -38,7 +38,7 @@ struct launched_request {
   }
 };
 
-TEST_CASE("a lookup of short bags is a memset and a kernel, and a backward pass 15 of them") {
+TEST_CASE("a lookup of short bags is a memset and a kernel, and a backward pass 7 of them") {
   launched_request in;
   const cuda::executor exec = in.on.exec;
   table weights = table::zeros(exec, 100'000, 4, {row_format::fp32}).value();
@@ -60,7 +60,7 @@ TEST_CASE("a lookup of short bags is a memset and a kernel, and a backward pass 
   training_step* step = in.on.put(std::vector<training_step>(1)).data();
   CHECK(in.operations([&] {
     return update(exec, group_pooled(exec, learner, input, out, options).value(), sgd{}, step);
-  }) <= 15);
+  }) <= 7);
 }
 
 TEST_CASE("operators join their checks and scans") {
@@ -89,7 +89,7 @@ TEST_CASE("operators join their checks and scans") {
   CHECK(in.on.read(std::span(moved.data, id_count)) == ints(id_count, 1));
 }
 
-TEST_CASE("unique and populate add ten operations to those of their two sorts") {
+TEST_CASE("unique and populate are 14 operations, whatever the bits of their keys") {
   launched_request in;
   const cuda::executor exec = in.on.exec;
   constexpr std::int64_t count = launched_request::id_count;
@@ -103,12 +103,10 @@ TEST_CASE("unique and populate add ten operations to those of their two sorts") 
   const cache::distinct_keys distinct{in.on.put(longs(count)), counts.data()};
   const cache::placement placed{in.on.put(ints(count)), in.on.put(longs(count)),
                                 in.on.put(ints(count)), in.on.put(longs(count)), &counts[1]};
-  // CUB takes four, and two for each 8 bits. The keys have 24, and the sets' numbers 11.
-  constexpr std::int64_t of_sorts = (4 + 2 * 3) + (4 + 2 * 2);
   CHECK(in.operations([&] {
-    ROWPOOL_TRY(cache::unique(exec, keys, distinct, workspace, 10'000'000));
+    ROWPOOL_TRY(cache::unique(exec, keys, distinct, workspace));
     return cache::populate(exec, directory, distinct, placed, {.time = 1, .workspace = workspace});
-  }) <= of_sorts + 10);
+  }) <= 14);
   CHECK(in.on.read(counts) == longs{1, 1});
 }
 

@@ -76,6 +76,7 @@ void check_same_updates(std::int64_t width) {
   const floats usual = with({}, 0, false);
   CHECK((with({.busy_warps = 1, .least_batches = 32, .grouping_work = 900}, 1, false) == usual));
   CHECK((with({.update_rows = 1}, 0, true) == usual));
+  CHECK((with({.small_sort_tiles = 0}, 0, true) == usual));
   if constexpr (std::is_same_v<Weight, float>) {
     const floats on_host =
         trained_with<Weight, Optimizer>(on, portable::executor(), width, 0, false);

@@ -113,7 +113,7 @@ struct grouped {
   /// occurrence.
   std::int32_t* starts;
   key* spare_keys;         ///< Scratch, with a few more than there are positions.
-  float* chunk_sums;       ///< Two rows for every `chunk_rows` positions.
+  float* chunk_sums;       ///< A row for each place of `hot_chunks`.
   std::uint32_t* winners;  ///< A bit for each position and column, if any feature is a max.
   float* wide_rows;        ///< Two rows for each of `wide_teams`.
   std::int32_t wide_teams;
@@ -167,13 +167,8 @@ struct grouped {
     return winners + position * ((widest + 31) >> 5);
   }
 
-  /// A row with more than a chunk of occurrences is summed a chunk at a time. The chunks that start
-  /// in one window of `chunk_rows` are at most a later one of some row, and the first of another.
-  [[nodiscard]] ROWPOOL_HOST_DEVICE float* chunk_sum(std::int32_t row_start,
-                                                     std::int64_t chunk_start) const {
-    return chunk_sums +
-           (2 * (chunk_start / chunk_rows) + (chunk_start == row_start ? 1 : 0)) * widest;
-  }
+  /// The floats of a row of `chunk_sums`, which a GPU moves four at a time.
+  [[nodiscard]] ROWPOOL_HOST_DEVICE std::int64_t chunk_stride() const { return (widest + 3) & ~3; }
 };
 
 /// Whether a later row of a max takes a column from the best so far. A tie or a second NaN does
@@ -216,27 +211,56 @@ struct chunk {
   std::int32_t row_start;
   std::int32_t begin;
   std::int32_t end;
+};
 
-  /// The sorted position whose row may have a chunk's sum at a place in `chunk_sums`.
-  ROWPOOL_HOST_DEVICE static std::int64_t owner_of(std::int64_t place) {
-    return place / 2 * chunk_rows + (place % 2 == 1 ? chunk_rows - 1 : 0);
+/// A row with more than `Least` occurrences is hot: it is summed ahead of the others, a chunk at a
+/// time. Each window of `chunk_rows` positions has places for the sums of the chunks that start in
+/// it: one for a later chunk of some row, and then one for a first chunk in each `Least` positions.
+template <int Least>
+struct hot_chunks {
+  static_assert(chunk_rows % Least == 0);
+  static constexpr int least = Least;
+  static constexpr int window_places = 1 + chunk_rows / Least;
+
+  ROWPOOL_HOST_DEVICE static std::int64_t places(std::int64_t positions) {
+    return window_places * ceil_div(positions, chunk_rows);
+  }
+
+  ROWPOOL_HOST_DEVICE static bool is_for_first(std::int32_t place) {
+    return place % window_places != 0;
+  }
+
+  /// The earliest that the chunk of a place can start.
+  ROWPOOL_HOST_DEVICE static std::int32_t start_of(std::int32_t place) {
+    return place / window_places * chunk_rows +
+           (is_for_first(place) ? (place % window_places - 1) * Least : 0);
+  }
+
+  /// The sorted position whose row may have a chunk at a place.
+  ROWPOOL_HOST_DEVICE static std::int32_t owner_of(std::int32_t place) {
+    return start_of(place) + (is_for_first(place) ? Least - 1 : 0);
   }
 
   /// That chunk, if the row runs from `start` to `end`; or none, whose `begin` is its `end`.
-  ROWPOOL_HOST_DEVICE static chunk at(std::int64_t place, std::int64_t start, std::int64_t end) {
-    const std::int64_t window = place / 2 * chunk_rows;
-    const bool first = place % 2 == 1;
-    const std::int64_t begin = first ? start : start + round_up(window - start, chunk_rows);
-    if (end - start <= chunk_rows || begin < window || begin >= end || (begin == start) != first) {
+  ROWPOOL_HOST_DEVICE static chunk at(std::int32_t place, std::int32_t start, std::int32_t end) {
+    const bool first = is_for_first(place);
+    const std::int32_t from = start_of(place);
+    const std::int32_t begin = first ? start : from + start % chunk_rows;
+    if (end - start <= Least || begin < from || begin >= end || (begin == start) != first) {
       return {};
     }
-    return {static_cast<std::int32_t>(start), static_cast<std::int32_t>(begin),
-            static_cast<std::int32_t>(clamp(begin + chunk_rows, 0, end))};
+    return {start, begin, end - begin > chunk_rows ? begin + chunk_rows : end};
   }
 
-  ROWPOOL_HOST_DEVICE static std::int64_t places(std::int64_t positions) {
-    return 2 * ceil_div(positions, chunk_rows);
+  ROWPOOL_HOST_DEVICE static float* sum_of(const grouped& all, std::int32_t row_start,
+                                           std::int32_t begin) {
+    const std::int32_t place = begin / chunk_rows * window_places +
+                               (begin == row_start ? 1 + begin % chunk_rows / Least : 0);
+    return all.chunk_sums + place * all.chunk_stride();
   }
 };
+
+/// One of the host's threads sums a single chunk as quickly where it updates the row.
+using host_chunks = hot_chunks<chunk_rows>;
 
 }  // namespace rowpool::detail::train

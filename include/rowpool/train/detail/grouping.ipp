@@ -15,6 +15,7 @@ namespace detail::train {
 
 ROWPOOL_COMPILED status run_on_host(const cpu::executor& /*exec*/, grouping_size_job& job) {
   job.bytes = host::key_sorter::own_bytes;
+  job.chunk_places = host_chunks::places(job.size.positions);
   return job.trainer.plan().check_device(host_device);
 }
 
@@ -40,7 +41,7 @@ inline result<std::int64_t> lay_out(const device& on, grouping_job& job, const g
   ROWPOOL_TRY(on.run(own));
   const std::span<std::byte> workspace = job.options.workspace;
   workspace_allocator parts;
-  divide_workspace(parts, job, size, own.bytes);
+  divide_workspace(parts, job, own);
   if (measures) {
     return parts.bytes();
   }
@@ -49,7 +50,7 @@ inline result<std::int64_t> lay_out(const device& on, grouping_job& job, const g
                    parts.bytes(), ": see grouping_bytes()");
   }
   parts = workspace_allocator(workspace);
-  divide_workspace(parts, job, size, own.bytes);
+  divide_workspace(parts, job, own);
   return parts.bytes();
 }
 

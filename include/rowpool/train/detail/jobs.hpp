@@ -42,6 +42,7 @@ struct grouping_size_job {
   const trainer_state& trainer;
   grouping_size size;
   std::int64_t bytes = 0;
+  std::int64_t chunk_places = 0;  ///< Of its `hot_chunks`.
 };
 
 struct backward_job {
@@ -58,7 +59,8 @@ ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, grouping_job& job
 ROWPOOL_COMPILED status run_on_host(const cpu::executor& exec, const backward_job& job);
 
 inline void divide_workspace(workspace_allocator& parts, grouping_job& job,
-                             const grouping_size& size, std::int64_t backend_bytes) {
+                             const grouping_size_job& own) {
+  const grouping_size& size = own.size;
   grouped& all = job.all;
   const bool pooled = all.kind == gradient_kind::pooled;
   all.positions = static_cast<std::int32_t>(size.positions);
@@ -70,7 +72,7 @@ inline void divide_workspace(workspace_allocator& parts, grouping_job& job,
   all.sorted_keys = parts.allocate<key>(size.positions);
   all.sorted_positions = parts.allocate<std::int32_t>(size.positions);
   all.starts = parts.allocate<std::int32_t>(size.positions + 1);
-  all.chunk_sums = parts.allocate<float>(chunk::places(size.positions) * all.widest);
+  all.chunk_sums = parts.allocate<float>(own.chunk_places * all.chunk_stride());
   all.winners = parts.allocate<std::uint32_t>(
       pooled && job.trainer.has_max ? size.positions * ceil_div(all.widest, 32) : 0);
   all.wide_teams =
@@ -80,8 +82,8 @@ inline void divide_workspace(workspace_allocator& parts, grouping_job& job,
   all.wide_rows = parts.allocate<float>(2 * all.widest * all.wide_teams);
   all.spare_keys = parts.allocate<key>(size.positions + 4);
   job.spare_positions = parts.allocate<std::int32_t>(size.positions + 1);
-  job.options.workspace = {parts.allocate<std::byte>(backend_bytes),
-                           static_cast<std::size_t>(backend_bytes)};
+  job.options.workspace = {parts.allocate<std::byte>(own.bytes),
+                           static_cast<std::size_t>(own.bytes)};
 }
 
 }  // namespace rowpool::detail::train

@@ -13,6 +13,8 @@
 
 namespace rowpool::detail::gpu {
 
+using hot_chunks = train::hot_chunks<hot_occurrences>;
+
 /// A `contribution` in 16 bytes.
 struct alignas(16) gradient_term {
   const std::byte* gradient;
@@ -22,6 +24,11 @@ struct alignas(16) gradient_term {
   ROWPOOL_DEVICE static gradient_term at(const train::grouped& all, std::int32_t position) {
     const train::contribution own = train::contribution::at(all, position);
     return {own.gradient, own.coefficient, own.winners != nullptr ? position : -1};
+  }
+
+  /// A row that is a sum already.
+  ROWPOOL_DEVICE static gradient_term of(const float* sum) {
+    return {reinterpret_cast<const std::byte*>(sum), 1, -1};
   }
 };
 
@@ -121,6 +128,16 @@ class gradient_adder {
     }
   }
 
+  /// Adds the first `count` of a batch, which is at least one.
+  template <int InFlight, int Pieces>
+  ROWPOOL_DEVICE void add_loaded(const gradient_term* terms, int count, const lane_columns& columns,
+                                 piece (&loaded)[InFlight][Pieces], piece (&sums)[Pieces]) const {
+#pragma unroll
+    for (int r = 0; r < InFlight && (r == 0 || r < count); ++r) {
+      add(terms[r], columns, loaded[r], sums);
+    }
+  }
+
  private:
   [[nodiscard]] ROWPOOL_DEVICE float_rows rows() const {
     return Usual ? float_rows{row_format::fp32, true, rows_.width, Fills} : rows_.known<false>();
@@ -135,36 +152,40 @@ class gradient_adder {
     for (int r = 0; r < InFlight; ++r) {
       load(terms[r == 0 ? 0 : min(r, count - 1)], columns, loaded[r]);
     }
-#pragma unroll
-    for (int r = 0; r < InFlight && (r == 0 || r < count); ++r) {
-      add(terms[r], columns, loaded[r], sums);
-    }
+    add_loaded(terms, count, columns, loaded, sums);
   }
 
   const train::backward_call& call_;
   const float_rows& rows_;
 };
 
-/// The whole warp writes the sum of up to a chunk of occurrences to `out`, a piece for each lane at
-/// a time. `terms` is shared memory for one a lane.
-ROWPOOL_DEVICE void sum_occurrences(const train::backward_call& call, gradient_term* terms,
-                                    int begin, int end, int width, float* out) {
+/// The whole warp writes the sum of a row's occurrences to `out`, a piece for each lane at a time.
+/// The terms of a hot row are the sums of its chunks. `terms` is shared memory for one a lane.
+ROWPOOL_DEVICE void sum_row(const train::backward_call& call, gradient_term* terms, int begin,
+                            int end, int width, float* out) {
+  const bool is_hot = end - begin > hot_occurrences;
+  const int step = is_hot ? chunk_rows : 1;
 #pragma unroll 1
   for (int first = 0; first < width; first += 4 * warp_lanes) {
     piece sums[1] = {};
 #pragma unroll 1
-    for (int done = begin; done < end; done += warp_lanes) {
-      const gradient_term own =
-          gradient_term::at(call.all, call.all.sorted_positions[min(done + warp_lane(), end - 1)]);
+    for (int left = is_hot ? (end - begin - 1) / chunk_rows + 1 : end - begin, done = 0; left > 0;
+         left -= warp_lanes, done += warp_lanes) {
+      const int i = begin + step * (done + min(warp_lane(), left - 1));
+      const gradient_term own = is_hot ? gradient_term::of(hot_chunks::sum_of(call.all, begin, i))
+                                       : gradient_term::at(call.all, call.all.sorted_positions[i]);
       __syncwarp();
       terms[warp_lane()] = own;
       __syncwarp();
-      const float_rows rows = gradient_rows(call, width, own.gradient);
+      float_rows rows = gradient_rows(call, width, own.gradient);
       const lane_columns columns(lane_group(), first);
-      const int count = min(warp_lanes, end - done);
-      is_usual(call, rows)
-          ? gradient_adder<true>(call, rows).add_all<8>(terms, count, columns, sums)
-          : gradient_adder<false>(call, rows).add_all<8>(terms, count, columns, sums);
+      const int count = min(warp_lanes, left);
+      if (is_hot || is_usual(call, rows)) {
+        rows.width = (width + 3) & ~3;
+        gradient_adder<true>(call, rows).add_all<8>(terms, count, columns, sums);
+      } else {
+        gradient_adder<false>(call, rows).add_all<8>(terms, count, columns, sums);
+      }
     }
     const int column = first + 4 * warp_lane();
 #pragma unroll
@@ -172,34 +193,6 @@ ROWPOOL_DEVICE void sum_occurrences(const train::backward_call& call, gradient_t
       if (column + i < width) {
         out[column + i] = sums[0].at[i];
       }
-    }
-  }
-}
-
-/// The same for all of a row's occurrences. Those of a long row have been summed in chunks.
-ROWPOOL_DEVICE void sum_row(const train::backward_call& call, gradient_term* terms, int begin,
-                            int end, int width, float* out) {
-  __syncwarp();
-  if (end - begin <= chunk_rows) {
-    sum_occurrences(call, terms, begin, end, width, out);
-  } else {
-#pragma unroll 1
-    for (int column = warp_lane(); column < width; column += warp_lanes) {
-      float total = 0;
-#pragma unroll 1
-      for (std::int64_t first = begin; first < end; first += 8 * chunk_rows) {
-        float sums[8];
-#pragma unroll
-        for (int i = 0; i < 8; ++i) {
-          const bool exists = i * chunk_rows < end - first;
-          sums[i] = call.all.chunk_sum(begin, exists ? first + i * chunk_rows : first)[column];
-        }
-#pragma unroll
-        for (int i = 0; i < 8; ++i) {
-          total += i * chunk_rows < end - first ? sums[i] : 0;
-        }
-      }
-      out[column] = total;
     }
   }
   __syncwarp();

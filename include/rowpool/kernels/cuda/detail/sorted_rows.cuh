@@ -36,6 +36,12 @@ ROWPOOL_HOST_DEVICE inline std::int64_t walked_positions(const train::grouped& a
                                                  : all.positions;
 }
 
+/// The whole warp finds the table that has a row.
+ROWPOOL_DEVICE const train::table_entry& table_of_row(const train::grouped& all, train::key row) {
+  return all.tables[count_leading(all.table_count - 1,
+                                  [&](int t) { return all.tables[t + 1].first_key <= row; })];
+}
+
 /// A warp's run of sorted positions.
 struct sorted_run {
   std::int64_t first;
@@ -194,9 +200,7 @@ class row_walker {
   ROWPOOL_DEVICE warp_sum list_rows(const sorted_run& run, const cursor& next_run) const {
     const int lane = warp_lane();
     const int first = first_lane_of(run.heads);
-    const train::key first_key = __shfl_sync(all_lanes, run.key, first);
-    const train::table_entry& table = all_.tables[count_leading(
-        all_.table_count - 1, [&](int t) { return all_.tables[t + 1].first_key <= first_key; })];
+    const train::table_entry& table = table_of_row(all_, __shfl_sync(all_lanes, run.key, first));
     const auto width = static_cast<int>(table.weights.width);
     const auto stored = static_cast<std::int64_t>(run.key - table.first_key);
     const bool is_wide = width > widest_in_registers;
@@ -211,9 +215,8 @@ class row_walker {
 
     gradient_term own{};
     if (!is_wide && lane >= first && lane < run.end_of(last)) {
-      own = is_dense()
-                ? gradient_term{reinterpret_cast<const std::byte*>(dense_row(table, stored)), 1, -1}
-                : gradient_term::at(all_, all_.sorted_positions[run.first + lane]);
+      own = is_dense() ? gradient_term::of(dense_row(table, stored))
+                       : gradient_term::at(all_, all_.sorted_positions[run.first + lane]);
     }
     const float_rows gradients = gradient_rows(call_, width, own.gradient);
     __syncwarp();

@@ -85,9 +85,11 @@ struct launch_choices {
   int least_batches = 2;    ///< Of rows in flight: a warp with fewer would hardly end sooner.
   /// The indices and bags that a warp takes of a grouping: for bags of one, six whole rounds.
   int grouping_work = 384;
-  int update_rows = 32;     ///< The sorted indices that a warp takes of a large step, up to 32.
-  int long_bag_rows = 512;  ///< A bag of this many rows is worth a second launch.
-  int uses_lean = 1;        ///< If 0, every lookup takes the general kernels.
+  int update_rows = 32;        ///< The sorted indices that a warp takes of a large step, up to 32.
+  int long_bag_rows = 512;     ///< A bag of this many rows is worth a second launch.
+  int small_sort_tiles = 256;  ///< A sort that needs more takes larger ones.
+  int hot_places = 4;          ///< Where a block looks for the chunks of hot rows.
+  int uses_lean = 1;           ///< If 0, every lookup takes the general kernels.
 };
 
 /// Replaces the choices of the plans that are made from now on, for a benchmark or a test. No other
@@ -180,6 +182,9 @@ constexpr launch_shape conversion_shape(const gpu_traits& device, std::int64_t r
 inline constexpr int lane_pieces = 2;
 inline constexpr int widest_in_registers = 4 * lane_pieces * warp_lanes;
 
+/// Blocks sum the gradient of a row with more occurrences than this, and a warp that of any other.
+inline constexpr int hot_occurrences = 64;
+
 /// The lanes that share such a row. Two cover a sector of FP32.
 ROWPOOL_HOST_DEVICE constexpr int training_lanes(std::int64_t width) {
   int lanes = 2;
@@ -195,6 +200,13 @@ constexpr launch_shape update_shape(const gpu_traits& device, std::int64_t posit
   return shape_for(device, positions,
                    device.choices.least_batches * warp_lanes / training_lanes(widest),
                    std::min(device.choices.update_rows, warp_lanes));
+}
+
+/// The blocks that look for the chunks of hot rows. A thread looks at one place at most.
+constexpr int hot_row_blocks(const gpu_traits& device, std::int64_t places) {
+  const std::int64_t wanted =
+      std::min<std::int64_t>(ceil_div(places, device.choices.hot_places), 4 * device.full_grid());
+  return static_cast<int>(std::max(wanted, ceil_div(places, block_threads)));
 }
 
 /// A lane finds one item of a run of the gradient's quick scan.

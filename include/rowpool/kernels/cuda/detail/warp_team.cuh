@@ -50,12 +50,12 @@ struct warp_team {
   }
 
   /// Over the lanes before this one.
-  __device__ static std::int64_t sum_before(std::int64_t value) {
-    std::int64_t through = value;
+  template <class T>
+  __device__ static T sum_before(T value) {
+    T through = value;
 #pragma unroll
     for (int distance = 1; distance < size; distance *= 2) {
-      const std::int64_t earlier =
-          __shfl_up_sync(all_lanes, through, static_cast<unsigned>(distance));
+      const T earlier = __shfl_up_sync(all_lanes, through, static_cast<unsigned>(distance));
       through += lane() >= distance ? earlier : 0;
     }
     return through - value;

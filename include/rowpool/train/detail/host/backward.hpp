@@ -111,9 +111,8 @@ class row_walker {
     std::fill_n(total, width, 0.0F);
     for (std::int32_t start = all_.starts[number], chunk = start; chunk < all_.starts[number + 1];
          chunk += chunk_rows) {
-      one_thread::for_each(width, [total, sums = all_.chunk_sum(start, chunk)](std::int64_t c) {
-        total[c] += sums[c];
-      });
+      one_thread::for_each(width, [total, sums = train::host_chunks::sum_of(all_, start, chunk)](
+                                      std::int64_t c) { total[c] += sums[c]; });
     }
   }
 
@@ -196,16 +195,17 @@ void share_out(cpu::scheduler* threads, std::int64_t count, double work_bytes, i
 inline void sum_long_rows(const kernel_set& kernels, const gradient_kernels& own,
                           const train::backward_call& call, std::int64_t first, std::int64_t last) {
   gradient_sums sums;
-  for (std::int64_t place = first; place < last; ++place) {
+  for (auto place = static_cast<std::int32_t>(first); place < last; ++place) {
     const std::int32_t* starts = call.all.starts;
-    const std::int64_t row = last_at_most(call.all.progress->rows, train::chunk::owner_of(place),
-                                          [&](std::int64_t r) { return starts[r]; });
-    if (const auto part = train::chunk::at(place, starts[row], starts[row + 1]);
+    const std::int64_t row =
+        last_at_most(call.all.progress->rows, train::host_chunks::owner_of(place),
+                     [&](std::int64_t r) { return starts[r]; });
+    if (const auto part = train::host_chunks::at(place, starts[row], starts[row + 1]);
         part.begin < part.end) {
       sums.list(call.all, std::array{part.begin, part.end}.data(), 1);
       const train::table_entry& table = call.all.table_of(call.all.sorted_keys[part.begin]);
       sums.run(kernels, own, call, table.weights.width,
-               call.all.chunk_sum(part.row_start, part.begin), sums);
+               train::host_chunks::sum_of(call.all, part.row_start, part.begin), sums);
     }
   }
 }
@@ -292,7 +292,7 @@ inline status backward(const train::backward_job& job, cpu::scheduler* threads) 
     return {};
   }
   if (rows > 0 && all.positions - rows >= chunk_rows) {
-    share_out(threads, train::chunk::places(all.starts[rows]), bytes, max_tasks,
+    share_out(threads, train::host_chunks::places(all.starts[rows]), bytes, max_tasks,
               [&](int /*task*/, std::int64_t first, std::int64_t last) {
                 sum_long_rows(kernels, own, call, first, last);
               });

@@ -1,0 +1,105 @@
+// A row's gradient has the bits of a sum in the order of its occurrences, a chunk at a time,
+// whichever warps and blocks share it. That takes a stable sort too.
+
+#include <cmath>
+#include <functional>
+#include <utility>
+
+#include "tests/cuda/choices.hpp"
+#include "tests/train/rig.hpp"
+
+namespace rowpool::test {
+namespace {
+
+/// Weighted bags of one feature, in which row r occurs `counts[r]` times.
+class counted_rows {
+ public:
+  counted_rows(const ints& counts, std::int64_t width) : rows_(std::ssize(counts)), width_(width) {
+    dice random(4);
+    for (std::int32_t row = 0; row < rows_; ++row) {
+      ids_.insert(ids_.end(), static_cast<std::size_t>(counts.data()[row]), row);
+    }
+    const std::int64_t size = std::ssize(ids_);
+    for (std::int64_t i = 1; i < size; ++i) {
+      std::swap(ids_.data()[i], ids_.data()[random.between(0, i)]);
+    }
+    for (std::int64_t bag = 0; bag <= batch; ++bag) {
+      offsets_.push_back(static_cast<std::int32_t>(size * bag / batch));
+    }
+    weights_ = random.reals(size);
+    gradient_ = random.reals(batch * width);
+  }
+
+  /// `limit` clips the output's gradient, unless it is 0.
+  [[nodiscard]] floats expected(float limit) const {
+    floats totals(static_cast<std::size_t>(rows_ * width_));
+    floats chunks = totals;
+    ints seen(static_cast<std::size_t>(rows_));
+    for (std::int64_t i = 0, bag = 0; i < std::ssize(ids_); ++i) {
+      bag += i == offsets_.data()[bag + 1] ? 1 : 0;
+      const std::int64_t row = ids_.data()[i];
+      const bool is_full = ++seen.data()[row] % detail::chunk_rows == 0;
+      for (std::int64_t c = 0; c < width_; ++c) {
+        const float value = gradient_.data()[bag * width_ + c];
+        float& sum = chunks.data()[row * width_ + c];
+        sum =
+            std::fma(weights_.data()[i], limit > 0 ? std::clamp(value, -limit, limit) : value, sum);
+        totals.data()[row * width_ + c] += is_full ? std::exchange(sum, 0.0F) : 0;
+      }
+    }
+    std::ranges::transform(totals, chunks, totals.begin(), std::plus());
+    return totals;
+  }
+
+  [[nodiscard]] floats on_device(float limit) const {
+    rig on;
+    const floats zeros(static_cast<std::size_t>(rows_ * width_));
+    const trainer model = make_trainer(on.exec, {on.table(rows_, width_, zeros)}).value();
+    const grouping rows =
+        group_pooled(on.exec, model, bags{on.put(ids_), on.put(offsets_), on.put(weights_)},
+                     on.matrix(batch, width_, gradient_),
+                     on.options(model, {std::ssize(ids_), batch}))
+            .value();
+    const dense_gradient sums{on.put(zeros)};
+    require_ok(on.settle(accumulate(on.exec, rows, sums, {.max_gradient = limit})));
+    return copy_of(sums.values);
+  }
+
+ private:
+  static constexpr std::int64_t batch = 50;
+
+  std::int64_t rows_;
+  std::int64_t width_;
+  ints ids_;
+  ints offsets_;
+  floats weights_;
+  floats gradient_;
+};
+
+TEST_CASE("hot rows are summed in order, at every length and width") {
+  const std::int64_t width = GENERATE(3, 16, 44, 128, 260);
+  const float limit = GENERATE(0.0F, 0.5F);
+  CAPTURE(width, limit);
+  const counted_rows request(
+      {256, 257, 255, 1, 32, 33, 63, 64, 65, 65, 65, 65, 0, 128, 129, 512, 513, 65, 700, 2, 257},
+      width);
+  CHECK((request.on_device(limit) == request.expected(limit)));
+}
+
+TEST_CASE("a hot row may start at any position") {
+  ints counts(70, detail::gpu::hot_occurrences + 1);
+  counts.resize(100, detail::chunk_rows + 9);
+  const counted_rows request(counts, 4);
+  CHECK((request.on_device(0) == request.expected(0)));
+}
+
+TEST_CASE("the order holds for the largest tiles of the sort, and blocks with many chunks") {
+  const chosen_launches chosen({.small_sort_tiles = 0, .hot_places = 128});
+  ints counts(3000, 14);
+  counts[1700] = 70 * detail::chunk_rows + 1;
+  const counted_rows request(counts, 6);
+  CHECK((request.on_device(0) == request.expected(0)));
+}
+
+}  // namespace
+}  // namespace rowpool::test
