@@ -94,6 +94,7 @@ class chunk_summer {
 
   ROWPOOL_DEVICE void sum(const found_chunk& chunk) const {
     constexpr int each = chunk_rows / block_threads;
+    static_assert(each * block_threads == chunk_rows);
     std::int32_t positions[each];
 #pragma unroll
     for (int r = 0; r < each; ++r) {

@@ -26,6 +26,11 @@ ROWPOOL_DEVICE void stride_over(const std::int64_t& items, const Visit& visit, b
   }
 }
 
+template <int = 0>
+__global__ void clear_words(std::uint64_t* words, const std::int64_t count) {
+  stride_over(count, [&](std::int64_t i) { words[i] = 0; });
+}
+
 template <class Pass>
 __global__ void run_items(const Pass pass, fault_record* record) {
   if (!has_failed(record)) {

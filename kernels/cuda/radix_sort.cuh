@@ -100,7 +100,7 @@ class tile_sorter {
     load_keys(input_of(pass).keys, keys);
     unsigned places[Rounds];
     rank_in_warp(keys, pass, places);
-    wait_for_phases(pass == 0 ? 1 : 0);
+    wait_for_phases(pass == 0 ? 1 : 0);  // Every pass needs its barrier.
     const unsigned own = place_bins(pass);
 #pragma unroll
     for (int r = 0; r < Rounds; ++r) {
@@ -223,7 +223,8 @@ class tile_sorter {
   }
 
   /// Gives each bin its place in the staged tile, and each digit its move but for earlier tiles.
-  /// Publishes and returns the tile's count of this thread's digit.
+  /// Publishes and returns the tile's count of this thread's digit. That of the last tile includes
+  /// keys beyond the end, but no tile reads it.
   ROWPOOL_DEVICE unsigned place_bins(int pass) const {
     const count total = __ldcg(total_of(pass));
     unsigned own = 0;

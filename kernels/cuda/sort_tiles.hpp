@@ -39,8 +39,8 @@ struct sort_tiles {
   // These start as zeros.
   unsigned* started = nullptr;   ///< Blocks,
   unsigned* finished = nullptr;  ///< and again.
-  count* totals = nullptr;       ///< [passes][digits]
-  count* tile_states = nullptr;  ///< [passes][tiles][digits]
+  count* totals = nullptr;       ///< [passes][sort_threads]
+  count* tile_states = nullptr;  ///< [passes][tiles][sort_threads]
 };
 
 }  // namespace rowpool::detail::gpu

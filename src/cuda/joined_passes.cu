@@ -76,7 +76,8 @@ status queue_job(cudaStream_t stream, const pass_list& list) {
     if (head.blocks > 1 && std::exchange(clears_record, false)) {
       ROWPOOL_TRY(clear(stream, list.record));
     }
-    ROWPOOL_TRY(clear(stream, clears_words ? head.words : nullptr, to_size(head.word_count)));
+    ROWPOOL_TRY(
+        clear_workspace(device->traits, stream, head.words, clears_words ? head.word_count : 0));
     // Blocks can tell which is the last only by a record.
     const bool goes_on = head.blocks <= 1 || list.record != nullptr;
     for (end = first + 1; goes_on && end < list.count && passes[end].blocks <= 1;) {

@@ -41,6 +41,7 @@ const void* accumulate_kernel();
 const void* built_in_update_kernel(int number);
 
 const void* joined_kernel();
+const void* clearing_kernel();
 
 /// The kernels of all passes, among nulls.
 std::vector<const void*> pass_kernels();

@@ -87,9 +87,11 @@ status queue(cudaStream_t stream, const gpu_traits& device, const Pass& pass,
 
 }  // namespace
 
+const void* clearing_kernel() { return reinterpret_cast<const void*>(&clear_words<>); }
+
 std::vector<const void*> pass_kernels() {
   return []<class... Passes>(type_list<Passes...> /*all*/) {
-    return std::vector{joined_kernel(), kernel_of<Passes>()...};
+    return std::vector{joined_kernel(), clearing_kernel(), kernel_of<Passes>()...};
   }(all_passes());
 }
 

@@ -14,6 +14,7 @@
 #include <rowpool/core/status.hpp>
 #include <rowpool/kernels/cuda/detail/tuning.hpp>
 
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/resources.hpp"
 
 namespace rowpool::detail::gpu {
@@ -78,6 +79,16 @@ status launch(const void* kernel, int blocks, cudaStream_t stream, const Argumen
 /// For a kernel whose threads stride over its work.
 inline int striding_blocks(const gpu_traits& traits, std::int64_t threads) {
   return static_cast<int>(clamp(ceil_div(threads, block_threads), 1, 32 * traits.multiprocessors));
+}
+
+/// Queues the clearing of part of a workspace. Unlike `clear`, it works in pageable memory too.
+inline status clear_workspace(const gpu_traits& traits, cudaStream_t stream, std::uint64_t* words,
+                              std::int64_t count) {
+  constexpr int words_a_thread = 4;
+  return count > 0
+             ? launch(clearing_kernel(), striding_blocks(traits, ceil_div(count, words_a_thread)),
+                      stream, words, count)
+             : status{};
 }
 
 /// The grid of runs.cuh. Its later axes have only 16 bits each.

@@ -21,12 +21,11 @@ std::int64_t tiles_of(std::int64_t items, int rounds) {
 
 /// Takes the words that blocks share.
 template <class Tiles>
-void allocate_words(workspace_allocator& parts, Tiles& job) {
+void allocate_words(workspace_allocator& parts, Tiles& job, std::int64_t tiles) {
   job.started = parts.allocate<unsigned>(1);
   job.finished = parts.allocate<unsigned>(1);
   job.totals = parts.allocate<typename Tiles::count>(job.passes * sort_threads);
-  job.tile_states =
-      parts.allocate<typename Tiles::count>(std::int64_t{job.tiles} * job.passes * sort_threads);
+  job.tile_states = parts.allocate<typename Tiles::count>(tiles * job.passes * sort_threads);
 }
 
 }  // namespace
@@ -35,11 +34,10 @@ template <class Key, class Position>
 std::int64_t key_sort<Key, Position>::scratch_bytes(std::int64_t items) {
   sort_tiles<Key, Position> most{};
   most.passes = most.most_passes;
-  most.tiles = static_cast<unsigned>(
-      std::max(tiles_of(items, most.large_rounds),
-               std::min(tiles_of(items, most.small_rounds), most_small_tiles)));
   workspace_allocator parts;
-  allocate_words(parts, most);
+  allocate_words(parts, most,
+                 std::max(tiles_of(items, most.large_rounds),
+                          std::min(tiles_of(items, most.small_rounds), most_small_tiles)));
   return parts.bytes();
 }
 
@@ -64,14 +62,14 @@ status key_sort<Key, Position>::queue(const gpu_traits& device, std::span<std::b
   job.tiles =
       static_cast<unsigned>(tiles_of(items, is_small ? job.small_rounds : job.large_rounds));
   workspace_allocator parts(scratch);
-  allocate_words(parts, job);
+  allocate_words(parts, job, job.tiles);
   if (parts.bytes() > std::ssize(scratch)) {
     return invalid("the workspace has no room left for the sort");
   }
-  auto* first = reinterpret_cast<std::byte*>(job.started);
-  auto* end = reinterpret_cast<std::byte*>(job.tile_states +
-                                           std::size_t{job.tiles} * job.passes * sort_threads);
-  ROWPOOL_TRY(clear(stream, first, to_size(end - first)));
+  auto* first = reinterpret_cast<std::uint64_t*>(job.started);
+  auto* end = reinterpret_cast<std::uint64_t*>(job.tile_states +
+                                               std::size_t{job.tiles} * job.passes * sort_threads);
+  ROWPOOL_TRY(clear_workspace(device, stream, first, end - first));
   return launch(kernel(is_small), dim3(job.tiles * (job.passes + 1)), sort_threads, stream, job);
 }
 

@@ -132,12 +132,13 @@ TEST_CASE("unique's order is a stable sort, for any number of keys and of their 
   ON_EACH_RIG(on);
   dice random(2);
   for (const auto& [size, bits] : {std::pair<std::size_t, int>{1, 1},
-                                   {511, 7},
-                                   {512, 8},
-                                   {513, 15},
+                                   {1023, 7},
+                                   {1024, 8},
+                                   {1025, 15},
                                    {3000, 32},
                                    {3000, 62},
-                                   {300'000, 11}}) {
+                                   {262'144, 3},
+                                   {262'145, 11}}) {
     CAPTURE(size, bits);
     const std::int64_t largest = (std::int64_t{1} << bits) - 1;
     longs keys(size);

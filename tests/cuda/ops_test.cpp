@@ -59,7 +59,16 @@ TEST_CASE("an operator needs a record, and memory that the device can reach") {
   if (reads_pageable == 0) {
     check_invalid(ops::invert_permute(on.exec, ints{1, 0}, out, room_for(on, 0)),
                   {"permute", "cannot reach"});
+    return;
   }
+  // Enough keys that the scan, as well as the sort, has words to clear.
+  longs keys(3000, 4);
+  keys.back() = 2;
+  std::vector<std::byte> workspace(
+      static_cast<std::size_t>(cache::workspace_bytes(on.exec, 3000).value()), std::byte{0xEE});
+  const auto count = on.put(longs(1));
+  require_ok(cache::unique(on.exec, keys, {on.put(keys), count.data()}, workspace));
+  CHECK(on.read(count) == longs{2});
 }
 
 TEST_CASE("an error that the caller has handled fails no scan or sort") {

@@ -133,6 +133,7 @@ TEST_CASE("an error that the caller has handled fails no grouping") {
   leave_a_handled_error();
   require_ok(on.train(model, input, gradient, sgd{}, step, options));
   CHECK(decoded(model.tables()[0].weights()) == floats{0, -2});
+  CHECK(cudaGetLastError() == cudaErrorMemoryAllocation);
 }
 
 TEST_CASE("a grouping on CUDA needs a fault record under every policy") {

@@ -74,7 +74,7 @@ struct sort_arrays {
   std::span<std::byte> own{};  ///< The device's.
 };
 
-/// A stable sort of `room`'s keys, which have no bit above the lowest `bits`.
+/// A stable sort of `room`'s keys, whose order is that of their lowest `bits`.
 struct sort_keys {
   sort_arrays room;
   std::int64_t items;

@@ -181,7 +181,7 @@ ROWPOOL_DEVICE void sum_row(const train::backward_call& call, gradient_term* ter
       const lane_columns columns(lane_group(), first);
       const int count = min(warp_lanes, left);
       if (is_hot || is_usual(call, rows)) {
-        rows.width = (width + 3) & ~3;
+        rows.width = (width + 3) & ~3;  // Chunks' sums are padded to whole pieces.
         gradient_adder<true>(call, rows).add_all<8>(terms, count, columns, sums);
       } else {
         gradient_adder<false>(call, rows).add_all<8>(terms, count, columns, sums);
