@@ -146,7 +146,7 @@ TEST_CASE("unique's order is a stable sort, for any number of keys and of their 
                           [&] { return random.one_in(3) ? largest : random.between(0, largest); });
     ints expected(size);
     std::iota(expected.begin(), expected.end(), 0);
-    std::ranges::stable_sort(expected, {}, [&](std::int32_t i) { return keys.data()[i]; });
+    std::ranges::sort(expected, {}, [&](std::int32_t i) { return std::pair(keys.data()[i], i); });
     const cache_rig c(on, 32, cache::policy::lru, size);
     c.settle(cache::unique(on.exec, on.put(keys), c.distinct, c.workspace, largest));
     CHECK((copy_of(c.distinct.order) == expected));

@@ -12,6 +12,7 @@ namespace rowpool::test {
 namespace {
 
 /// Weighted bags of one feature, in which row r occurs `counts[r]` times.
+template <class Gradient = float>
 class counted_rows {
  public:
   counted_rows(const ints& counts, std::int64_t width) : rows_(std::ssize(counts)), width_(width) {
@@ -27,7 +28,8 @@ class counted_rows {
       offsets_.push_back(static_cast<std::int32_t>(size * bag / batch));
     }
     weights_ = random.reals(size);
-    gradient_ = random.reals(batch * width);
+    const floats drawn = random.reals(batch * width);
+    gradient_ = std::vector<Gradient>(drawn.begin(), drawn.end());
   }
 
   /// `limit` clips the output's gradient, unless it is 0.
@@ -40,7 +42,7 @@ class counted_rows {
       const std::int64_t row = ids_.data()[i];
       const bool is_full = ++seen.data()[row] % detail::chunk_rows == 0;
       for (std::int64_t c = 0; c < width_; ++c) {
-        const float value = gradient_.data()[bag * width_ + c];
+        const auto value = static_cast<float>(gradient_.data()[bag * width_ + c]);
         float& sum = chunks.data()[row * width_ + c];
         sum =
             std::fma(weights_.data()[i], limit > 0 ? std::clamp(value, -limit, limit) : value, sum);
@@ -57,7 +59,7 @@ class counted_rows {
     const trainer model = make_trainer(on.exec, {on.table(rows_, width_, zeros)}).value();
     const grouping rows =
         group_pooled(on.exec, model, bags{on.put(ids_), on.put(offsets_), on.put(weights_)},
-                     on.matrix(batch, width_, gradient_),
+                     view(on.put(gradient_).data(), batch, width_),
                      on.options(model, {std::ssize(ids_), batch}))
             .value();
     const dense_gradient sums{on.put(zeros)};
@@ -73,7 +75,7 @@ class counted_rows {
   ints ids_;
   ints offsets_;
   floats weights_;
-  floats gradient_;
+  std::vector<Gradient> gradient_;
 };
 
 TEST_CASE("hot rows are summed in order, at every length and width") {
@@ -84,6 +86,16 @@ TEST_CASE("hot rows are summed in order, at every length and width") {
       {256, 257, 255, 1, 32, 33, 63, 64, 65, 65, 65, 65, 0, 128, 129, 512, 513, 65, 700, 2, 257},
       width);
   CHECK((request.on_device(limit) == request.expected(limit)));
+}
+
+TEST_CASE("hot rows of a 16-bit gradient are summed in order") {
+  const std::int64_t width = GENERATE(3, 16, 132);
+  CAPTURE(width);
+  const ints counts{5, detail::gpu::hot_occurrences + 1, 600};
+  const counted_rows<float16> fp16(counts, width);
+  CHECK((fp16.on_device(0) == fp16.expected(0)));
+  const counted_rows<bfloat16> bf16(counts, width);
+  CHECK((bf16.on_device(0) == bf16.expected(0)));
 }
 
 TEST_CASE("a hot row may start at any position") {
