@@ -34,10 +34,10 @@ constexpr std::array choices{
            "^sequence-"},
     choice{"grouping_work", &launch_choices::grouping_work, 1, 1 << 16, "64,128,512,1024",
            "^step-(32|one-hot)$"},
-    choice{"small_sort_tiles", &launch_choices::small_sort_tiles, 0, 512, "0,512",
+    choice{"small_sort_tiles", &launch_choices::small_sort_tiles, 0, 512, "0,256",
            "^(step-(dlrm-v2|few-rows)|small-step-graph)$"},
-    choice{"hot_places", &launch_choices::hot_places, 1, 128, "1,2,16",
-           "^(step-(zipf|dlrm-v2|few-rows)|small-zipf-step-graph)$"},
+    choice{"hot_places", &launch_choices::hot_places, 1, 128, "2,4,16",
+           "^(step-(16|zipf|dlrm-v2|few-rows)|small-(zipf-)?step-graph)$"},
     choice{"long_bag_rows", &launch_choices::long_bag_rows, 1, 1 << 30, "1024,8192", "^long-bags-"},
 };
 static_assert(sizeof(launch_choices) == choices.size() * sizeof(int), "list each choice above");

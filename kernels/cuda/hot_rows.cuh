@@ -62,33 +62,33 @@ class chunk_summer {
 
   /// A hot row reaches half its least length to one side of its owner or the other.
   [[nodiscard]] ROWPOOL_DEVICE bool may_have_chunk(int place) const {
-    if (place >= hot_chunks::places(all_.positions)) {
+    if (place >= device_chunks::places(all_.positions)) {
       return false;
     }
-    const bool first = hot_chunks::is_for_first(place);
-    const int owner = hot_chunks::owner_of(place);
-    const int reach = (first ? hot_occurrences : chunk_rows) / 2;
+    const bool first = device_chunks::is_for_first(place);
+    const int owner = device_chunks::owner_of(place);
+    const int reach = (first ? device_chunks::least : chunk_rows) / 2;
     const train::key row = sorted_key(all_, owner);
     const train::key before = sorted_key(all_, owner - reach);
     const train::key after = sorted_key(all_, owner + reach);
-    const train::key outside = sorted_key(all_, hot_chunks::start_of(place) - 1);
+    const train::key outside = sorted_key(all_, device_chunks::start_of(place) - 1);
     return (row < all_.trained_keys) & ((before == row) | (after == row)) &
            ((outside == row) != first);
   }
 
   /// For the whole warp.
   [[nodiscard]] ROWPOOL_DEVICE found_chunk chunk_at(int place) const {
-    const int owner = hot_chunks::owner_of(place);
+    const int owner = device_chunks::owner_of(place);
     const train::key row = sorted_key(all_, owner);
-    const int from = hot_chunks::is_for_first(place) ? hot_chunks::start_of(place) : 0;
+    const int from = device_chunks::is_for_first(place) ? device_chunks::start_of(place) : 0;
     const int start = from + count_leading(owner - from, [&](int i) {
                         return all_.key_in(all_.sorted_keys, from + i) < row;
                       });
     const int end = owner + count_leading(min(2 * chunk_rows, all_.positions - owner), [&](int i) {
                       return all_.key_in(all_.sorted_keys, owner + i) == row;
                     });
-    const train::chunk own = hot_chunks::at(place, start, end);
-    return {hot_chunks::sum_of(all_, own.row_start, own.begin), own.begin, own.end - own.begin,
+    const train::chunk own = device_chunks::at(place, start, end);
+    return {device_chunks::sum_of(all_, own.row_start, own.begin), own.begin, own.end - own.begin,
             static_cast<int>(table_of_row(all_, row).weights.width)};
   }
 

@@ -18,7 +18,7 @@ namespace rowpool::detail::gpu {
 namespace {
 
 using call_kind = train::backward_call::kind;
-using hot_chunks = train::hot_chunks<hot_occurrences>;
+using train::device_chunks;
 
 /// For a warp each of `items`.
 int blocks_for(const prepared_plan& plan, std::int64_t items) {
@@ -63,8 +63,8 @@ status queue_preparation(const prepared_plan& plan, const train::backward_call& 
   const launch_shape scan = call.checks_finite
                                 ? scan_shape(plan.state.traits, train::gradient_scan::items(all))
                                 : launch_shape{};
-  const int summing = sums_rows && all.positions > hot_occurrences
-                          ? hot_row_blocks(plan.state.traits, hot_chunks::places(all.positions))
+  const int summing = sums_rows && all.positions > device_chunks::least
+                          ? hot_row_blocks(plan.state.traits, device_chunks::places(all.positions))
                           : 0;
   return scan.blocks + summing > 0
              ? launch(prepare_rows_kernel(), scan.blocks + summing, stream, call, scan)
@@ -139,7 +139,7 @@ status queue_job(cudaStream_t /*stream*/, train::grouping_size_job& job) {
   const std::int64_t features = std::ssize(job.trainer.features);
   job.bytes =
       workspace::listing_bytes({features, features * size.ranks, features + size.bags}) + sort;
-  job.chunk_places = hot_chunks::places(size.positions);
+  job.chunk_places = device_chunks::places(size.positions);
   return {};
 }
 

@@ -91,7 +91,7 @@ TEST_CASE("hot rows are summed in order, at every length and width") {
 TEST_CASE("hot rows of a 16-bit gradient are summed in order") {
   const std::int64_t width = GENERATE(3, 16, 132);
   CAPTURE(width);
-  const ints counts{5, detail::gpu::hot_occurrences + 1, 600};
+  const ints counts{5, detail::train::device_chunks::least + 1, 600};
   const counted_rows<float16> fp16(counts, width);
   CHECK((fp16.on_device(0) == fp16.expected(0)));
   const counted_rows<bfloat16> bf16(counts, width);
@@ -99,7 +99,7 @@ TEST_CASE("hot rows of a 16-bit gradient are summed in order") {
 }
 
 TEST_CASE("a hot row may start at any position") {
-  ints counts(70, detail::gpu::hot_occurrences + 1);
+  ints counts(70, detail::train::device_chunks::least + 1);
   counts.resize(100, detail::chunk_rows + 9);
   const counted_rows request(counts, 4);
   CHECK((request.on_device(0) == request.expected(0)));

@@ -263,4 +263,7 @@ struct hot_chunks {
 /// One of the host's threads sums a single chunk as quickly where it updates the row.
 using host_chunks = hot_chunks<chunk_rows>;
 
+/// On a GPU, blocks sum the gradient of a hot row, and a warp that of any other.
+using device_chunks = hot_chunks<64>;
+
 }  // namespace rowpool::detail::train

@@ -13,7 +13,7 @@
 
 namespace rowpool::detail::gpu {
 
-using hot_chunks = train::hot_chunks<hot_occurrences>;
+using train::device_chunks;
 
 /// A `contribution` in 16 bytes.
 struct alignas(16) gradient_term {
@@ -163,7 +163,7 @@ class gradient_adder {
 /// The terms of a hot row are the sums of its chunks. `terms` is shared memory for one a lane.
 ROWPOOL_DEVICE void sum_row(const train::backward_call& call, gradient_term* terms, int begin,
                             int end, int width, float* out) {
-  const bool is_hot = end - begin > hot_occurrences;
+  const bool is_hot = end - begin > device_chunks::least;
   const int step = is_hot ? chunk_rows : 1;
 #pragma unroll 1
   for (int first = 0; first < width; first += 4 * warp_lanes) {
@@ -172,8 +172,9 @@ ROWPOOL_DEVICE void sum_row(const train::backward_call& call, gradient_term* ter
     for (int left = is_hot ? (end - begin - 1) / chunk_rows + 1 : end - begin, done = 0; left > 0;
          left -= warp_lanes, done += warp_lanes) {
       const int i = begin + step * (done + min(warp_lane(), left - 1));
-      const gradient_term own = is_hot ? gradient_term::of(hot_chunks::sum_of(call.all, begin, i))
-                                       : gradient_term::at(call.all, call.all.sorted_positions[i]);
+      const gradient_term own = is_hot
+                                    ? gradient_term::of(device_chunks::sum_of(call.all, begin, i))
+                                    : gradient_term::at(call.all, call.all.sorted_positions[i]);
       __syncwarp();
       terms[warp_lane()] = own;
       __syncwarp();

@@ -87,8 +87,8 @@ struct launch_choices {
   int grouping_work = 384;
   int update_rows = 32;        ///< The sorted indices that a warp takes of a large step, up to 32.
   int long_bag_rows = 512;     ///< A bag of this many rows is worth a second launch.
-  int small_sort_tiles = 256;  ///< A sort that needs more takes larger ones.
-  int hot_places = 4;          ///< At how many places a block looks for hot rows' chunks.
+  int small_sort_tiles = 512;  ///< A sort that needs more takes larger ones.
+  int hot_places = 1;          ///< At how many places a block looks for hot rows' chunks.
   int uses_lean = 1;           ///< If 0, every lookup takes the general kernels.
 };
 
@@ -181,9 +181,6 @@ constexpr launch_shape conversion_shape(const gpu_traits& device, std::int64_t r
 /// In a backward pass, a lane keeps this many pieces of four columns of a row in registers.
 inline constexpr int lane_pieces = 2;
 inline constexpr int widest_in_registers = 4 * lane_pieces * warp_lanes;
-
-/// Blocks sum the gradient of a row with more occurrences than this, and a warp that of any other.
-inline constexpr int hot_occurrences = 64;
 
 /// The lanes that share such a row. Two cover a sector of FP32.
 ROWPOOL_HOST_DEVICE constexpr int training_lanes(std::int64_t width) {
