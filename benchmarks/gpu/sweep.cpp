@@ -34,7 +34,7 @@ constexpr std::array choices{
            "^sequence-"},
     choice{"grouping_work", &launch_choices::grouping_work, 1, 1 << 16, "64,128,512,1024",
            "^step-(32|one-hot)$"},
-    choice{"small_sort_tiles", &launch_choices::small_sort_tiles, 0, 512, "0,256",
+    choice{"small_sort_tiles", &launch_choices::small_sort_tiles, 0, 512, "0,512",
            "^(step-(dlrm-v2|few-rows)|small-step-graph)$"},
     choice{"hot_places", &launch_choices::hot_places, 1, 128, "2,4,16",
            "^(step-(16|zipf|dlrm-v2|few-rows)|small-(zipf-)?step-graph)$"},

@@ -87,7 +87,7 @@ struct launch_choices {
   int grouping_work = 384;
   int update_rows = 32;        ///< The sorted indices that a warp takes of a large step, up to 32.
   int long_bag_rows = 512;     ///< A bag of this many rows is worth a second launch.
-  int small_sort_tiles = 512;  ///< A sort that needs more takes larger ones.
+  int small_sort_tiles = 256;  ///< A sort that needs more takes larger ones.
   int hot_places = 1;          ///< At how many places a block looks for hot rows' chunks.
   int uses_lean = 1;           ///< If 0, every lookup takes the general kernels.
 };
